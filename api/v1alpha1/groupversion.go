@@ -21,10 +21,12 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Budget{}, &BudgetList{},
 		&GPUClass{}, &GPUClassList{},
+		&MemberCluster{}, &MemberClusterList{},
 		&Policy{}, &PolicyList{},
 		&PolicyException{}, &PolicyExceptionList{},
 		&Proxy{}, &ProxyList{},
 		&ProxyProvider{}, &ProxyProviderList{},
+		&Work{}, &WorkList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
