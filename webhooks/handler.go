@@ -59,12 +59,15 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	_ = http.NewResponseController(w).SetReadDeadline(deadline)
 
+	ctx, span := h.startSpan(ctx, r)
+	defer span.End()
 	request, err := readReview(w, r)
 	var response *admissionv1.AdmissionResponse
 	if err == nil {
 		response, err = h.answerSafely(ctx, request)
 	}
 	observe(h.path, &request, response, time.Since(start))
+	describe(span, h.path, &request, response, err)
 
 	w.Header().Set("Content-Type", "application/json")
 	if err != nil {

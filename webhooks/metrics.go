@@ -35,6 +35,13 @@ var (
 
 var registerMetrics = sync.OnceFunc(func() {
 	metrics.Registry.MustRegister(requestsTotal, requestDuration, violationsTotal, failuresTotal)
+	// A series that is born at 1 has no rate, so the first error would go unseen.
+	for _, path := range []string{mutatePath, validatePath} {
+		requestsTotal.WithLabelValues(webhookName(path), "", resultError)
+		for _, operation := range []admissionv1.Operation{admissionv1.Create, admissionv1.Update} {
+			requestsTotal.WithLabelValues(webhookName(path), string(operation), resultError)
+		}
+	}
 })
 
 // observe records one review. A nil response is an error, whose request is not trusted for a label.
@@ -42,17 +49,26 @@ func observe(path string, request *policy.Request, response *admissionv1.Admissi
 	if path == probePath {
 		return
 	}
-	webhook, operation, result := strings.TrimPrefix(path, "/"), string(request.Operation), "allowed"
-	switch {
-	case response == nil:
-		operation, result = "", "error"
-	case !response.Allowed && response.Result.Code >= 500:
-		result = "error"
-	case !response.Allowed:
-		result = "denied"
+	webhook, operation := webhookName(path), string(request.Operation)
+	if response == nil {
+		operation = ""
 	}
-	requestsTotal.WithLabelValues(webhook, operation, result).Inc()
+	requestsTotal.WithLabelValues(webhook, operation, resultOf(response)).Inc()
 	requestDuration.WithLabelValues(webhook).Observe(took.Seconds())
+}
+
+func webhookName(path string) string { return strings.TrimPrefix(path, "/") }
+
+const resultError = "error"
+
+func resultOf(response *admissionv1.AdmissionResponse) string {
+	switch {
+	case response == nil, !response.Allowed && response.Result.Code >= 500:
+		return resultError
+	case !response.Allowed:
+		return "denied"
+	}
+	return "allowed"
 }
 
 func countFindings(verdict *review.Verdict) {

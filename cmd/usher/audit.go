@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,20 +8,14 @@ import (
 
 	"github.com/usher-k8s/usher/internal/check"
 	"github.com/usher-k8s/usher/internal/manifest"
-	"github.com/usher-k8s/usher/internal/report"
 	"github.com/usher-k8s/usher/internal/terminal"
 )
 
 type auditFlags struct {
-	kubeconfigFlags
-	admissionFlags
-	outputFlags
+	judgeFlags
 
-	policies      []string
 	only          string
 	allNamespaces bool
-	user          string
-	groups        []string
 }
 
 func newAuditCommand() *cobra.Command {
@@ -42,22 +34,14 @@ could not be decided.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.policies, "policies", "p", nil, "file or folder of policies to preview, with their parameters (repeatable)")
 	flags.StringVarP(&f.only, "namespace", "n", "", "judge only the objects in this namespace")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "judge every namespace and the cluster-scoped objects, as without --namespace")
-	flags.StringVar(&f.user, "as", "", "user whom rules see as the requester (default unknown)")
-	flags.StringArrayVar(&f.groups, "as-group", nil, "group of that user (repeatable)")
-	f.outputFlags.bind(cmd)
-	f.kubeconfigFlags.bind(flags)
-	f.admissionFlags.bind(flags)
+	f.bind(cmd, "policies to preview, with their parameters", "user whom rules see as the requester (default unknown)")
 	return cmd
 }
 
 func (f *auditFlags) run(cmd *cobra.Command) error {
-	if len(f.groups) > 0 && f.user == "" {
-		return errors.New("--as-group needs --as")
-	}
-	if err := report.CheckFormat(f.format); err != nil {
+	if err := f.validate(); err != nil {
 		return err
 	}
 	if f.allNamespaces {
@@ -66,11 +50,8 @@ func (f *auditFlags) run(cmd *cobra.Command) error {
 	ctx, progress := cmd.Context(), terminal.NewProgress(cmd.ErrOrStderr())
 	defer progress.Clear()
 	options := check.Options{
-		DefaultNamespace: f.only, KeepObjects: f.format == "yaml",
+		DefaultNamespace: f.only, KeepObjects: f.format == "yaml", User: f.requester(),
 		Progress: func(done, _ int) { progress.Show("Judged %d objects", done) },
-	}
-	if f.user != "" {
-		options.User = check.User(f.user, f.groups)
 	}
 	live, err := f.connect()
 	if err != nil {

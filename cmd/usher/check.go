@@ -1,15 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	authenticationv1 "k8s.io/api/authentication/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/usher-k8s/usher/internal/check"
 	"github.com/usher-k8s/usher/internal/manifest"
@@ -17,16 +16,50 @@ import (
 	"github.com/usher-k8s/usher/internal/terminal"
 )
 
-type checkFlags struct {
+// judgeFlags are those that check and audit share.
+type judgeFlags struct {
 	kubeconfigFlags
 	admissionFlags
 	outputFlags
 
-	policies, exclude []string
-	defaultNamespace  string
-	cluster           bool
-	user              string
-	groups            []string
+	policies []string
+	user     string
+	groups   []string
+}
+
+// bind comes after the command's own --namespace.
+func (f *judgeFlags) bind(cmd *cobra.Command, policiesUsage, userUsage string) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.policies, "policies", "p", nil, "file or folder of "+policiesUsage+" (repeatable)")
+	flags.StringVar(&f.user, "as", "", userUsage)
+	flags.StringArrayVar(&f.groups, "as-group", nil, "group of that user (repeatable)")
+	f.outputFlags.bind(cmd)
+	f.kubeconfigFlags.bind(flags)
+	f.admissionFlags.bind(flags)
+	f.completeCluster(cmd)
+}
+
+func (f *judgeFlags) validate() error {
+	if len(f.groups) > 0 && f.user == "" {
+		return errors.New("--as-group needs --as")
+	}
+	return report.CheckFormat(f.format)
+}
+
+// requester is nil without --as.
+func (f *judgeFlags) requester() *authenticationv1.UserInfo {
+	if f.user == "" {
+		return nil
+	}
+	return check.User(f.user, f.groups)
+}
+
+type checkFlags struct {
+	judgeFlags
+
+	exclude          []string
+	defaultNamespace string
+	cluster          bool
 }
 
 func newCheckCommand() *cobra.Command {
@@ -47,32 +80,23 @@ not be decided.`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return f.run(cmd, paths) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.policies, "policies", "p", nil, "file or folder of policies, bindings, parameters, CRDs, budgets and namespaces (repeatable)")
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "glob of files and folders to leave out, such as '**/testdata' (repeatable)")
 	flags.StringVarP(&f.defaultNamespace, "namespace", "n", "default", "namespace of the objects that name none")
 	flags.BoolVar(&f.cluster, "cluster", false, "read what the files lack from the cluster, and judge what exists there as an update")
-	flags.StringVar(&f.user, "as", "", "user who applies the objects (default you with --cluster, else unknown)")
-	flags.StringArrayVar(&f.groups, "as-group", nil, "group of that user (repeatable)")
-	f.outputFlags.bind(cmd)
-	f.kubeconfigFlags.bind(flags)
-	f.admissionFlags.bind(flags)
+	f.bind(cmd, "policies, bindings, parameters, CRDs, budgets and namespaces", "user who applies the objects (default you with --cluster, else unknown)")
 	return cmd
 }
 
 func (f *checkFlags) validate(paths []string) error {
-	switch problems := validation.IsDNS1123Label(f.defaultNamespace); {
+	switch {
 	case len(paths) == 0:
 		return errors.New("name a file or a folder to check, or - for standard input")
-	case len(problems) > 0:
-		return fmt.Errorf("--namespace %q: %s", f.defaultNamespace, strings.Join(problems, "; "))
 	case slices.Contains(paths, "-") && slices.Contains(f.policies, "-"):
 		return errors.New("standard input can be read only once; give --policies or the objects as a file")
-	case len(f.groups) > 0 && f.user == "":
-		return errors.New("--as-group needs --as")
 	case !f.cluster && f.kubeconfigFlags != kubeconfigFlags{}:
 		return errors.New("--kubeconfig and --context are used only with --cluster; add it, or leave them out")
 	}
-	return report.CheckFormat(f.format)
+	return cmp.Or(checkNamespace(f.defaultNamespace), f.judgeFlags.validate())
 }
 
 func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
@@ -104,10 +128,7 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 }
 
 func (f *checkFlags) options(ctx context.Context) (check.Options, error) {
-	options := check.Options{Settings: f.settings(), DefaultNamespace: f.defaultNamespace, KeepObjects: f.format == "yaml"}
-	if f.user != "" {
-		options.User = check.User(f.user, f.groups)
-	}
+	options := check.Options{Settings: f.settings(), DefaultNamespace: f.defaultNamespace, KeepObjects: f.format == "yaml", User: f.requester()}
 	if !f.cluster {
 		return options, nil
 	}

@@ -1,12 +1,20 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +22,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/cluster"
 	"github.com/usher-k8s/usher/internal/kinds"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 // kubeconfigFlags find a cluster as kubectl does.
@@ -42,16 +51,99 @@ func (f *kubeconfigFlags) restConfig() (*rest.Config, error) {
 	// The API server's priority and fairness does the limiting.
 	config.QPS = -1
 	config.UserAgent = "usher/" + version()
+	config.Wrap(telemetry.Transport)
+	return config, nil
+}
+
+// commandConfig is for a command that has no log. Its requests have no time limit.
+func (f *kubeconfigFlags) commandConfig() (*rest.Config, error) {
+	config, err := f.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.WarningHandler = rest.NoWarnings{}
+	log.SetLogger(logr.Discard())
 	return config, nil
 }
 
 // connect returns an uncached view of the cluster, for a command that runs once.
 func (f *kubeconfigFlags) connect() (*cluster.Live, error) {
-	config, err := f.restConfig()
+	config, err := f.commandConfig()
 	if err != nil {
 		return nil, err
 	}
-	config.Timeout, config.WarningHandler = time.Minute, rest.NoWarnings{}
-	log.SetLogger(logr.Discard())
+	config.Timeout = time.Minute
 	return cluster.NewLive(config, client.Options{Scheme: kinds.Scheme()})
+}
+
+// completeCluster completes a command's --context and --namespace.
+func (f *kubeconfigFlags) completeCluster(cmd *cobra.Command) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", completeWith(func(context.Context) ([]string, error) {
+		config, err := f.loader().RawConfig()
+		return slices.Collect(maps.Keys(config.Contexts)), err
+	})))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("namespace", completeWith(func(ctx context.Context) (names []string, _ error) {
+		config, err := f.commandConfig()
+		if err != nil {
+			return nil, err
+		}
+		c, err := metadata.NewForConfig(config)
+		if err != nil {
+			return nil, err
+		}
+		list, err := c.Resource(kinds.Namespaces.WithVersion("v1")).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, err
+		}
+		for _, namespace := range list.Items {
+			names = append(names, namespace.Name)
+		}
+		return names, nil
+	})))
+}
+
+// completeWith offers the words that start with what is typed, and keeps no shell waiting long.
+func completeWith(list func(context.Context) ([]string, error)) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
+		defer cancel()
+		words, _ := list(ctx) // A shell has no place to show an error.
+		words = slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, typed) || slices.Contains(args, word) })
+		slices.Sort(words)
+		return slices.Compact(words), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// scopeFlags choose a cluster and a namespace as kubectl get does.
+type scopeFlags struct {
+	kubeconfigFlags
+
+	named string
+	all   bool
+}
+
+func (f *scopeFlags) bind(cmd *cobra.Command) {
+	f.kubeconfigFlags.bind(cmd.Flags())
+	cmd.Flags().StringVarP(&f.named, "namespace", "n", "", "namespace to show (default the context's)")
+	cmd.Flags().BoolVarP(&f.all, "all-namespaces", "A", false, "show every namespace")
+	f.completeCluster(cmd)
+}
+
+// namespace is empty for all of them.
+func (f *scopeFlags) namespace() (string, error) {
+	switch {
+	case f.all:
+		return "", nil
+	case f.named != "":
+		return f.named, checkNamespace(f.named)
+	}
+	namespace, _, err := f.loader().Namespace()
+	return namespace, err
+}
+
+func checkNamespace(name string) error {
+	if problems := validation.IsDNS1123Label(name); len(problems) > 0 {
+		return fmt.Errorf("--namespace %q: %s", name, strings.Join(problems, "; "))
+	}
+	return nil
 }

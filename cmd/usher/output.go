@@ -1,9 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/usher-k8s/usher/internal/report"
 	"github.com/usher-k8s/usher/internal/terminal"
@@ -12,9 +14,11 @@ import (
 // outputFlags choose how a report is written.
 type outputFlags struct{ format string }
 
-func (f *outputFlags) bind(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&f.format, "output", "o", "text", "format: "+strings.Join(report.FormatNames(), ", "))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(report.FormatNames(), cobra.ShellCompDirectiveNoFileComp)))
+func (f *outputFlags) bind(cmd *cobra.Command) { bindFormat(cmd, &f.format, report.FormatNames()) }
+
+func bindFormat(cmd *cobra.Command, format *string, names []string) {
+	cmd.Flags().StringVarP(format, "output", "o", "text", "format: "+strings.Join(names, ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 // write prints a report, and returns its outcome as the exit status.
@@ -33,4 +37,34 @@ func (f *outputFlags) write(cmd *cobra.Command, r *report.Report) error {
 		return exitError(outcome)
 	}
 	return nil
+}
+
+// viewFlags are those of the commands that show a cluster.
+type viewFlags struct {
+	scopeFlags
+
+	format string
+}
+
+func (f *viewFlags) bind(cmd *cobra.Command) {
+	f.scopeFlags.bind(cmd)
+	bindFormat(cmd, &f.format, []string{"text", "json"})
+}
+
+// open checks the flags. The namespace is empty for all of them.
+func (f *viewFlags) open() (config *rest.Config, namespace string, err error) {
+	if f.format != "text" && f.format != "json" {
+		return nil, "", fmt.Errorf("--output is %q; use text or json", f.format)
+	}
+	if config, err = f.commandConfig(); err != nil {
+		return nil, "", err
+	}
+	namespace, err = f.namespace()
+	return config, namespace, err
+}
+
+// note writes to standard error, so that the output stays fit for a program.
+func note(cmd *cobra.Command, text string) {
+	out := cmd.ErrOrStderr()
+	fmt.Fprintf(out, "%s: %s\n", terminal.PainterFor(out).In(terminal.Cyan, "note"), terminal.Printable(text))
 }

@@ -13,12 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/audit"
 	"github.com/usher-k8s/usher/internal/cluster"
 	"github.com/usher-k8s/usher/internal/policy"
 	"github.com/usher-k8s/usher/internal/review"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 // tick is how soon a new or changed policy is audited.
@@ -77,21 +79,36 @@ func (a *auditor) auditWhatIsDue(ctx context.Context) error {
 	if time.Since(a.lastRound) >= a.Interval {
 		a.lastRound, a.audited = time.Now(), map[version]bool{}
 	}
-	isDue := func(source v1alpha1.Policy) bool { return !a.audited[version{source.UID, source.Generation}] }
-	if !slices.ContainsFunc(list.Items, isDue) {
+	if !slices.ContainsFunc(list.Items, a.isDue) {
 		return nil
 	}
+	return traced(ctx, "", func(ctx context.Context) error { return a.audit(ctx, list.Items) })
+}
 
+func (a *auditor) isDue(source v1alpha1.Policy) bool {
+	return !a.audited[version{source.UID, source.Generation}]
+}
+
+// traced gives a step the span of a reconcile. A round, which is of many policies, has no name.
+func traced(ctx context.Context, policyName string, step func(context.Context) error) error {
+	_, err := telemetry.Reconciler("audit", &v1alpha1.Policy{}, reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+		return reconcile.Result{}, step(ctx)
+	})).Reconcile(ctx, reconcile.Request{NamespacedName: types.NamespacedName{Name: policyName}})
+	return err
+}
+
+func (a *auditor) audit(ctx context.Context, sources []v1alpha1.Policy) error {
+	telemetry.Did(ctx, "audit")
 	// Policies are compiled for the audit and then dropped, since audits are far apart.
 	var all, due []*policy.Policy
 	tallies := map[*policy.Policy]*tally{}
-	for i, source := range list.Items {
-		if isDue(source) || len(source.Spec.Defaults)+len(source.Spec.Mutations) > 0 {
-			all = append(all, policy.Compile(&list.Items[i]))
+	for i, source := range sources {
+		if a.isDue(source) || len(source.Spec.Defaults)+len(source.Spec.Mutations) > 0 {
+			all = append(all, policy.Compile(&sources[i]))
 		}
-		if isDue(source) {
+		if a.isDue(source) {
 			p := all[len(all)-1]
-			due, tallies[p] = append(due, p), &tally{source: &list.Items[i]}
+			due, tallies[p] = append(due, p), &tally{source: &sources[i]}
 		}
 	}
 	if err := a.walk(ctx, policy.NewSet(all...), due, tallies); err != nil {
@@ -99,7 +116,7 @@ func (a *auditor) auditWhatIsDue(ctx context.Context) error {
 	}
 	var errs []error
 	for _, p := range due {
-		err := tallies[p].publish(ctx, a.client)
+		err := traced(ctx, p.Name, func(ctx context.Context) error { return tallies[p].publish(ctx, a.client) })
 		a.audited[version{p.UID, p.Generation}], errs = err == nil, append(errs, err)
 	}
 	lastAudit.SetToCurrentTime()

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 const (
@@ -43,7 +44,8 @@ func Setup(mgr manager.Manager, o Options) error {
 		waits:   workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, time.Second),
 	}
 	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Policy{}).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).Complete(r)
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
+		Complete(telemetry.Reconciler("policy", &v1alpha1.Policy{}, r))
 }
 
 type reconciler struct {
@@ -66,6 +68,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	var result reconcile.Result
+	telemetry.Did(ctx, "probe")
 	reason, message := r.Readiness(ctx, p)
 	switch {
 	case reason == v1alpha1.ReasonRegistering:

@@ -25,6 +25,8 @@ const (
 	Yellow  Color = 33
 	Magenta Color = 35
 	Cyan    Color = 36
+	// Plain changes nothing, but is as long as a colour, which keeps the columns of a table aligned.
+	Plain Color = 39
 )
 
 // Painter colours text if it is true.
@@ -48,10 +50,10 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
-// Printable keeps users' text from starting a line or driving a terminal.
+// Printable keeps users' text from starting a line, reordering one, or driving a terminal.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
+		if unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
 			return ' '
 		}
 		return r

@@ -9,7 +9,7 @@ import (
 )
 
 func TestPrintable(t *testing.T) {
-	if got, want := Printable("a\nb\x1b[2J\u009bc é"), "a b [2J c é"; got != want {
+	if got, want := Printable("a\nb\x1b[2J\u009bc é\u202ed\u2028e"), "a b [2J c é d e"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

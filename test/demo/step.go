@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/exec"
 	"strings"
 )
 
@@ -48,6 +50,22 @@ func refused(args string, want ...string) action {
 			return fmt.Errorf("kubectl %s succeeded, but Usher should have refused it", args)
 		}
 		return expect(output, append([]string{"denied the request"}, want...))
+	}
+}
+
+// runUsher is like kubectl, for Usher's own command line.
+func runUsher(args string, want ...string) action {
+	return func(ctx context.Context, d *demo) error {
+		words := strings.Fields(args)
+		d.out.command("bin/usher " + shellWords(words...))
+		cmd := exec.CommandContext(ctx, d.binary, words...)
+		cmd.Env = append(os.Environ(), "KUBECONFIG="+d.cluster.Kubeconfig)
+		output, err := cmd.CombinedOutput()
+		d.out.output(string(output))
+		if err != nil {
+			return fmt.Errorf("usher %s: %w", args, err)
+		}
+		return expect(string(output), want)
 	}
 }
 

@@ -38,4 +38,9 @@ var walkthrough = []step{
 		kubectl("get -n team-a proxy/crawler", "Managed local Running"),
 		fetchThrough("team-a", "crawler-proxy"),
 	}},
+	{"A GPUClass counts the free devices, and usher status shows it all", []action{
+		kubectl("apply -f config/samples/gpuclass.yaml"),
+		kubectl("wait gpuclass/h100 --for=jsonpath={.status.free}=16 --timeout=2m"),
+		runUsher("status -n team-a", "16 of 24", "h100", "16 of 32", "training", "Provisioned", "crawler", "Running"),
+	}},
 }

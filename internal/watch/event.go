@@ -1,0 +1,138 @@
+package watch
+
+import (
+	"encoding/json"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+)
+
+// Event is one change to one object. Programs read its JSON, which may gain fields but never
+// changes one. Of an object's content it holds only the phase and the conditions.
+type Event struct {
+	// Time is when the change was noticed.
+	Time       time.Time          `json:"time"`
+	Type       apiwatch.EventType `json:"type"`
+	Seen       Seen               `json:"seen"`
+	APIVersion string             `json:"apiVersion"`
+	Kind       string             `json:"kind"`
+	Namespace  string             `json:"namespace"`
+	Name       string             `json:"name"`
+	UID        types.UID          `json:"uid"`
+	// Changed names the parts of a modified object that differ, such as spec or metadata.labels.
+	Changed    []string          `json:"changed,omitempty"`
+	Phase      *Change           `json:"phase,omitempty"`
+	Conditions []ConditionChange `json:"conditions,omitempty"`
+}
+
+// Seen is how a change came to light.
+type Seen string
+
+// The values of Seen.
+const (
+	// AtStart is an object that existed when the watch began.
+	AtStart Seen = "start"
+	// Live is a change that the API server reported by itself, at once or on a new connection.
+	Live Seen = "live"
+	// InGap is the net change over a time whose history the API server no longer has.
+	InGap Seen = "gap"
+)
+
+// Change is a value before and after. Either is empty if there was none.
+type Change struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// ConditionChange is a condition whose status, reason or message changed.
+type ConditionChange struct {
+	Type string `json:"type"`
+	Change
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// summary is all that is remembered of an object.
+type summary struct {
+	key        types.NamespacedName
+	uid        types.UID
+	version    string
+	phase      string
+	conditions []condition
+	// parts has a hash of each part that Event.Changed can name.
+	parts map[string]uint64
+}
+
+type condition struct{ kind, status, reason, message string }
+
+var seed = maphash.MakeSeed()
+
+func summarize(object *unstructured.Unstructured) *summary {
+	s := &summary{
+		key: types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()},
+		uid: object.GetUID(), version: object.GetResourceVersion(), parts: map[string]uint64{},
+	}
+	hash := func(part string, value any) {
+		if value != nil {
+			encoded, _ := json.Marshal(value) // It was decoded from JSON.
+			s.parts[part] = maphash.Bytes(seed, encoded)
+		}
+	}
+	for name, value := range object.Object {
+		if name != "metadata" && name != "apiVersion" && name != "kind" {
+			hash(name, value)
+		}
+	}
+	metadata, _ := object.Object["metadata"].(map[string]any)
+	for _, name := range []string{"labels", "annotations", "finalizers", "ownerReferences", "deletionTimestamp"} {
+		hash("metadata."+name, metadata[name])
+	}
+
+	// A custom kind's status can have any shape, and what has another is passed over.
+	status, _ := object.Object["status"].(map[string]any)
+	s.phase, _ = status["phase"].(string)
+	list, _ := status["conditions"].([]any)
+	for _, item := range list {
+		fields, _ := item.(map[string]any)
+		text := func(name string) string { value, _ := fields[name].(string); return value }
+		if kind := text("type"); kind != "" && s.condition(kind).kind == "" {
+			s.conditions = append(s.conditions, condition{kind, text("status"), text("reason"), text("message")})
+		}
+	}
+	return s
+}
+
+func (s *summary) condition(kind string) condition {
+	if i := slices.IndexFunc(s.conditions, func(c condition) bool { return c.kind == kind }); i >= 0 {
+		return s.conditions[i]
+	}
+	return condition{}
+}
+
+// compare fills in how after differs from before.
+func (e *Event) compare(before, after *summary) {
+	if before.phase != after.phase {
+		e.Phase = &Change{before.phase, after.phase}
+	}
+	for _, c := range after.conditions {
+		if old := before.condition(c.kind); old != c {
+			e.Conditions = append(e.Conditions, ConditionChange{c.kind, Change{old.status, c.status}, c.reason, c.message})
+		}
+	}
+	for _, old := range before.conditions {
+		if after.condition(old.kind).kind == "" {
+			e.Conditions = append(e.Conditions, ConditionChange{Type: old.kind, Change: Change{From: old.status}})
+		}
+	}
+	if e.Type != apiwatch.Modified {
+		return
+	}
+	all := maps.Clone(before.parts)
+	maps.Copy(all, after.parts)
+	e.Changed = slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(part string) bool { return before.parts[part] == after.parts[part] })
+}
