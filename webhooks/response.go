@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/usher-k8s/usher/internal/clip"
 	"github.com/usher-k8s/usher/internal/policy"
 	"github.com/usher-k8s/usher/internal/review"
 	"github.com/usher-k8s/usher/internal/terminal"
@@ -95,7 +96,7 @@ func auditAnnotations(verdict *review.Verdict) map[string]string {
 			digest := fmt.Sprintf("%.4x-", sha256.Sum256([]byte(key)))
 			key = digest + key[len(key)-maxAuditKey+len(digest):]
 		}
-		annotations[key] = strings.ToValidUTF8(value[:min(len(value), maxAuditValue)], "")
+		annotations[key] = clip.To(maxAuditValue, value)
 	}
 	var audited []auditedViolation
 	for _, v := range verdict.Violations {

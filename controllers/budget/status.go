@@ -10,6 +10,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/budget"
+	"github.com/usher-k8s/usher/internal/clip"
 )
 
 const maxText = 1024
@@ -39,7 +40,7 @@ func summarize(b *v1alpha1.Budget) {
 			over = append(over, fmt.Sprintf("%s of %s %s", &used, &limit, name))
 		}
 	}
-	b.Status.Summary = shorten(strings.Join(all, ", "))
+	b.Status.Summary = clip.To(maxText, strings.Join(all, ", "))
 	if len(over) == 0 {
 		setCondition(b, v1alpha1.ConditionOverLimit, false, v1alpha1.ReasonWithinLimits, "usage is within every limit")
 		return
@@ -54,8 +55,6 @@ func setCondition(b *v1alpha1.Budget, kind string, holds bool, reason, message s
 		status = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(&b.Status.Conditions, metav1.Condition{
-		Type: kind, Status: status, Reason: reason, Message: shorten(message), ObservedGeneration: b.Generation,
+		Type: kind, Status: status, Reason: reason, Message: clip.To(maxText, message), ObservedGeneration: b.Generation,
 	})
 }
-
-func shorten(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }

@@ -2,7 +2,7 @@ package gpuclass
 
 import (
 	"bytes"
-	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
@@ -22,12 +21,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/test/controlplane"
@@ -35,20 +31,7 @@ import (
 
 var plane *controlplane.ControlPlane
 
-func TestMain(m *testing.M) {
-	exitOn := func(err error) {
-		if err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			os.Exit(1)
-		}
-	}
-	log.SetLogger(logr.Discard())
-	var err error
-	plane, err = controlplane.Start(context.Background(), controlplane.Options{})
-	exitOn(err)
-	m.Run()
-	exitOn(plane.Stop())
-}
+func TestMain(m *testing.M) { os.Exit(controlplane.Main(m, &plane, controlplane.Options{})) }
 
 // harness is one test's own Usher, namespace and kind of GPU. Its manager's cache is narrowed by
 // label, which hides other tests' classes and would hide every Secret, node and pod.
@@ -58,6 +41,8 @@ type harness struct {
 	gpu    corev1.ResourceName
 	gather time.Duration
 	stop   func()
+	// secretsFail makes each read of one Secret fail.
+	secretsFail atomic.Bool
 
 	mu       sync.Mutex
 	requests []string
@@ -71,43 +56,20 @@ func newHarness(t *testing.T) *harness {
 	return h
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func (h *harness) start() *harness {
 	h.Helper()
-	config := rest.CopyConfig(plane.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
-			h.mu.Lock()
-			h.requests = append(h.requests, r.Method+" "+r.URL.Path)
-			h.mu.Unlock()
-			return next.RoundTrip(r)
-		})
+	narrowed := cache.Options{DefaultLabelSelector: labels.SelectorFromSet(labels.Set{"test": h.name})}
+	mgr := plane.NewManager(h, manager.Options{Cache: narrowed}, func(r *http.Request) error {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.requests = append(h.requests, r.Method+" "+r.URL.Path); h.secretsFail.Load() && strings.Contains(r.URL.Path, "/secrets/") {
+			return errors.New("the connection broke")
+		}
+		return nil
 	})
-	mgr, err := manager.New(config, manager.Options{
-		Scheme:  plane.Scheme,
-		Metrics: metricsserver.Options{BindAddress: "0"},
-		Cache:   cache.Options{DefaultLabelSelector: labels.SelectorFromSet(labels.Set{"test": h.name})},
-	})
-	h.check(err)
 	h.check(Setup(mgr, Options{Namespace: h.name, gather: h.gather}))
-	h.stop = h.run(mgr)
+	h.stop = controlplane.Run(h, mgr)
 	return h
-}
-
-// run starts r, and returns a function that waits for it to stop.
-func (h *harness) run(r manager.Runnable) func() {
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error, 1)
-	go func() { done <- r.Start(ctx) }()
-	stop := sync.OnceFunc(func() {
-		cancel()
-		h.check(<-done)
-	})
-	h.Cleanup(stop)
-	return stop
 }
 
 // requested counts the manager's requests that have this method and whose path has this end.

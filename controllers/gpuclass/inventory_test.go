@@ -60,7 +60,7 @@ func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
 	var changes atomic.Int64
 	i := newInventory(core.Nodes(), core.Pods(""), func() { changes.Add(1) })
 	i.start()
-	stop := h.run(i)
+	stop := controlplane.Run(h, i)
 	listed := func() int64 { return int64(len(i.nodes.withDevices()) + len(i.pods.withDevices())) }
 	h.eventually("the first list", func() bool { return i.synced() && changes.Load() == listed()+1 })
 	before := listed()
@@ -160,7 +160,7 @@ func TestALargeClusterTakesLittleMemory(t *testing.T) {
 		}},
 		func() {})
 	i.start()
-	h.run(i)
+	controlplane.Run(h, i)
 	h.eventually("the first list", i.synced)
 	measure("when all is listed")
 	got := count([]v1alpha1.GPUClass{{Spec: v1alpha1.GPUClassSpec{ResourceName: h.gpu}}}, i.nodes.withDevices(), i.pods.withDevices())[0]

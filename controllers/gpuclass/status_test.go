@@ -72,6 +72,19 @@ func TestClassesThatClaimTheSameDevicesNameEachOther(t *testing.T) {
 	h.awaitEvents(h100, "Normal Counted", "Normal Exclusive", "Warning SharedDevices")
 }
 
+func TestAnUnreadableLicenseIsRetried(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	h.secretsFail.Store(true)
+	h.addNode(h.gpus(8), "h100")
+	h.addSecret(map[string]string{v1alpha1.LicenseTokenKey: "token"})
+	class := h.start().addClass(v1alpha1.GPUClassSpec{License: &v1alpha1.GPULicense{SecretName: "grid"}})
+	h.awaitCondition(class, v1alpha1.ConditionReady, "Unknown LicenseUnreadable", "/grid cannot be read")
+	h.awaitCounts(class, 8, 8, 8)
+	h.secretsFail.Store(false)
+	h.awaitCondition(class, v1alpha1.ConditionLicenseAvailable, "True LicenseFound", "")
+}
+
 func TestAnOverlapFitsInAnEvent(t *testing.T) {
 	others := sets.New[string]()
 	for i := range 100 {

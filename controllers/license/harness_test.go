@@ -1,7 +1,6 @@
 package license
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -9,7 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/go-logr/logr"
 	"github.com/go-logr/logr/funcr"
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -18,12 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/test/controlplane"
@@ -33,20 +28,7 @@ const token = "first-token"
 
 var plane *controlplane.ControlPlane
 
-func TestMain(m *testing.M) {
-	exitOn := func(err error) {
-		if err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			os.Exit(1)
-		}
-	}
-	log.SetLogger(logr.Discard())
-	var err error
-	plane, err = controlplane.Start(context.Background(), controlplane.Options{})
-	exitOn(err)
-	m.Run()
-	exitOn(plane.Stop())
-}
+func TestMain(m *testing.M) { os.Exit(controlplane.Main(m, &plane, controlplane.Options{})) }
 
 // harness has Usher's namespace, a source in it, and a class of the same name as that namespace.
 // Tests do not run in parallel, because a copier deletes the copies of classes that it cannot see.
@@ -100,38 +82,20 @@ func newHarness(t *testing.T) *harness {
 	return h
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func (h *harness) start() *harness { return h.startWith(Options{Namespace: h.name}) }
 
 // startWith narrows the manager's cache by a label that no Secret or namespace has.
 func (h *harness) startWith(o Options) *harness {
 	h.Helper()
-	config := rest.CopyConfig(plane.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
-			h.requests.add(fmt.Sprintf("%s %s? %s", r.Method, r.URL.Path, r.Header.Get("Accept")))
-			return next.RoundTrip(r)
-		})
+	mgr := plane.NewManager(h, manager.Options{
+		Logger: funcr.New(func(_, line string) { h.logs.add(line) }, funcr.Options{Verbosity: 1}),
+		Cache:  cache.Options{DefaultLabelSelector: labels.SelectorFromSet(labels.Set{"test": h.name})},
+	}, func(r *http.Request) error {
+		h.requests.add(fmt.Sprintf("%s %s? %s", r.Method, r.URL.Path, r.Header.Get("Accept")))
+		return nil
 	})
-	mgr, err := manager.New(config, manager.Options{
-		Scheme:  plane.Scheme,
-		Logger:  funcr.New(func(_, line string) { h.logs.add(line) }, funcr.Options{Verbosity: 1}),
-		Metrics: metricsserver.Options{BindAddress: "0"},
-		Cache:   cache.Options{DefaultLabelSelector: labels.SelectorFromSet(labels.Set{"test": h.name})},
-	})
-	h.check(err)
 	h.check(Setup(mgr, o))
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error, 1)
-	go func() { done <- mgr.Start(ctx) }()
-	h.stop = sync.OnceFunc(func() {
-		cancel()
-		h.check(<-done)
-	})
-	h.Cleanup(h.stop)
+	h.stop = controlplane.Run(h, mgr)
 	return h
 }
 

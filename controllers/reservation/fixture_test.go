@@ -10,21 +10,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
-	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/yaml"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -38,18 +33,7 @@ const wholeNode = `containers: [{name: main, image: train, resources: {limits: {
 var plane *controlplane.ControlPlane
 
 func TestMain(m *testing.M) {
-	log.SetLogger(logr.Discard())
-	var err error
-	if plane, err = controlplane.Start(context.Background(), controlplane.Options{Scheduler: true}); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	code := m.Run()
-	if err := plane.Stop(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		code = 1
-	}
-	os.Exit(code)
+	os.Exit(controlplane.Main(m, &plane, controlplane.Options{Scheduler: true}))
 }
 
 // fixture gives a test a namespace, a pool of nodes, a clock and a controller.
@@ -83,39 +67,17 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 // start runs the controller until stop is called or the test ends.
 func (f *fixture) start() (stop func()) {
 	f.Helper()
-	cfg := rest.CopyConfig(plane.Config)
-	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
-			if r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/events") {
-				if err := f.noteWrite(r.Method + " " + r.URL.Path); err != nil {
-					return nil, err
-				}
-			}
-			return next.RoundTrip(r)
-		})
+	mgr := plane.NewManager(f, manager.Options{}, func(r *http.Request) error {
+		if r.Method == http.MethodGet || strings.Contains(r.URL.Path, "/events") {
+			return nil
+		}
+		return f.noteWrite(r.Method + " " + r.URL.Path)
 	})
-	mgr, err := manager.New(cfg, manager.Options{
-		Scheme:     plane.Scheme,
-		Metrics:    metricsserver.Options{BindAddress: "0"},
-		Controller: config.Controller{SkipNameValidation: ptr.To(true)},
-	})
-	f.must(err)
 	f.must(reservation.Setup(mgr, f.options))
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error, 1)
-	go func() { done <- mgr.Start(ctx) }()
-	stop = sync.OnceFunc(func() {
-		cancel()
-		f.must(<-done)
-	})
-	f.Cleanup(stop)
+	stop = controlplane.Run(f, mgr)
 	<-mgr.Elected()
 	return stop
 }

@@ -12,6 +12,7 @@ import (
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/clip"
 )
 
 // Reasons of conditions and Events.
@@ -97,7 +98,7 @@ func (p *pass) setCondition(kind string, status metav1.ConditionStatus, reason, 
 		Type:               kind,
 		Status:             status,
 		Reason:             reason,
-		Message:            shorten(message),
+		Message:            clip.To(maxMessage, message),
 		LastTransitionTime: metav1.NewTime(p.now),
 	})
 }
@@ -138,7 +139,7 @@ func (r *reconciler) writeStatus(ctx context.Context, stored *provreqv1.Provisio
 		}
 	}
 	if len(p.unboundClaims) > 0 {
-		r.recorder.Eventf(pr, nil, corev1.EventTypeWarning, reasonUnboundClaim, "Reserve", "%s", shorten(
+		r.recorder.Eventf(pr, nil, corev1.EventTypeWarning, reasonUnboundClaim, "Reserve", "%s", clip.To(maxMessage,
 			"the reserved nodes may not reach the volumes of these claims, which are not bound yet: "+strings.Join(p.unboundClaims, ", ")))
 	}
 	return nil
@@ -150,11 +151,4 @@ func eventType(reason string) string {
 		return corev1.EventTypeNormal
 	}
 	return corev1.EventTypeWarning
-}
-
-func shorten(message string) string {
-	if len(message) <= maxMessage {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessage-len("...")], "") + "..."
 }

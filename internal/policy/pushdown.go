@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"crypto/sha256"
 	"slices"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/utils/lru"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
@@ -30,8 +32,19 @@ var webhookEnv = sync.OnceValue(func() *cel.Env {
 	})).NewExpressionsEnv()
 })
 
+// fitting spares most compiling, since a change to one policy leaves most webhooks as they were.
+var fitting = lru.New(512)
+
 // FitsWebhook reports whether every API server would accept a match condition on a webhook.
-func FitsWebhook(expression string) bool { return compileForWebhook(expression) != nil }
+func FitsWebhook(expression string) bool {
+	key := sha256.Sum256([]byte(expression))
+	if fits, known := fitting.Get(key); known {
+		return fits.(bool)
+	}
+	fits := compileForWebhook(expression) != nil
+	fitting.Add(key, fits)
+	return fits
+}
 
 func compileForWebhook(expression string) *cel.Ast {
 	checked, issues := webhookEnv().Compile(expression)

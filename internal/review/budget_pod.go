@@ -24,16 +24,25 @@ func consumed(pod map[string]any) string {
 	return budget.Consumed((&unstructured.Unstructured{Object: pod}).GetAnnotations())
 }
 
-// countingRequest returns the request of that name if there is one that counts.
-func (v *review) countingRequest(ctx context.Context, name string) (*budget.Holder, error) {
+// consumedRequest returns the request that a pod names, or nil if there is none.
+func (v *review) consumedRequest(ctx context.Context, name string) (*provreqv1.ProvisioningRequest, error) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, nil
 	}
 	request := &provreqv1.ProvisioningRequest{}
 	err := v.View.Get(ctx, client.ObjectKey{Namespace: v.in.Namespace, Name: name}, request)
-	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || err == nil && !budget.Counts(request) {
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
 		return nil, nil
 	} else if err != nil {
+		return nil, err
+	}
+	return request, nil
+}
+
+// countingRequest returns the request of that name if there is one that counts.
+func (v *review) countingRequest(ctx context.Context, name string) (*budget.Holder, error) {
+	request, err := v.consumedRequest(ctx, name)
+	if request == nil || !budget.Counts(request) {
 		return nil, err
 	}
 	return new(budget.RequestHolder(request, corev1.ResourceList{})), nil

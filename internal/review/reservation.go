@@ -7,11 +7,8 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/util/validation"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/demand"
@@ -64,16 +61,12 @@ func onlyUngates(r *policy.Request) bool {
 
 // hasPlaceholder warns when a pod will not get the capacity that its author expects.
 func (v *review) hasPlaceholder(ctx context.Context, name string, pod *corev1.PodSpec) (bool, error) {
-	request := &provreqv1.ProvisioningRequest{}
-	var err error
-	if len(validation.IsDNS1123Subdomain(name)) == 0 {
-		err = v.View.Get(ctx, client.ObjectKey{Namespace: v.in.Namespace, Name: name}, request)
-	}
+	request, err := v.consumedRequest(ctx, name)
 	over := func(condition string) bool { return meta.IsStatusConditionTrue(request.Status.Conditions, condition) }
 	switch {
-	case err != nil && !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err):
+	case err != nil:
 		return false, err
-	case request.Name == "":
+	case request == nil:
 		v.verdict.warn("the pod names ProvisioningRequest %.63q, which does not exist%s", name, asAnyOther)
 		return false, nil
 	case request.Spec.ProvisioningClassName != v1alpha1.ReserveClass:

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
@@ -57,25 +58,32 @@ func timeUntil(b *testing.B, c client.WithWatch, list client.ObjectList, begin f
 	ctx, cancel := context.WithTimeout(b.Context(), 5*time.Minute)
 	defer cancel()
 	// Any version will do in a new namespace, and the server can time out waiting for the latest.
-	events, err := c.Watch(ctx, list, append(o, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})...)
+	version := "0"
+	open := func() (watch.Interface, error) {
+		return c.Watch(ctx, list, append(o, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: version}})...)
+	}
+	events, err := open()
 	must(b, err)
-	defer events.Stop()
 	start, took := time.Now(), make(chan time.Duration, 1)
-	var last watch.Event
 	go func() {
 		defer close(took)
-		for last = range events.ResultChan() {
-			if last.Type != watch.Error && done(last) {
-				took <- time.Since(start)
-				return
+		// A busy server ends a watch that falls behind.
+		for ; err == nil; events, err = open() {
+			for event := range events.ResultChan() {
+				if event.Type == watch.Error {
+					err = apierrors.FromObject(event.Object)
+					return
+				}
+				if version = event.Object.(metav1.Object).GetResourceVersion(); done(event) {
+					took <- time.Since(start)
+					return
+				}
 			}
 		}
 	}()
 	begin()
-	d, ok := <-took
-	if !ok {
-		b.Fatalf("the watch ended first, after %+v", last)
-	}
+	d := <-took
+	must(b, err)
 	return d
 }
 

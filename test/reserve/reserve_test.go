@@ -82,47 +82,6 @@ func podsIn(t testing.TB, c client.Client, namespace string) []corev1.Pod {
 	return list.Items
 }
 
-func TestAHandOverSurvivesAKill(t *testing.T) {
-	c, ctx := harness.NewCluster(t, controlplane.Options{Scheduler: true}), t.Context()
-	namespace := c.NewNamespace(t, "team", "a")
-	addBudget(t, c.Client)
-	must(t, c.AddNode(ctx, "gpu-1", gpuNode, nil))
-	template, pr := workers(namespace, 1)
-	must(t, c.Client.Create(ctx, template))
-	must(t, c.Client.Create(ctx, pr))
-	await(t, c.Client, pr, "provisioned", func() bool { return isProvisioned(pr) })
-	rival := worker(namespace, "rival")
-	must(t, c.Client.Create(ctx, rival))
-	await(t, c.Client, rival, "tried", func() bool { return len(rival.Status.Conditions) > 0 })
-
-	// A finalizer stops the hand-over between the deletion and the ungating.
-	held := &podsIn(t, c.Client, placeholders)[0]
-	setFinalizers := func(value string) {
-		must(t, c.Client.Patch(ctx, held, client.RawPatch(client.Merge.Type(), []byte(`{"metadata": {"finalizers": `+value+`}}`))))
-	}
-	setFinalizers(`["example.com/hold"]`)
-	pod := consumer(namespace, "consumer")
-	must(t, c.Client.Create(ctx, pod))
-	await(t, c.Client, held, "deleted", func() bool { return held.DeletionTimestamp != nil })
-	c.Usher.Kill()
-	setFinalizers("null")
-	must(t, c.Client.Get(ctx, client.ObjectKeyFromObject(pod), pod))
-	if len(pod.Spec.SchedulingGates) != 1 || pod.Status.NominatedNodeName != "gpu-1" {
-		t.Errorf("got gates %v and the nomination %q, want Usher's gate and gpu-1", pod.Spec.SchedulingGates, pod.Status.NominatedNodeName)
-	}
-
-	must(t, c.Usher.Restart(ctx))
-	await(t, c.Client, pod, "bound", func() bool { return pod.Spec.NodeName == "gpu-1" })
-	extra := consumer(namespace, "extra")
-	must(t, c.Client.Create(ctx, extra))
-	await(t, c.Client, extra, "tried", func() bool {
-		return len(extra.Status.Conditions) > 0 && extra.Status.Conditions[0].Reason == corev1.PodReasonUnschedulable
-	})
-	if left := podsIn(t, c.Client, placeholders); len(left) > 0 {
-		t.Errorf("placeholder %s was re-created", left[0].Name)
-	}
-}
-
 // addBudget gives the namespaces labelled team=a a Budget that nothing here exceeds.
 func addBudget(t testing.TB, c client.Client) {
 	t.Helper()

@@ -1,0 +1,14 @@
+// Package clip fits text into a field of bounded size.
+package clip
+
+import "strings"
+
+const ellipsis = "..."
+
+// To returns text in at most limit bytes of valid UTF-8, ending in "..." if it had to be cut.
+func To(limit int, text string) string {
+	if text = strings.ToValidUTF8(text, ""); len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+}
