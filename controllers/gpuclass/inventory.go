@@ -5,19 +5,16 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
+
+	"github.com/usher-k8s/usher/internal/paged"
 )
 
-const (
-	// boundAndUnfinished makes the API server report a pod that finishes as deleted.
-	boundAndUnfinished = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
-	pageSize           = 250
-)
+// boundAndUnfinished makes the API server report a pod that finishes as deleted.
+const boundAndUnfinished = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 
 // listWatcher is the part of a typed client that an informer needs.
 type listWatcher[L runtime.Object] interface {
@@ -79,21 +76,17 @@ func newInformer[L runtime.Object](api listWatcher[L], kind runtime.Object, fiel
 	}
 	store, controller := toolscache.NewInformerWithOptions(toolscache.InformerOptions{
 		ObjectType: kind,
-		ListerWatcher: &toolscache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-				return listRecords(ctx, api, fields)
+		ListerWatcher: paged.Trimmed(&toolscache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+				o.FieldSelector = fields
+				return api.List(ctx, o)
 			},
 			WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 				o.FieldSelector = fields
 				return api.Watch(ctx, o)
 			},
-		},
-		Transform: func(object any) (any, error) {
-			if object, ok := object.(runtime.Object); ok {
-				return trim(object), nil
-			}
-			return object, nil
-		},
+		}, trim),
+		Transform: trim,
 		Handler: toolscache.ResourceEventHandlerFuncs{
 			AddFunc:    cameOrWent,
 			DeleteFunc: cameOrWent,
@@ -105,31 +98,6 @@ func newInformer[L runtime.Object](api listWatcher[L], kind runtime.Object, fiel
 		},
 	})
 	return informer{controller, store}
-}
-
-// listRecords serves where the API server cannot stream a list. An informer would hold every object
-// whole before it trims one, and asks for resource version 0, at which the server ignores the limit.
-func listRecords[L runtime.Object](ctx context.Context, api listWatcher[L], fields string) (runtime.Object, error) {
-	records := &internalversion.List{}
-	options := metav1.ListOptions{FieldSelector: fields, Limit: pageSize}
-	for {
-		page, err := api.List(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		position, err := meta.ListAccessor(page)
-		if err != nil {
-			return nil, err
-		}
-		err = meta.EachListItem(page, func(item runtime.Object) error {
-			records.Items = append(records.Items, trim(item))
-			return nil
-		})
-		records.ResourceVersion, options.Continue = position.GetResourceVersion(), position.GetContinue()
-		if err != nil || options.Continue == "" {
-			return records, err
-		}
-	}
 }
 
 // withDevices returns the records that can bear on a class.

@@ -54,14 +54,14 @@ func (r *record) countsLike(other *record) bool {
 }
 
 // trim turns a node or a pod into its record, and leaves a record as it is.
-func trim(object runtime.Object) runtime.Object {
+func trim(object any) (any, error) {
 	switch object := object.(type) {
 	case *corev1.Node:
-		return nodeRecord(object)
+		return nodeRecord(object), nil
 	case *corev1.Pod:
-		return podRecord(object)
+		return podRecord(object), nil
 	}
-	return object
+	return object, nil
 }
 
 func emptyRecord(m *metav1.ObjectMeta) *record {

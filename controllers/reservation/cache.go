@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
@@ -17,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/usher-k8s/usher/internal/paged"
 	"github.com/usher-k8s/usher/internal/placeholder"
 )
 
@@ -69,36 +69,8 @@ func cacheOptions(mgr manager.Manager, transform toolscache.TransformFunc) cache
 		ReaderFailOnMissingInformer: true,
 		DefaultTransform:            transform,
 		NewInformer: func(lw toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			return toolscache.NewSharedIndexInformer(trimPages(toolscache.ToListerWatcherWithContext(lw), transform), kind, resync, indexers)
-		},
-	}
-}
-
-// trimPages is for API servers that cannot stream a first list. An informer
-// would take all of it in one reply, and only then trim it.
-func trimPages(source toolscache.ListerWatcherWithContext, transform toolscache.TransformFunc) *toolscache.ListWatch {
-	const pageSize = 500
-	return &toolscache.ListWatch{
-		WatchFuncWithContext: source.WatchWithContext,
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			// Only the latest version comes in pages. It also keeps a restart from seeing an old ledger.
-			options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", pageSize
-			page, err := source.ListWithContext(ctx, options)
-			if err != nil {
-				return nil, err
-			}
-			items, err := meta.ExtractList(page)
-			if err != nil {
-				return nil, err
-			}
-			for i, item := range items {
-				trimmed, err := transform(item)
-				if err != nil {
-					return nil, err
-				}
-				items[i] = trimmed.(runtime.Object)
-			}
-			return page, meta.SetList(page, items)
+			// Listing the latest version also keeps a restart from seeing an old ledger.
+			return toolscache.NewSharedIndexInformer(paged.Trimmed(toolscache.ToListerWatcherWithContext(lw), transform), kind, resync, indexers)
 		},
 	}
 }

@@ -6,12 +6,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/yaml"
+
+	"github.com/usher-k8s/usher/internal/paged"
 )
 
 func TestAListIsTrimmedPageByPage(t *testing.T) {
@@ -43,9 +47,17 @@ items:
 	}}
 	// The informer trims each item again.
 	for range 2 {
-		got, err := trimPages(source, trimConsumer).ListWithContext(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
-		if diff := cmp.Diff(&want, got); err != nil || diff != "" {
-			t.Fatalf("%v (-want +got):\n%s", err, diff)
+		page, err := paged.Trimmed(source, trimConsumer).ListWithContext(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		trimmed := page.(*internalversion.List)
+		full = corev1.PodList{ListMeta: trimmed.ListMeta}
+		if err := meta.SetList(&full, trimmed.Items); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, full); diff != "" {
+			t.Fatalf("(-want +got):\n%s", diff)
 		}
 	}
 }

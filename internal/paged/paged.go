@@ -1,0 +1,43 @@
+// Package paged keeps the first listing of a large resource small.
+package paged
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	toolscache "k8s.io/client-go/tools/cache"
+)
+
+const pageSize = 250
+
+// Trimmed lists the latest version in pages, and trims each before it asks for the next. It serves
+// where the API server cannot stream a list: a reflector would ask for resource version 0, at which
+// the server ignores the limit, and hold every object whole before it trims one.
+func Trimmed(source toolscache.ListerWatcherWithContext, trim toolscache.TransformFunc) *toolscache.ListWatch {
+	return &toolscache.ListWatch{
+		WatchFuncWithContext: source.WatchWithContext,
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", pageSize
+			page, err := source.ListWithContext(ctx, options)
+			if err != nil {
+				return nil, err
+			}
+			position, err := meta.ListAccessor(page)
+			if err != nil {
+				return nil, err
+			}
+			trimmed := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
+			// Each item is a copy, so that one which is kept does not keep its page.
+			return trimmed, meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+				small, err := trim(item)
+				if err == nil {
+					trimmed.Items = append(trimmed.Items, small.(runtime.Object))
+				}
+				return err
+			})
+		},
+	}
+}
