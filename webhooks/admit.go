@@ -63,6 +63,8 @@ var builtInKinds = map[schema.GroupResource]struct {
 	kinds.Budgets:              {"Budget", []string{v1alpha1.GroupVersion.Version}},
 	kinds.PolicyExceptions:     {"PolicyException", []string{v1alpha1.GroupVersion.Version}},
 	kinds.GPUClasses:           {"GPUClass", []string{v1alpha1.GroupVersion.Version}},
+	kinds.MemberClusters:       {"MemberCluster", []string{v1alpha1.GroupVersion.Version}},
+	kinds.Works:                {"Work", []string{v1alpha1.GroupVersion.Version}},
 	kinds.Policies:             {"Policy", []string{v1alpha1.GroupVersion.Version}},
 	kinds.Proxies:              {"Proxy", []string{v1alpha1.GroupVersion.Version}},
 	kinds.ProxyProviders:       {"ProxyProvider", []string{v1alpha1.GroupVersion.Version}},

@@ -18,7 +18,7 @@ func builtInMutations(settings review.Settings) []need {
 	class := fmt.Sprintf("object.metadata.?annotations[?%q].or(object.metadata.?annotations[?%q])", review.ClassAnnotations[0], review.ClassAnnotations[1])
 	newPods := []v1alpha1.ResourceRule{ruleFor(kinds.Pods, create)}
 	return append(gpuClassNeeds(settings),
-		builtInNeed(kinds.ProvisioningRequests, kinds.Proxies),
+		builtInNeed(kinds.ProvisioningRequests, kinds.Proxies, kinds.Works),
 		need{blocks: true, rules: newPods, conditions: []string{consumes, fmt.Sprintf("%s == optional.of(%q)", class, v1alpha1.ReserveClass)}},
 		need{rules: newPods, conditions: []string{consumes, "!" + class + ".hasValue()"}},
 	)
@@ -27,7 +27,7 @@ func builtInMutations(settings review.Settings) []need {
 // builtInValidations are the needs of the built-in rules. Those that only warn do not block.
 func builtInValidations(settings review.Settings) []need {
 	return append(gpuClassNeeds(settings),
-		builtInNeed(kinds.ProvisioningRequests, kinds.Proxies, kinds.ProxyProviders, kinds.Policies, kinds.Budgets, kinds.GPUClasses),
+		builtInNeed(kinds.ProvisioningRequests, kinds.Proxies, kinds.ProxyProviders, kinds.Policies, kinds.Budgets, kinds.GPUClasses, kinds.Works, kinds.MemberClusters),
 		need{builtIn: true, rules: builtInNeed(kinds.PolicyExceptions).rules},
 		need{rules: workloadRules(), conditions: []string{consumes}},
 	)

@@ -33,6 +33,8 @@ func TestCheckPrintsNoSecretValue(t *testing.T) {
 		"in a broken document":  {secret("stringData: {password: " + value), 2},
 		"in kubectl's record":   {recorded + quoting("secrets", "object.metadata.annotations.map(k, object.metadata.annotations[k])[0]"), 1},
 		"inside another object": {object("example.com/v1", "Bundle", "name: a", "manifests: ["+strings.TrimSpace(plain[4:])+"]") + policyFor("nosy", "bundles", rule("false")), 1},
+		"in a Work": {object("usher.dev/v1alpha1", "Work", "name: a", "spec: {cluster: east, manifests: ["+strings.TrimSpace(plain[4:])+"]}") +
+			quoting("secrets", "'it is ' + object.data.password"), 1},
 		"as a parameter": {plain + configMap("name: a", "") +
 			quoting("configmaps", "params.data.password", "paramKind: {apiVersion: v1, kind: Secret}", "paramRef: {name: login, parameterNotFoundAction: Deny}"), 1},
 	} {

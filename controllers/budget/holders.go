@@ -23,6 +23,8 @@ func (v *view) holderOf(ctx context.Context, resource string, object client.Obje
 		return budget.PodHolder(object), nil
 	case *v1alpha1.Proxy:
 		return budget.ProxyHolder(object), nil
+	case *v1alpha1.Work:
+		return budget.WorkHolder(ctx, object), nil
 	case *provreqv1.ProvisioningRequest:
 		if record := budget.RecordOf(object); record != nil {
 			return budget.RequestHolder(object, record.Resources), nil

@@ -96,9 +96,9 @@ func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget) (new
 	case behind:
 	case b.Status.ObservedGeneration != b.Generation || len(joined) > 1:
 		// A cluster has too many pods to list again, and a request that they consume is listed.
-		current, err = r.view.caughtUp(ctx, metav1.NamespaceAll, budget.Namespaces, budget.Requests, budget.Proxies)
+		current, err = r.view.caughtUp(ctx, metav1.NamespaceAll, budget.Namespaces, budget.Requests, budget.Proxies, budget.Works)
 	case len(joined) == 1:
-		current, err = r.view.caughtUp(ctx, joined[0], budget.Requests, budget.Proxies, budget.Pods)
+		current, err = r.view.caughtUp(ctx, joined[0], budget.Requests, budget.Proxies, budget.Works, budget.Pods)
 	default:
 		current = true
 	}

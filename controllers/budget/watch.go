@@ -17,6 +17,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/budget"
+	"github.com/usher-k8s/usher/internal/paged"
 )
 
 // watched has the kind of each resource in the view, and whether its metadata is enough.
@@ -28,6 +29,7 @@ var watched = map[string]struct {
 	budget.Templates:  {corev1.SchemeGroupVersion.WithKind("PodTemplate"), true},
 	budget.Pods:       {corev1.SchemeGroupVersion.WithKind("Pod"), false},
 	budget.Proxies:    {v1alpha1.GroupVersion.WithKind("Proxy"), false},
+	budget.Works:      {v1alpha1.GroupVersion.WithKind("Work"), false},
 	budget.Requests:   {provreqv1.SchemeGroupVersion.WithKind("ProvisioningRequest"), false},
 }
 
@@ -57,10 +59,8 @@ func (v *view) watch(ctx context.Context, resource string) {
 		list.GetObjectKind().SetGroupVersionKind(listKind)
 		return list.(client.ObjectList), &client.ListOptions{Limit: raw.Limit, Continue: raw.Continue, Raw: &raw}
 	}
-	toolscache.NewReflectorWithOptions(&toolscache.ListWatch{
+	toolscache.NewReflectorWithOptions(paged.Trimmed(&toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
-			// The reflector would settle for any old list at first.
-			raw.ResourceVersion = ""
 			list, options := request(raw)
 			return list, v.client.List(ctx, list, options)
 		},
@@ -68,7 +68,7 @@ func (v *view) watch(ctx context.Context, resource string) {
 			list, options := request(raw)
 			return v.client.Watch(ctx, list, options)
 		},
-	}, nil, s, toolscache.ReflectorOptions{Name: "budget-" + resource, TypeDescription: kind.Kind}).RunWithContext(ctx)
+	}, s.Transformer()), nil, s, toolscache.ReflectorOptions{Name: "budget-" + resource, TypeDescription: kind.Kind}).RunWithContext(ctx)
 }
 
 // store applies one reflector's events to the view.
@@ -78,11 +78,14 @@ type store struct {
 	holderOf func(client.Object) (budget.Holder, error)
 }
 
-// Transformer keeps a first listing of all the cluster's pods small.
+// bystander takes the place, in a listing, of every pod that consumes no request.
+var bystander = &corev1.Pod{}
+
+// Transformer keeps a listing of all the cluster's pods small. It is not applied to events.
 func (s *store) Transformer() toolscache.TransformFunc {
 	return func(object any) (any, error) {
 		if pod, ok := object.(*corev1.Pod); ok && budget.Consumed(pod.Annotations) == "" {
-			return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}}, nil
+			return bystander, nil
 		}
 		return object, nil
 	}

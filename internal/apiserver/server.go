@@ -115,6 +115,10 @@ func (s *Server) definition(kind schema.GroupKind) (*definition, error) {
 	if d := builtIn()[kind]; d != nil || !strings.Contains(kind.Group, ".") {
 		return d, nil
 	}
+	// A server that lives long must not remember every kind that it was ever asked for.
+	if s.fetch == nil && s.given()[kind] == nil && !slices.Contains(embeddedKinds(), kind) {
+		return nil, nil
+	}
 	s.lock.Lock()
 	load := s.custom[kind]
 	if load == nil {

@@ -21,6 +21,7 @@ const (
 	Proxies    = "proxies"
 	Requests   = "provisioningrequests"
 	Templates  = "podtemplates"
+	Works      = "works"
 )
 
 // NoRequest is the value of v1alpha1.AnnotationRequestUID on a pod that no request covers.

@@ -43,7 +43,7 @@ func nameHolders(objections []Objection, claim *Claim, usage func() *Usage) {
 	}
 }
 
-// usageIn is what a namespace's requests and proxies hold, as far as that can be read in a moment.
+// usageIn is what a namespace's requests, proxies and Works hold, as far as that can be read in a moment.
 func usageIn(ctx context.Context, r client.Reader, namespace string) *Usage {
 	ctx, cancel := context.WithTimeout(ctx, holdersTimeout)
 	defer cancel()
@@ -61,6 +61,12 @@ func usageIn(ctx context.Context, r client.Reader, namespace string) *Usage {
 	if r.List(ctx, &proxies, client.InNamespace(namespace)) == nil {
 		for i := range proxies.Items {
 			usage.Put(ProxyHolder(&proxies.Items[i]))
+		}
+	}
+	var works v1alpha1.WorkList
+	if r.List(ctx, &works, client.InNamespace(namespace)) == nil {
+		for i := range works.Items {
+			usage.Put(WorkHolder(ctx, &works.Items[i]))
 		}
 	}
 	return usage

@@ -24,6 +24,7 @@ import (
 var (
 	budgetKind  = v1alpha1.GroupVersion.WithKind("Budget")
 	proxyKind   = v1alpha1.GroupVersion.WithKind("Proxy")
+	workKind    = v1alpha1.GroupVersion.WithKind("Work")
 	requestKind = provreqv1.SchemeGroupVersion.WithKind("ProvisioningRequest")
 	podKind     = corev1.SchemeGroupVersion.WithKind("Pod")
 )
@@ -94,7 +95,7 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 }
 
 func (c *checker) countExisting(ctx context.Context, usage *budget.Usage) error {
-	for _, kind := range []schema.GroupVersionKind{requestKind, proxyKind, podKind} {
+	for _, kind := range []schema.GroupVersionKind{requestKind, proxyKind, workKind, podKind} {
 		objects, err := c.world.existing(ctx, kind, "")
 		if err != nil {
 			return err
@@ -126,6 +127,10 @@ func (c *checker) holderOf(ctx context.Context, kind schema.GroupVersionKind, ob
 		proxy := &v1alpha1.Proxy{}
 		err := fill(proxy, object)
 		return budget.ProxyHolder(proxy), err
+	case workKind:
+		w := &v1alpha1.Work{}
+		err := fill(w, object)
+		return budget.WorkHolder(ctx, w), err
 	case podKind:
 		pod := &corev1.Pod{}
 		err := fill(pod, object)

@@ -82,6 +82,12 @@ func TestBudgetsOverTheWholeInput(t *testing.T) {
 	proxy := func(name, spec string) string {
 		return fmt.Sprintf("---\n{apiVersion: usher.dev/v1alpha1, kind: Proxy, metadata: {name: %s}, spec: {%s}}\n", name, spec)
 	}
+	const member = "---\n{apiVersion: usher.dev/v1alpha1, kind: MemberCluster, metadata: {name: east}, spec: {kubeconfigSecretRef: {name: east}, namespaceSelector: {}}}\n"
+	work := func(name string, gpus int) string {
+		_, template, _ := strings.Cut(budgetContext, "default: true}}\n---")
+		return fmt.Sprintf("---\n{apiVersion: usher.dev/v1alpha1, kind: Work, metadata: {name: %s}, spec: {cluster: east, manifests: [%s, %s]}}\n",
+			name, template, strings.TrimPrefix(gpuRequestYAML("name: job", gpus), "---"))
+	}
 	for name, test := range map[string]struct {
 		context, input string
 		want           []string
@@ -109,6 +115,15 @@ func TestBudgetsOverTheWholeInput(t *testing.T) {
 		}},
 		"Warn admits": {budgetYAML("a", "limits: {pods: 4}, validationActions: [Warn]"), job, []string{
 			"job: Warn by a: would take a to 5 of 4 pods; 4 are free, with 0 used and 5 asked for", "a: 0 to 5 of 4, 0 refused",
+		}},
+		"a Work is charged for what it carries": {eight + member, job + work("far", 4) + work("small", 3) + work("small", 3), []string{
+			"far: Deny by a: would take a to 9 of 8 nvidia.com/gpu; 3 are free, with 5 used and 4 asked for; in this namespace job holds 5",
+			"a: 0 to 8 of 8, 4 refused",
+		}},
+		"a Work in the context counts": {eight + member + work("far", 2), job, []string{"a: 2 to 7 of 8, 0 refused"}},
+		"a Work with no cluster in sight": {eight, work("far", 1), []string{
+			"far: built-in rules for Work: listing MemberClusters: the input has none; add them with --policies, or use --cluster",
+			"a: 0 to 0 of 8, 1 refused",
 		}},
 		"only Managed proxies": {budgetYAML("a", "limits: {usher.dev/proxies: 1}"),
 			proxy("first", "") + proxy("external", "mode: External, endpoint: {host: proxy.example.com}") + proxy("second", ""), []string{

@@ -80,7 +80,7 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 	c.judgeAll(ctx, items.takeKinds(c.referableKinds()...), true)
 	if tally != nil {
 		// The first to ask gets a budget's room, so these go one by one, pods after their requests.
-		for _, it := range append(items.takeKinds(requestKind.GroupKind(), proxyKind.GroupKind()), items.take(c.mayConsume())...) {
+		for _, it := range append(items.takeKinds(requestKind.GroupKind(), proxyKind.GroupKind(), workKind.GroupKind()), items.take(c.mayConsume())...) {
 			c.judgeAll(ctx, []*item{it}, it.gvk != podKind)
 		}
 		c.report.Budgets = tally.Lines()
@@ -218,12 +218,13 @@ var (
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}
 	providerKind  = v1alpha1.GroupVersion.WithKind("ProxyProvider")
 	gpuClassKind  = v1alpha1.GroupVersion.WithKind("GPUClass")
+	memberKind    = v1alpha1.GroupVersion.WithKind("MemberCluster")
 	exceptionKind = v1alpha1.GroupVersion.WithKind("PolicyException")
 )
 
 func (c *checker) referableKinds() []schema.GroupKind {
 	referable := []schema.GroupKind{
-		{Kind: "LimitRange"}, {Kind: "PodTemplate"}, {Group: "node.k8s.io", Kind: "RuntimeClass"}, providerKind.GroupKind(),
+		{Kind: "LimitRange"}, {Kind: "PodTemplate"}, {Group: "node.k8s.io", Kind: "RuntimeClass"}, providerKind.GroupKind(), memberKind.GroupKind(),
 	}
 	for _, p := range c.reviewer.Policies().All() {
 		if kind := p.Spec.ParamKind; kind != nil {

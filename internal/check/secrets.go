@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/internal/cluster"
@@ -27,6 +28,7 @@ var (
 	secretKind       = schema.GroupKind{Kind: "Secret"}
 	secretFields     = []string{"data", "stringData"}
 	annotationsField = fieldpath.MustParse("metadata.annotations")
+	manifestsField   = fieldpath.MustParse("spec.manifests")
 	errEncrypted     = cluster.Unknown("it reads a value that SOPS encrypted; decrypt it into usher check -")
 	// encodedCiphertext starts an encrypted value in a field of bytes, such as a Secret's data.
 	encodedCiphertext = base64.StdEncoding.EncodeToString([]byte("ENC[AES256_GCM,"))
@@ -41,6 +43,13 @@ type secretValues struct {
 }
 
 func (s *secretValues) learn(kind schema.GroupKind, object map[string]any) {
+	if kind == workKind.GroupKind() {
+		manifests, _ := manifestsField.Get(object).([]any)
+		for _, manifest := range manifests {
+			carried, _ := manifest.(map[string]any)
+			s.learn((&unstructured.Unstructured{Object: carried}).GroupVersionKind().GroupKind(), carried)
+		}
+	}
 	if kind != secretKind {
 		return
 	}
@@ -53,6 +62,10 @@ func (s *secretValues) learn(kind schema.GroupKind, object map[string]any) {
 		entries, _ := object[name].(map[string]any)
 		for _, entry := range entries {
 			text, _ := entry.(string)
+			// A Secret in a Work still has its stringData, which a policy gets in base64.
+			if name == "stringData" {
+				text = base64.StdEncoding.EncodeToString([]byte(text))
+			}
 			s.values[text] = true
 		}
 	}

@@ -169,7 +169,7 @@ func (w *world) List(ctx context.Context, into client.ObjectList, opts ...client
 		return err
 	}
 	// These belong to the platform, so an input with none at all says nothing about them.
-	if (gvk == providerKind || gvk == gpuClassKind) && len(found) == 0 && w.live == nil {
+	if (gvk == providerKind || gvk == gpuClassKind || gvk == memberKind) && len(found) == 0 && w.live == nil {
 		return cluster.Unknown("the input has none; add them with --policies, or use --cluster")
 	}
 

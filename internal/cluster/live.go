@@ -92,7 +92,8 @@ func (l *Live) List(ctx context.Context, list client.ObjectList, opts ...client.
 		return l.cache.List(ctx, list, opts...)
 	}
 	switch list.(type) {
-	case *v1alpha1.GPUClassList, *v1alpha1.PolicyExceptionList, *provreqv1.ProvisioningRequestList, *v1alpha1.ProxyList, *v1alpha1.ProxyProviderList:
+	case *v1alpha1.GPUClassList, *v1alpha1.MemberClusterList, *v1alpha1.PolicyExceptionList, *provreqv1.ProvisioningRequestList,
+		*v1alpha1.ProxyList, *v1alpha1.ProxyProviderList, *v1alpha1.WorkList:
 		if options := new(client.ListOptions).ApplyOptions(opts); options.LabelSelector == nil {
 			return l.shared.read(ctx, client.ObjectKey{Namespace: options.Namespace}, list, func(ctx context.Context, into runtime.Object) error {
 				return l.direct.List(ctx, into.(client.ObjectList), client.InNamespace(options.Namespace))

@@ -17,10 +17,12 @@ var (
 	ProvisioningRequests = schema.GroupResource{Group: provreqv1.GroupName, Resource: "provisioningrequests"}
 	Budgets              = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "budgets"}
 	GPUClasses           = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "gpuclasses"}
+	MemberClusters       = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "memberclusters"}
 	Policies             = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "policies"}
 	PolicyExceptions     = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "policyexceptions"}
 	Proxies              = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "proxies"}
 	ProxyProviders       = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "proxyproviders"}
+	Works                = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "works"}
 )
 
 // BuiltInGroups are the API groups that the API server itself serves. A suffix cannot tell

@@ -34,6 +34,8 @@ func (v *review) applyBudgets(ctx context.Context) {
 	switch {
 	case v.in.Is(kinds.ProvisioningRequests):
 		err = v.chargeRequest(ctx)
+	case v.in.Is(kinds.Works):
+		err = v.chargeWork(ctx)
 	case v.Ledger == nil:
 	case v.in.Is(kinds.Proxies):
 		err = v.chargeProxy(ctx)

@@ -37,6 +37,10 @@ func (v *review) applyBuiltInRules(ctx context.Context) {
 		err = v.checkProxy(ctx)
 	case v.in.Is(kinds.ProxyProviders):
 		err = v.checkProxyProvider(ctx)
+	case v.in.Is(kinds.Works):
+		err = v.checkWork(ctx)
+	case v.in.Is(kinds.MemberClusters):
+		err = v.checkMemberCluster(ctx)
 	case v.in.Is(kinds.Budgets):
 		var b *v1alpha1.Budget
 		if b, err = decode[v1alpha1.Budget](v.in.Object); err == nil {
@@ -54,7 +58,11 @@ func (v *review) applyBuiltInRules(ctx context.Context) {
 
 // unchanged reports whether this is an update that leaves the value at path alone.
 func (v *review) unchanged(path fieldpath.Path) bool {
-	return v.in.Operation == admissionv1.Update && reflect.DeepEqual(path.Get(v.in.Object), path.Get(v.in.OldObject))
+	return v.in.Operation == admissionv1.Update && sameAt(path, v.in.Object, v.in.OldObject)
+}
+
+func sameAt(path fieldpath.Path, a, b map[string]any) bool {
+	return reflect.DeepEqual(path.Get(a), path.Get(b))
 }
 
 // enforce refuses what rules find in the object. What they find in the stored object too, at a

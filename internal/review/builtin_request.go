@@ -58,7 +58,11 @@ func (v *review) checkProvisioningRequest(ctx context.Context) error {
 // included, before it applies any of it.
 func (v *review) reportMissingTemplate(podSet int, name string) {
 	at := field.NewPath("spec", "podSets").Index(podSet).Child("podTemplateRef", "name")
-	if v.templatesMissing = true; v.in.IsDryRun() {
+	if v.templatesMissing = true; v.carried {
+		v.verdict.Refuse(field.ErrorList{field.Invalid(at, name,
+			fmt.Sprintf("PodTemplate %q is not among the manifests; add it, in the request's namespace, so that its demand can be judged", name))})
+		return
+	} else if v.in.IsDryRun() {
 		v.verdict.warn("%s: PodTemplate %q does not exist yet; a real apply needs it first", at, name)
 		v.unchecked = appendNew(v.unchecked, "the built-in rules on templates")
 		return

@@ -39,6 +39,8 @@ func (v *review) mutate(ctx context.Context) (map[string]any, error) {
 		return v.mutateRequest(ctx)
 	case v.in.Is(kinds.Proxies):
 		return v.mutateProxy(ctx)
+	case v.in.Is(kinds.Works):
+		return v.mutateInSteps(ctx, []step{v.mutateByPolicies, v.recordShares})
 	case v.in.Is(kinds.Pods):
 		return v.mutateInSteps(ctx, append(v.defaultingSteps(), v.tieToRequest, v.gate))
 	}

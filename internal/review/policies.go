@@ -17,7 +17,9 @@ const alreadyBroken = "already broken before this update: "
 // subjectTo reports whether the request has no exemption from a policy. The API server's own
 // policies know none of Usher's.
 func (v *review) subjectTo(p *policy.Policy) bool {
-	if p.Native {
+	if p.Native && v.carried {
+		return false
+	} else if p.Native {
 		return !slices.Contains(exemptGroups, v.in.Resource.Group) || strings.HasSuffix(v.in.Resource.Resource, "webhookconfigurations")
 	}
 	return !v.bookkeeping && !v.exempt

@@ -44,6 +44,8 @@ type review struct {
 	verdict  Verdict
 	// bookkeeping and exempt each put the request beyond Usher's policies.
 	bookkeeping, exempt bool
+	// carried is set for a Work's manifest, whose pods Usher will never see.
+	carried bool
 	// audited is set when a stored object is judged, and has the policies to judge it by.
 	audited map[*policy.Policy]bool
 	// broken names the rules that the object itself breaks.

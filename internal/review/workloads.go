@@ -44,7 +44,7 @@ func (v *review) asPodWrites() []*policy.Input {
 func (v *review) userWorkload() *workload.Kind {
 	kind := workload.For(v.in.GetResource().GroupResource())
 	if kind == nil || v.in.SubResource != "" || v.in.Object == nil || v.exempt || v.bookkeeping ||
-		metav1.GetControllerOfNoCopy(&unstructured.Unstructured{Object: v.in.Object}) != nil {
+		!v.carried && metav1.GetControllerOfNoCopy(&unstructured.Unstructured{Object: v.in.Object}) != nil {
 		return nil
 	}
 	return kind
@@ -54,7 +54,7 @@ func (v *review) userWorkload() *workload.Kind {
 func (v *review) applyPodPolicies(ctx context.Context) {
 	kind := v.userWorkload()
 	// A custom workload is not exempt in kube-system, but its pods are.
-	if kind == nil || v.Exemptions.coverNamespace(v.in.Namespace) {
+	if kind == nil || !v.carried && v.Exemptions.coverNamespace(v.in.Namespace) {
 		return
 	}
 	policies := slices.DeleteFunc(slices.Clone(v.policies.For(kinds.Pods.Resource)), func(p *policy.Policy) bool {
@@ -107,6 +107,10 @@ func (v *review) podOf(ctx context.Context, kind *workload.Kind, t *workload.Tem
 		request.UserInfo, request.UnknownUser = *creator, nil
 	}
 
+	if v.carried {
+		return v.in.For(request), nil
+	}
+
 	// A mutation that fails is the pod's own matter, when it is created.
 	mutation := *v
 	mutation.in, mutation.verdict = v.in.For(request), Verdict{}
@@ -133,7 +137,7 @@ func (v *review) judgeTemplate(ctx context.Context, policies []*policy.Policy, p
 				v.record(p, action, finding)
 			}
 			// A pod gets neither the grace of an update nor an exception that names only its workload.
-			if refused := p.Action() == Deny && (finding.Err == nil || !p.IgnoresFailure()); refused && waived {
+			if refused := !v.carried && p.Action() == Deny && (finding.Err == nil || !p.IgnoresFailure()); refused && waived {
 				v.verdict.warn("its pods will be refused by policy %s; add %q to the exception's names", p.Name, v.name()+"-*")
 			} else if refused && finding.Existing {
 				v.verdict.warn("its new pods will be refused by policy %s", p.Name)
