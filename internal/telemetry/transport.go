@@ -47,6 +47,8 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (p *pass) noteWrite(r *http.Request, response *http.Response) {
 	switch verb, resource := describeWrite(r); {
+	case response.StatusCode == http.StatusNotFound, response.StatusCode == http.StatusConflict:
+		// These are routine, and quote only names.
 	case response.StatusCode >= http.StatusMultipleChoices:
 		if resource == "secrets" {
 			p.mu.Lock()

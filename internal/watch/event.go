@@ -24,7 +24,7 @@ type Event struct {
 	Namespace  string             `json:"namespace"`
 	Name       string             `json:"name"`
 	UID        types.UID          `json:"uid"`
-	// Changed names the parts of a modified object that differ, such as spec or metadata.labels.
+	// Changed names the parts of a modified object that differ, such as spec, status.used or metadata.labels.
 	Changed    []string          `json:"changed,omitempty"`
 	Phase      *Change           `json:"phase,omitempty"`
 	Conditions []ConditionChange `json:"conditions,omitempty"`
@@ -83,18 +83,21 @@ func summarize(object *unstructured.Unstructured) *summary {
 			s.parts[part] = maphash.Bytes(seed, encoded)
 		}
 	}
+	// A custom kind's status can have any shape, and a part that has another is passed over.
+	status, hasFields := object.Object["status"].(map[string]any)
 	for name, value := range object.Object {
-		if name != "metadata" && name != "apiVersion" && name != "kind" {
+		if name != "metadata" && name != "apiVersion" && name != "kind" && (name != "status" || !hasFields) {
 			hash(name, value)
 		}
+	}
+	for name, value := range status {
+		hash("status."+name, value)
 	}
 	metadata, _ := object.Object["metadata"].(map[string]any)
 	for _, name := range []string{"labels", "annotations", "finalizers", "ownerReferences", "deletionTimestamp"} {
 		hash("metadata."+name, metadata[name])
 	}
 
-	// A custom kind's status can have any shape, and what has another is passed over.
-	status, _ := object.Object["status"].(map[string]any)
 	s.phase, _ = status["phase"].(string)
 	list, _ := status["conditions"].([]any)
 	for _, item := range list {

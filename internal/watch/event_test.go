@@ -30,7 +30,7 @@ func modified(t *testing.T, before, after string) *Event {
 func TestLine(t *testing.T) {
 	for name, tc := range map[string]struct{ before, after, want string }{
 		"a phase":        {"status: {phase: Pending}", "status: {phase: Running}", "  phase Pending → Running"},
-		"other status":   {"status: {used: 1}", "status: {used: 2}", "  status changed"},
+		"other status":   {"status: {used: 1}", "status: {used: 2}", "  status.used changed"},
 		"parts":          {"{spec: 1, data: a}", "{spec: 2, metadata: {labels: {a: b}}}", "  data, metadata.labels, spec changed"},
 		"only a version": {"metadata: {resourceVersion: '1'}", "metadata: {resourceVersion: '2'}", ""},
 		"a deletion":     {"{}", "metadata: {deletionTimestamp: now}", "  being deleted"},
@@ -49,7 +49,7 @@ func TestLine(t *testing.T) {
 		},
 		"a condition that went": {"status: {conditions: [{type: Ready, status: 'True'}]}", "status: {}", "  Ready True → none"},
 		"escapes":               {"{}", `status: {phase: "a\e[2J\nb"}`, "  phase a [2J b"},
-		"odd shapes":            {"status: text", "status: {phase: 3, conditions: [7, {type: 1}, null]}", "  status changed"},
+		"odd shapes":            {"status: text", "status: {phase: 3, conditions: [7, {type: 1}, null]}", "  status, status.conditions, status.phase changed"},
 	} {
 		if got, want := modified(t, tc.before, tc.after).Line(false), "09:12:04 MODIFIED Pod v1 team/p"+tc.want; got != want {
 			t.Errorf("%s:\n got %q\nwant %q", name, got, want)
@@ -62,7 +62,7 @@ func TestJSON(t *testing.T) {
 	got, err := json.Marshal(modified(t, "status: {phase: Pending}",
 		"status: {phase: Running, conditions: [{type: Ready, status: 'True', reason: Up, message: fine}]}"))
 	const want = `{"time":"2026-08-03T09:12:04Z","type":"MODIFIED","seen":"live","apiVersion":"v1","kind":"Pod","namespace":"team","name":"p","uid":"u",` +
-		`"changed":["status"],"phase":{"from":"Pending","to":"Running"},"conditions":[{"type":"Ready","from":"","to":"True","reason":"Up","message":"fine"}]}`
+		`"changed":["status.conditions","status.phase"],"phase":{"from":"Pending","to":"Running"},"conditions":[{"type":"Ready","from":"","to":"True","reason":"Up","message":"fine"}]}`
 	if err != nil || string(got) != want {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}

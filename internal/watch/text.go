@@ -38,7 +38,7 @@ func (e *Event) details() (details []string) {
 			details = append(details, "being deleted")
 			return true
 		}
-		return part == "status" && (e.Phase != nil || len(e.Conditions) > 0)
+		return strings.HasPrefix(part, "status.") && (e.Phase != nil || len(e.Conditions) > 0)
 	})
 	if len(parts) > 0 {
 		details = append(details, strings.Join(parts, ", ")+" changed")

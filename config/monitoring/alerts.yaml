@@ -1,0 +1,116 @@
+# Prometheus alert rules for Usher. docs/metrics.md says how to load them.
+groups:
+- name: usher-admission
+  rules:
+  - alert: UsherCertificateExpiring
+    # With the default lifetimes, renewal has been failing for over a week by now.
+    expr: min by (certificate) (usher_certificate_expiry_timestamp_seconds) - time() < 21 * 86400
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The {{ $labels.certificate }} certificate expires in {{ $value | humanizeDuration }}. Read the controllers' log for why it is not renewed.
+  - alert: UsherCertificateAboutToExpire
+    expr: min by (certificate) (usher_certificate_expiry_timestamp_seconds) - time() < 3 * 86400
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Admission stops when the {{ $labels.certificate }} certificate expires. Check that the controllers run and may update the Secret usher-webhook-tls.
+  - alert: UsherWebhookErrors
+    expr: |
+      sum by (webhook) (rate(usher_admission_requests_total{result="error"}[5m]))
+        / sum by (webhook) (rate(usher_admission_requests_total[5m])) > 0.01
+    for: 10m
+    labels: {severity: critical}
+    annotations:
+      summary: The {{ $labels.webhook }} webhook cannot judge {{ $value | humanizePercentage }} of its reviews. Read the webhooks' log, and check that they reach the API server.
+  - alert: UsherWebhookSlow
+    expr: histogram_quantile(0.99, sum by (webhook, le) (rate(usher_admission_duration_seconds_bucket[5m]))) > 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: One review in a hundred takes the {{ $labels.webhook }} webhook over 1 s, of 4 s allowed. Give the webhooks more CPU or replicas, or look for a costly new policy.
+  - alert: UsherWebhookUnreachable
+    # Usher cannot count the calls that never reach it, so this reads the API server's metrics.
+    expr: sum by (name) (rate(apiserver_admission_webhook_rejection_count{name=~".*usher[.]dev", error_type="calling_webhook_error"}[5m])) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: The API server refuses writes because its calls to {{ $labels.name }} fail. Check the webhooks' pods, their Service, and the network in between.
+  - alert: UsherWebhooksAbsent
+    expr: absent(usher_admission_requests_total)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No replica of Usher's webhooks is being scraped. Check their pods, and then Prometheus' targets.
+  - alert: UsherPolicyFailing
+    expr: sum by (policy) (rate(usher_policy_failures_total[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Policy {{ $labels.policy }} cannot be evaluated on some requests. Correct the rule that its status.lastFailure names.
+
+- name: usher-capacity
+  rules:
+  - alert: UsherBudgetNearlyFull
+    expr: max by (budget, resource) (usher_budget_used / (usher_budget_limit > 0)) >= 0.9 <= 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Budget {{ $labels.budget }} has used {{ $value | humanizePercentage }} of its {{ $labels.resource }}. Delete the requests that are done (usher status -A), or raise the limit.
+  - alert: UsherBudgetOverLimit
+    expr: max by (budget, resource) (usher_budget_used - usher_budget_limit) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Budget {{ $labels.budget }} is above its limit on {{ $labels.resource }}, and nothing is evicted. Delete requests or proxies, or raise the limit.
+  - alert: UsherProxiesStuck
+    # The metric itself waits for 15 minutes.
+    expr: max by (provider) (usher_proxies_stuck) > 0
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $value }} proxies of provider {{ $labels.provider }} have been unready or deleting for over 15 minutes. usher status -A says what each waits for.'
+  - alert: UsherProviderErrors
+    expr: |
+      sum by (provider) (rate(usher_provider_requests_total{result="error"}[15m]))
+        / sum by (provider) (rate(usher_provider_requests_total[15m])) > 0.25
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Provider {{ $labels.provider }} fails {{ $value | humanizePercentage }} of Usher's calls. Check its credentials and the cloud's health.
+  - alert: UsherProxiesChurning
+    expr: sum by (provider) (increase(usher_proxy_replacements_total{reason="InstanceLost"}[1h])) > 5
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Instances of provider {{ $labels.provider }} keep vanishing, and are rebuilt at a cost. Find out what stops or deletes them.
+  - alert: UsherMemberClusterNotReady
+    expr: max by (cluster) (usher_member_cluster_ready) == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Member cluster {{ $labels.cluster }} cannot be used. Its Ready condition says whether to mend the kubeconfig or the network.
+  - alert: UsherWorksUnhealthy
+    expr: max by (cluster) (usher_works{health="Unhealthy"}) > 0
+    for: 1h
+    labels: {severity: info}
+    annotations:
+      summary: Cluster {{ $labels.cluster }} has had unhealthy Works for an hour. usher status -A names the manifests.
+
+- name: usher-controllers
+  rules:
+  - alert: UsherNoLeader
+    # Leave this rule out if Usher runs with --leader-elect=false.
+    expr: absent(leader_election_master_status{name="usher-controllers"} == 1)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No process runs Usher's controllers, so nothing is provisioned or renewed. Check their pods, and their access to the Lease usher-controllers.
+  - alert: UsherReconcileErrors
+    expr: |
+      sum by (controller) (rate(controller_runtime_reconcile_errors_total[10m]) and on (job, instance) usher_build_info)
+        / sum by (controller) (rate(controller_runtime_reconcile_total[10m]) and on (job, instance) usher_build_info) > 0.25
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The {{ $labels.controller }} controller fails {{ $value | humanizePercentage }} of its reconciles. Search the controllers' log for "Reconciler error".

@@ -1,0 +1,124 @@
+// Package seeing tests what shows Usher at work: usher watch, usher status, traces and metrics.
+package seeing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/usher-k8s/usher/internal/provider/local"
+	"github.com/usher-k8s/usher/test/controlplane"
+	"github.com/usher-k8s/usher/test/harness"
+)
+
+var (
+	// hub has Usher. Both it and its API server send their spans to traces.
+	hub    *harness.Cluster
+	traces *collector
+	// bare has nothing of Usher's, and keeps the history of ConfigMaps for only a moment.
+	bare             *controlplane.ControlPlane
+	binary, proxyDir string
+)
+
+func TestMain(m *testing.M) {
+	status, err := run(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		status = 1
+	}
+	os.Exit(status)
+}
+
+func run(m *testing.M) (_ int, err error) {
+	ctx := context.Background()
+	if binary, err = harness.Binary(); err != nil {
+		return 0, err
+	}
+	dir, err := os.MkdirTemp("", "usher-seeing-")
+	if err != nil {
+		return 0, err
+	}
+	proxyDir = filepath.Join(dir, "proxies")
+	defer func() { err = errors.Join(err, local.StopAll(ctx, proxyDir), os.RemoveAll(dir)) }()
+
+	if bare, err = controlplane.Start(ctx, controlplane.Options{NoCRDs: true, APIServerFlags: map[string]string{
+		"watch-cache-sizes": "configmaps#0", "etcd-compaction-interval": "1s",
+	}}); err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, bare.Stop()) }()
+
+	if traces, err = startCollector(); err != nil {
+		return 0, err
+	}
+	defer traces.server.Stop()
+	tracingConfig := filepath.Join(dir, "tracing.yaml")
+	if err := traces.advertise(tracingConfig); err != nil {
+		return 0, err
+	}
+	return harness.Main(m, &hub, controlplane.Options{APIServerFlags: map[string]string{"tracing-config-file": tracingConfig}},
+		"--leader-elect=true", "--local-provider-dir", proxyDir, "--proxy-poll-interval=1s"), nil
+}
+
+// usher runs a command line on the hub, unless it has --kubeconfig.
+func usher(t *testing.T, commandLine string) (stdout, stderr string, status int) {
+	t.Helper()
+	var out, notes strings.Builder
+	cmd := exec.CommandContext(t.Context(), binary, strings.Fields(commandLine)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), "KUBECONFIG="+hub.Kubeconfig), &out, &notes
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return out.String(), notes.String(), cmd.ProcessState.ExitCode()
+}
+
+// tenant returns the kubeconfig of a user with the verbs on the namespace's proxies and requests.
+func tenant(t *testing.T, namespace, verbs string) string {
+	t.Helper()
+	_, kubeconfig, err := hub.User(namespace)
+	if err != nil {
+		t.Fatal(err)
+	}
+	hub.Run(t, "", "-n", namespace, "create", "role", "tenant", "--verb", verbs, "--resource", "proxies,provisioningrequests")
+	hub.Run(t, "", "-n", namespace, "create", "rolebinding", "tenant", "--role", "tenant", "--user", namespace)
+	hub.Run(t, "", "--kubeconfig", kubeconfig, "config", "set-context", "--current", "--namespace", namespace)
+	controlplane.Eventually(t, func() error {
+		_, err := hub.Kubectl(t.Context(), "", "--kubeconfig", kubeconfig, "get", "proxies")
+		return err
+	})
+	return kubeconfig
+}
+
+func lacks(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("want no %q in:\n%s", part, text)
+		}
+	}
+}
+
+const (
+	externalProxy = `{apiVersion: usher.dev/v1alpha1, kind: Proxy, metadata: {name: theirs}, spec: {mode: External, endpoint: {host: proxy.example.com}}}`
+	podTemplate   = `{apiVersion: v1, kind: PodTemplate, metadata: {name: worker},
+  template: {spec: {containers: [{name: main, image: app, resources: {limits: {example.com/gpu: 2}}}]}}}`
+	request = `{apiVersion: autoscaling.x-k8s.io/v1, kind: ProvisioningRequest, metadata: {name: training},
+  spec: {provisioningClassName: reserve.usher.dev, podSets: [{podTemplateRef: {name: worker}, count: 3}]}}`
+)
+
+// budgetOn and policyOn take the name of the one namespace that they select.
+func budgetOn(namespace string) string {
+	return fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: Budget, metadata: {name: %[1]s},
+  spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, limits: {example.com/gpu: 12}}}`, namespace)
+}
+
+func policyOn(namespace, resource, validation string) string {
+	return fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: Policy, metadata: {name: %[1]s}, spec: {validations: [%[3]s],
+  matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [%[2]s]}]}}}`, namespace, resource, validation)
+}
