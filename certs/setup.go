@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
@@ -38,6 +39,10 @@ type Options struct {
 	CALifetime time.Duration
 	// LeafLifetime defaults to 90 days, or to CALifetime if that is shorter.
 	LeafLifetime time.Duration
+	// CertManager has cert-manager sign the certificates. Usher still injects the CA bundle.
+	CertManager bool
+	// Issuer is the issuer that cert-manager asks. With none, Usher keeps a CA Issuer in the Secret's namespace.
+	Issuer cmmeta.IssuerReference
 	// Clock defaults to the system's.
 	Clock clock.Clock
 }
