@@ -44,6 +44,7 @@ const (
 
 func newServeCommand() *cobra.Command {
 	var flags serveFlags
+	var members memberFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the webhooks, the controllers, or both",
@@ -54,15 +55,16 @@ so some process must run them. Give both parts the same namespace, exemption, re
 and webhook URL flags.`,
 		Example: "  usher serve --webhook-address 127.0.0.1:9443 --webhook-url https://127.0.0.1:9443",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), &flags) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), &flags, &members) },
 	}
 	flags.bind(cmd.Flags())
+	members.bind(cmd.Flags())
 	return cmd
 }
 
-func serve(stopping context.Context, f *serveFlags) error {
+func serve(stopping context.Context, f *serveFlags, members *memberFlags) error {
 	logger, err := newLogger(f.logLevel)
-	if err := errors.Join(err, f.validate()); err != nil {
+	if err := errors.Join(err, f.validate(), members.validate()); err != nil {
 		return err
 	}
 	log.SetLogger(logger)
@@ -78,6 +80,7 @@ func serve(stopping context.Context, f *serveFlags) error {
 		return err
 	}
 	if err := errors.Join(
+		members.setup(mgr, f),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("not-stopping", func(*http.Request) error { return stopping.Err() }),
 	); err != nil {

@@ -1,0 +1,52 @@
+package work
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+)
+
+// news returns an Event for each kind of change since before: manifests that have newly failed
+// or changed their health, and a new reason for Ready. There is one for each reason, because the
+// recorder would merge a second into the first.
+func news(before *v1alpha1.WorkStatus, statuses []v1alpha1.ManifestStatus, ready finding) (events []finding) {
+	previous := map[v1alpha1.MemberObject]v1alpha1.ManifestStatus{}
+	for _, s := range before.ManifestStatuses {
+		previous[s.Identifier.MemberObject] = s
+	}
+	add := func(reason string, match func(now *v1alpha1.ManifestStatus, was v1alpha1.ManifestStatus) bool) {
+		first := firstOf(statuses, func(s *v1alpha1.ManifestStatus) bool {
+			// With no message, the pass halted, and Ready says why.
+			return s.Message != "" && match(s, previous[s.Identifier.MemberObject])
+		})
+		if first != (finding{}) {
+			events = append(events, finding{reason, first.message})
+		}
+	}
+	for _, reason := range slices.Concat(failures, []string{v1alpha1.ReasonMemberError, v1alpha1.ReasonDrifted}) {
+		add(reason, func(now *v1alpha1.ManifestStatus, was v1alpha1.ManifestStatus) bool {
+			return now.Reason == reason && was.Reason != reason
+		})
+	}
+	for health, reason := range map[v1alpha1.Health]string{
+		v1alpha1.HealthHealthy: v1alpha1.ReasonHealthy, v1alpha1.HealthUnhealthy: v1alpha1.ReasonUnhealthy, v1alpha1.HealthUnknown: v1alpha1.ReasonHealthUnknown,
+	} {
+		add(reason, func(now *v1alpha1.ManifestStatus, was v1alpha1.ManifestStatus) bool {
+			return now.Health == health && was.Health != health && was.Health != ""
+		})
+	}
+	if ready.reason != readyReason(before.Conditions) && !slices.ContainsFunc(events, func(e finding) bool { return e.reason == ready.reason }) {
+		events = append(events, ready)
+	}
+	return events
+}
+
+func eventType(reason string) string {
+	switch reason {
+	case v1alpha1.ReasonHealthy, v1alpha1.ReasonWaiting, v1alpha1.ReasonSuspended, v1alpha1.ReasonPruning, v1alpha1.ReasonDeleting:
+		return corev1.EventTypeNormal
+	}
+	return corev1.EventTypeWarning
+}

@@ -1,0 +1,127 @@
+package work
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/member"
+)
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// fleet is what the two controllers share: how each member is reached, and which Works are on it.
+type fleet struct {
+	queue atomic.Pointer[queue]
+
+	mu    sync.Mutex
+	links map[string]link
+	works map[types.NamespacedName]*tracked
+}
+
+// link is the outcome of a member's latest probe: a connection, or the reason that there is none.
+type link struct {
+	connection *member.Connection
+	// kubeconfig is a digest of the one that the connection was made from.
+	kubeconfig [32]byte
+	reason     string
+}
+
+// tracked is what lasts from one pass of a Work to the next.
+type tracked struct {
+	cluster string
+	health  v1alpha1.Health
+	// pacer belongs to the Work's pass, and needs no lock.
+	pacer pacer
+}
+
+func newFleet() *fleet {
+	return &fleet{links: map[string]link{}, works: map[types.NamespacedName]*tracked{}}
+}
+
+func (f *fleet) useQueue(_ context.Context, q queue) error {
+	f.queue.Store(&q)
+	return nil
+}
+
+// wake starts a pass of a Work. Before the controller has started there is no need.
+func (f *fleet) wake(work types.NamespacedName) {
+	if q := f.queue.Load(); q != nil {
+		(*q).Add(reconcile.Request{NamespacedName: work})
+	}
+}
+
+// Start closes every connection when ctx ends.
+func (f *fleet) Start(ctx context.Context) error {
+	<-ctx.Done()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for name := range f.links {
+		f.unlink(name)
+	}
+	return nil
+}
+
+// link returns a cluster's link, which is the zero link until its first probe has ended.
+func (f *fleet) link(cluster string) link {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.links[cluster]
+}
+
+// setLink closes the connection that next replaces, which frees the passes that hang on it, and
+// wakes the cluster's Works, which start their watches again. The zero link forgets the cluster.
+func (f *fleet) setLink(cluster string, next link) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.links[cluster] == next {
+		return
+	}
+	if f.unlink(cluster); next != (link{}) {
+		f.links[cluster] = next
+	}
+	for key, w := range f.works {
+		if w.cluster == cluster {
+			f.wake(key)
+		}
+	}
+}
+
+func (f *fleet) unlink(cluster string) {
+	if c := f.links[cluster].connection; c != nil {
+		c.Close()
+	}
+	delete(f.links, cluster)
+}
+
+// track notes a Work's cluster and stored health, and returns its pacer. A pass calls it before
+// it reads the link, so that it hears of any later one.
+func (f *fleet) track(key types.NamespacedName, w *v1alpha1.Work) *pacer {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if t := f.works[key]; t == nil || t.cluster != w.Spec.Cluster {
+		f.untrack(key)
+		f.works[key] = &tracked{cluster: w.Spec.Cluster}
+	}
+	f.works[key].health = w.Status.Health
+	return &f.works[key].pacer
+}
+
+// forget lets go of a Work that is gone.
+func (f *fleet) forget(key types.NamespacedName) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.untrack(key)
+}
+
+func (f *fleet) untrack(key types.NamespacedName) {
+	if t := f.works[key]; t != nil && f.links[t.cluster].connection != nil {
+		f.links[t.cluster].connection.Retain(key, nil)
+	}
+	delete(f.works, key)
+}

@@ -1,0 +1,92 @@
+package work
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+)
+
+// maxNote is the most that an Event's note may hold. Conditions keep to it too.
+const maxNote = 1024
+
+// errStale ends a pass whose object or connection has since changed. The change starts the next.
+var errStale = errors.New("the pass is out of date")
+
+// hub is the reconcilers' access to the cluster that Usher runs in.
+type hub struct {
+	// client reads from the cache, so it must never be asked for a Secret.
+	client client.Client
+	live   client.Reader
+	events events.EventRecorder
+}
+
+// setFinalizer applies controllerutil's AddFinalizer or RemoveFinalizer, and stores any change.
+func (h hub) setFinalizer(ctx context.Context, o client.Object, edit func(client.Object, string) bool, name string) error {
+	before := o.DeepCopyObject().(client.Object)
+	if edit(o, name) {
+		return stored("finalizers", h.client.Patch(ctx, o, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+	}
+	return nil
+}
+
+// stored interprets the error of a write to the object being reconciled.
+func stored(what string, err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return errStale
+	} else if err != nil {
+		return fmt.Errorf("storing the %s: %w", what, err)
+	}
+	return nil
+}
+
+// works lists the cached Works that match, for a change to something that they depend on.
+func (h hub) works(ctx context.Context, match client.ListOption) (requests []reconcile.Request) {
+	var list v1alpha1.WorkList
+	if err := h.client.List(ctx, &list, match, client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Cannot list the Works that a change affects")
+	}
+	for i := range list.Items {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+	}
+	return requests
+}
+
+// finding is a reason and its message. The zero finding is nothing to report.
+type finding struct{ reason, message string }
+
+func findingf(reason, format string, args ...any) finding {
+	return finding{reason, fmt.Sprintf(format, args...)}
+}
+
+func fromErrors(reason string, errs field.ErrorList) finding {
+	lines := make([]string, len(errs))
+	for i, err := range errs {
+		lines[i] = err.Field + ": " + err.Detail
+	}
+	return finding{reason, strings.Join(lines, "\n")}
+}
+
+func (f finding) set(conditions *[]metav1.Condition, name string, status metav1.ConditionStatus, generation int64) {
+	meta.SetStatusCondition(conditions, metav1.Condition{
+		Type: name, Status: status, Reason: f.reason, Message: clip(f.message, maxNote), ObservedGeneration: generation,
+	})
+}
+
+func readyReason(conditions []metav1.Condition) string {
+	if ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); ready != nil {
+		return ready.Reason
+	}
+	return ""
+}

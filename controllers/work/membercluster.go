@@ -1,0 +1,190 @@
+package work
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kubeconfig"
+	"github.com/usher-k8s/usher/internal/member"
+	rules "github.com/usher-k8s/usher/internal/work"
+)
+
+const (
+	probeAttempts = 2
+	maxVersion    = 64
+)
+
+// clusterReconciler keeps a member's link and its Ready condition, and holds one that is in use.
+type clusterReconciler struct {
+	hub
+	fleet   *fleet
+	options Options
+}
+
+func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	cluster := &v1alpha1.MemberCluster{}
+	if err := r.client.Get(ctx, request.NamespacedName, cluster); err != nil {
+		if apierrors.IsNotFound(err) {
+			r.fleet.setLink(request.Name, link{})
+		}
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	switch err := r.reconcile(ctx, cluster); {
+	case errors.Is(err, errStale):
+		// Not every update starts a pass.
+		return reconcile.Result{RequeueAfter: firstPause}, nil
+	case err != nil:
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: r.options.ProbeInterval}, nil
+}
+
+func (r *clusterReconciler) reconcile(ctx context.Context, cluster *v1alpha1.MemberCluster) error {
+	var user string
+	if cluster.DeletionTimestamp != nil {
+		var err error
+		if user, err = r.firstUser(ctx, cluster.Name); err != nil {
+			return err
+		} else if user == "" {
+			return r.setFinalizer(ctx, cluster, controllerutil.RemoveFinalizer, v1alpha1.MemberClusterFinalizer)
+		}
+	} else if err := r.setFinalizer(ctx, cluster, controllerutil.AddFinalizer, v1alpha1.MemberClusterFinalizer); err != nil {
+		return err
+	}
+	before := cluster.Status.DeepCopy()
+	next, ready, err := r.connect(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	next.reason = ready.reason
+	r.fleet.setLink(cluster.Name, next)
+	if user != "" {
+		ready = findingf(v1alpha1.ReasonInUse, "deletion waits for the Works that name this cluster, such as %s; delete them (%s)", user, ready.message)
+	}
+	return r.report(ctx, cluster, before, ready)
+}
+
+// firstUser names a Work on a cluster, or is "". The cache can prove that there is one, but only
+// the API server can prove that there is none.
+func (r *clusterReconciler) firstUser(ctx context.Context, cluster string) (first string, err error) {
+	match := client.MatchingFields{clusterField: cluster}
+	for _, w := range r.works(ctx, match) {
+		first = min(cmp.Or(first, w.String()), w.String())
+	}
+	if first != "" {
+		return first, nil
+	}
+	var list v1alpha1.WorkList
+	if err := r.live.List(ctx, &list, match); err != nil {
+		return "", fmt.Errorf("listing Works: %w", err)
+	} else if len(list.Items) > 0 {
+		first = client.ObjectKeyFromObject(&list.Items[0]).String()
+	}
+	return first, nil
+}
+
+// connect probes the member, over the present connection unless the kubeconfig has changed. It
+// reads the Secret each time, since that can change after admission has judged it.
+func (r *clusterReconciler) connect(ctx context.Context, cluster *v1alpha1.MemberCluster) (link, finding, error) {
+	if errs := rules.ValidateCluster(cluster); len(errs) > 0 {
+		return link{}, fromErrors(v1alpha1.ReasonInvalidSpec, errs), nil
+	}
+	ref, secret := cluster.Spec.KubeconfigSecretRef, &corev1.Secret{}
+	if err := r.live.Get(ctx, client.ObjectKey{Namespace: r.options.Namespace, Name: ref.Name}, secret); apierrors.IsNotFound(err) {
+		return link{}, findingf(v1alpha1.ReasonCredentialsUnavailable,
+			"the Secret %q does not exist in %s; create it, with a kubeconfig under the key %q", ref.Name, r.options.Namespace, ref.Key), nil
+	} else if err != nil {
+		return link{}, finding{}, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	present := r.fleet.link(cluster.Name)
+	next := link{connection: present.connection, kubeconfig: sha256.Sum256(secret.Data[ref.Key])}
+	if next.kubeconfig != present.kubeconfig {
+		config, err := kubeconfig.FromSecret(secret, ref)
+		if err == nil {
+			config.UserAgent = "usher"
+			next.connection, err = member.Connect(config, r.fleet.wake)
+		}
+		if err != nil {
+			return link{}, finding{v1alpha1.ReasonInvalidKubeconfig, err.Error()}, nil
+		}
+	}
+	version, ready := r.probe(ctx, next.connection)
+	if ready.reason != v1alpha1.ReasonReachable {
+		if next.connection != present.connection {
+			next.connection.Close()
+		}
+		return link{}, ready, ctx.Err()
+	}
+	cluster.Status.KubernetesVersion = clip(version, maxVersion)
+	return next, ready, nil
+}
+
+func (r *clusterReconciler) probe(ctx context.Context, c *member.Connection) (version string, ready finding) {
+	var err error
+	for range probeAttempts {
+		attempt, cancel := context.WithTimeout(ctx, r.options.ProbeTimeout)
+		version, err = c.Probe(attempt)
+		if cancel(); err == nil {
+			return version, finding{v1alpha1.ReasonReachable, "the member answers"}
+		}
+	}
+	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+		return "", finding{v1alpha1.ReasonCredentialsRefused, "the member refuses the kubeconfig's credentials; put new ones in the Secret"}
+	}
+	return "", finding{v1alpha1.ReasonUnreachable, member.Describe(err)}
+}
+
+func (r *clusterReconciler) report(ctx context.Context, cluster *v1alpha1.MemberCluster, before *v1alpha1.MemberClusterStatus, ready finding) error {
+	status, eventType := metav1.ConditionFalse, corev1.EventTypeWarning
+	if ready.reason == v1alpha1.ReasonReachable {
+		status, eventType = metav1.ConditionTrue, corev1.EventTypeNormal
+	}
+	cluster.Status.ObservedGeneration = cluster.Generation
+	ready.set(&cluster.Status.Conditions, v1alpha1.ConditionReady, status, cluster.Generation)
+	if equality.Semantic.DeepEqual(&cluster.Status, before) {
+		return nil
+	}
+	if err := stored("status", r.client.Status().Update(ctx, cluster)); err != nil {
+		return err
+	}
+	if ready.reason != readyReason(before.Conditions) {
+		r.events.Eventf(cluster, nil, eventType, ready.reason, "Probe", "%s", clip(ready.message, maxNote))
+	}
+	return nil
+}
+
+// usersOf lists the clusters whose kubeconfig is in a Secret.
+func (r *clusterReconciler) usersOf(ctx context.Context, secret client.Object) (requests []reconcile.Request) {
+	var list v1alpha1.MemberClusterList
+	if err := r.client.List(ctx, &list); err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Cannot list the MemberClusters that a Secret affects")
+	}
+	for i := range list.Items {
+		if cluster := &list.Items[i]; cluster.Spec.KubeconfigSecretRef.Name == secret.GetName() {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(cluster)})
+		}
+	}
+	return requests
+}
+
+// workDeleted wakes a cluster whose deletion may have been waiting for the Work.
+func (r *clusterReconciler) workDeleted(ctx context.Context, e event.DeleteEvent, q queue) {
+	key, cluster := client.ObjectKey{Name: e.Object.(*v1alpha1.Work).Spec.Cluster}, &v1alpha1.MemberCluster{}
+	if r.client.Get(ctx, key, cluster) == nil && cluster.DeletionTimestamp != nil {
+		q.Add(reconcile.Request{NamespacedName: key})
+	}
+}

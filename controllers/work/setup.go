@@ -1,0 +1,106 @@
+package work
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+)
+
+const (
+	// workers is far more than the machine has cores, because they wait on members: it takes 64
+	// clusters that hang at the same moment to use them up, and only until their probes fail.
+	workers = 64 * slotsPerCluster
+
+	// clusterField is both an index of the cache and a field that the API server selects by.
+	clusterField = "spec.cluster"
+)
+
+// Options configures the controllers.
+type Options struct {
+	// Namespace is Usher's own, which holds the kubeconfigs.
+	Namespace string
+	// ProbeInterval is the time between probes of a member.
+	ProbeInterval time.Duration
+	// ProbeTimeout is how long a probe may take. Two failures in a row make a member unreachable.
+	ProbeTimeout time.Duration
+}
+
+// Setup adds the Work and MemberCluster controllers to mgr.
+func Setup(mgr manager.Manager, o Options) error {
+	if o.Namespace == "" || o.ProbeInterval <= 0 || o.ProbeTimeout <= 0 {
+		return errors.New("the Work controllers need Usher's namespace, and a positive probe interval and timeout")
+	}
+	err := mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.Work{}, clusterField, func(w client.Object) []string {
+		return []string{w.(*v1alpha1.Work).Spec.Cluster}
+	})
+	if err != nil {
+		return fmt.Errorf("watching Works, which needs Usher's CRDs installed: %w", err)
+	}
+	hub := hub{client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("usher.dev/work")}
+	fleet := newFleet()
+	works := &workReconciler{hub: hub, fleet: fleet, slots: newSlots(fleet.wake)}
+	clusters := &clusterReconciler{hub: hub, fleet: fleet, options: o}
+	return errors.Join(works.addTo(mgr), clusters.addTo(mgr), mgr.Add(fleet), metrics.Registry.Register(collector{fleet}))
+}
+
+func (r *workReconciler) addTo(mgr manager.Manager) error {
+	// No predicate may drop a Work's own updates: a pass that finds its Work stale just ends,
+	// and relies on them.
+	return builder.ControllerManagedBy(mgr).
+		For(&v1alpha1.Work{}).
+		Watches(&v1alpha1.MemberCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, c client.Object) []reconcile.Request {
+			return r.works(ctx, client.MatchingFields{clusterField: c.GetName()})
+		}), builder.WithPredicates(specChanged)).
+		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, n client.Object) []reconcile.Request {
+			return r.works(ctx, client.InNamespace(n.GetName()))
+		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		WatchesRawSource(source.Func(r.fleet.useQueue)).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		Complete(r)
+}
+
+// specChanged also passes the start of a deletion, which raises the generation.
+var specChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
+}}
+
+func (r *clusterReconciler) addTo(mgr manager.Manager) error {
+	// Only names are cached, because an annotation can repeat a Secret's data.
+	secrets, err := cache.New(mgr.GetConfig(), cache.Options{
+		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
+		DefaultNamespaces: map[string]cache.Config{r.options.Namespace: {}},
+		DefaultTransform: func(object any) (any, error) {
+			if secret, ok := object.(*metav1.PartialObjectMetadata); ok {
+				secret.Annotations, secret.ManagedFields = nil, nil
+			}
+			return object, nil
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("watching kubeconfigs: %w", err)
+	}
+	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	return errors.Join(mgr.Add(secrets), builder.ControllerManagedBy(mgr).
+		For(&v1alpha1.MemberCluster{}, builder.WithPredicates(specChanged)).
+		Watches(&v1alpha1.Work{}, handler.Funcs{DeleteFunc: r.workDeleted}).
+		WatchesRawSource(source.Kind[client.Object](secrets, secret, handler.EnqueueRequestsFromMapFunc(r.usersOf))).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		Complete(r))
+}

@@ -1,0 +1,141 @@
+package work
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/health"
+	"github.com/usher-k8s/usher/internal/member"
+)
+
+// interpreterTimeout is for all of a Work's interpreters together, in one pass.
+const interpreterTimeout = 5 * time.Second
+
+// failures are the reasons that will not pass by themselves.
+var failures = []string{v1alpha1.ReasonRefused, v1alpha1.ReasonNotOwned, v1alpha1.ReasonKindNotServed, v1alpha1.ReasonInvalidSpec}
+
+// condition is a finding with the status that it gives a condition.
+type condition struct {
+	status metav1.ConditionStatus
+	finding
+}
+
+// halt reports why the pass could not look at the member. What it saw before is dropped, so that
+// nobody acts on a status that may no longer be true.
+func (p *pass) halt(ctx context.Context, obstacle finding) error {
+	statuses := make([]v1alpha1.ManifestStatus, len(p.items))
+	for i, it := range p.items {
+		statuses[i] = v1alpha1.ManifestStatus{Identifier: it.identifier(), Reason: obstacle.reason, Health: v1alpha1.HealthUnknown}
+	}
+	c := condition{metav1.ConditionFalse, obstacle}
+	if obstacle.reason == v1alpha1.ReasonClusterUnavailable {
+		c.status = metav1.ConditionUnknown
+	}
+	return p.store(ctx, statuses, v1alpha1.HealthUnknown, c, c)
+}
+
+// report stores what the pass found. leftover is about an object that is still to be pruned.
+func (p *pass) report(ctx context.Context, leftover finding) error {
+	statuses := p.collect(ctx)
+	failed := firstOf(statuses, func(s *v1alpha1.ManifestStatus) bool { return slices.Contains(failures, s.Reason) })
+	pending := firstOf(statuses, func(s *v1alpha1.ManifestStatus) bool { return s.Reason != v1alpha1.ReasonApplied })
+	unhealthy := firstOf(statuses, func(s *v1alpha1.ManifestStatus) bool { return s.Health == v1alpha1.HealthUnhealthy })
+	unknown := firstOf(statuses, func(s *v1alpha1.ManifestStatus) bool { return s.Health == v1alpha1.HealthUnknown })
+
+	overall, ready := v1alpha1.HealthHealthy, condition{metav1.ConditionTrue, finding{v1alpha1.ReasonHealthy, "every manifest is applied and healthy"}}
+	switch {
+	case cmp.Or(failed, unhealthy) != finding{}:
+		overall, ready = v1alpha1.HealthUnhealthy, condition{metav1.ConditionFalse, finding{v1alpha1.ReasonUnhealthy, unhealthy.message}}
+	case cmp.Or(pending, unknown) != finding{}:
+		overall, ready = v1alpha1.HealthUnknown, condition{metav1.ConditionUnknown, finding{v1alpha1.ReasonHealthUnknown, unknown.message}}
+	}
+	whole := condition{metav1.ConditionTrue, finding{v1alpha1.ReasonApplied, "every manifest is applied"}}
+	leftover.message = p.mask.Text(leftover.message)
+	if obstacle := cmp.Or(failed, pending, leftover); obstacle != (finding{}) {
+		whole = condition{metav1.ConditionFalse, obstacle}
+		ready = whole
+	}
+	return p.store(ctx, statuses, overall, whole, ready)
+}
+
+// collect reads the status and health of each object, within the bounds.
+func (p *pass) collect(ctx context.Context) []v1alpha1.ManifestStatus {
+	ctx, cancel := context.WithTimeout(ctx, interpreterTimeout)
+	defer cancel()
+	statuses, encoded := make([]v1alpha1.ManifestStatus, len(p.items)), make([]fields, len(p.items))
+	var messageSizes, statusSizes []int
+	for i, it := range p.items {
+		var status map[string]any
+		verdict := health.Verdict{Health: v1alpha1.HealthUnknown}
+		if it.unwatched != nil {
+			verdict.Message = fmt.Sprintf("Usher cannot watch %s on the member: %s", it.resource.GroupResource(), member.Describe(it.unwatched))
+		} else if it.object != nil {
+			status, verdict = health.Read(ctx, it.object, p.work.Spec.Interpreters)
+		}
+		statuses[i] = v1alpha1.ManifestStatus{
+			Identifier: it.identifier(), Reason: it.outcome.reason, Health: verdict.Health,
+			Message: p.mask.Text(cmp.Or(it.outcome.message, verdict.Message)),
+		}
+		encoded[i] = encodeFields(p.mask.Fields(status))
+		messageSizes, statusSizes = append(messageSizes, len(statuses[i].Message)), append(statusSizes, encoded[i].size())
+	}
+	if ctx.Err() != nil {
+		p.retry(lastPause)
+	}
+	messageLimit, statusLimit := fairShare(messageSizes, maxMessage, maxMessages), fairShare(statusSizes, maxStatus, maxStatuses)
+	for i := range statuses {
+		statuses[i].Message = clip(statuses[i].Message, messageLimit)
+		statuses[i].Status, statuses[i].StatusTruncated = encoded[i].within(statusLimit)
+	}
+	return statuses
+}
+
+func (it *item) identifier() v1alpha1.ManifestIdentifier {
+	return v1alpha1.ManifestIdentifier{Ordinal: int32(it.Ordinal), MemberObject: it.id}
+}
+
+// firstOf describes the first manifest that matches, and counts the others.
+func firstOf(statuses []v1alpha1.ManifestStatus, match func(*v1alpha1.ManifestStatus) bool) (first finding) {
+	others := 0
+	for i := range statuses {
+		switch s := &statuses[i]; {
+		case !match(s):
+		case first == finding{}:
+			first = findingf(s.Reason, "%s: %s", nameOf(s.Identifier.MemberObject), s.Message)
+		default:
+			others++
+		}
+	}
+	if others > 0 {
+		first.message = fmt.Sprintf("%s (and %d more)", clip(first.message, maxNote-32), others)
+	}
+	return first
+}
+
+// store writes the status if it has changed. The write names the version that the pass read, so
+// a conflict loses nothing: the next pass starts from the newer Work.
+func (p *pass) store(ctx context.Context, statuses []v1alpha1.ManifestStatus, overall v1alpha1.Health, whole, ready condition) error {
+	w := p.work
+	latest := w.Status.DeepCopy()
+	w.Status.ObservedGeneration, w.Status.Health = w.Generation, overall
+	w.Status.ManifestStatuses, w.Status.Inventory = statuses, p.inventory.entries()
+	whole.set(&w.Status.Conditions, v1alpha1.ConditionApplied, whole.status, w.Generation)
+	ready.set(&w.Status.Conditions, v1alpha1.ConditionReady, ready.status, w.Generation)
+	if equality.Semantic.DeepEqual(&w.Status, latest) {
+		return nil
+	}
+	if err := stored("status", p.client.Status().Update(ctx, w)); err != nil {
+		return err
+	}
+	for _, e := range news(p.before, w.Status.ManifestStatuses, ready.finding) {
+		p.events.Eventf(w, nil, eventType(e.reason), e.reason, "Reconcile", "%s", clip(e.message, maxNote))
+	}
+	return nil
+}

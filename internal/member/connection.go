@@ -1,0 +1,128 @@
+// Package member talks to a member cluster. The kubeconfig's own user probes, discovers and
+// watches. Every other request is made as a tenant.
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+// requestTimeout is just above the 34 seconds that an API server gives a write.
+const requestTimeout = 35 * time.Second
+
+// Connection is one member, reached with one kubeconfig. Its watches end with it.
+type Connection struct {
+	config    *rest.Config
+	transport http.RoundTripper
+	discovery *discovery.DiscoveryClient
+	watcher   dynamic.Interface
+	notify    func(work types.NamespacedName)
+	closed    chan struct{}
+	closing   sync.Once
+
+	// resources maps a GroupVersionKind that the member serves to its Resource.
+	resources sync.Map
+
+	mu      sync.Mutex
+	watches map[schema.GroupVersionResource]*watch
+	// owners maps each Work that has a watch to its UID.
+	owners map[types.NamespacedName]types.UID
+}
+
+// Connect makes a Connection, and sends nothing yet. It calls notify, which must not block, when
+// a watch has news for a Work.
+func Connect(config *rest.Config, notify func(work types.NamespacedName)) (*Connection, error) {
+	config = rest.CopyConfig(config)
+	// The member's priority and fairness does the limiting, and a warning could quote a Secret.
+	config.QPS, config.WarningHandlerWithContext = -1, rest.NoWarnings{}
+	// Naming the default keeps the transport out of client-go's shared cache, so that a new
+	// Connection never inherits a dead socket.
+	config.Proxy = http.ProxyFromEnvironment
+	c := &Connection{
+		config: config, notify: notify, closed: make(chan struct{}),
+		watches: map[schema.GroupVersionResource]*watch{}, owners: map[types.NamespacedName]types.UID{},
+	}
+	var err error
+	if c.transport, err = rest.TransportFor(config); err != nil {
+		return nil, err
+	}
+	if c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, httpClient(c.transport, requestTimeout)); err != nil {
+		return nil, err
+	}
+	c.watcher, err = dynamic.NewForConfigAndClient(config, httpClient(c.transport, 0))
+	return c, err
+}
+
+// httpClient follows no redirect, which would take the token to another host.
+func httpClient(transport http.RoundTripper, timeout time.Duration) *http.Client {
+	return &http.Client{Transport: transport, Timeout: timeout, CheckRedirect: func(*http.Request, []*http.Request) error {
+		return errors.New("the server redirects elsewhere; give the API server's own address")
+	}}
+}
+
+// Probe returns the member's version of Kubernetes. Anyone may ask for that, but credentials
+// that are sent must be good.
+func (c *Connection) Probe(ctx context.Context) (string, error) {
+	info, err := c.discovery.ServerVersionWithContext(ctx)
+	if err != nil {
+		return "", err
+	}
+	return info.GitVersion, nil
+}
+
+// Bind returns a context that also ends when c is closed.
+func (c *Connection) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-c.closed:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+// Close ends the watches and every bound context.
+func (c *Connection) Close() {
+	c.closing.Do(func() { close(c.closed) })
+	utilnet.CloseIdleConnectionsFor(c.transport)
+}
+
+// Closed reports whether Close has been called.
+func (c *Connection) Closed() bool {
+	select {
+	case <-c.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+// Describe words a request's error for a status. It leaves out URLs and socket addresses, which
+// are not a tenant's business and would make each repeat of a failure look new.
+func Describe(err error) string {
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		return "the member did not answer in time"
+	}
+	if opErr, ok := errors.AsType[*net.OpError](err); ok {
+		return fmt.Sprintf("cannot reach the member: %v", opErr.Err)
+	}
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Sprintf("cannot reach the member: %v", urlErr.Err)
+	}
+	return err.Error()
+}

@@ -1,0 +1,101 @@
+package member
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/transport"
+)
+
+// fieldManager owns the fields that Works apply.
+const fieldManager = "usher-work"
+
+// unusedVersion is the revision of an empty etcd, which no stored object has.
+const unusedVersion = "1"
+
+// Tenant reads and writes on a member as an impersonated user.
+type Tenant struct{ client dynamic.Interface }
+
+// As returns a Tenant that shares c's sockets.
+func (c *Connection) As(user string) (Tenant, error) {
+	impersonating := transport.NewImpersonatingRoundTripper(transport.ImpersonationConfig{UserName: user}, c.transport)
+	client, err := dynamic.NewForConfigAndClient(c.config, httpClient(impersonating, requestTimeout))
+	return Tenant{client}, err
+}
+
+// Get returns an object, or nil if there is none.
+func (t Tenant) Get(ctx context.Context, r Resource, namespace, name string) (*unstructured.Unstructured, error) {
+	object, err := t.client.Resource(r.GroupVersionResource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return trim(object), err
+}
+
+// Apply applies desired by server-side apply, but only over current, or only if there is no such
+// object when current is nil. So it cannot take over an object that has appeared since a Get.
+func (t Tenant) Apply(ctx context.Context, r Resource, desired, current *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	desired = desired.DeepCopy()
+	if current != nil {
+		desired.SetUID(current.GetUID())
+	} else {
+		// The API server checks the version against an existing object, and ignores it when it
+		// creates one. A plain create would record the fields under a manager that apply never prunes.
+		desired.SetResourceVersion(unusedVersion)
+	}
+	object, err := t.client.Resource(r.GroupVersionResource).Namespace(desired.GetNamespace()).
+		Apply(ctx, desired.GetName(), desired, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+	return trim(object), err
+}
+
+// Delete deletes object and what it owns, and no other that has since taken its name.
+func (t Tenant) Delete(ctx context.Context, r Resource, object *unstructured.Unstructured) error {
+	err := t.client.Resource(r.GroupVersionResource).Namespace(object.GetNamespace()).Delete(ctx, object.GetName(), metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: new(object.GetUID())},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// AppliedFields returns the set of fields that a Work's apply still owns in an object. Whoever
+// changes or removes one of them takes it out of the set.
+func AppliedFields(object *unstructured.Unstructured) any {
+	if entry := appliedEntry(object); entry != nil {
+		return entry["fieldsV1"]
+	}
+	return nil
+}
+
+func appliedEntry(object *unstructured.Unstructured) map[string]any {
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "managedFields")
+	entries, _ := value.([]any)
+	for _, entry := range entries {
+		if entry, _ := entry.(map[string]any); entry["manager"] == fieldManager && entry["operation"] == string(metav1.ManagedFieldsOperationApply) {
+			return entry
+		}
+	}
+	return nil
+}
+
+// trim drops what need not stay in memory: other managers' fields, and a Secret's data.
+func trim(object *unstructured.Unstructured) *unstructured.Unstructured {
+	if object == nil {
+		return nil
+	}
+	entry := appliedEntry(object)
+	object.SetManagedFields(nil)
+	if metadata, ok := object.Object["metadata"].(map[string]any); ok && entry != nil {
+		metadata["managedFields"] = []any{entry}
+	}
+	if object.GetAPIVersion() == "v1" && object.GetKind() == "Secret" {
+		delete(object.Object, "data")
+		object.SetAnnotations(nil)
+	}
+	return object
+}

@@ -1,0 +1,73 @@
+package work
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+var (
+	namespaceKind  = schema.GroupKind{Kind: "Namespace"}
+	templateKind   = schema.GroupKind{Kind: "PodTemplate"}
+	definitionKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	requestKind    = schema.GroupKind{Group: "autoscaling.x-k8s.io", Kind: "ProvisioningRequest"}
+)
+
+// stages lists kinds so that each comes after what it may need. The empty stage is for all others.
+var stages = [][]string{
+	{namespaceKind.String()},
+	{definitionKind.String()},
+	{
+		"LimitRange", "ResourceQuota", "ServiceAccount", "NetworkPolicy.networking.k8s.io", "PriorityClass.scheduling.k8s.io",
+		"RuntimeClass.node.k8s.io", "StorageClass.storage.k8s.io", "ClusterRole.rbac.authorization.k8s.io", "Role.rbac.authorization.k8s.io",
+	},
+	{"ClusterRoleBinding.rbac.authorization.k8s.io", "RoleBinding.rbac.authorization.k8s.io"},
+	{"ConfigMap", "Secret", "PersistentVolume", "Service", "ResourceClaimTemplate.resource.k8s.io", templateKind.String()},
+	{"PersistentVolumeClaim", "ResourceClaim.resource.k8s.io", "Proxy.usher.dev", requestKind.String()},
+	{"Pod", "DaemonSet.apps", "Deployment.apps", "ReplicaSet.apps", "StatefulSet.apps", "CronJob.batch", "Job.batch"},
+	{},
+	{
+		"APIService.apiregistration.k8s.io",
+		"MutatingWebhookConfiguration.admissionregistration.k8s.io", "ValidatingWebhookConfiguration.admissionregistration.k8s.io",
+	},
+}
+
+// Stage orders kinds. Lower stages are applied first and deleted last.
+func Stage(kind schema.GroupKind) int {
+	name := kind.String()
+	if i := slices.IndexFunc(stages, func(kinds []string) bool { return slices.Contains(kinds, name) }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(stages, func(kinds []string) bool { return len(kinds) == 0 })
+}
+
+// Defines reports whether m is the CustomResourceDefinition of a kind.
+func (m Manifest) Defines(kind schema.GroupKind) bool {
+	if m.GroupKind() != definitionKind {
+		return false
+	}
+	group, _, _ := unstructured.NestedString(m.Object, "spec", "group")
+	name, _, _ := unstructured.NestedString(m.Object, "spec", "names", "kind")
+	return kind == schema.GroupKind{Group: group, Kind: name}
+}
+
+// Needs reports whether m must not be applied without other. Most objects are refused, or wait,
+// until what they need is there. But an autoscaler fails for good a request that lacks a template.
+func (m Manifest) Needs(other Manifest) bool {
+	if m.GroupKind() != requestKind || other.GroupKind() != templateKind || other.Namespace != m.Namespace {
+		return false
+	}
+	podSets, _, _ := unstructured.NestedSlice(m.Object, "spec", "podSets")
+	return slices.ContainsFunc(podSets, func(podSet any) bool {
+		fields, _ := podSet.(map[string]any)
+		name, _, _ := unstructured.NestedString(fields, "podTemplateRef", "name")
+		return name == other.GetName()
+	})
+}
+
+// Holds reports whether deleting the object of a kind and name would take with it an object of
+// resource in namespace.
+func Holds(kind schema.GroupKind, name string, resource schema.GroupResource, namespace string) bool {
+	return kind == namespaceKind && name == namespace || kind == definitionKind && name == resource.String()
+}

@@ -1,0 +1,133 @@
+// Package multicluster tests Works with the real usher binary on a hub, and two real members.
+// The members have no controllers, so the tests write the statuses that those would.
+package multicluster
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/usher-k8s/usher/test/controlplane"
+	"github.com/usher-k8s/usher/test/harness"
+)
+
+// widgets is a kind that only the members have, whose status can be anything.
+const widgets = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              size: {type: integer, maximum: 100}
+              colour: {type: string, enum: [red, green]}
+          status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+`
+
+// The tests share these, which start at first use so that they take nothing from a benchmark.
+var (
+	hub, east, west = &harness.Cluster{}, &harness.Cluster{}, &harness.Cluster{}
+	// hubAPI stands between Usher and the hub.
+	hubAPI *harness.APIProxy
+	dir    string
+
+	startShared = sync.OnceValue(func() error { return start(context.Background()) })
+)
+
+func start(ctx context.Context) (err error) {
+	var group errgroup.Group
+	for _, member := range []*harness.Cluster{east, west} {
+		group.Go(func() error { return startMember(ctx, member) })
+	}
+	group.Go(func() (err error) {
+		hub.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{})
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if dir, err = os.MkdirTemp("", "usher-multicluster-"); err != nil {
+		return err
+	}
+	if hubAPI, err = harness.StartAPIProxy(hub.ControlPlane); err != nil {
+		return err
+	}
+	kubeconfig := filepath.Join(dir, "kubeconfig")
+	if err := hubAPI.WriteKubeconfig(kubeconfig, "usher"); err != nil {
+		return err
+	}
+	hub.Usher, err = harness.Start(ctx, hub.ControlPlane, harness.Options{Dir: dir, Args: []string{
+		"--kubeconfig", kubeconfig, "--member-probe-interval", "1s", "--log-level", "debug",
+	}})
+	return err
+}
+
+func startMember(ctx context.Context, member *harness.Cluster) (err error) {
+	if member.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{}); err != nil {
+		return err
+	}
+	for _, args := range [][]string{{"create", "-f", "-"}, {"wait", "--for", "condition=Established", "--timeout", "1m", "-f", "-"}} {
+		if output, err := member.Kubectl(ctx, widgets, args...); err != nil {
+			return fmt.Errorf("%w\n%s", err, output)
+		}
+	}
+	return nil
+}
+
+func stop() (err error) {
+	if hub.Usher != nil {
+		err = hub.Usher.Stop(context.Background())
+	}
+	if hubAPI != nil {
+		hubAPI.Stop()
+	}
+	for _, c := range []*harness.Cluster{hub, east, west} {
+		if c.ControlPlane != nil {
+			err = errors.Join(err, c.ControlPlane.Stop())
+		}
+	}
+	return errors.Join(err, os.RemoveAll(dir))
+}
+
+func TestMain(m *testing.M) {
+	log.SetLogger(logr.Discard())
+	// The tests mostly wait.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	status := m.Run()
+	if err := stop(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		status = 1
+	}
+	os.Exit(status)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
