@@ -88,8 +88,9 @@ type ProxySpec struct {
 	Size string `json:"size,omitempty"`
 
 	// allowedSources are the CIDRs, such as "203.0.113.0/24", that a Managed proxy serves.
-	// Without any it serves every address. Clients need the credentials either way. A change
-	// replaces the instance.
+	// The default is the ProxyProvider's. A Hetzner or EC2 proxy needs some; without any, the
+	// others serve every address. Clients need the credentials either way. A change replaces
+	// the instance.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
@@ -158,8 +159,8 @@ type ProxyStatus struct {
 	// phase sums up the conditions: Pending, Provisioning, Running, Deleting or Failed.
 	// +optional
 	Phase ProxyPhase `json:"phase,omitempty"`
-	// conditions holds Provisioned (the proxy exists as specified), Healthy (it accepts
-	// connections) and Ready (its Secret can be used).
+	// conditions holds Provisioned (the proxy exists as specified), Healthy (it passes
+	// its probe) and Ready (its Secret can be used).
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -199,6 +200,49 @@ type ProxyStatus struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=64
 	CredentialsUID types.UID `json:"credentialsUID,omitempty"`
+	// createTime is when the provider was last asked to create the current instance. It is
+	// stored first, because for a while afterwards a cloud may deny that the instance exists.
+	// +optional
+	CreateTime *metav1.MicroTime `json:"createTime,omitempty"`
+	// replacing says why the current instance is being deleted to make way for the next.
+	// +optional
+	Replacing ReplacementCause `json:"replacing,omitempty"`
+	// healingGeneration is set from the replacement of an unhealthy instance until a probe
+	// passes. It is the ProxyProvider's generation then; another replacement needs a new one.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	HealingGeneration int64 `json:"healingGeneration,omitempty"`
+	// backoff spaces out creates after a failure.
+	// +optional
+	Backoff *ProxyBackoff `json:"backoff,omitempty"`
+}
+
+// ReplacementCause says why an instance is replaced.
+//
+// +kubebuilder:validation:Enum=SpecChanged;CredentialsChanged;InstanceLost;Unhealthy
+type ReplacementCause string
+
+// The values of ReplacementCause.
+const (
+	CauseSpecChanged        ReplacementCause = "SpecChanged"
+	CauseCredentialsChanged ReplacementCause = "CredentialsChanged"
+	CauseInstanceLost       ReplacementCause = "InstanceLost"
+	CauseUnhealthy          ReplacementCause = "Unhealthy"
+)
+
+// ProxyBackoff spaces out a Proxy's creates. A change to the Proxy or its provider ends it.
+type ProxyBackoff struct {
+	// failures counts the failed creates and lost instances since the proxy last stayed healthy.
+	// +required
+	// +kubebuilder:validation:Minimum=1
+	Failures int32 `json:"failures"`
+	// until is the earliest time of the next create.
+	// +required
+	Until metav1.MicroTime `json:"until"`
+	// providerGeneration is the generation of the ProxyProvider at the last failure.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	ProviderGeneration int64 `json:"providerGeneration"`
 }
 
 // ProxyPhase sums up the conditions of a proxy.
@@ -233,6 +277,7 @@ const (
 	ReasonProviderUnavailable    = "ProviderUnavailable"
 	ReasonProviderError          = "ProviderError"
 	ReasonQuotaExceeded          = "QuotaExceeded"
+	ReasonRateLimited            = "RateLimited"
 	ReasonProvisioning           = "Provisioning"
 	ReasonRunning                = "Running"
 	ReasonReplacing              = "Replacing"
@@ -244,5 +289,6 @@ const (
 	ReasonSecretError            = "SecretError"
 	ReasonReachable              = "Reachable"
 	ReasonUnreachable            = "Unreachable"
+	ReasonProbeFailed            = "ProbeFailed"
 	ReasonNotProbed              = "NotProbed"
 )

@@ -12,8 +12,12 @@ import (
 	"github.com/spf13/pflag"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	"github.com/usher-k8s/usher/controllers/reservation"
+	"github.com/usher-k8s/usher/internal/provider"
+	"github.com/usher-k8s/usher/internal/provider/ec2"
+	"github.com/usher-k8s/usher/internal/provider/hetzner"
 )
 
 type serveFlags struct {
@@ -44,6 +48,11 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.auditInterval, "audit-interval", 10*time.Minute, "time between audits of the stored objects; 0 for none")
 	flags.StringVar(&f.logLevel, "log-level", "info", "error, info, or debug, which adds a line for each review")
 
+	f.proxy.Drivers = map[v1alpha1.ProxyProviderType]provider.Driver{v1alpha1.ProviderHetzner: hetzner.Open, v1alpha1.ProviderEC2: ec2.Open}
+	flags.StringVar(&f.proxy.InstallationID, "installation-id", "",
+		"label on this installation's proxy instances (default derived from the cluster and --system-namespace)")
+	flags.StringSliceVar(&f.proxy.Endpoints, "provider-endpoints", nil, "URLs that a ProxyProvider's spec.endpoint may name")
+	flags.StringVar(&f.proxy.PodNamespace, "proxy-namespace", proxycontroller.DefaultPodNamespace, "namespace of the Kubernetes provider's pods")
 	flags.StringVar(&f.proxy.LocalDir, "local-provider-dir", "", "allow the Local proxy provider, with its state in this folder")
 	flags.StringSliceVar(&f.proxy.LocalAllowDestinations, "local-provider-allow-destinations", nil,
 		"CIDRs that Local proxies connect to although they are not public")

@@ -95,8 +95,9 @@ spec:
               allowedSources:
                 description: |-
                   allowedSources are the CIDRs, such as "203.0.113.0/24", that a Managed proxy serves.
-                  Without any it serves every address. Clients need the credentials either way. A change
-                  replaces the instance.
+                  The default is the ProxyProvider's. A Hetzner or EC2 proxy needs some; without any, the
+                  others serve every address. Clients need the credentials either way. A change replaces
+                  the instance.
                 items:
                   maxLength: 49
                   type: string
@@ -194,10 +195,34 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              backoff:
+                description: backoff spaces out creates after a failure.
+                properties:
+                  failures:
+                    description: failures counts the failed creates and lost instances
+                      since the proxy last stayed healthy.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  providerGeneration:
+                    description: providerGeneration is the generation of the ProxyProvider
+                      at the last failure.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  until:
+                    description: until is the earliest time of the next create.
+                    format: date-time
+                    type: string
+                required:
+                - failures
+                - providerGeneration
+                - until
+                type: object
               conditions:
                 description: |-
-                  conditions holds Provisioned (the proxy exists as specified), Healthy (it accepts
-                  connections) and Ready (its Secret can be used).
+                  conditions holds Provisioned (the proxy exists as specified), Healthy (it passes
+                  its probe) and Ready (its Secret can be used).
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -257,12 +282,25 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              createTime:
+                description: |-
+                  createTime is when the provider was last asked to create the current instance. It is
+                  stored first, because for a while afterwards a cloud may deny that the instance exists.
+                format: date-time
+                type: string
               credentialsUID:
                 description: |-
                   credentialsUID is the UID of the immutable Secret whose credentials the current
                   instance accepts.
                 maxLength: 64
                 type: string
+              healingGeneration:
+                description: |-
+                  healingGeneration is set from the replacement of an unhealthy instance until a probe
+                  passes. It is the ProxyProvider's generation then; another replacement needs a new one.
+                format: int64
+                minimum: 0
+                type: integer
               ip:
                 description: |-
                   ip is the address that clients connect to. For an External proxy it is endpoint.host,
@@ -295,6 +333,15 @@ spec:
                 description: providerID is the provider's identifier of the current
                   instance, once it is created.
                 maxLength: 512
+                type: string
+              replacing:
+                description: replacing says why the current instance is being deleted
+                  to make way for the next.
+                enum:
+                - SpecChanged
+                - CredentialsChanged
+                - InstanceLost
+                - Unhealthy
                 type: string
               secretName:
                 description: secretName names the Secret that holds HTTP_PROXY and

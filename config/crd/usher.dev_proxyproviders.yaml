@@ -64,7 +64,8 @@ spec:
               credentialsSecretRef:
                 description: |-
                   credentialsSecretRef names a Secret in Usher's namespace with the credentials of a cloud
-                  account. Hetzner needs it, EC2 may have it, and the other types take none.
+                  account. Hetzner needs it, with the key `token`. EC2 may have it, with AWS_ACCESS_KEY_ID,
+                  AWS_SECRET_ACCESS_KEY and optionally AWS_SESSION_TOKEN. The other types take none.
                 properties:
                   name:
                     description: name is the Secret's name.
@@ -79,6 +80,47 @@ spec:
                   default makes this the provider of new Managed Proxies that name none. At most one
                   provider is the default.
                 type: boolean
+              defaultAllowedSources:
+                description: |-
+                  defaultAllowedSources are the CIDRs that a Proxy serves if it lists none. A change leaves
+                  running proxies alone.
+                items:
+                  maxLength: 49
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
+              ec2:
+                description: ec2 says where an EC2 provider launches instances.
+                properties:
+                  region:
+                    description: |-
+                      region is the provider's only region; its locations are availability zones there. It
+                      cannot be changed once set. The default, with no credentialsSecretRef, is the SDK's.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  subnetID:
+                    description: subnetID names a subnet with a route to the internet.
+                      The default is one of the default VPC.
+                    maxLength: 63
+                    pattern: ^subnet-[0-9a-zA-Z]+$
+                    type: string
+                type: object
+              endpoint:
+                description: |-
+                  endpoint is the URL of a Hetzner or EC2 API other than the usual one. It receives the
+                  credentials, so `usher serve --provider-endpoints` must list it. It cannot be changed.
+                maxLength: 512
+                minLength: 1
+                type: string
+              image:
+                description: |-
+                  image is a container image with Debian's or Ubuntu's Squid for Kubernetes, and a Debian or
+                  Ubuntu system with cloud-init for Hetzner and EC2. A change leaves running proxies alone.
+                maxLength: 512
+                pattern: ^[a-zA-Z0-9][-_.:/@a-zA-Z0-9]*$
+                type: string
               locations:
                 description: |-
                   locations are the values that a Proxy's spec.location may take, the first being the
@@ -90,6 +132,35 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: atomic
+              maxReplacements:
+                default: 2
+                description: |-
+                  maxReplacements is how many unhealthy proxies are replaced at a time. A replacement lasts
+                  until the new instance passes its probe. With 0, none is replaced.
+                format: int32
+                maximum: 1000
+                minimum: 0
+                type: integer
+              probeSources:
+                description: |-
+                  probeSources are the CIDRs from which Usher reaches Hetzner or EC2 proxies. They pass the
+                  firewall and may check credentials, but are not served. A change leaves running proxies
+                  alone.
+                items:
+                  maxLength: 49
+                  type: string
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: set
+              replaceAfterSeconds:
+                default: 600
+                description: |-
+                  replaceAfterSeconds is how long a proxy may fail its probe before it is replaced. It must
+                  cover the time that a server takes to install Squid.
+                format: int32
+                maximum: 604800
+                minimum: 1
+                type: integer
               sizes:
                 description: |-
                   sizes are the values that a Proxy's spec.size may take, the first being the default.
@@ -104,8 +175,8 @@ spec:
               type:
                 description: |-
                   type says what runs the proxies. Local is a process beside Usher, for demos and tests,
-                  and needs `usher serve --local-provider-dir`. A type that this build of Usher cannot run
-                  shows in the Ready condition. It cannot be changed.
+                  and needs `usher serve --local-provider-dir`. Kubernetes is a Squid pod in this cluster.
+                  Hetzner and EC2 are a Squid server with a public address. It cannot be changed.
                 enum:
                 - Local
                 - Kubernetes
@@ -118,6 +189,17 @@ spec:
             required:
             - type
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .endpoint
+              message: endpoint is immutable, or running instances would be lost;
+                create another ProxyProvider
+              rule: has(self.endpoint) == has(oldSelf.endpoint) && (!has(self.endpoint)
+                || self.endpoint == oldSelf.endpoint)
+            - fieldPath: .ec2.region
+              message: region is immutable, or running instances would be lost; create
+                another ProxyProvider
+              rule: '!has(oldSelf.ec2) || !has(oldSelf.ec2.region) || has(self.ec2)
+                && has(self.ec2.region) && self.ec2.region == oldSelf.ec2.region'
           status:
             description: status says whether the provider can run proxies.
             properties:

@@ -98,8 +98,9 @@ func (h *harness) awaitGone(o client.Object) {
 // awaitPasses waits until the controller has looked at instances several more times.
 func (h *harness) awaitPasses() {
 	h.Helper()
-	goal := h.spy.count("get") + 6
-	h.until("more polls", func() bool { return h.spy.count("get") >= goal })
+	polls := func() int { return len(h.spy.matching("list", "redelete")) }
+	goal := polls() + 6
+	h.until("more polls", func() bool { return polls() >= goal })
 }
 
 // awaitEvents takes each Event as "<type> <reason>", and returns every Event in the namespace.

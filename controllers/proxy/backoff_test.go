@@ -5,28 +5,28 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
 func TestBackoff(t *testing.T) {
-	var b backoff
-	p, now := &v1alpha1.Proxy{}, time.Unix(0, 0)
+	clock := clocktesting.NewFakeClock(time.Unix(0, 0))
+	l := &lifecycle{
+		proxyReconciler: &proxyReconciler{options: Options{QuotaBackoff: time.Minute, clock: clock}},
+		proxy:           &v1alpha1.Proxy{}, provider: &v1alpha1.ProxyProvider{},
+	}
 	var minutes []float64
 	for range 6 {
-		minutes = append(minutes, b.fail(p, now, time.Minute, outcome{reason: "Why"}).retryAfter.Minutes())
+		minutes = append(minutes, l.backOff(time.Minute).Minutes())
 	}
 	if diff := cmp.Diff([]float64{1, 2, 4, 8, 16, 16}, minutes); diff != "" {
 		t.Error(diff)
 	}
-	if cause, waiting := b.waiting(p, now.Add(15*time.Minute)); !waiting || cause.reason != "Why" || cause.retryAfter != time.Minute {
-		t.Errorf("with a minute left, got %+v, %t", cause, waiting)
+	if clock.Step(15 * time.Minute); l.backoffLeft() != time.Minute {
+		t.Errorf("with a minute left, got %s", l.backoffLeft())
 	}
-	if _, waiting := b.waiting(p, now.Add(16*time.Minute)); waiting {
-		t.Error("still waiting at the end")
-	}
-	p.UID = "re-created"
-	if _, waiting := b.waiting(p, now); waiting {
-		t.Error("a new Proxy inherited the wait")
+	if wait := doubled(time.Second, 1<<30, time.Hour); wait != time.Hour {
+		t.Errorf("after very many failures, got %s", wait)
 	}
 }

@@ -24,9 +24,15 @@ var errStale = errors.New("the cached object is out of date")
 // cluster is the reconcilers' access to the API server.
 type cluster struct {
 	// client reads from the cache, so it must never be asked for a Secret.
-	client client.Client
-	live   client.Reader
-	events events.EventRecorder
+	client  client.Client
+	live    client.Reader
+	secrets *secretReader
+	events  events.EventRecorder
+}
+
+// storeStatus fails with errStale unless o is the current version.
+func (c cluster) storeStatus(ctx context.Context, o client.Object) error {
+	return writeError("storing the status", c.client.Status().Update(ctx, o))
 }
 
 // editFinalizers applies controllerutil's AddFinalizer or RemoveFinalizer, and stores any change.

@@ -3,11 +3,9 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"net/netip"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	rules "github.com/usher-k8s/usher/internal/proxy"
-	"github.com/usher-k8s/usher/internal/proxy/guard"
 )
 
 // external publishes a proxy that runs elsewhere. It needs no finalizer and no provider.
@@ -18,13 +16,11 @@ func (r *proxyReconciler) external(ctx context.Context, p *v1alpha1.Proxy) (outc
 	}
 	p.Status.IP, p.Status.Port = p.Spec.Endpoint.Host, cmp.Or(p.Spec.Endpoint.Port, p.Spec.Port)
 	o := inPhase(v1alpha1.ProxyRunning, v1alpha1.ReasonExternalEndpoint, "the proxy runs elsewhere, at %s", hostPort(p))
-	// A tenant chose the host. With no range listed, Usher does not even resolve it.
-	o.health = notProbed
-	if len(r.probeRanges) > 0 {
-		o.health = r.probe(ctx, p, func(addr netip.Addr) bool { return guard.Within(r.probeRanges, addr) })
-		o.retryAfter = r.options.PollInterval
-	}
 	credentials, err := r.externalCredentials(ctx, p)
+	// A tenant chose the host. With no range listed, Usher does not even resolve it.
+	if o.health = notProbed; len(r.probeRanges) > 0 {
+		o.health, o.retryAfter = r.probeExternal(ctx, p, credentials), r.options.PollInterval
+	}
 	if err == nil {
 		err = r.publish(ctx, p, credentials)
 	}

@@ -62,7 +62,7 @@ func TestExternalNeedsNoProviderOrFinalizer(t *testing.T) {
 	if h.exists(p) {
 		t.Error("the deletion was held")
 	}
-	if calls := h.spy.matching("create", "get", "delete"); len(calls) > 0 {
+	if calls := h.spy.matching("create", "get", "delete", "redelete"); len(calls) > 0 {
 		t.Errorf("got the provider calls %v", calls)
 	}
 

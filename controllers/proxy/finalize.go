@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/provider"
 )
 
 // finalize lets a deleted Proxy go once its provider confirms that the instance is gone.
@@ -20,14 +18,14 @@ func (r *proxyReconciler) finalize(ctx context.Context, p *v1alpha1.Proxy) (outc
 		if err != nil {
 			return r.providerFailure(p, err)
 		}
-		gone, err := r.removeInstance(ctx, p, backend)
+		wait, err := r.removeInstance(ctx, p, backend)
 		if err != nil {
 			return r.providerFailure(p, err)
 		}
-		if !gone {
+		if wait > 0 {
 			p.Status.IP, p.Status.Port = "", 0
 			return inPhase(v1alpha1.ProxyDeleting, v1alpha1.ReasonDeleting,
-				"waiting for the instance %s to go", instanceName(p)).after(r.options.TransitionInterval), nil
+				"waiting for the instance %s to go", instanceName(p)).after(wait), nil
 		}
 	}
 	if err := r.deleteSecrets(ctx, p); err != nil {
@@ -40,13 +38,13 @@ func (r *proxyReconciler) finalize(ctx context.Context, p *v1alpha1.Proxy) (outc
 	return outcome{}, nil
 }
 
-func (r *proxyReconciler) backendOf(ctx context.Context, p *v1alpha1.Proxy) (provider.Provider, error) {
+func (r *proxyReconciler) backendOf(ctx context.Context, p *v1alpha1.Proxy) (*backend, error) {
 	var pp v1alpha1.ProxyProvider
 	err := r.client.Get(ctx, client.ObjectKey{Name: p.Spec.Provider}, &pp)
 	if apierrors.IsNotFound(err) {
-		return nil, &unavailableError{v1alpha1.ReasonProviderUnavailable, fmt.Sprintf(
+		return nil, unavailable(v1alpha1.ReasonProviderUnavailable,
 			"it no longer exists; create it again, or delete the instance %s yourself and remove the finalizer %s",
-			instanceName(p), v1alpha1.ProxyFinalizer)}
+			instanceName(p), v1alpha1.ProxyFinalizer)
 	}
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -59,6 +60,8 @@ type harness struct {
 	stop    func()
 	// writes counts the manager's requests that change something, Events aside.
 	writes atomic.Int64
+	// secretReads counts its reads of single Secrets.
+	secretReads atomic.Int64
 }
 
 // newHarness prepares an Usher that a test can configure before it calls start.
@@ -72,7 +75,9 @@ func newHarness(t *testing.T) *harness {
 	dir := t.TempDir()
 	t.Cleanup(func() { h.check(local.StopAll(context.Background(), dir)) })
 	h.options = Options{
-		Namespace:              "usher-system",
+		Namespace:              h.name,
+		PodNamespace:           h.name,
+		InstallationID:         h.name,
 		LocalDir:               dir,
 		LocalAllowDestinations: []string{"127.0.0.1/32"},
 		PollInterval:           50 * time.Millisecond,
@@ -85,7 +90,7 @@ func newHarness(t *testing.T) *harness {
 func (h *harness) start() *harness {
 	h.Helper()
 	counted := rest.CopyConfig(plane.Config)
-	counted.Wrap(func(next http.RoundTripper) http.RoundTripper { return writeCounter{next, &h.writes} })
+	counted.Wrap(func(next http.RoundTripper) http.RoundTripper { return requestCounter{next, h} })
 	mgr, err := manager.New(counted, manager.Options{
 		Scheme:     plane.Scheme,
 		Metrics:    metricsserver.Options{BindAddress: "0"},
@@ -112,14 +117,28 @@ func (h *harness) start() *harness {
 	return h
 }
 
-type writeCounter struct {
-	next   http.RoundTripper
-	writes *atomic.Int64
+// reconciler returns one that a test drives by hand, with c in place of a cache.
+func (h *harness) reconciler(c client.Client) *proxyReconciler {
+	h.Helper()
+	o := h.options
+	h.check(o.applyDefaults())
+	direct := cluster{client: c, live: plane.Client, secrets: newSecretReader(plane.Client, plane.Client), events: &events.FakeRecorder{}}
+	backends, err := newBackends(direct, o)
+	h.check(err)
+	return &proxyReconciler{cluster: direct, options: o, backends: backends}
 }
 
-func (c writeCounter) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "events.k8s.io") {
-		c.writes.Add(1)
+type requestCounter struct {
+	next http.RoundTripper
+	h    *harness
+}
+
+func (c requestCounter) RoundTrip(r *http.Request) (*http.Response, error) {
+	switch {
+	case r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/secrets/"):
+		c.h.secretReads.Add(1)
+	case r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "events.k8s.io"):
+		c.h.writes.Add(1)
 	}
 	return c.next.RoundTrip(r)
 }

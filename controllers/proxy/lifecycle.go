@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/provider"
@@ -21,7 +19,7 @@ type lifecycle struct {
 	*proxyReconciler
 	proxy       *v1alpha1.Proxy
 	provider    *v1alpha1.ProxyProvider
-	backend     provider.Provider
+	backend     *backend
 	credentials credentials
 }
 
@@ -30,22 +28,38 @@ func (l *lifecycle) advance(ctx context.Context) (outcome, error) {
 	switch {
 	case p.Status.Attempt == 0:
 		l.beginAttempt()
-		return l.starting(), nil
+		return l.starting(""), nil
+	case p.Status.Replacing != "":
+		return l.replace(ctx, p.Status.Replacing, "")
 	case p.Status.SpecHash != specHash(&p.Spec):
-		return l.replace(ctx, v1alpha1.ReasonReplacing, "the spec changed")
+		p.Status.Backoff = nil
+		return l.replace(ctx, v1alpha1.CauseSpecChanged, "")
 	case p.Status.CredentialsUID != l.credentials.uid:
-		return l.replace(ctx, v1alpha1.ReasonReplacing, "the credentials changed")
-	}
-	instance, err := l.backend.Get(ctx, instanceName(p))
-	switch missing := errors.Is(err, provider.ErrNotFound); {
-	case missing && p.Status.ProviderID == "":
+		return l.replace(ctx, v1alpha1.CauseCredentialsChanged, "")
+	case p.Status.ProviderID == "":
 		return l.create(ctx)
-	case missing:
-		return l.replace(ctx, v1alpha1.ReasonInstanceLost, "the instance vanished")
+	}
+	maxAge := l.options.PollInterval
+	if p.Status.IP == "" {
+		maxAge = l.options.TransitionInterval
+	}
+	instance, err := l.backend.find(ctx, instanceName(p), createTime(p), maxAge)
+	switch {
+	case errors.Is(err, errUnseen):
+		return l.starting("").after(l.backend.step), nil
+	case errors.Is(err, provider.ErrNotFound):
+		return l.replace(ctx, v1alpha1.CauseInstanceLost, "")
 	case err != nil:
-		return l.providerFailure(p, fmt.Errorf("reading the instance %s: %w", instanceName(p), err))
+		return l.providerFailure(p, err)
 	}
 	return l.observe(ctx, instance)
+}
+
+func createTime(p *v1alpha1.Proxy) time.Time {
+	if p.Status.CreateTime == nil {
+		return time.Time{}
+	}
+	return p.Status.CreateTime.Time
 }
 
 // beginAttempt names the next instance and fixes what it is built from. The pass must end here,
@@ -54,100 +68,149 @@ func (l *lifecycle) beginAttempt() {
 	status := &l.proxy.Status
 	status.Attempt++
 	status.SpecHash, status.CredentialsUID = specHash(&l.proxy.Spec), l.credentials.uid
-	status.ProviderID, status.IP, status.Port = "", "", 0
+	status.ProviderID, status.IP, status.Port, status.CreateTime, status.Replacing = "", "", 0, nil, ""
 }
 
-// replace deletes the current instance, and begins the next attempt once it is gone.
-func (l *lifecycle) replace(ctx context.Context, reason, why string) (outcome, error) {
+var causes = map[v1alpha1.ReplacementCause]struct{ reason, why string }{
+	v1alpha1.CauseSpecChanged:        {v1alpha1.ReasonReplacing, "the spec changed"},
+	v1alpha1.CauseCredentialsChanged: {v1alpha1.ReasonReplacing, "the credentials changed"},
+	v1alpha1.CauseUnhealthy:          {v1alpha1.ReasonReplacing, "the instance stayed unhealthy"},
+	v1alpha1.CauseInstanceLost:       {v1alpha1.ReasonInstanceLost, "the instance stopped or vanished"},
+}
+
+// replace deletes the current instance, and begins the next attempt once it is gone. An empty why
+// stands for the cause's own words.
+func (l *lifecycle) replace(ctx context.Context, cause v1alpha1.ReplacementCause, why string) (outcome, error) {
 	p := l.proxy
-	gone, err := l.removeInstance(ctx, p, l.backend)
+	wait, err := l.removeInstance(ctx, p, l.backend)
 	if err != nil {
 		return l.providerFailure(p, err)
 	}
-	o := inPhase(v1alpha1.ProxyProvisioning, reason, "%s; replacing %s", why, instanceName(p))
-	p.Status.IP, p.Status.Port = "", 0
-	if !gone {
-		return o.after(l.options.TransitionInterval), nil
+	o := inPhase(v1alpha1.ProxyProvisioning, causes[cause].reason, "%s; replacing %s", cmp.Or(why, causes[cause].why), instanceName(p))
+	p.Status.IP, p.Status.Port, p.Status.Replacing = "", 0, cause
+	if wait > 0 {
+		return o.after(wait), nil
 	}
 	l.beginAttempt()
-	if reason == v1alpha1.ReasonInstanceLost {
+	if o.replaced = cause; cause == v1alpha1.CauseInstanceLost {
 		// An instance that dies as it starts must not be rebuilt in a tight loop.
-		return l.backoff.fail(p, time.Now(), l.options.TransitionInterval, o), nil
+		return o.after(l.backOff(l.backend.step)), nil
 	}
 	return o, nil
 }
 
 func (l *lifecycle) create(ctx context.Context) (outcome, error) {
 	p := l.proxy
-	if cause, waiting := l.backoff.waiting(p, time.Now()); waiting {
-		return cause, nil
+	if wait := l.backoffLeft(); wait > 0 && p.Status.ObservedGeneration == p.Generation {
+		return outcome{retryAfter: wait}, nil
 	}
-	if err := l.confirmCurrent(ctx, p); err != nil {
-		return outcome{}, err
+	// An outage or a bad token then costs one list, and not a create and a longer wait for each Proxy.
+	instance, found, err := l.backend.listed(ctx, instanceName(p), l.options.PollInterval)
+	if err != nil {
+		return l.providerFailure(p, err)
+	}
+	if found {
+		return l.observe(ctx, instance)
 	}
 	spec, err := l.instanceSpec()
 	if err != nil {
+		return l.createFailure(err), nil
+	}
+	// The write also proves that the Proxy is current.
+	p.Status.CreateTime = new(metav1.NewMicroTime(l.options.clock.Now()))
+	if err := l.storeStatus(ctx, p); err != nil {
 		return outcome{}, err
 	}
-	instance, err := l.backend.Create(ctx, spec)
-	if err == nil {
-		return l.observe(ctx, instance)
+	if instance, err = l.backend.create(ctx, spec); err != nil {
+		return l.createFailure(err), nil
 	}
-	o := inPhase(v1alpha1.ProxyPending, v1alpha1.ReasonProviderError, "ProxyProvider %q: %v", p.Spec.Provider, err)
-	wait := l.options.TransitionInterval
+	return l.observe(ctx, instance)
+}
+
+func (l *lifecycle) createFailure(err error) outcome {
+	o := inPhase(v1alpha1.ProxyPending, failureReason(err), "ProxyProvider %q: %v", l.provider.Name, err)
+	wait := l.backend.step
 	switch {
 	case errors.Is(err, provider.ErrQuota):
 		o.reason, wait = v1alpha1.ReasonQuotaExceeded, l.options.QuotaBackoff
 	case errors.Is(err, provider.ErrBadSpec):
-		// The fault may lie in a default of the ProxyProvider, so this too is tried again, slowly.
+		// The fault may lie in the account, so this too is tried again, slowly.
 		o.phase, o.reason, wait = v1alpha1.ProxyFailed, v1alpha1.ReasonInvalidSpec, l.options.QuotaBackoff
 	}
-	return l.backoff.fail(p, time.Now(), wait, o), nil
+	return o.after(l.backOff(wait))
 }
 
 func (l *lifecycle) instanceSpec() (provider.Spec, error) {
-	spec := &l.proxy.Spec
-	sources, err := parseCIDRs(spec.AllowedSources)
+	spec, defaults := &l.proxy.Spec, &l.provider.Spec
+	listed := spec.AllowedSources
+	if len(listed) == 0 {
+		listed = defaults.DefaultAllowedSources
+	}
+	sources, sourcesErr := parseCIDRs(listed)
+	probers, probersErr := parseCIDRs(defaults.ProbeSources)
 	return provider.Spec{
 		Name:                instanceName(l.proxy),
 		Owner:               string(l.proxy.UID),
-		Location:            cmp.Or(spec.Location, cmp.Or(l.provider.Spec.Locations...)),
-		Size:                cmp.Or(spec.Size, cmp.Or(l.provider.Spec.Sizes...)),
+		Location:            cmp.Or(spec.Location, cmp.Or(defaults.Locations...)),
+		Size:                cmp.Or(spec.Size, cmp.Or(defaults.Sizes...)),
 		Port:                uint16(spec.Port),
 		AllowedSources:      sources,
 		AllowedDestinations: spec.AllowedDestinations,
+		ProbeSources:        probers,
 		Credentials:         l.credentials.Credentials,
-	}, err
+	}, errors.Join(sourcesErr, probersErr)
 }
 
 func (l *lifecycle) observe(ctx context.Context, instance provider.Instance) (outcome, error) {
 	l.proxy.Status.ProviderID = instance.ID
 	switch instance.State {
 	case provider.Starting:
-		return l.starting().after(l.options.TransitionInterval), nil
+		return l.starting(instance.Detail).after(l.backend.step), nil
 	case provider.Running:
 		return l.running(ctx, instance.Address)
 	case provider.Deleting:
-		return l.replace(ctx, v1alpha1.ReasonInstanceLost, "the instance is being deleted")
+		return l.replace(ctx, v1alpha1.CauseInstanceLost, "the instance is being deleted")
 	}
-	return l.replace(ctx, v1alpha1.ReasonInstanceLost, "the instance stopped: "+cmp.Or(instance.Detail, "its provider gave no reason"))
+	return l.replace(ctx, v1alpha1.CauseInstanceLost, "the instance stopped: "+cmp.Or(instance.Detail, "its provider gave no reason"))
 }
 
-func (l *lifecycle) starting() outcome {
-	return inPhase(v1alpha1.ProxyProvisioning, v1alpha1.ReasonProvisioning, "starting the instance %s", instanceName(l.proxy))
+func (l *lifecycle) starting(detail string) outcome {
+	o := inPhase(v1alpha1.ProxyProvisioning, v1alpha1.ReasonProvisioning, "starting the instance %s", instanceName(l.proxy))
+	if detail != "" {
+		o.message += "; " + detail
+	}
+	return o
 }
 
 func (l *lifecycle) running(ctx context.Context, address netip.AddrPort) (outcome, error) {
 	p := l.proxy
-	wasHealthy := meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionHealthy)
 	p.Status.IP, p.Status.Port = address.Addr().String(), int32(address.Port())
 	o := inPhase(v1alpha1.ProxyRunning, v1alpha1.ReasonRunning, "the instance %s listens on %s", instanceName(p), address)
-	// The address is the provider's word, not a tenant's, so it needs no guard.
-	o.health = l.probe(ctx, p, func(netip.Addr) bool { return true })
-	if wasHealthy && o.health.status == metav1.ConditionTrue {
-		l.backoff.forget(client.ObjectKeyFromObject(p))
+	o.health, o.retryAfter = l.probeManaged(ctx), l.options.PollInterval
+	if o.health.status == metav1.ConditionTrue {
+		p.Status.HealingGeneration = 0
+		if l.heldFor(metav1.ConditionTrue) >= l.options.PollInterval {
+			p.Status.Backoff = nil
+		}
+	} else {
+		spared, err := l.heal(ctx)
+		if err != nil || p.Status.Replacing != "" {
+			return outcome{}, err // The write of that starts the next pass.
+		}
+		o.health.message += spared
+		// A server that is still installing Squid is noticed soon, and one that stays down is not pestered.
+		o.retryAfter = min(o.retryAfter, max(l.options.TransitionInterval, l.heldFor(metav1.ConditionFalse)/4))
 	}
 	var err error
 	o.secret, err = secretFailure(l.publish(ctx, p, &l.credentials.Credentials))
-	return o.after(l.options.PollInterval), err
+	return o, err
+}
+
+// heldFor is how long the stored Healthy condition has had a status, or zero if it has another.
+func (l *lifecycle) heldFor(status metav1.ConditionStatus) time.Duration {
+	healthy := meta.FindStatusCondition(l.proxy.Status.Conditions, v1alpha1.ConditionHealthy)
+	if healthy == nil || healthy.Status != status {
+		return 0
+	}
+	return l.options.clock.Since(healthy.LastTransitionTime.Time)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,7 +56,7 @@ func validateStored(p *v1alpha1.Proxy, providers []v1alpha1.ProxyProvider) field
 		if pp := &providers[i]; pp.Name == p.Spec.Provider && p.Status.Attempt > 0 {
 			pp.DeletionTimestamp = nil
 			if p.Status.SpecHash == specHash(&p.Spec) {
-				pp.Spec.Locations, pp.Spec.Sizes = nil, nil
+				pp.Spec = v1alpha1.ProxyProviderSpec{}
 			}
 		}
 	}
@@ -72,13 +73,24 @@ func (r *proxyReconciler) providerIsHeld(ctx context.Context, name string) (bool
 	return pp.DeletionTimestamp == nil && controllerutil.ContainsFinalizer(&pp, v1alpha1.ProxyProviderFinalizer), nil
 }
 
-// providerFailure reports that the provider could not be used. Only a transient error is returned.
+// providerFailure reports that the provider could not be used. An error is returned only if
+// nothing else reports it, and trying again soon may help.
 func (r *proxyReconciler) providerFailure(p *v1alpha1.Proxy, err error) (outcome, error) {
-	message := fmt.Sprintf("ProxyProvider %q: %v", p.Spec.Provider, err)
-	if _, lasting := errors.AsType[*unavailableError](err); lasting {
-		return withoutInstance(p, v1alpha1.ReasonProviderUnavailable, message), nil
+	o := withoutInstance(p, failureReason(err), fmt.Sprintf("ProxyProvider %q: %v", p.Spec.Provider, err))
+	if o.reason == v1alpha1.ReasonProviderError {
+		return o, err
 	}
-	return withoutInstance(p, v1alpha1.ReasonProviderError, message), err
+	return o.after(r.options.PollInterval), nil
+}
+
+func failureReason(err error) string {
+	switch _, lasting := errors.AsType[*unavailableError](err); {
+	case lasting || errors.Is(err, provider.ErrCredentials):
+		return v1alpha1.ReasonProviderUnavailable
+	case errors.Is(err, provider.ErrThrottled):
+		return v1alpha1.ReasonRateLimited
+	}
+	return v1alpha1.ReasonProviderError
 }
 
 // withoutInstance is the outcome of a pass that failed before it saw the instance. One that was
@@ -94,25 +106,20 @@ func withoutInstance(p *v1alpha1.Proxy, reason, message string) outcome {
 	return o
 }
 
-// removeInstance starts to delete the current instance, and reports whether the provider has
-// confirmed that it is gone. It leaves the status as it is.
-func (r *proxyReconciler) removeInstance(ctx context.Context, p *v1alpha1.Proxy, backend provider.Provider) (bool, error) {
+// removeInstance takes a step in deleting the current instance. It returns the time until the next
+// is due, which is zero once the instance is gone for certain. It leaves the status as it is.
+func (r *proxyReconciler) removeInstance(ctx context.Context, p *v1alpha1.Proxy, b *backend) (time.Duration, error) {
 	// A stale Proxy could name an earlier attempt, whose absence proves nothing.
 	if err := r.confirmCurrent(ctx, p); err != nil {
-		return false, err
+		return 0, err
 	}
-	name := instanceName(p)
-	instance, err := backend.Get(ctx, name)
-	if err == nil && instance.State != provider.Deleting {
-		if err = backend.Delete(ctx, name); err == nil || errors.Is(err, provider.ErrNotFound) {
-			_, err = backend.Get(ctx, name)
-		}
+	lag := b.lagLeft(createTime(p))
+	gone, err := b.remove(ctx, instanceName(p))
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("deleting the instance %s: %w", instanceName(p), err)
+	case !gone:
+		return b.step, nil
 	}
-	if errors.Is(err, provider.ErrNotFound) {
-		return true, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("deleting the instance %s: %w", name, err)
-	}
-	return false, nil
+	return max(lag, 0), nil
 }

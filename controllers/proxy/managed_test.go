@@ -64,7 +64,7 @@ func TestCreate(t *testing.T) {
 	}
 }
 
-func TestSettledProxiesCauseNoWrites(t *testing.T) {
+func TestSettledProxiesCostOnlyAList(t *testing.T) {
 	h := newHarness(t)
 	h.options.ProbeExternalCIDRs = []string{"127.0.0.1/32"}
 	h.start()
@@ -72,16 +72,17 @@ func TestSettledProxiesCauseNoWrites(t *testing.T) {
 	h.await(h.addProxy("invalid", v1alpha1.ProxySpec{}), "Failed False Unknown False InvalidSpec")
 	h.addRunning("managed")
 	h.awaitPasses()
-	before := h.writes.Load()
+	costs := func() [3]int64 { return [3]int64{h.writes.Load(), h.secretReads.Load(), int64(h.spy.count("get"))} }
+	before := costs()
 	h.awaitPasses()
-	if after := h.writes.Load(); before == 0 || after != before {
-		t.Errorf("the count of writes went from %d to %d", before, after)
+	if after := costs(); before[0] == 0 || before[1] == 0 || after != before {
+		t.Errorf("the counts of writes, Secret reads and provider gets went from %d to %d", before, after)
 	}
 }
 
 func TestSpecReachesTheProvider(t *testing.T) {
 	h := newHarness(t)
-	h.patch(h.provider(), `{"spec": {"locations": ["north", "south"], "sizes": ["small", "large"]}}`)
+	h.patch(h.provider(), `{"spec": {"locations": ["north", "south"], "sizes": ["small", "large"], "defaultAllowedSources": ["0.0.0.0/0"]}}`)
 	p := h.start().await(h.addProxy("a", v1alpha1.ProxySpec{
 		Provider: h.name, Port: h.freePort(), Size: "large", AllowedSources: []string{"127.0.0.0/8"}, AllowedDestinations: []string{"a.test"},
 	}), running)
@@ -128,7 +129,7 @@ func TestPortChangeDeletesBeforeItCreates(t *testing.T) {
 func TestDeletionWaitsForTheInstance(t *testing.T) {
 	h := newHarness(t).start()
 	p := h.addRunning("a")
-	h.spy.set(faults{get: errors.New("timeout")})
+	h.spy.set(faults{delete: errors.New("timeout")})
 	h.delete(p)
 	h.await(p, "Deleting False Unknown False ProviderError")
 	h.spy.set(faults{slowDelete: true})
@@ -166,11 +167,20 @@ func TestVanishedInstanceIsRebuilt(t *testing.T) {
 func TestProviderOutageReplacesNothing(t *testing.T) {
 	h := newHarness(t).start()
 	p := h.addRunning("a")
-	h.spy.set(faults{get: errors.New("timeout")})
+	h.spy.set(faults{list: errors.New("timeout")})
 	if during := h.await(p, "Running Unknown Unknown Unknown ProviderError"); during.Status.IP != p.Status.IP {
 		t.Errorf("the address became %q", during.Status.IP)
 	}
 	h.spy.set(faults{})
+	h.awaitAttempt(p, 1)
+	h.wantChanges("create " + instanceName(p))
+}
+
+func TestInstanceThatAListSkipsIsNotReplaced(t *testing.T) {
+	h := newHarness(t).start()
+	p := h.addRunning("a")
+	h.spy.set(faults{skip: true})
+	h.until("gets", func() bool { return h.spy.count("get") > 2 })
 	h.awaitAttempt(p, 1)
 	h.wantChanges("create " + instanceName(p))
 }
@@ -202,7 +212,7 @@ func TestQuotaErrorClears(t *testing.T) {
 	h.awaitAttempt(second, 1)
 }
 
-func TestSlowErrorsAreNotRetriedOnEveryEvent(t *testing.T) {
+func TestBackoffOutlastsEventsAndRestarts(t *testing.T) {
 	for want, err := range map[string]error{
 		"Pending False Unknown False QuotaExceeded": provider.ErrQuota,
 		"Failed False Unknown False InvalidSpec":    provider.ErrBadSpec,
@@ -212,13 +222,16 @@ func TestSlowErrorsAreNotRetriedOnEveryEvent(t *testing.T) {
 			h.options.QuotaBackoff = time.Hour
 			h.spy.set(faults{create: err})
 			p := h.start().await(h.addManaged("a"), want)
+			h.stop()
+			h.start()
 			for i := range 3 {
-				passes := h.spy.count("get")
 				h.patch(p, `{"metadata": {"labels": {"poke": "%d"}}}`, i)
-				h.until("another pass", func() bool { return h.spy.count("get") > passes })
+				h.awaitPasses()
 			}
 			h.wantChanges("create " + instanceName(p))
 
+			h.patch(h.provider(), `{"spec": {"locations": ["elsewhere"]}}`)
+			h.until("a try after the provider changed", func() bool { return h.spy.count("create") == 2 })
 			h.spy.set(faults{})
 			h.patch(p, `{"spec": {"size": "smaller"}}`)
 			h.await(p, running)
@@ -230,7 +243,7 @@ func TestLostCreateReplyMakesNoDuplicate(t *testing.T) {
 	h := newHarness(t).start()
 	h.spy.set(faults{loseReply: true})
 	p := h.addRunning("a")
-	h.wantChanges("create " + instanceName(p))
+	h.wantInstances(1)
 	h.wantTraffic(p)
 }
 
@@ -255,7 +268,7 @@ func TestInvalidSpecFailsClearly(t *testing.T) {
 	const failed = "Failed False Unknown False InvalidSpec"
 	p := h.await(h.addProxy("a", v1alpha1.ProxySpec{Provider: h.name + "-late", Port: h.freePort(), AllowedSources: []string{"all"}}), failed)
 	h.wantMessage(p.Status.Conditions, "spec.provider: ProxyProvider", `spec.allowedSources[0]: "all" is not a CIDR`)
-	if len(p.Finalizers) > 0 || h.spy.count("get") > 0 {
+	if len(p.Finalizers) > 0 || h.spy.count("create") > 0 {
 		t.Errorf("an invalid Proxy got the finalizers %v, or reached the provider", p.Finalizers)
 	}
 	h.patch(p, `{"spec": {"allowedSources": null}}`)
@@ -275,6 +288,7 @@ func TestStaleCacheChangesNothing(t *testing.T) {
 	h := newHarness(t).start()
 	h.spy.set(faults{create: errors.New("timeout")})
 	beforeCreate := h.await(h.addManaged("a"), "Pending False Unknown False ProviderError")
+	beforeCreate.Status.Backoff = nil
 	h.spy.set(faults{})
 	beforeReplace := h.awaitAttempt(beforeCreate, 1)
 	h.patch(beforeReplace, `{"spec": {"port": %d}}`, h.freePort())
@@ -282,8 +296,6 @@ func TestStaleCacheChangesNothing(t *testing.T) {
 	h.stop()
 	changes := h.spy.changes()
 
-	backends, err := newBackends(plane.Client, h.options)
-	h.check(err)
 	for _, stale := range []*v1alpha1.Proxy{beforeCreate, beforeReplace} {
 		lagging := interceptor.NewClient(plane.Client, interceptor.Funcs{
 			Get: func(_ context.Context, _ client.WithWatch, _ client.ObjectKey, o client.Object, _ ...client.GetOption) error {
@@ -291,8 +303,7 @@ func TestStaleCacheChangesNothing(t *testing.T) {
 				return nil
 			},
 		})
-		r := &proxyReconciler{cluster: cluster{client: lagging, live: plane.Client}, options: h.options, backends: backends}
-		_, err := r.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)})
+		_, err := h.reconciler(lagging).Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)})
 		h.check(err)
 	}
 	h.wantChanges(changes...)

@@ -11,30 +11,56 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/provider"
+	rules "github.com/usher-k8s/usher/internal/proxy"
 	"github.com/usher-k8s/usher/internal/proxy/guard"
+	"github.com/usher-k8s/usher/internal/proxy/probe"
 )
 
-const probeTimeout = 3 * time.Second
+const probeTimeout = 5 * time.Second
 
 var notProbed = finding{metav1.ConditionUnknown, v1alpha1.ReasonNotProbed,
 	"the endpoint has no address in the ranges that the operator lists with --probe-external-cidrs"}
 
-// probe connects to the address in the Proxy's status, and sends nothing. Its messages leave out
-// the error, whose text varies and would cause a write on every poll.
-func (r *proxyReconciler) probe(ctx context.Context, p *v1alpha1.Proxy, permit func(netip.Addr) bool) finding {
+func (l *lifecycle) probeManaged(ctx context.Context) finding {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	conn, err := guard.Dialer{Permit: permit, Network: r.options.network}.Dial(ctx, p.Status.IP, uint16(p.Status.Port))
+	// The address is the provider's word, not a tenant's, so it needs no guard.
+	err := probe.Managed(ctx, l.dialer(l.proxy, func(netip.Addr) bool { return true }), l.credentials.Credentials)
+	found := health(l.proxy, err)
+	if errors.Is(err, probe.ErrUnreachable) && rules.IsCloud(l.provider.Spec.Type) {
+		found.message += "; a new server takes a minute or two, and admits Usher only from allowedSources and the ProxyProvider's probeSources"
+	}
+	return found
+}
+
+func (r *proxyReconciler) probeExternal(ctx context.Context, p *v1alpha1.Proxy, c *provider.Credentials) finding {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	err := probe.External(ctx, r.dialer(p, func(addr netip.Addr) bool { return guard.Within(r.probeRanges, addr) }), c)
 	// A name that does not resolve reads as one outside the ranges, or a tenant could use the
 	// status to list the names that Usher's network knows.
 	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved || errors.Is(err, guard.ErrRefused) {
 		return notProbed
 	}
-	if err != nil {
-		return finding{metav1.ConditionFalse, v1alpha1.ReasonUnreachable, hostPort(p) + " does not accept connections"}
+	return health(p, err)
+}
+
+func (r *proxyReconciler) dialer(p *v1alpha1.Proxy, permit func(netip.Addr) bool) probe.Dial {
+	return func(ctx context.Context) (net.Conn, error) {
+		return guard.Dialer{Permit: permit, Network: r.options.network}.Dial(ctx, p.Status.IP, uint16(p.Status.Port))
 	}
-	_ = conn.Close()
-	return finding{metav1.ConditionTrue, v1alpha1.ReasonReachable, hostPort(p) + " accepts connections"}
+}
+
+// health leaves out a dial's error, whose text varies and would cause a write on every poll.
+func health(p *v1alpha1.Proxy, err error) finding {
+	switch {
+	case err == nil:
+		return finding{metav1.ConditionTrue, v1alpha1.ReasonReachable, hostPort(p) + " passes the probe"}
+	case errors.Is(err, probe.ErrUnreachable):
+		return finding{metav1.ConditionFalse, v1alpha1.ReasonUnreachable, hostPort(p) + " " + probe.ErrUnreachable.Error()}
+	}
+	return finding{metav1.ConditionFalse, v1alpha1.ReasonProbeFailed, hostPort(p) + " " + err.Error()}
 }
 
 func hostPort(p *v1alpha1.Proxy) string {

@@ -6,8 +6,10 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -16,8 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/provider"
 	rules "github.com/usher-k8s/usher/internal/proxy"
 )
 
@@ -27,7 +31,7 @@ type providerReconciler struct {
 	backends *backends
 }
 
-func (r *providerReconciler) addTo(mgr manager.Manager) error {
+func (r *providerReconciler) addTo(mgr manager.Manager, secrets cache.Cache) error {
 	onlyDeletes := predicate.Funcs{
 		CreateFunc: func(event.CreateEvent) bool { return false },
 		UpdateFunc: func(event.UpdateEvent) bool { return false },
@@ -37,6 +41,8 @@ func (r *providerReconciler) addTo(mgr manager.Manager) error {
 		// Whether one may be the default depends on the others.
 		Watches(&v1alpha1.ProxyProvider{}, handler.EnqueueRequestsFromMapFunc(r.defaults)).
 		Watches(&v1alpha1.Proxy{}, handler.EnqueueRequestsFromMapFunc(providerOf), builder.WithPredicates(onlyDeletes)).
+		WatchesRawSource(source.Kind[client.Object](secrets, secretMetadata(), handler.EnqueueRequestsFromMapFunc(r.usersOf))).
+		WithOptions(r.backends.options.controller(providerWorkers)).
 		Complete(r)
 }
 
@@ -48,29 +54,47 @@ func providerOf(_ context.Context, o client.Object) []reconcile.Request {
 }
 
 func (r *providerReconciler) defaults(ctx context.Context, _ client.Object) []reconcile.Request {
+	return r.matching(ctx, func(spec *v1alpha1.ProxyProviderSpec) bool { return spec.Default })
+}
+
+func (r *providerReconciler) usersOf(ctx context.Context, secret client.Object) []reconcile.Request {
+	if secret.GetNamespace() != r.backends.options.Namespace {
+		return nil
+	}
+	return r.matching(ctx, func(spec *v1alpha1.ProxyProviderSpec) bool {
+		return spec.CredentialsSecretRef != nil && spec.CredentialsSecretRef.Name == secret.GetName()
+	})
+}
+
+func (r *providerReconciler) matching(ctx context.Context, match func(*v1alpha1.ProxyProviderSpec) bool) []reconcile.Request {
 	var all v1alpha1.ProxyProviderList
 	if err := r.client.List(ctx, &all); err != nil {
 		log.FromContext(ctx).Error(err, "Cannot list the ProxyProviders that a change affects")
 	}
 	var requests []reconcile.Request
 	for i := range all.Items {
-		if pp := &all.Items[i]; pp.Spec.Default {
+		if pp := &all.Items[i]; match(&pp.Spec) {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pp)})
 		}
 	}
 	return requests
 }
 
-// Reconcile keeps the finalizer and the Ready condition.
+// Reconcile keeps the finalizer and the Ready condition. It polls, because credentials expire
+// unannounced, and the cache can miss a short-lived Proxy that a live list saw.
 func (r *providerReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
 	pp := &v1alpha1.ProxyProvider{}
 	if err := r.client.Get(ctx, request.NamespacedName, pp); err != nil {
+		if apierrors.IsNotFound(err) {
+			r.backends.forget(request.Name)
+		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	step, result := r.check, reconcile.Result{}
+	step := r.check
 	if pp.DeletionTimestamp != nil {
-		// The cache can miss a short-lived Proxy that the live list saw, so a held provider polls.
-		step, result.RequeueAfter = r.release, r.backends.options.PollInterval
+		step = r.release
 	}
 	ready, err := step(ctx, pp)
 	if ready != (finding{}) {
@@ -79,7 +103,7 @@ func (r *providerReconciler) Reconcile(ctx context.Context, request reconcile.Re
 	if err = ignoreStale(err); err != nil {
 		return reconcile.Result{}, err
 	}
-	return result, nil
+	return reconcile.Result{RequeueAfter: r.backends.options.PollInterval}, nil
 }
 
 func (r *providerReconciler) check(ctx context.Context, pp *v1alpha1.ProxyProvider) (finding, error) {
@@ -94,13 +118,18 @@ func (r *providerReconciler) check(ctx context.Context, pp *v1alpha1.ProxyProvid
 		return finding{metav1.ConditionFalse, v1alpha1.ReasonInvalidSpec, describe(errs)}, nil
 	}
 	backend, err := r.backends.open(ctx, pp)
-	if unavailable, ok := errors.AsType[*unavailableError](err); ok {
-		return finding{metav1.ConditionFalse, unavailable.reason, unavailable.message}, nil
+	if lasting, ok := errors.AsType[*unavailableError](err); ok {
+		return finding{metav1.ConditionFalse, lasting.reason, lasting.message}, nil
 	}
 	if err == nil {
-		_, err = backend.List(ctx)
+		err = backend.check(ctx, r.backends.options.PollInterval)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, provider.ErrCredentials):
+		return finding{metav1.ConditionFalse, v1alpha1.ReasonCredentialsRejected, err.Error()}, nil
+	case errors.Is(err, provider.ErrThrottled):
+		return finding{metav1.ConditionFalse, v1alpha1.ReasonRateLimited, err.Error()}, nil
+	case err != nil:
 		return finding{metav1.ConditionFalse, v1alpha1.ReasonProviderError, err.Error()}, err
 	}
 	return finding{metav1.ConditionTrue, v1alpha1.ReasonAvailable, "the provider takes new proxies"}, nil
@@ -126,11 +155,11 @@ func (r *providerReconciler) release(ctx context.Context, pp *v1alpha1.ProxyProv
 }
 
 // firstUser picks the least name, so that the message does not depend on the order of a list.
-func firstUser(proxies []v1alpha1.Proxy, provider string) string {
+func firstUser(proxies []v1alpha1.Proxy, providerName string) string {
 	first := ""
 	for i := range proxies {
 		p := &proxies[i]
-		if p.Spec.Mode != v1alpha1.ProxyModeManaged || p.Spec.Provider != provider {
+		if p.Spec.Mode != v1alpha1.ProxyModeManaged || p.Spec.Provider != providerName {
 			continue
 		}
 		if name := client.ObjectKeyFromObject(p).String(); first == "" || name < first {
@@ -143,12 +172,12 @@ func firstUser(proxies []v1alpha1.Proxy, provider string) string {
 func (r *providerReconciler) report(ctx context.Context, pp *v1alpha1.ProxyProvider, ready finding) error {
 	stored := pp.Status.DeepCopy()
 	pp.Status.ObservedGeneration = pp.Generation
-	ready.set(&pp.Status.Conditions, v1alpha1.ConditionReady, pp.Generation)
+	ready.set(&pp.Status.Conditions, v1alpha1.ConditionReady, pp.Generation, r.backends.options.clock.Now())
 	if equality.Semantic.DeepEqual(&pp.Status, stored) {
 		return nil
 	}
-	if err := r.client.Status().Update(ctx, pp); err != nil {
-		return writeError("storing the status", err)
+	if err := r.storeStatus(ctx, pp); err != nil {
+		return err
 	}
 	if ready.isNews(stored.Conditions) {
 		r.events.Eventf(pp, nil, ready.eventType(), ready.reason, "Reconcile", "%s", truncate(ready.message))

@@ -45,9 +45,9 @@ func TestProvidersThatCannotRun(t *testing.T) {
 	h.options.LocalDir = ""
 	h.start().awaitProvider(h.provider(), "False TypeDisabled", "--local-provider-dir")
 	cloud := h.addProvider(h.name+"-cloud", v1alpha1.ProxyProviderSpec{Type: v1alpha1.ProviderEC2})
-	h.awaitProvider(cloud, "False TypeUnsupported", "type EC2")
+	h.awaitProvider(cloud, "False TypeDisabled", "type EC2")
 	for _, name := range []string{h.name, cloud.Name} {
-		p := h.await(h.addProxy(name, v1alpha1.ProxySpec{Provider: name}), "Pending False Unknown False ProviderUnavailable")
+		p := h.await(h.addProxy(name, v1alpha1.ProxySpec{Provider: name, AllowedSources: []string{"192.0.2.0/24"}}), "Pending False Unknown False ProviderUnavailable")
 		h.delete(p)
 		h.awaitGone(p)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,7 +24,8 @@ type proxyReconciler struct {
 	options     Options
 	backends    *backends
 	probeRanges []netip.Prefix
-	backoff     backoff
+	// healing makes counting the replacements in progress and starting one a single step.
+	healing sync.Mutex
 }
 
 // Reconcile takes one step and then writes the status, once. A step that must be on record before
@@ -34,10 +36,11 @@ func (r *proxyReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 	p := &v1alpha1.Proxy{}
 	if err := r.client.Get(ctx, request.NamespacedName, p); err != nil {
 		if apierrors.IsNotFound(err) {
-			r.backoff.forget(request.NamespacedName)
+			fleet.forget(request.NamespacedName)
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	fleet.record(p)
 	stored := p.Status.DeepCopy()
 	result, err := r.step(ctx, p)
 	if result.phase != "" && !errors.Is(err, errStale) {

@@ -26,6 +26,7 @@ func TestSchemaDefaults(t *testing.T) {
 func TestSchemaRefusals(t *testing.T) {
 	h := newHarness(t)
 	managed, external := h.addManaged("managed"), h.addProxy("external", endpoint("proxy.test", 0))
+	regional := h.addProvider(h.name+"-ec2", v1alpha1.ProxyProviderSpec{Type: v1alpha1.ProviderEC2, EC2: &v1alpha1.EC2Placement{Region: "a"}})
 	for _, c := range []struct {
 		object     client.Object
 		spec, want string
@@ -41,6 +42,10 @@ func TestSchemaRefusals(t *testing.T) {
 		{managed, `{"location": "a b"}`, "spec.location"},
 		{external, `{"endpoint": {"port": 65536}}`, "spec.endpoint.port"},
 		{h.provider(), `{"type": "EC2"}`, "type is immutable"},
+		{h.provider(), `{"endpoint": "https://api.test"}`, "endpoint is immutable"},
+		{regional, `{"ec2": {"region": "b"}}`, "region is immutable"},
+		{regional, `{"ec2": null}`, "region is immutable"},
+		{h.provider(), `{"image": "a\nb"}`, "spec.image"},
 		{h.provider(), `{"type": null}`, "spec.type: Required"},
 		{h.provider(), `{"type": "Azure"}`, "Unsupported value"},
 	} {

@@ -110,19 +110,12 @@ func newSecret(p *v1alpha1.Proxy, name string, data map[string][]byte) *corev1.S
 
 // readSecret returns nil for a Secret that does not exist.
 func (r *proxyReconciler) readSecret(ctx context.Context, p *v1alpha1.Proxy, name string) (*corev1.Secret, error) {
-	var secret corev1.Secret
-	err := r.live.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: name}, &secret)
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the Secret %q: %w", name, err)
-	}
-	return &secret, nil
+	return r.secrets.read(ctx, client.ObjectKey{Namespace: p.Namespace, Name: name})
 }
 
 // storeSecret creates a new Secret, or updates one that was read.
 func (r *proxyReconciler) storeSecret(ctx context.Context, p *v1alpha1.Proxy, secret *corev1.Secret) error {
+	r.secrets.forget(client.ObjectKeyFromObject(secret))
 	err := r.confirmCurrent(ctx, p)
 	switch {
 	case err != nil:
@@ -146,7 +139,8 @@ func (r *proxyReconciler) storeSecret(ctx context.Context, p *v1alpha1.Proxy, se
 // dead address while the garbage collector catches up.
 func (r *proxyReconciler) deleteSecrets(ctx context.Context, p *v1alpha1.Proxy) error {
 	for _, name := range []string{rules.SecretName(p), credentialsSecretName(p)} {
-		secret, err := r.readSecret(ctx, p, name)
+		key := client.ObjectKey{Namespace: p.Namespace, Name: name}
+		secret, err := r.secrets.readLive(ctx, key)
 		if err != nil {
 			return err
 		}

@@ -8,8 +8,9 @@ import (
 	"net/netip"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,8 +25,15 @@ import (
 	"github.com/usher-k8s/usher/internal/proxy/guard"
 )
 
-// workers keeps a few slow probes or provider calls from holding up every other Proxy.
-const workers = 8
+// These keep slow probes and provider calls from holding up every other object. A probe that gets
+// no answer takes a worker for all of its timeout.
+const (
+	workers         = 32
+	providerWorkers = 4
+)
+
+// DefaultPodNamespace is the default of Options.PodNamespace.
+const DefaultPodNamespace = "usher-proxies"
 
 const (
 	eventSource   = "usher.dev/proxy"
@@ -41,6 +49,13 @@ type Options struct {
 	// from Namespace and the UID of kube-system, so it survives a reinstall.
 	InstallationID string
 
+	// Drivers open the cloud providers. They are handed in because their SDKs are large.
+	Drivers map[v1alpha1.ProxyProviderType]provider.Driver
+	// Endpoints are the only values that a ProxyProvider's spec.endpoint may take.
+	Endpoints []string
+	// PodNamespace holds the Kubernetes provider's instances.
+	PodNamespace string
+
 	// LocalDir is the Local provider's state directory. Empty turns that provider off.
 	LocalDir string
 	// LocalAllowDestinations are CIDRs that Local proxies connect to although they are not public.
@@ -54,6 +69,7 @@ type Options struct {
 	PollInterval time.Duration
 	// TransitionInterval is the time between looks at an instance that is starting or going
 	// away, and the first wait after a failure. The default is 1 second, or PollInterval if less.
+	// A provider may ask for longer.
 	TransitionInterval time.Duration
 	// QuotaBackoff is the first wait after a quota error. The default is twice PollInterval.
 	QuotaBackoff time.Duration
@@ -65,6 +81,7 @@ type Options struct {
 	// Tests use these to watch provider calls and probes, and to make them fail.
 	wrapProvider func(provider.Provider) provider.Provider
 	network      guard.Network
+	clock        clock.Clock
 }
 
 // Setup adds the Proxy and ProxyProvider controllers and the orphan sweep to mgr.
@@ -76,27 +93,50 @@ func Setup(mgr manager.Manager, o Options) error {
 	if err != nil {
 		return fmt.Errorf("the ranges in which to probe External proxies: %w", err)
 	}
-	backends, err := newBackends(mgr.GetAPIReader(), o)
+	secrets, err := watchSecrets(mgr)
 	if err != nil {
 		return err
 	}
-	cluster := cluster{client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(eventSource)}
+	cluster := cluster{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(),
+		secrets: newSecretReader(mgr.GetAPIReader(), secrets), events: mgr.GetEventRecorder(eventSource),
+	}
+	backends, err := newBackends(cluster, o)
+	if err != nil {
+		return err
+	}
+	registerMetrics()
 	proxies := &proxyReconciler{cluster: cluster, options: o, backends: backends, probeRanges: probeRanges}
 	providers := &providerReconciler{cluster: cluster, backends: backends}
-	sweeper := &sweeper{live: cluster.live, options: o, backends: backends, log: mgr.GetLogger().WithName("proxy-sweep")}
-	return errors.Join(addIndexes(mgr), proxies.addTo(mgr), providers.addTo(mgr), mgr.Add(sweeper))
+	sweeper := &sweeper{cluster: cluster, options: o, backends: backends, log: mgr.GetLogger().WithName("proxy-sweep")}
+	return errors.Join(addIndexes(mgr), proxies.addTo(mgr, secrets), providers.addTo(mgr, secrets), mgr.Add(sweeper))
 }
 
 func (o *Options) applyDefaults() error {
 	if min(o.PollInterval, o.TransitionInterval, o.QuotaBackoff, o.SweepInterval, o.SweepMinAge) < 0 {
 		return errors.New("a proxy interval is negative; use a positive duration, or zero for the default")
 	}
+	if len(validation.IsValidLabelValue(o.InstallationID)) > 0 {
+		return fmt.Errorf("the installation ID %q is not a label value; use up to 63 letters, digits and inner dashes", o.InstallationID)
+	}
+	if o.PodNamespace = cmp.Or(o.PodNamespace, DefaultPodNamespace); len(validation.IsDNS1123Label(o.PodNamespace)) > 0 {
+		return fmt.Errorf("%q is not the name of a namespace; use one such as %s", o.PodNamespace, DefaultPodNamespace)
+	}
+	o.clock = cmp.Or[clock.Clock](o.clock, clock.RealClock{})
 	o.PollInterval = cmp.Or(o.PollInterval, 30*time.Second)
 	o.TransitionInterval = cmp.Or(o.TransitionInterval, min(time.Second, o.PollInterval))
 	o.QuotaBackoff = cmp.Or(o.QuotaBackoff, 2*o.PollInterval)
 	o.SweepInterval = cmp.Or(o.SweepInterval, 5*time.Minute)
 	o.SweepMinAge = cmp.Or(o.SweepMinAge, 10*time.Minute)
 	return nil
+}
+
+// controller retries an error at the pace of a transition, and at worst at that of a poll.
+func (o *Options) controller(workers int) controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: workers,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](o.TransitionInterval, o.PollInterval),
+	}
 }
 
 func parseCIDRs(values []string) ([]netip.Prefix, error) {
@@ -124,13 +164,10 @@ func addIndexes(mgr manager.Manager) error {
 	})
 }
 
-func (r *proxyReconciler) addTo(mgr manager.Manager) error {
-	secrets, err := secretSource(mgr, func(ctx context.Context, secret client.Object) []reconcile.Request {
+func (r *proxyReconciler) addTo(mgr manager.Manager, secrets cache.Cache) error {
+	users := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
 		return r.requests(ctx, client.InNamespace(secret.GetNamespace()), client.MatchingFields{secretIndex: secret.GetName()})
 	})
-	if err != nil {
-		return err
-	}
 	// No predicate may drop a Proxy's own updates: a pass that finds its Proxy stale just ends,
 	// and relies on them.
 	return builder.ControllerManagedBy(mgr).
@@ -139,29 +176,7 @@ func (r *proxyReconciler) addTo(mgr manager.Manager) error {
 			func(ctx context.Context, pp client.Object) []reconcile.Request {
 				return r.requests(ctx, client.MatchingFields{providerIndex: pp.GetName()})
 			})).
-		WatchesRawSource(secrets).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		WatchesRawSource(source.Kind[client.Object](secrets, secretMetadata(), users)).
+		WithOptions(r.options.controller(workers)).
 		Complete(r)
-}
-
-// secretSource watches the names of all Secrets. It has a cache of its own, because the
-// manager's may be narrowed by label, and because annotations can repeat a Secret's data.
-func secretSource(mgr manager.Manager, toRequests handler.MapFunc) (source.Source, error) {
-	names, err := cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient: mgr.GetHTTPClient(),
-		Scheme:     mgr.GetScheme(),
-		Mapper:     mgr.GetRESTMapper(),
-		DefaultTransform: func(object any) (any, error) {
-			if m, ok := object.(*metav1.PartialObjectMetadata); ok {
-				m.ObjectMeta = metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, ResourceVersion: m.ResourceVersion}
-			}
-			return object, nil
-		},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("watching Secrets: %w", err)
-	}
-	secret := &metav1.PartialObjectMetadata{}
-	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
-	return source.Kind[client.Object](names, secret, handler.EnqueueRequestsFromMapFunc(toRequests)), mgr.Add(names)
 }

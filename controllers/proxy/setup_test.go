@@ -17,7 +17,9 @@ func TestSetupRefusesBadOptions(t *testing.T) {
 	for want, o := range map[string]Options{
 		`External proxies: "all" is not a CIDR`:    {ProbeExternalCIDRs: []string{"all"}},
 		`Local proxies: "127.0.0.1" is not a CIDR`: {LocalAllowDestinations: []string{"127.0.0.1"}},
-		"negative": {PollInterval: -time.Second},
+		"not a label value":                        {InstallationID: "a,b=c"},
+		"not the name of a namespace":              {PodNamespace: "A"},
+		"negative":                                 {PollInterval: -time.Second},
 	} {
 		if err := Setup(mgr, o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

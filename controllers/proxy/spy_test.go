@@ -19,8 +19,10 @@ type faults struct {
 	// slowDelete accepts a delete, and carries it out only once this is turned off.
 	slowDelete bool
 	// loseReply makes a create succeed and report an error.
-	loseReply         bool
-	create, get, list error
+	loseReply bool
+	// skip leaves every instance out of lists.
+	skip                        bool
+	create, list, parts, delete error
 }
 
 // spy records the calls to a provider, and checks on each create that the Proxy was stored first.
@@ -94,7 +96,8 @@ func (s *spy) checkRecorded(spec provider.Spec) {
 		s.t.Error(err)
 	}
 	if !slices.ContainsFunc(proxies.Items, func(p v1alpha1.Proxy) bool {
-		return instanceName(&p) == spec.Name && p.Status.SpecHash != "" && slices.Contains(p.Finalizers, v1alpha1.ProxyFinalizer)
+		return instanceName(&p) == spec.Name && p.Status.SpecHash != "" && p.Status.CreateTime != nil &&
+			slices.Contains(p.Finalizers, v1alpha1.ProxyFinalizer)
 	}) {
 		s.t.Errorf("%s is being created, but no stored Proxy has that attempt and the finalizer", spec.Name)
 	}
@@ -104,14 +107,6 @@ func (s *spy) Get(ctx context.Context, name string) (provider.Instance, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.calls = append(s.calls, "get "+name)
-	if s.faults.get != nil {
-		return provider.Instance{}, s.faults.get
-	}
-	if slices.Contains(s.deleting, name) && !s.faults.slowDelete {
-		if err := s.real.Delete(ctx, name); err != nil {
-			return provider.Instance{}, err
-		}
-	}
 	instance, err := s.real.Get(ctx, name)
 	return s.disguise(instance), err
 }
@@ -131,15 +126,36 @@ func (s *spy) List(ctx context.Context) ([]provider.Instance, error) {
 	defer s.mu.Unlock()
 	s.calls = append(s.calls, "list")
 	instances, err := s.real.List(ctx)
+	for i := range instances {
+		instances[i] = s.disguise(instances[i])
+	}
+	if s.faults.skip {
+		instances = nil
+	}
 	return instances, errors.Join(err, s.faults.list)
 }
 
+func (s *spy) Parts(context.Context) ([]provider.Part, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return nil, s.faults.parts
+}
+
+func (*spy) Timing() provider.Timing { return provider.Timing{} }
+
+// Delete records the first step of deleting an instance as "delete", and any other as "redelete".
 func (s *spy) Delete(ctx context.Context, name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.calls = append(s.calls, "delete "+name)
+	if s.faults.delete != nil {
+		return s.faults.delete
+	}
+	if _, err := s.real.Get(ctx, name); err != nil || slices.Contains(s.deleting, name) {
+		s.calls = append(s.calls, "redelete "+name)
+	} else {
+		s.calls, s.deleting = append(s.calls, "delete "+name), append(s.deleting, name)
+	}
 	if s.faults.slowDelete {
-		s.deleting = append(s.deleting, name)
 		return nil
 	}
 	return s.real.Delete(ctx, name)

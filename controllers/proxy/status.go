@@ -27,7 +27,9 @@ type outcome struct {
 	// health is empty when there was nothing to probe.
 	health finding
 	// secret is empty unless something is wrong with the Proxy's Secrets.
-	secret     finding
+	secret finding
+	// replaced is set by the pass that finds a replaced instance gone.
+	replaced   v1alpha1.ReplacementCause
 	retryAfter time.Duration
 }
 
@@ -83,14 +85,18 @@ func (o outcome) conditions() (provisioned, healthy, ready finding) {
 func (r *proxyReconciler) report(ctx context.Context, p *v1alpha1.Proxy, stored *v1alpha1.ProxyStatus, o outcome) error {
 	provisioned, healthy, ready := o.conditions()
 	p.Status.Phase, p.Status.ObservedGeneration = o.phase, p.Generation
-	provisioned.set(&p.Status.Conditions, v1alpha1.ConditionProvisioned, p.Generation)
-	healthy.set(&p.Status.Conditions, v1alpha1.ConditionHealthy, p.Generation)
-	ready.set(&p.Status.Conditions, v1alpha1.ConditionReady, p.Generation)
+	now := r.options.clock.Now()
+	provisioned.set(&p.Status.Conditions, v1alpha1.ConditionProvisioned, p.Generation, now)
+	healthy.set(&p.Status.Conditions, v1alpha1.ConditionHealthy, p.Generation, now)
+	ready.set(&p.Status.Conditions, v1alpha1.ConditionReady, p.Generation, now)
 	if equality.Semantic.DeepEqual(&p.Status, stored) {
 		return nil
 	}
-	if err := r.client.Status().Update(ctx, p); err != nil {
-		return writeError("storing the status", err)
+	if err := r.storeStatus(ctx, p); err != nil {
+		return err
+	}
+	if o.replaced != "" {
+		replacements.WithLabelValues(p.Spec.Provider, string(o.replaced)).Inc()
 	}
 	if ready.isNews(stored.Conditions) {
 		r.events.Eventf(p, nil, ready.eventType(), ready.reason, "Reconcile", "%s", truncate(ready.message))
@@ -98,9 +104,10 @@ func (r *proxyReconciler) report(ctx context.Context, p *v1alpha1.Proxy, stored 
 	return nil
 }
 
-func (f finding) set(conditions *[]metav1.Condition, conditionType string, generation int64) {
+func (f finding) set(conditions *[]metav1.Condition, conditionType string, generation int64, now time.Time) {
 	meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: conditionType, Status: f.status, Reason: f.reason, Message: truncate(f.message), ObservedGeneration: generation,
+		Type: conditionType, Status: f.status, Reason: f.reason, Message: truncate(f.message),
+		ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(now),
 	})
 }
 

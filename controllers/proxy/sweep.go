@@ -4,21 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/provider"
 )
 
 // sweeper deletes this installation's instances that no Proxy owns, as happens when someone
 // removes a finalizer by hand. Like the controllers, it runs only on the leader.
 type sweeper struct {
-	live     client.Reader
+	cluster
 	options  Options
 	backends *backends
 	log      logr.Logger
@@ -35,45 +35,76 @@ func (s *sweeper) Start(ctx context.Context) error {
 }
 
 func (s *sweeper) sweepAll(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
-	defer cancel()
-	backends, err := s.backends.all(ctx)
-	for _, backend := range backends {
-		err = errors.Join(err, s.sweep(ctx, backend, time.Now()))
+	var all v1alpha1.ProxyProviderList
+	if err := s.client.List(ctx, &all); err != nil {
+		return fmt.Errorf("listing ProxyProviders: %w", err)
 	}
-	return err
+	// Local's instances can be found without a ProxyProvider.
+	if !slices.ContainsFunc(all.Items, func(pp v1alpha1.ProxyProvider) bool { return pp.Spec.Type == v1alpha1.ProviderLocal }) {
+		all.Items = append(all.Items, v1alpha1.ProxyProvider{
+			ObjectMeta: metav1.ObjectMeta{Name: "(Local)"}, Spec: v1alpha1.ProxyProviderSpec{Type: v1alpha1.ProviderLocal},
+		})
+	}
+	var errs []error
+	for i := range all.Items {
+		backend, err := s.backends.open(ctx, &all.Items[i])
+		if err == nil {
+			err = s.sweep(ctx, backend)
+		}
+		// A provider that is unavailable says so in its status.
+		if _, reported := errors.AsType[*unavailableError](err); err != nil && !reported {
+			errs = append(errs, fmt.Errorf("ProxyProvider %q: %w", all.Items[i].Name, err))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // sweep lists the instances before it lists the Proxies, and those not from the cache. An attempt
-// is stored before its instance is created, so every instance seen has its owner seen too.
-func (s *sweeper) sweep(ctx context.Context, backend provider.Provider, now time.Time) error {
-	instances, err := backend.List(ctx)
-	if err != nil {
-		return fmt.Errorf("listing instances: %w", err)
-	}
-	instances = slices.DeleteFunc(instances, func(i provider.Instance) bool {
-		return i.State == provider.Deleting || now.Sub(i.Created) < s.options.SweepMinAge
-	})
-	if len(instances) == 0 {
-		return nil
+// is stored before its instance is created, so every instance seen has its owner seen too. Each
+// sweep takes one step of a delete, so a firewall may outlast its instance by one.
+func (s *sweeper) sweep(ctx context.Context, b *backend) error {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	orphans, err := s.oldEnough(ctx, b)
+	if err != nil || len(orphans) == 0 {
+		return err
 	}
 	var proxies v1alpha1.ProxyList
 	if err := s.live.List(ctx, &proxies); err != nil {
 		return fmt.Errorf("listing Proxies: %w", err)
 	}
-	owned := map[string]bool{}
 	for i := range proxies.Items {
-		owned[instanceName(&proxies.Items[i])] = true
+		delete(orphans, instanceName(&proxies.Items[i]))
 	}
 	var errs []error
-	for _, instance := range instances {
-		if owned[instance.Name] {
-			continue
-		}
-		s.log.Info("Deleting an instance that no Proxy owns", "instance", instance.Name)
-		if err := backend.Delete(ctx, instance.Name); err != nil && !errors.Is(err, provider.ErrNotFound) {
-			errs = append(errs, fmt.Errorf("deleting the instance %s: %w", instance.Name, err))
+	for _, name := range slices.Sorted(maps.Keys(orphans)) {
+		s.log.Info("Deleting what no Proxy owns", "provider", b.name, "name", name)
+		if _, err := b.remove(ctx, name); err != nil {
+			errs = append(errs, fmt.Errorf("deleting %s: %w", name, err))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// oldEnough gives the names under which nothing is younger than the minimum age, with the time of the youngest.
+func (s *sweeper) oldEnough(ctx context.Context, b *backend) (map[string]time.Time, error) {
+	instances, err := b.list(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing instances: %w", err)
+	}
+	parts, err := b.parts(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing the parts of instances: %w", err)
+	}
+	youngest := map[string]time.Time{}
+	for _, instance := range instances {
+		youngest[instance.Name] = instance.Created
+	}
+	for _, part := range parts {
+		if part.Created.After(youngest[part.Name]) {
+			youngest[part.Name] = part.Created
+		}
+	}
+	maps.DeleteFunc(youngest, func(_ string, created time.Time) bool { return s.options.clock.Since(created) < s.options.SweepMinAge })
+	return youngest, nil
 }

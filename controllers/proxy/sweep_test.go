@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
@@ -22,6 +23,7 @@ func (h *harness) abandon(p *v1alpha1.Proxy) {
 
 func TestSweepDeletesOnlyOrphans(t *testing.T) {
 	h := newHarness(t)
+	h.options.InstallationID = ""
 	h.options.SweepInterval, h.options.SweepMinAge = 20*time.Millisecond, time.Nanosecond
 	kept, orphan := h.start().addRunning("kept"), h.addRunning("orphan")
 	h.stop()
@@ -52,12 +54,14 @@ func TestSweepHoldsBackWhenInDoubt(t *testing.T) {
 	}{
 		{name: "too young", live: plane.Client},
 		{name: "instances not listed", live: plane.Client, faults: faults{list: errList}, age: time.Hour, err: errList},
+		{name: "parts not listed", live: plane.Client, faults: faults{parts: errList}, age: time.Hour, err: errList},
 		{name: "Proxies not listed", live: failing, age: time.Hour, err: errList},
 		{name: "no doubt", live: plane.Client, age: time.Hour, deletes: 1},
 	} {
 		h.spy.set(c.faults)
-		s := &sweeper{live: c.live, options: Options{SweepMinAge: time.Hour}, log: logr.Discard()}
-		if err := s.sweep(t.Context(), h.spy, time.Now().Add(c.age)); !errors.Is(err, c.err) || h.spy.count("delete") != c.deletes {
+		o := Options{SweepMinAge: time.Hour, clock: clocktesting.NewFakeClock(time.Now().Add(c.age))}
+		s := &sweeper{cluster: cluster{live: c.live}, options: o, log: logr.Discard()}
+		if err := s.sweep(t.Context(), newBackend(h.name, h.spy, o)); !errors.Is(err, c.err) || h.spy.count("delete") != c.deletes {
 			t.Fatalf("%s: got %v after %v", c.name, err, h.spy.changes())
 		}
 	}

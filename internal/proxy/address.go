@@ -54,10 +54,21 @@ func validateCIDR(path *field.Path, value string) field.ErrorList {
 	return nil
 }
 
+func validateCIDRs(path *field.Path, values []string) field.ErrorList {
+	var errs field.ErrorList
+	for i, value := range values {
+		errs = append(errs, validateCIDR(path.Index(i), value)...)
+	}
+	return errs
+}
+
+// IsDestination reports whether value may be one of a Proxy's allowedDestinations.
+func IsDestination(value string) bool { return isDomain(strings.TrimPrefix(value, ".")) }
+
 func validateDomain(path *field.Path, value string) field.ErrorList {
 	lower := strings.ToLower(value)
 	switch {
-	case isDomain(strings.TrimPrefix(value, ".")):
+	case IsDestination(value):
 		return nil
 	case strings.HasPrefix(lower, "*.") && isDomain(lower[2:]):
 		return invalid(path, value, "%q has a wildcard; use %q for the domain and every name under it", value, lower[1:])

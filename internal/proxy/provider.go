@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -33,8 +34,54 @@ func ValidateProvider(p *v1alpha1.ProxyProvider, all []v1alpha1.ProxyProvider) f
 			"ProxyProvider %q is the default already; set default: false there first, or here", others[0])
 	}
 	errs = append(errs, validateProviderCredentials(&p.Spec)...)
+	errs = append(errs, validateProviderFields(&p.Spec)...)
+	errs = append(errs, validateProviderSources(&p.Spec)...)
+	errs = append(errs, validateEndpoint(p.Spec.Endpoint)...)
 	errs = append(errs, validateUnique("locations", p.Spec.Locations)...)
 	return append(errs, validateUnique("sizes", p.Spec.Sizes)...)
+}
+
+// IsCloud reports whether a type's proxies have public addresses.
+func IsCloud(t v1alpha1.ProxyProviderType) bool {
+	return t == v1alpha1.ProviderHetzner || t == v1alpha1.ProviderEC2
+}
+
+// validateProviderFields refuses what the provider's type would ignore.
+func validateProviderFields(spec *v1alpha1.ProxyProviderSpec) field.ErrorList {
+	var errs field.ErrorList
+	for _, f := range []struct {
+		name      string
+		set, used bool
+	}{
+		{"probeSources", len(spec.ProbeSources) > 0, IsCloud(spec.Type)},
+		{"image", spec.Image != "", spec.Type != v1alpha1.ProviderLocal},
+		{"endpoint", spec.Endpoint != "", IsCloud(spec.Type)},
+		{"ec2", spec.EC2 != nil, spec.Type == v1alpha1.ProviderEC2},
+	} {
+		if f.set && !f.used {
+			errs = append(errs, forbidden(specPath.Child(f.name), "a %s provider has no use for %s; remove it", spec.Type, f.name)...)
+		}
+	}
+	return errs
+}
+
+func validateProviderSources(spec *v1alpha1.ProxyProviderSpec) field.ErrorList {
+	defaults, probes := specPath.Child("defaultAllowedSources"), specPath.Child("probeSources")
+	errs := append(validateCIDRs(defaults, spec.DefaultAllowedSources), validateCIDRs(probes, spec.ProbeSources)...)
+	if IsCloud(spec.Type) {
+		errs = slices.Concat(errs, requireIPv4(defaults, spec.DefaultAllowedSources), requireIPv4(probes, spec.ProbeSources))
+	}
+	return errs
+}
+
+// validateEndpoint does not quote the value, which could hold a password.
+func validateEndpoint(endpoint string) field.ErrorList {
+	u, err := url.Parse(endpoint)
+	if endpoint == "" || err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && u.User == nil && u.RawQuery+u.Fragment == "" {
+		return nil
+	}
+	return invalid(specPath.Child("endpoint"), field.OmitValueType{},
+		"is not the URL of an API; use a form such as https://api.example.com/v1, with no user or query")
 }
 
 func validateProviderCredentials(spec *v1alpha1.ProxyProviderSpec) field.ErrorList {

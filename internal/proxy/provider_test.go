@@ -39,6 +39,25 @@ func TestValidateProvider(t *testing.T) {
 		"Hetzner with no Secret": {named("h", v1alpha1.ProxyProviderSpec{Type: v1alpha1.ProviderHetzner}), []string{
 			"spec.credentialsSecretRef: a Hetzner provider needs an API token; name a Secret in Usher's namespace that holds one",
 		}},
+		"a cloud with every field": {provider: named("e", v1alpha1.ProxyProviderSpec{
+			Type: v1alpha1.ProviderEC2, DefaultAllowedSources: []string{"192.0.2.0/24"}, ProbeSources: []string{"192.0.2.7/32"},
+			Image: "ami-1", Endpoint: "https://ec2.example.com/v1", EC2: &v1alpha1.EC2Placement{Region: "r"},
+		})},
+		"a cloud, all wrong": {named("h", v1alpha1.ProxyProviderSpec{
+			Type: v1alpha1.ProviderHetzner, CredentialsSecretRef: ref, EC2: &v1alpha1.EC2Placement{}, Endpoint: "https://me:hunter2@example.com",
+			DefaultAllowedSources: []string{"2001:db8::/32"}, ProbeSources: []string{"192.0.2.7"},
+		}), []string{
+			"spec.ec2: a Hetzner provider has no use for ec2; remove it",
+			`spec.probeSources[0]: "192.0.2.7" is an address, not a CIDR; use 192.0.2.7/32`,
+			`spec.defaultAllowedSources: ["2001:db8::/32"] are all IPv6, and a cloud proxy has only an IPv4 address; add an IPv4 CIDR`,
+			"spec.endpoint: is not the URL of an API; use a form such as https://api.example.com/v1, with no user or query",
+		}},
+		"Kubernetes with a cloud's fields": {named("k", v1alpha1.ProxyProviderSpec{
+			Type: v1alpha1.ProviderKubernetes, Image: "squid", ProbeSources: []string{"192.0.2.7/32"}, Endpoint: "https://example.com",
+		}), []string{
+			"spec.probeSources: a Kubernetes provider has no use for probeSources; remove it",
+			"spec.endpoint: a Kubernetes provider has no use for endpoint; remove it",
+		}},
 		"Local, all wrong": {named("l", v1alpha1.ProxyProviderSpec{
 			Type: v1alpha1.ProviderLocal, CredentialsSecretRef: ref, Locations: []string{"a", "a"}, Sizes: []string{"s", "m", "s"},
 		}), []string{

@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	sshPort       = 22
 	secretSuffix  = "-proxy"
 	maxNameLength = validation.DNS1123SubdomainMaxLength - len(secretSuffix)
 )
@@ -46,9 +47,7 @@ func Validate(p *v1alpha1.Proxy, providers []v1alpha1.ProxyProvider) field.Error
 
 func validateManaged(spec *v1alpha1.ProxySpec, providers []v1alpha1.ProxyProvider) field.ErrorList {
 	errs := validatePlacement(spec, providers)
-	for i, source := range spec.AllowedSources {
-		errs = append(errs, validateCIDR(specPath.Child("allowedSources").Index(i), source)...)
-	}
+	errs = append(errs, validateCIDRs(specPath.Child("allowedSources"), spec.AllowedSources)...)
 	for i, domain := range spec.AllowedDestinations {
 		errs = append(errs, validateDomain(specPath.Child("allowedDestinations").Index(i), domain)...)
 	}
@@ -78,7 +77,32 @@ func validatePlacement(spec *v1alpha1.ProxySpec, providers []v1alpha1.ProxyProvi
 		errs = invalid(path, spec.Provider, "ProxyProvider %q is being deleted; %s", spec.Provider, providerAdvice(providers))
 	}
 	errs = append(errs, validateChoice("location", spec.Location, spec.Provider, providers[i].Spec.Locations)...)
-	return append(errs, validateChoice("size", spec.Size, spec.Provider, providers[i].Spec.Sizes)...)
+	errs = append(errs, validateChoice("size", spec.Size, spec.Provider, providers[i].Spec.Sizes)...)
+	if IsCloud(providers[i].Spec.Type) {
+		errs = append(errs, validateExposure(spec, &providers[i])...)
+	}
+	return errs
+}
+
+// validateExposure checks what the firewall of a proxy with a public address will admit.
+func validateExposure(spec *v1alpha1.ProxySpec, pp *v1alpha1.ProxyProvider) field.ErrorList {
+	path := specPath.Child("allowedSources")
+	errs := requireIPv4(path, spec.AllowedSources)
+	if len(spec.AllowedSources) == 0 && len(pp.Spec.DefaultAllowedSources) == 0 {
+		errs = required(path, "a proxy on %s has a public address, and ProxyProvider %q has no defaultAllowedSources; "+
+			"list the CIDRs of its clients, such as 203.0.113.0/24", pp.Spec.Type, pp.Name)
+	}
+	if spec.Port == sshPort {
+		errs = append(errs, invalid(specPath.Child("port"), spec.Port, "%d is the server's SSH port; use another, such as 3128", sshPort)...)
+	}
+	return errs
+}
+
+func requireIPv4(path *field.Path, cidrs []string) field.ErrorList {
+	if len(cidrs) == 0 || slices.ContainsFunc(cidrs, func(cidr string) bool { return !strings.Contains(cidr, ":") }) {
+		return nil
+	}
+	return invalid(path, cidrs, "%q are all IPv6, and a cloud proxy has only an IPv4 address; add an IPv4 CIDR", cidrs)
 }
 
 func validateChoice(name, value, provider string, allowed []string) field.ErrorList {

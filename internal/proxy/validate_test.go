@@ -121,6 +121,31 @@ func TestValidate(t *testing.T) {
 	}
 }
 
+func TestCloudProxies(t *testing.T) {
+	for _, c := range []struct {
+		defaults, sources []string
+		port              int32
+		want              []string
+	}{
+		{sources: []string{"2001:db8::/32", "192.0.2.0/24"}},
+		{defaults: []string{"192.0.2.0/24"}},
+		{port: 22, want: []string{
+			`spec.allowedSources: a proxy on EC2 has a public address, and ProxyProvider "e" has no defaultAllowedSources; ` +
+				"list the CIDRs of its clients, such as 203.0.113.0/24",
+			"spec.port: 22 is the server's SSH port; use another, such as 3128",
+		}},
+		{defaults: []string{"192.0.2.0/24"}, sources: []string{"2001:db8::/32"}, want: []string{
+			`spec.allowedSources: ["2001:db8::/32"] are all IPv6, and a cloud proxy has only an IPv4 address; add an IPv4 CIDR`,
+		}},
+	} {
+		pp := named("e", v1alpha1.ProxyProviderSpec{Type: v1alpha1.ProviderEC2, DefaultAllowedSources: c.defaults})
+		p := &v1alpha1.Proxy{Spec: v1alpha1.ProxySpec{Provider: "e", AllowedSources: c.sources, Port: c.port}}
+		if diff := cmp.Diff(c.want, lines(Validate(p, []v1alpha1.ProxyProvider{pp}))); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
 func TestHosts(t *testing.T) {
 	for host, valid := range map[string]bool{
 		"proxy.example.com": true, "Proxy.Example.com": true, "squid": true, "203.0.113.7": true, "2001:db8::1": true,

@@ -112,6 +112,10 @@ func (l *local) Delete(ctx context.Context, name string) error {
 	return l.folder(name).remove(ctx)
 }
 
+func (*local) Parts(context.Context) ([]provider.Part, error) { return nil, nil }
+
+func (*local) Timing() provider.Timing { return provider.Timing{} }
+
 // StopAll ends and removes every instance in a state directory, whichever installation made it.
 // Stop Usher first, or it rebuilds them. A directory that does not exist is no error.
 func StopAll(ctx context.Context, dir string) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"time"
@@ -56,6 +57,7 @@ func (l *local) launch(f folder, listener *net.TCPListener, spec provider.Spec) 
 	return l.spawn(f, []*os.File{socket, lock}, forward.Rules{
 		Credentials:  forward.Digest(spec.Credentials.Username, spec.Credentials.Password),
 		Sources:      spec.AllowedSources,
+		Probers:      []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")},
 		Destinations: spec.AllowedDestinations,
 		Exempt:       l.options.AllowDestinations,
 	})

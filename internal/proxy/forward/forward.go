@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/usher-k8s/usher/internal/proxy/guard"
+	"github.com/usher-k8s/usher/internal/proxy/probe"
 )
 
 const (
@@ -64,12 +65,15 @@ type handler struct {
 // ServeHTTP judges the client before the destination, so a stranger learns nothing of the rules.
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	host := r.URL.Hostname()
+	served, heard := h.rules.classify(r.RemoteAddr)
 	switch {
-	case !h.rules.allowsSource(r.RemoteAddr):
-		http.Error(w, "your address is not in this proxy's allowedSources", http.StatusForbidden)
-	case !h.rules.authenticates(r.Header.Get("Proxy-Authorization")):
+	case heard && !h.rules.authenticates(r.Header.Get("Proxy-Authorization")):
 		w.Header().Set("Proxy-Authenticate", `Basic realm="usher"`)
 		http.Error(w, "this proxy needs the credentials in its Secret", http.StatusProxyAuthRequired)
+	case !served:
+		http.Error(w, "your address is not in this proxy's allowedSources", http.StatusForbidden)
+	case host == probe.Host:
+		http.Error(w, "your credentials are accepted", http.StatusForbidden)
 	case host == "" || r.Method != http.MethodConnect && r.URL.Scheme != "http":
 		http.Error(w, "this is a proxy; ask for an absolute http:// URL, or use CONNECT", http.StatusBadRequest)
 	case !h.rules.allowsHost(host):

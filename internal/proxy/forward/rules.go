@@ -17,6 +17,8 @@ type Rules struct {
 	Credentials []byte `json:"credentials"`
 	// Sources are the clients to serve. Empty means all.
 	Sources []netip.Prefix `json:"sources,omitempty"`
+	// Probers may check credentials even if they are not served.
+	Probers []netip.Prefix `json:"probers,omitempty"`
 	// Destinations are the domains to connect to; a leading dot adds the names under one.
 	// Empty means all.
 	Destinations []string `json:"destinations,omitempty"`
@@ -31,9 +33,11 @@ func Digest(username, password string) []byte {
 	return sum[:]
 }
 
-func (r *Rules) allowsSource(remoteAddr string) bool {
-	source, err := netip.ParseAddrPort(remoteAddr)
-	return len(r.Sources) == 0 || err == nil && guard.Within(r.Sources, source.Addr())
+// classify says whether a client is served, and whether it may check credentials.
+func (r *Rules) classify(remoteAddr string) (served, heard bool) {
+	source, _ := netip.ParseAddrPort(remoteAddr)
+	served = len(r.Sources) == 0 || guard.Within(r.Sources, source.Addr())
+	return served, served || guard.Within(r.Probers, source.Addr())
 }
 
 // authenticates compares digests, so that its time depends on neither the content nor the

@@ -1,6 +1,9 @@
 package guard
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+)
 
 // globalIPv6 is the only IPv6 space that is allocated to hosts on the internet. Starting from it
 // leaves out loopback, link-local, unique local, multicast and NAT64 addresses.
@@ -27,6 +30,9 @@ var reserved = []netip.Prefix{
 	netip.MustParsePrefix("2002::/16"),        // 6to4, which can embed a private address
 	netip.MustParsePrefix("3fff::/20"),        // documentation
 }
+
+// Reserved lists the ranges inside IPv4 and 2000::/3 that are not Public.
+func Reserved() []netip.Prefix { return slices.Clone(reserved) }
 
 // Public reports whether addr is the address of a host on the internet.
 func Public(addr netip.Addr) bool {

@@ -1,0 +1,147 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/provider"
+	"github.com/usher-k8s/usher/internal/provider/ec2"
+	"github.com/usher-k8s/usher/internal/provider/hetzner"
+	"github.com/usher-k8s/usher/test/providers/standin"
+)
+
+// simulation drives the reconcilers by hand on a fake clock, so that they keep their real intervals
+// and a provider its real timing. The API server, the providers and the SDKs are real.
+type simulation struct {
+	*harness
+	clock *clocktesting.FakeClock
+	// cloud is nil for Local and Kubernetes.
+	cloud   *standin.Cloud
+	pp      *v1alpha1.ProxyProvider
+	proxies *proxyReconciler
+	// answering says at which addresses a probe finds a proxy. Nothing is dialled.
+	answering func(address string) bool
+}
+
+func newSimulation(t *testing.T, kind v1alpha1.ProxyProviderType) *simulation {
+	s := &simulation{harness: newHarness(t), clock: clocktesting.NewFakeClock(time.Now()), answering: func(string) bool { return true }}
+	s.options.PollInterval, s.options.TransitionInterval, s.options.clock, s.options.wrapProvider = 0, 0, s.clock, nil
+	s.options.network.Dial = s.dial
+	s.options.Drivers = map[v1alpha1.ProxyProviderType]provider.Driver{v1alpha1.ProviderHetzner: hetzner.Open, v1alpha1.ProviderEC2: ec2.Open}
+	spec := v1alpha1.ProxyProviderSpec{Type: kind}
+	if s.options.Drivers[kind] != nil {
+		s.cloud = standin.New(t, kind, s.clock)
+		s.cloud.Set(func(c *standin.Settings) { c.Transition, c.Lag = 30*time.Second, 50*time.Second })
+		spec, s.options.Endpoints = s.cloud.Spec, []string{s.cloud.Spec.Endpoint}
+		s.create(&corev1.Secret{ObjectMeta: s.meta("cloud"), Data: standin.Secret("first-key")})
+	}
+	spec.DefaultAllowedSources = []string{"192.0.2.0/24"}
+	s.pp = s.addProvider(s.name+"-simulated", spec)
+	s.restart()
+	s.checkProvider()
+	return s
+}
+
+// dial plays a proxy that asks for credentials and accepts any.
+func (s *simulation) dial(_ context.Context, _, address string) (net.Conn, error) {
+	if !s.answering(address) {
+		return nil, errors.New("connection refused")
+	}
+	near, far := net.Pipe()
+	go func() {
+		defer far.Close()
+		request := make([]byte, 1024)
+		n, _ := far.Read(request)
+		status := "407"
+		if bytes.Contains(request[:n], []byte("Proxy-Authorization")) {
+			status = "403"
+		}
+		_, _ = far.Write([]byte("HTTP/1.1 " + status + " No\r\n\r\n"))
+	}()
+	return near, nil
+}
+
+// ownProviders spares each pass from listing the ProxyProviders of every other test.
+type ownProviders struct {
+	client.Client
+	test string
+}
+
+func (c ownProviders) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if _, ok := list.(*v1alpha1.ProxyProviderList); ok {
+		options = append(options, client.MatchingLabels{"test": c.test})
+	}
+	return c.Client.List(ctx, list, options...)
+}
+
+// restart loses everything that Usher held in memory.
+func (s *simulation) restart() { s.proxies = s.reconciler(ownProviders{plane.Client, s.name}) }
+
+func (s *simulation) checkProvider() {
+	r := &providerReconciler{cluster: s.proxies.cluster, backends: s.proxies.backends}
+	_, _ = r.Reconcile(s.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(s.pp)})
+}
+
+// pass reconciles once. An error shows in the status, and is retried by the next pass.
+func (s *simulation) pass(p *v1alpha1.Proxy) time.Duration {
+	result, _ := s.proxies.Reconcile(s.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)})
+	return result.RequeueAfter
+}
+
+// advance lets time pass, in which pods start.
+func (s *simulation) advance(by time.Duration) {
+	s.clock.Step(by)
+	if s.pp.Spec.Type == v1alpha1.ProviderKubernetes {
+		s.check(standin.RunPods(s.Context(), plane.Client, s.name))
+	}
+}
+
+// play reconciles every Proxy once in each step of a span of time.
+func (s *simulation) play(span, step time.Duration, proxies ...*v1alpha1.Proxy) {
+	for range span / step {
+		s.advance(step)
+		for _, p := range proxies {
+			s.pass(p)
+		}
+	}
+}
+
+var simulatedNames atomic.Int32
+
+func (s *simulation) addSimulated() *v1alpha1.Proxy {
+	return s.addProxy(fmt.Sprint("p", simulatedNames.Add(1)), v1alpha1.ProxySpec{Provider: s.pp.Name})
+}
+
+// addFleet returns Proxies that are Ready.
+func (s *simulation) addFleet(size int) []*v1alpha1.Proxy {
+	s.Helper()
+	proxies := make([]*v1alpha1.Proxy, size)
+	for i := range proxies {
+		proxies[i] = s.addSimulated()
+	}
+	s.play(3*time.Minute, 30*time.Second, proxies...)
+	for i, p := range proxies {
+		proxies[i] = s.want(p, running)
+	}
+	return proxies
+}
+
+func (s *simulation) want(p *v1alpha1.Proxy, want string) *v1alpha1.Proxy {
+	s.Helper()
+	if p = s.get(p); summary(p) != want {
+		s.Fatalf("got %q, want %q: %+v", summary(p), want, p.Status)
+	}
+	return p
+}
