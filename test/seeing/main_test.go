@@ -11,6 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/usher-k8s/usher/internal/provider/local"
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
@@ -35,6 +38,7 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (_ int, err error) {
+	log.SetLogger(logr.Discard())
 	ctx := context.Background()
 	if binary, err = harness.Binary(); err != nil {
 		return 0, err
@@ -92,6 +96,25 @@ func tenant(t *testing.T, namespace, verbs string) string {
 		return err
 	})
 	return kubeconfig
+}
+
+// namespaceOnBoth creates a namespace on hub, and one of the same name on bare.
+func namespaceOnBoth(t *testing.T) string {
+	t.Helper()
+	ns := hub.NewNamespace(t)
+	onBare(t, "", "create", "namespace", ns)
+	return ns
+}
+
+// onBare runs kubectl until it succeeds.
+func onBare(t *testing.T, stdin string, args ...string) {
+	t.Helper()
+	controlplane.Eventually(t, func() error {
+		if output, err := bare.Kubectl(t.Context(), stdin, args...); err != nil {
+			return fmt.Errorf("%w\n%s", err, output)
+		}
+		return nil
+	})
 }
 
 func lacks(t *testing.T, text string, parts ...string) {

@@ -88,15 +88,8 @@ func exerciseProxies(t *testing.T) {
 
 func exerciseMembers(t *testing.T) {
 	t.Helper()
-	ns := hub.NewNamespace(t)
-	for _, args := range [][]string{
-		{"create", "namespace", ns},
-		{"create", "clusterrolebinding", ns, "--clusterrole=cluster-admin", "--user=usher:" + ns},
-	} {
-		if output, err := bare.Kubectl(t.Context(), "", args...); err != nil {
-			t.Fatalf("%v\n%s", err, output)
-		}
-	}
+	ns := namespaceOnBoth(t)
+	onBare(t, "", "create", "clusterrolebinding", ns, "--clusterrole=cluster-admin", "--user=usher:"+ns)
 	hub.Run(t, "", "-n", harness.Namespace, "create", "secret", "generic", ns, "--from-file=kubeconfig="+bare.Kubeconfig)
 	hub.Create(t, "", memberOn(ns))
 	hub.Create(t, ns, workOn(ns))

@@ -159,25 +159,20 @@ func TestWatchPrintsNothingOfASecret(t *testing.T) {
 
 func TestWatchOutlivesItsKind(t *testing.T) {
 	t.Parallel()
-	kubectl := func(stdin string, args ...string) {
-		controlplane.Eventually(t, func() error {
-			_, err := bare.Kubectl(t.Context(), stdin, args...)
-			return err
-		})
-	}
 	install := func(name string) {
-		kubectl(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: toys.example.com},
+		onBare(t, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: toys.example.com},
   spec: {group: example.com, scope: Cluster, names: {kind: Toy, plural: toys},
     versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, "create", "-f", "-")
-		kubectl("{apiVersion: example.com/v1, kind: Toy, metadata: {name: "+name+"}}", "create", "-f", "-")
+		onBare(t, "{apiVersion: example.com/v1, kind: Toy, metadata: {name: "+name+"}}", "create", "-f", "-")
 	}
 	install("old")
 	p := startWatch(t, bare.Kubeconfig, "toys")
-	kubectl("", "delete", "crd/toys.example.com")
+	onBare(t, "", "delete", "crd/toys.example.com")
 	await(t, p, "note: lost the kind Toy")
 	install("new")
 	await(t, p, "note: regained the kind Toy")
 	harness.Contains(t, finish(t, p, "ADDED    Toy example.com/v1 new"), "DELETED  Toy example.com/v1 old")
+	onBare(t, "", "delete", "crd/toys.example.com")
 }
 
 // script changes ConfigMaps, and remembers the version of its last write.
@@ -247,20 +242,19 @@ func TestWatchResumes(t *testing.T) {
 		missed = "+new ~edited ~edited -gone -again +again +brief -brief ~new"
 	)
 	for name, tc := range map[string]struct {
-		cp        *controlplane.ControlPlane
-		namespace string
-		want      map[watch.Seen]string
+		cp   *controlplane.ControlPlane
+		want map[watch.Seen]string
 	}{
-		"where it was": {hub.ControlPlane, hub.NewNamespace(t), map[watch.Seen]string{watch.AtStart: before, watch.Live: "+first " + missed + " ~same +last"}},
-		"after a 410": {bare, "default", map[watch.Seen]string{
+		"where it was": {hub.ControlPlane, map[watch.Seen]string{watch.AtStart: before, watch.Live: "+first " + missed + " ~same +last"}},
+		"after a 410": {bare, map[watch.Seen]string{
 			watch.AtStart: before, watch.InGap: "-again +again ~edited -gone +new", watch.Live: "+first ~same +last",
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			link, s := newRelay(t, tc.cp), &script{client: tc.cp.Client, namespace: tc.namespace}
+			link, s := newRelay(t, tc.cp), &script{client: tc.cp.Client, namespace: namespaceOnBoth(t)}
 			s.play(t, before)
-			p := startWatch(t, link.kubeconfig, "configmaps podtemplates -o json -n "+tc.namespace)
+			p := startWatch(t, link.kubeconfig, "configmaps podtemplates -o json -n "+s.namespace)
 			s.play(t, "+first")
 			await(t, p, `"first"`)
 
