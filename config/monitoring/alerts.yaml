@@ -72,18 +72,18 @@ groups:
       summary: '{{ $value }} proxies of provider {{ $labels.provider }} have been unready or deleting for over 15 minutes. usher status -A says what each waits for.'
   - alert: UsherProviderErrors
     expr: |
-      sum by (provider) (rate(usher_provider_requests_total{result="error"}[15m]))
+      sum by (provider) (rate(usher_provider_requests_total{result!~"success|not_found"}[15m]))
         / sum by (provider) (rate(usher_provider_requests_total[15m])) > 0.25
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: Provider {{ $labels.provider }} fails {{ $value | humanizePercentage }} of Usher's calls. Check its credentials and the cloud's health.
+      summary: Provider {{ $labels.provider }} fails {{ $value | humanizePercentage }} of Usher's calls. Check its credentials, its quota and the cloud's health.
   - alert: UsherProxiesChurning
-    expr: sum by (provider) (increase(usher_proxy_replacements_total{reason="InstanceLost"}[1h])) > 5
+    expr: sum by (provider) (increase(usher_proxy_replacements_total{reason=~"InstanceLost|Unhealthy"}[1h])) > 5
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: Instances of provider {{ $labels.provider }} keep vanishing, and are rebuilt at a cost. Find out what stops or deletes them.
+      summary: Instances of provider {{ $labels.provider }} keep vanishing or failing their probe, and are rebuilt at a cost. The Proxies' Events say which.
   - alert: UsherMemberClusterNotReady
     expr: max by (cluster) (usher_member_cluster_ready) == 0
     for: 5m

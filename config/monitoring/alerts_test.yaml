@@ -96,12 +96,12 @@ tests:
   input_series:
   - {series: 'usher_proxies_stuck{provider="bad"}', values: 2x30}
   - {series: 'usher_proxies_stuck{provider="good"}', values: 0x30}
-  - {series: 'usher_provider_requests_total{provider="bad", result="ok"}', values: 0+5x30}
-  - {series: 'usher_provider_requests_total{provider="bad", result="error"}', values: 0+5x30}
-  - {series: 'usher_provider_requests_total{provider="good", result="ok"}', values: 0+9x30}
+  - {series: 'usher_provider_requests_total{provider="bad", result="success"}', values: 0+5x30}
+  - {series: 'usher_provider_requests_total{provider="bad", result="unauthorized"}', values: 0+5x30}
+  - {series: 'usher_provider_requests_total{provider="good", result="not_found"}', values: 0+9x30}
   - {series: 'usher_provider_requests_total{provider="good", result="error"}', values: 0+1x30}
   - {series: 'usher_proxy_replacements_total{provider="bad", reason="InstanceLost"}', values: 0+1x30}
-  - {series: 'usher_proxy_replacements_total{provider="good", reason="Replacing"}', values: 0+1x30}
+  - {series: 'usher_proxy_replacements_total{provider="good", reason="SpecChanged"}', values: 0+1x30}
   alert_rule_test:
   - alertname: UsherProxiesStuck
     eval_time: 20m
@@ -112,12 +112,12 @@ tests:
     eval_time: 20m
     exp_alerts:
     - exp_labels: {severity: warning, provider: bad}
-      exp_annotations: {summary: "Provider bad fails 50% of Usher's calls. Check its credentials and the cloud's health."}
+      exp_annotations: {summary: "Provider bad fails 50% of Usher's calls. Check its credentials, its quota and the cloud's health."}
   - alertname: UsherProxiesChurning
     eval_time: 20m
     exp_alerts:
     - exp_labels: {severity: warning, provider: bad}
-      exp_annotations: {summary: "Instances of provider bad keep vanishing, and are rebuilt at a cost. Find out what stops or deletes them."}
+      exp_annotations: {summary: "Instances of provider bad keep vanishing or failing their probe, and are rebuilt at a cost. The Proxies' Events say which."}
 
 - name: member clusters
   interval: 1m

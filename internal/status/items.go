@@ -94,6 +94,7 @@ var proxyWaits = map[string]string{
 	v1alpha1.ReasonCredentialsUnavailable: "its credentials",
 	v1alpha1.ReasonSecretConflict:         "its Secret",
 	v1alpha1.ReasonSecretError:            "its Secret",
+	v1alpha1.ReasonProbeFailed:            "a probe to pass",
 	v1alpha1.ReasonUnreachable:            "its port to answer",
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,7 +26,9 @@ var (
 	hub    *harness.Cluster
 	traces *collector
 	// bare has nothing of Usher's, and keeps the history of ConfigMaps for only a moment.
-	bare             *controlplane.ControlPlane
+	bare *controlplane.ControlPlane
+	// cloud stands in for a provider's API, and refuses every call.
+	cloud            *httptest.Server
 	binary, proxyDir string
 )
 
@@ -65,8 +69,10 @@ func run(m *testing.M) (_ int, err error) {
 	if err := traces.advertise(tracingConfig); err != nil {
 		return 0, err
 	}
+	cloud = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	defer cloud.Close()
 	return harness.Main(m, &hub, controlplane.Options{APIServerFlags: map[string]string{"tracing-config-file": tracingConfig}},
-		"--leader-elect=true", "--local-provider-dir", proxyDir, "--proxy-poll-interval=1s"), nil
+		"--leader-elect=true", "--local-provider-dir", proxyDir, "--proxy-poll-interval=1s", "--provider-endpoints", cloud.URL), nil
 }
 
 // usher runs a command line on the hub, unless it has --kubeconfig.

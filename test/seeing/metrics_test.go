@@ -84,6 +84,11 @@ func exerciseProxies(t *testing.T) {
 	if err := local.StopAll(t.Context(), proxyDir); err != nil {
 		t.Fatal(err)
 	}
+
+	hub.Create(t, harness.Namespace, `{apiVersion: v1, kind: Secret, metadata: {name: cloud}, stringData: {token: wrong}}`)
+	hub.Create(t, "", fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: ProxyProvider, metadata: {name: cloud},
+  spec: {type: Hetzner, endpoint: %q, credentialsSecretRef: {name: cloud}, locations: [fsn1], sizes: [cx23]}}`, cloud.URL))
+	hub.Create(t, ns, `{apiVersion: usher.dev/v1alpha1, kind: Proxy, metadata: {name: refused}, spec: {provider: cloud, allowedSources: [203.0.113.0/24]}}`)
 }
 
 func exerciseMembers(t *testing.T) {

@@ -38,7 +38,7 @@ func TestStatus(t *testing.T) {
 			`small +example.com/gpu +█{6}░{18}  2 of 8, at most 6 free on one node`,
 			`training +reserve.usher.dev +Pending +\w+ +waiting for capacity: .+`,
 			`theirs +External +Running .+`,
-			`app +` + ns + ` +\w+ +\w+ +waiting for .+`,
+			`app +` + ns + ` +Unknown +\w+ +waiting for its cluster: .+`,
 		} {
 			if !regexp.MustCompile("(?m)^" + row + "$").MatchString(stdout) {
 				return fmt.Errorf("want a row %q in:\n%s%s", row, stdout, stderr)
@@ -71,9 +71,8 @@ func memberOn(namespace string) string {
   spec: {kubeconfigSecretRef: {name: %[1]s}, namespaceSelector: {}}}`, namespace)
 }
 
-// workOn has a Deployment, which no controller here will make healthy.
+// workOn is a Work that is never healthy.
 func workOn(member string) string {
-	return fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: Work, metadata: {name: app}, spec: {cluster: %s, manifests: [
-  {apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {selector: {matchLabels: {app: a}},
-    template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: app}]}}}}]}}`, member)
+	return fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: Work, metadata: {name: app}, spec: {cluster: %s,
+  manifests: [{apiVersion: v1, kind: ServiceAccount, metadata: {name: app}}], interpreters: [{kind: ServiceAccount, health: "false"}]}}`, member)
 }
