@@ -91,10 +91,12 @@ type MemberObject struct {
 	// group is the API group, and empty for the core group.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9][-.a-z0-9]*$`
 	Group string `json:"group,omitempty"`
 	// version is the API version within the group.
 	// +required
 	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z][-a-z0-9]*$`
 	Version string `json:"version"`
 	// kind is the object's kind.
 	// +required
@@ -155,3 +157,6 @@ const (
 	ReasonUnhealthy           = "Unhealthy"
 	ReasonHealthUnknown       = "HealthUnknown"
 )
+
+// ReasonRepaired is the reason of the Event that says that Usher has undone drift.
+const ReasonRepaired = "Repaired"

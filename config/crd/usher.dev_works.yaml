@@ -228,6 +228,7 @@ spec:
                       description: group is the API group, and empty for the core
                         group.
                       maxLength: 253
+                      pattern: ^[a-z0-9][-.a-z0-9]*$
                       type: string
                     hash:
                       description: |-
@@ -266,6 +267,7 @@ spec:
                     version:
                       description: version is the API version within the group.
                       maxLength: 63
+                      pattern: ^[a-z][-a-z0-9]*$
                       type: string
                   required:
                   - kind
@@ -296,6 +298,7 @@ spec:
                           description: group is the API group, and empty for the core
                             group.
                           maxLength: 253
+                          pattern: ^[a-z0-9][-.a-z0-9]*$
                           type: string
                         kind:
                           description: kind is the object's kind.
@@ -317,6 +320,7 @@ spec:
                         version:
                           description: version is the API version within the group.
                           maxLength: 63
+                          pattern: ^[a-z][-a-z0-9]*$
                           type: string
                       required:
                       - kind

@@ -137,11 +137,13 @@ func (p *pass) inspect(ctx context.Context, it *item) finding {
 	case settled():
 		return applied
 	case p.work.Spec.Suspend:
+		// The watch does not see an object that has lost its label.
+		p.retry(lastPause)
 		return finding{v1alpha1.ReasonSuspended, "the member differs from the manifest, and the Work is suspended; set spec.suspend: false"}
 	case wait > 0 && entry.Hash != "":
 		p.retry(wait)
 		return finding{v1alpha1.ReasonDrifted,
-			"something on the member has changed or deleted the object again, and Usher pauses before it repairs that; if a controller sets a field, leave it out"}
+			"it was changed or deleted again on the member, so Usher pauses before the repair; leave out any field that a controller sets"}
 	}
 	return finding{}
 }
@@ -189,6 +191,7 @@ func (p *pass) write(ctx context.Context, it *item) finding {
 		return p.failed(it.id, failure)
 	}
 	p.pacer.note(it.id, finding{}, time.Now())
+	p.announceRepair(it)
 	it.object = object
 	entry = v1alpha1.InventoryEntry{
 		MemberObject: it.id, UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(), Hash: hash(it.desired, object),

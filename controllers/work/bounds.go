@@ -29,13 +29,15 @@ func fairShare(sizes []int, each, total int) int {
 	return each
 }
 
-// clip cuts text to at most limit bytes, of UTF-8, and shows that it did.
+// clip cuts text to at most limit bytes of UTF-8. It cuts the middle, because an API server quotes
+// a whole value before it says what is wrong with it.
 func clip(text string, limit int) string {
 	const ellipsis = "..."
 	if text = strings.ToValidUTF8(text, "?"); len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+	half := (limit - len(ellipsis)) / 2
+	return strings.ToValidUTF8(text[:half]+ellipsis+text[len(text)-half:], "")
 }
 
 // fields is a status whose top-level fields are encoded.
@@ -63,8 +65,8 @@ func (f fields) size() int {
 	return size
 }
 
-// within encodes as many whole fields as fit in limit, the smallest first.
-func (f fields) within(limit int) (status *runtime.RawExtension, truncated bool) {
+// within returns as many whole fields as fit in limit, the smallest first.
+func (f fields) within(limit int) fields {
 	smallestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(f.sizeOf(a), f.sizeOf(b)), cmp.Compare(a, b)) }
 	kept, size := fields{}, len("{")
 	for _, name := range slices.SortedFunc(maps.Keys(f), smallestFirst) {
@@ -72,9 +74,13 @@ func (f fields) within(limit int) (status *runtime.RawExtension, truncated bool)
 			kept[name] = f[name]
 		}
 	}
-	if len(kept) > 0 {
-		status = &runtime.RawExtension{}
-		status.Raw, _ = json.Marshal(kept)
+	return kept
+}
+
+func (f fields) raw() *runtime.RawExtension {
+	if len(f) == 0 {
+		return nil
 	}
-	return status, len(kept) < len(f)
+	encoded, _ := json.Marshal(f)
+	return &runtime.RawExtension{Raw: encoded}
 }

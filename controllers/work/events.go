@@ -43,6 +43,17 @@ func news(before *v1alpha1.WorkStatus, statuses []v1alpha1.ManifestStatus, ready
 	return events
 }
 
+// announceRepair follows a write. If this spec was applied before, the write has undone somebody's
+// change, which the status would not show.
+func (p *pass) announceRepair(it *item) {
+	if p.before.ObservedGeneration == p.work.Generation && slices.ContainsFunc(p.before.ManifestStatuses, func(s v1alpha1.ManifestStatus) bool {
+		return s.Identifier == it.identifier() && (s.Reason == v1alpha1.ReasonApplied || s.Reason == v1alpha1.ReasonDrifted)
+	}) {
+		p.events.Eventf(p.work, nil, corev1.EventTypeNormal, v1alpha1.ReasonRepaired, "Apply",
+			"%s was changed or deleted on the member, and has been applied again", nameOf(it.id))
+	}
+}
+
 func eventType(reason string) string {
 	switch reason {
 	case v1alpha1.ReasonHealthy, v1alpha1.ReasonWaiting, v1alpha1.ReasonSuspended, v1alpha1.ReasonPruning, v1alpha1.ReasonDeleting:

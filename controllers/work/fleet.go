@@ -36,8 +36,20 @@ type link struct {
 type tracked struct {
 	cluster string
 	health  v1alpha1.Health
-	// pacer belongs to the Work's pass, and needs no lock.
-	pacer pacer
+	memory  memory
+}
+
+// memory belongs to the Work's pass, and needs no lock. It is dropped when its epoch changes.
+type memory struct {
+	epoch    epoch
+	pacer    pacer
+	readings map[types.UID]reading
+}
+
+type epoch struct {
+	uid        types.UID
+	generation int64
+	connection *member.Connection
 }
 
 func newFleet() *fleet {
@@ -99,9 +111,9 @@ func (f *fleet) unlink(cluster string) {
 	delete(f.links, cluster)
 }
 
-// track notes a Work's cluster and stored health, and returns its pacer. A pass calls it before
+// track notes a Work's cluster and stored health, and returns its memory. A pass calls it before
 // it reads the link, so that it hears of any later one.
-func (f *fleet) track(key types.NamespacedName, w *v1alpha1.Work) *pacer {
+func (f *fleet) track(key types.NamespacedName, w *v1alpha1.Work) *memory {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if t := f.works[key]; t == nil || t.cluster != w.Spec.Cluster {
@@ -109,7 +121,7 @@ func (f *fleet) track(key types.NamespacedName, w *v1alpha1.Work) *pacer {
 		f.works[key] = &tracked{cluster: w.Spec.Cluster}
 	}
 	f.works[key].health = w.Status.Health
-	return &f.works[key].pacer
+	return &f.works[key].memory
 }
 
 // forget lets go of a Work that is gone.

@@ -3,10 +3,7 @@ package work
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/member"
 )
 
 const (
@@ -17,15 +14,7 @@ const (
 // pacer spaces out the attempts on each of a Work's objects. Passes follow every event, the
 // Work's own writes included, so without it a refusal or a fight over a field would spin.
 type pacer struct {
-	epoch    epoch
 	attempts map[v1alpha1.MemberObject]attempt
-}
-
-// epoch is what makes earlier attempts irrelevant when it changes.
-type epoch struct {
-	uid        types.UID
-	generation int64
-	connection *member.Connection
 }
 
 type attempt struct {
@@ -33,12 +22,6 @@ type attempt struct {
 	pause time.Duration
 	// failure stands in for a new attempt until next.
 	failure finding
-}
-
-func (p *pacer) begin(e epoch) {
-	if p.epoch != e {
-		*p = pacer{epoch: e}
-	}
 }
 
 // wait returns how long until the next attempt on an object, and the failure that stands till then.

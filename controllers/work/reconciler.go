@@ -32,9 +32,9 @@ type workReconciler struct {
 type pass struct {
 	hub
 	link
+	*memory
 	work   *v1alpha1.Work
 	tenant member.Tenant
-	pacer  *pacer
 
 	// before is the status that the pass began with.
 	before    *v1alpha1.WorkStatus
@@ -55,17 +55,19 @@ func (r *workReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	pacer := r.fleet.track(key, w)
+	remembered := r.fleet.track(key, w)
 	if !r.slots.take(w.Spec.Cluster, key) {
 		return reconcile.Result{}, nil
 	}
 	defer r.slots.free(w.Spec.Cluster)
 
 	p := &pass{
-		hub: r.hub, link: r.fleet.link(w.Spec.Cluster), work: w, pacer: pacer,
+		hub: r.hub, link: r.fleet.link(w.Spec.Cluster), work: w, memory: remembered,
 		before: w.Status.DeepCopy(), inventory: inventoryOf(w), watched: sets.New[schema.GroupVersionResource](),
 	}
-	pacer.begin(epoch{w.UID, w.Generation, p.connection})
+	if current := (epoch{w.UID, w.Generation, p.connection}); p.epoch != current {
+		*p.memory = memory{epoch: current}
+	}
 	step := p.sync
 	if w.DeletionTimestamp != nil {
 		step = p.finalize

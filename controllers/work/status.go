@@ -5,18 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/health"
-	"github.com/usher-k8s/usher/internal/member"
 )
-
-// interpreterTimeout is for all of a Work's interpreters together, in one pass.
-const interpreterTimeout = 5 * time.Second
 
 // failures are the reasons that will not pass by themselves.
 var failures = []string{v1alpha1.ReasonRefused, v1alpha1.ReasonNotOwned, v1alpha1.ReasonKindNotServed, v1alpha1.ReasonInvalidSpec}
@@ -63,38 +57,6 @@ func (p *pass) report(ctx context.Context, leftover finding) error {
 		ready = whole
 	}
 	return p.store(ctx, statuses, overall, whole, ready)
-}
-
-// collect reads the status and health of each object, within the bounds.
-func (p *pass) collect(ctx context.Context) []v1alpha1.ManifestStatus {
-	ctx, cancel := context.WithTimeout(ctx, interpreterTimeout)
-	defer cancel()
-	statuses, encoded := make([]v1alpha1.ManifestStatus, len(p.items)), make([]fields, len(p.items))
-	var messageSizes, statusSizes []int
-	for i, it := range p.items {
-		var status map[string]any
-		verdict := health.Verdict{Health: v1alpha1.HealthUnknown}
-		if it.unwatched != nil {
-			verdict.Message = fmt.Sprintf("Usher cannot watch %s on the member: %s", it.resource.GroupResource(), member.Describe(it.unwatched))
-		} else if it.object != nil {
-			status, verdict = health.Read(ctx, it.object, p.work.Spec.Interpreters)
-		}
-		statuses[i] = v1alpha1.ManifestStatus{
-			Identifier: it.identifier(), Reason: it.outcome.reason, Health: verdict.Health,
-			Message: p.mask.Text(cmp.Or(it.outcome.message, verdict.Message)),
-		}
-		encoded[i] = encodeFields(p.mask.Fields(status))
-		messageSizes, statusSizes = append(messageSizes, len(statuses[i].Message)), append(statusSizes, encoded[i].size())
-	}
-	if ctx.Err() != nil {
-		p.retry(lastPause)
-	}
-	messageLimit, statusLimit := fairShare(messageSizes, maxMessage, maxMessages), fairShare(statusSizes, maxStatus, maxStatuses)
-	for i := range statuses {
-		statuses[i].Message = clip(statuses[i].Message, messageLimit)
-		statuses[i].Status, statuses[i].StatusTruncated = encoded[i].within(statusLimit)
-	}
-	return statuses
 }
 
 func (it *item) identifier() v1alpha1.ManifestIdentifier {

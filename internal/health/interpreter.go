@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	celast "github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
@@ -30,8 +31,15 @@ const (
 
 // env has Kubernetes' libraries, as policies do, and its cost limit.
 var env = sync.OnceValues(func() (*cel.Env, error) {
-	return environment.MustBaseEnvSet(version.MajorMinor(1, 31)).StoredExpressionsEnv().Extend(cel.Variable("object", cel.DynType))
+	return environment.MustBaseEnvSet(version.MajorMinor(1, 31)).StoredExpressionsEnv().Extend(
+		cel.Variable("object", cel.DynType), cel.ASTValidators(mixedLiterals{cel.ValidateHomogeneousAggregateLiterals()}))
 })
+
+// mixedLiterals takes the place of the rule that a literal's values have one type, which hardly
+// any status would pass.
+type mixedLiterals struct{ cel.ASTValidator }
+
+func (mixedLiterals) Validate(*cel.Env, cel.ValidatorConfig, *celast.AST, *cel.Issues) {}
 
 // programs maps the text of an expression to a function that compiles it once.
 var programs = lru.New(maxPrograms)

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ var rules = map[schema.GroupKind]func(*unstructured.Unstructured) Verdict{
 	{Kind: "Pod"}:                                 pod,
 	{Kind: "Service"}:                             service,
 	{Kind: "PersistentVolume"}:                    volume,
+	{Group: "apps", Kind: "StatefulSet"}:          statefulSet,
 	{Group: "batch", Kind: "Job"}:                 job,
 	{Group: "networking.k8s.io", Kind: "Ingress"}: loadBalancer,
 }
@@ -54,18 +56,21 @@ func Of(object *unstructured.Unstructured) Verdict {
 	if slices.Contains(inert[kind.Group], kind.Kind) {
 		return healthy("it exists")
 	}
-	if rules[kind] == nil && kstatus.GetLegacyConditionsFn(object) == nil && condition(object, v1alpha1.ConditionReady) == nil {
-		return unknown(fmt.Sprintf("%s has no health rule and no Ready condition; add an interpreter", kind))
+	byReady := rules[kind] == nil && kstatus.GetLegacyConditionsFn(object) == nil
+	if c := condition(object, v1alpha1.ConditionReady); byReady && c == nil {
+		return unknown(fmt.Sprintf("%s has no health rule and no Ready condition; if it will get none, add an interpreter", kind))
+	} else if byReady && !isTrue(c) {
+		return ready(object)
 	}
 	result, err := kstatus.Compute(object)
 	switch {
 	case err != nil:
 		return unknown("its status cannot be read: " + err.Error())
 	case result.Status != kstatus.CurrentStatus:
-		return unhealthy(result.Message)
+		return unhealthy(cmp.Or(result.Message, result.Status.String()))
 	case rules[kind] != nil:
 		return rules[kind](object)
-	case kstatus.GetLegacyConditionsFn(object) == nil:
+	case byReady:
 		return ready(object)
 	}
 	return healthy(result.Message)
@@ -79,6 +84,16 @@ func pod(object *unstructured.Unstructured) Verdict {
 		return healthy("the Pod has succeeded")
 	}
 	return healthy("the Pod is ready")
+}
+
+// statefulSet matters under the OnDelete strategy, where kstatus counts no pods.
+func statefulSet(object *unstructured.Unstructured) Verdict {
+	want, got := kstatus.GetIntField(object.Object, ".spec.replicas", 1), kstatus.GetIntField(object.Object, ".status.readyReplicas", 0)
+	message := fmt.Sprintf("%d of %d pods are ready", got, want)
+	if got < want {
+		return unhealthy(message)
+	}
+	return healthy(message)
 }
 
 func job(object *unstructured.Unstructured) Verdict {

@@ -111,6 +111,7 @@ func TestDriftIsRepaired(t *testing.T) {
 	tn.awaitData(settings, "map[rate:fast]")
 	tn.patch(secret, "{stringData: {key: other}}")
 	tn.awaitData(secret, "map[key:c2VzYW1l]")
+	tn.awaitEvent("Normal Repaired ConfigMap " + tn.name + "/settings")
 }
 
 func TestAFightOverAFieldSlowsDown(t *testing.T) {

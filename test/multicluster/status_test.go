@@ -30,7 +30,10 @@ func TestASettledWorkCausesNoWrites(t *testing.T) {
 	tn := newTenant(t, east)
 	gauge, settings := widget("gauge", "size: 1"), configMap("settings", "rate: fast")
 	service := "{apiVersion: v1, kind: Service, metadata: {name: api}, spec: {ports: [{port: 80}]}}"
-	w := tn.create("settled", gauge, settings, service, template)
+	w := tn.work("settled", gauge, settings, service, template)
+	// CEL visits a map in a different order each time.
+	w.Spec.Interpreters = []v1alpha1.Interpreter{{Kind: "Service", Status: "{'fields': object.spec.map(name, name)}"}}
+	must(t, hub.Client.Create(t.Context(), w))
 	tn.await(w, "HealthUnknown: Applied/Unknown Applied/Healthy Applied/Healthy Applied/Healthy")
 	tn.setStatus(gauge, `{conditions: [{type: Ready, status: "True"}], odd: [null, 1.5, 2.0, "<é>", {b: 1, a: {}}]}`)
 	tn.await(w, "Healthy: Applied/Healthy Applied/Healthy Applied/Healthy Applied/Healthy")

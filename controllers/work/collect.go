@@ -1,0 +1,81 @@
+package work
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/health"
+	"github.com/usher-k8s/usher/internal/member"
+)
+
+// interpreterTimeout is for all of a Work's interpreters together, in one pass.
+const interpreterTimeout = 5 * time.Second
+
+// reading is the status and health of one version of an object. It is kept until the object
+// changes, not only for speed: CEL visits a map in no fixed order, so an interpreter could give
+// a new status in every pass, and each write of that starts another.
+type reading struct {
+	health.Verdict
+	resourceVersion string
+	status          fields
+	// whole is the number of fields before any was left out.
+	whole int
+}
+
+// collect reads the status and health of each object, within the bounds.
+func (p *pass) collect(ctx context.Context) []v1alpha1.ManifestStatus {
+	ctx, cancel := context.WithTimeout(ctx, interpreterTimeout)
+	defer cancel()
+	var readings []reading
+	var messageSizes, statusSizes []int
+	kept := map[types.UID]reading{}
+	for _, it := range p.items {
+		r := p.read(ctx, it)
+		if r.resourceVersion != "" {
+			kept[it.object.GetUID()] = r
+		}
+		r.Message = cmp.Or(p.mask.Text(it.outcome.message), r.Message)
+		readings, messageSizes, statusSizes = append(readings, r), append(messageSizes, len(r.Message)), append(statusSizes, r.status.size())
+	}
+	p.readings = kept
+
+	messageLimit, statusLimit := fairShare(messageSizes, maxMessage, maxMessages), fairShare(statusSizes, maxStatus, maxStatuses)
+	statuses := make([]v1alpha1.ManifestStatus, len(readings))
+	for i, r := range readings {
+		status := r.status.within(statusLimit)
+		statuses[i] = v1alpha1.ManifestStatus{
+			Identifier: p.items[i].identifier(), Reason: p.items[i].outcome.reason, Health: r.Health,
+			Message: clip(r.Message, messageLimit), Status: status.raw(), StatusTruncated: len(status) < r.whole,
+		}
+	}
+	return statuses
+}
+
+// read returns a reading with the Work's Secrets hidden. One with no version is not worth keeping.
+func (p *pass) read(ctx context.Context, it *item) reading {
+	r := reading{Verdict: health.Verdict{Health: v1alpha1.HealthUnknown}}
+	switch {
+	case it.unwatched != nil:
+		r.Message = fmt.Sprintf("Usher cannot watch %s on the member: %s", it.resource.GroupResource(), member.Describe(it.unwatched))
+		return r
+	case it.object == nil:
+		return r
+	}
+	if known, ok := p.readings[it.object.GetUID()]; ok && known.resourceVersion == it.object.GetResourceVersion() {
+		return known
+	}
+	status, verdict := health.Read(ctx, it.object, p.work.Spec.Interpreters)
+	r.Health, r.Message = verdict.Health, clip(p.mask.Text(verdict.Message), maxMessage)
+	r.status, r.whole = encodeFields(p.mask.Fields(status)).within(maxStatus), len(status)
+	if ctx.Err() == nil {
+		r.resourceVersion = it.object.GetResourceVersion()
+	} else {
+		p.retry(lastPause)
+	}
+	return r
+}
