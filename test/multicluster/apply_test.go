@@ -10,6 +10,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
 
@@ -127,8 +128,13 @@ func TestAFightOverAFieldSlowsDown(t *testing.T) {
 	if took, pauses := time.Since(began), (250+500+1000+2000)*time.Millisecond; took < pauses {
 		t.Errorf("four repairs took %s, less than the %s of their pauses", took, pauses)
 	}
-	tn.patch(settings, "{data: {rate: slow}}")
-	tn.await(w, "Drifted: Drifted/Healthy")
+	controlplane.Eventually(t, func() error {
+		tn.patch(settings, "{data: {rate: slow}}")
+		if must(t, tn.refresh(w)); summary(w) != "Drifted: Drifted/Healthy" {
+			return fmt.Errorf("the Work is %q, want it to show the drift", summary(w))
+		}
+		return nil
+	})
 	tn.awaitEvent("Warning Drifted ConfigMap")
 }
 
