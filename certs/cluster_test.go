@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"github.com/go-logr/logr/funcr"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -37,25 +39,29 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// roles are the rights that doc.go asks for, and all that a replica gets here.
-const roles = `
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: certs}
-rules:
-- {apiGroups: [""], resources: [secrets], verbs: [create]}
-- {apiGroups: [""], resources: [secrets], resourceNames: [usher-webhook-tls], verbs: [get, list, watch, update]}
-- apiGroups: [admissionregistration.k8s.io]
-  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-  resourceNames: [usher]
-  verbs: [get, list, watch, patch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: certs}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: certs}
-subjects: [{kind: User, name: usher}]
-`
+// grant gives the replicas the rights that the markers in doc.go ask for under a
+// role's name, which is empty for the default mode. They get no others.
+func (c *cluster) grant(roleName string) {
+	doc, err := os.ReadFile("doc.go")
+	c.must(err)
+	name := metav1.ObjectMeta{Name: "certs" + roleName}
+	role := &rbacv1.ClusterRole{ObjectMeta: name}
+	for line := range strings.Lines(string(doc)) {
+		arguments, isMarker := strings.CutPrefix(strings.TrimSpace(line), "// +kubebuilder:rbac:")
+		marker := map[string][]string{}
+		for argument := range strings.SplitSeq(arguments, ",") {
+			key, values, _ := strings.Cut(argument, "=")
+			marker[key] = strings.Split(strings.Trim(values, `"`), ";")
+		}
+		if isMarker && strings.Join(marker["roleName"], "") == roleName {
+			role.Rules = append(role.Rules, rbacv1.PolicyRule{
+				APIGroups: marker["groups"], Resources: marker["resources"], ResourceNames: marker["resourceNames"], Verbs: marker["verbs"],
+			})
+		}
+	}
+	c.must(c.Client.Create(c.t.Context(), role))
+	c.kubectl("", "create", "clusterrolebinding", name.Name, "--clusterrole", name.Name, "--user", "usher")
+}
 
 // cluster is a real API server with replicas of a webhook that allows everything.
 //
@@ -98,7 +104,7 @@ func newCluster(t *testing.T) *cluster {
 		LeafLifetime:         c.planner.leafLifetime,
 		Clock:                c.clock,
 	}
-	c.kubectl(roles, "apply", "-f", "-")
+	c.grant("")
 	var err error
 	c.user, _, err = c.User("usher")
 	c.must(err)
@@ -263,7 +269,7 @@ func (c *cluster) await(what string, check func(state) bool) (s state) {
 		if err := c.Client.Get(c.t.Context(), c.options.Secret, &secret); err != nil {
 			return err
 		}
-		if s = decode(secret.Data); s.signer() == nil || !check(s) {
+		if s = decode(secret.Data); len(s.trusted) == 0 || !check(s) {
 			return fmt.Errorf("the Secret does not have %s", what)
 		}
 		for i, r := range c.replicas {

@@ -1,8 +1,10 @@
 package certs
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -33,11 +35,13 @@ type issuer struct {
 	planner       planner
 	clock         clock.Clock
 	log           logr.Logger
+	// certManager is nil when Usher signs for itself.
+	certManager *certManager
 
-	// Every webhook has trusted trustedCA since trustedSince. A new leader
-	// knows neither and starts the wait again, which is the safe mistake.
-	trustedCA    *x509.Certificate
-	trustedSince time.Time
+	// trusted is since when every webhook has trusted the newest CA, and served since
+	// when the Secret has had a leaf of it. A new leader knows neither and starts
+	// the wait again, which is the safe mistake.
+	trusted, served since
 }
 
 // NeedLeaderElection is true to spare work. Two issuers at once are still safe.
@@ -52,8 +56,12 @@ func (i *issuer) Start(ctx context.Context) error {
 		default:
 		}
 	}
+	watched := append(configurationWatches(i.api, i.configuration), secretWatch(i.api, i.secret))
+	if i.certManager != nil {
+		watched = append(watched, i.certManager.watches()...)
+	}
 	var watches sync.WaitGroup
-	for _, w := range append(configurationWatches(i.api, i.configuration), secretWatch(i.api, i.secret)) {
+	for _, w := range watched {
 		watches.Go(func() { w.run(logr.NewContext(ctx, i.log), notify) })
 	}
 	i.loop(ctx, changed)
@@ -64,26 +72,75 @@ func (i *issuer) Start(ctx context.Context) error {
 func (i *issuer) loop(ctx context.Context, changed <-chan struct{}) {
 	// The limit keeps a fight with another CA injector from flooding the API server.
 	limiter := rate.NewLimiter(5, 20)
-	retry := firstRetry
+	var failing failures
 	for limiter.Wait(ctx) == nil {
 		wake, err := i.pass(ctx)
 		switch {
 		case err == nil:
-			retry = firstRetry
+			failing = failures{}
 			sleep(ctx, i.clock, wake, changed)
 		case ctx.Err() != nil, apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 			// We are stopping, or someone else wrote first and we read again.
 		default:
-			i.log.Error(err, "Cannot keep the certificates up to date", "retryIn", retry.String())
 			// A retry waits for the API server, which lives in real time whatever our clock says.
-			sleep(ctx, clock.RealClock{}, time.Now().Add(retry), changed)
-			retry = min(2*retry, longestRetry)
+			sleep(ctx, clock.RealClock{}, failing.add(i.log, err, time.Now()), changed)
 		}
 	}
 }
 
+// failures is a run of failed passes.
+type failures struct {
+	since time.Time
+	retry time.Duration
+	cause string
+}
+
+// add logs a failure and returns when to try again.
+func (f *failures) add(log logr.Logger, err error, now time.Time) time.Time {
+	if f.since.IsZero() {
+		f.since = now
+	}
+	f.retry = min(max(2*f.retry, firstRetry), longestRetry)
+	if _, waiting := errors.AsType[waitingError](err); !waiting || now.Sub(f.since) >= patience {
+		log.Error(err, "Cannot keep the certificates up to date", "retryIn", f.retry.String())
+	} else if err.Error() != f.cause {
+		log.Info("Waiting for cert-manager", "cause", err.Error())
+		f.cause, f.retry = err.Error(), firstRetry
+	}
+	return now.Add(f.retry)
+}
+
 // pass takes at most one step and returns when the next pass is due.
 func (i *issuer) pass(ctx context.Context) (time.Time, error) {
+	if i.certManager == nil {
+		return i.advance(ctx, i.selfIssue)
+	}
+	// Whatever is wrong with cert-manager, the Secret and the bundles still heal.
+	o, trouble := i.certManager.offer(ctx, i.clock.Now())
+	wake, err := i.advance(ctx, func(s state, configs configurations, now time.Time) (plan, error) {
+		return i.promote(o, s, configs, now), nil
+	})
+	return wake, cmp.Or(err, trouble)
+}
+
+func (i *issuer) selfIssue(s state, configs configurations, now time.Time) (p plan, err error) {
+	signer := s.signer()
+	p.step, p.wake = i.planner.decide(s, i.trusted.observe(signer, signer != nil && configs.allTrust(signer), now), now)
+	p.state, err = i.planner.apply(p.step, s, now)
+	return p, err
+}
+
+func (i *issuer) promote(o *offer, s state, configs configurations, now time.Time) plan {
+	if o == nil || o.outdated && s.leaf != nil {
+		i.trusted, i.served = since{}, since{}
+		return plan{state: s, wake: now.Add(longestSleep)}
+	}
+	vouches := state{trusted: []*x509.Certificate{o.ca}, leaf: s.leaf}.leafCA() != nil
+	return i.planner.follow(s, *o, i.trusted.observe(o.ca, configs.allTrust(o.ca), now), i.served.observe(o.ca, vouches, now), now)
+}
+
+// advance stores and injects what decide makes of the live state.
+func (i *issuer) advance(ctx context.Context, decide func(state, configurations, time.Time) (plan, error)) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 	// Configurations are read first. If another issuer injects a bundle newer
@@ -99,36 +156,42 @@ func (i *issuer) pass(ctx context.Context) (time.Time, error) {
 
 	now := i.clock.Now()
 	elsewhere := slices.Concat(append(configs.bundles(), decodeCertificates(i.source.CABundle()))...)
-	s := salvage(decode(secret.Data), elsewhere, now)
-	i.observeTrust(s.signer(), configs, now)
-	next, wake := i.planner.decide(s, i.trustedSince, now)
-	if s, err = i.planner.apply(next, s, now); err != nil {
-		return time.Time{}, err
+	p, err := decide(salvage(decode(secret.Data), elsewhere, now), configs, now)
+	if err != nil || len(p.trusted) == 0 {
+		return p.wake, err
 	}
 
-	wrote, err := writeSecret(ctx, i.api, secret, s)
+	wrote, err := writeSecret(ctx, i.api, secret, p.state)
 	switch {
 	case err != nil:
 		return time.Time{}, err
-	case wrote && next == stepNone:
+	case wrote && p.step == stepNone:
 		i.log.Info("Repaired the Secret")
 	case wrote:
-		i.log.Info(string(next), "ca", s.signer().Subject.CommonName, "trustedCAs", len(s.trusted))
+		i.log.Info(string(p.step), "ca", p.trusted[0].Subject.CommonName, "trustedCAs", len(p.trusted))
 	}
-	injected, err := i.inject(ctx, configs, encodeCertificates(s.trusted...))
+	injected, err := i.inject(ctx, configs, encodeCertificates(p.trusted...))
 	if wrote || injected {
 		return now, err
 	}
-	return earliest(wake, now.Add(longestSleep)), err
+	return earliest(p.wake, now.Add(longestSleep)), err
 }
 
-func (i *issuer) observeTrust(signer *x509.Certificate, configs configurations, now time.Time) {
+// since remembers from when something has held for one CA without a break.
+type since struct {
+	ca   *x509.Certificate
+	time time.Time
+}
+
+// observe returns that time, which is zero while it does not hold.
+func (s *since) observe(ca *x509.Certificate, holds bool, now time.Time) time.Time {
 	switch {
-	case signer == nil || !configs.allTrust(signer):
-		i.trustedCA, i.trustedSince = nil, time.Time{}
-	case !signer.Equal(i.trustedCA):
-		i.trustedCA, i.trustedSince = signer, now
+	case !holds:
+		*s = since{}
+	case !ca.Equal(s.ca):
+		*s = since{ca, now}
 	}
+	return s.time
 }
 
 // inject goes on past a failure, so that one configuration cannot hold up the other's repair.

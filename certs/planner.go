@@ -16,6 +16,13 @@ const (
 	stepRetireCAs step = "Stopped trusting the old CAs"
 )
 
+// plan is the state to store, the step that led to it, and when to look again.
+type plan struct {
+	state
+	step step
+	wake time.Time
+}
+
 // planner decides how the Secret changes. It does no I/O and reads no clock.
 //
 // A CA rotates in three steps with a wait between them, so that the API server
@@ -116,6 +123,13 @@ func renewalTime(cert *x509.Certificate) time.Time {
 
 func earliest(a, b time.Time) time.Time {
 	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
 		return b
 	}
 	return a

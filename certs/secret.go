@@ -16,6 +16,10 @@ import (
 
 const fieldManager = "usher-certs"
 
+func managedLabels() map[string]string {
+	return map[string]string{"app.kubernetes.io/managed-by": "usher"}
+}
+
 // readSecret returns the live Secret, or a new one with no resource version.
 func readSecret(ctx context.Context, api kubernetes.Interface, key types.NamespacedName) (*corev1.Secret, error) {
 	secret, err := api.CoreV1().Secrets(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
@@ -24,7 +28,7 @@ func readSecret(ctx context.Context, api kubernetes.Interface, key types.Namespa
 			ObjectMeta: metav1.ObjectMeta{
 				Namespace: key.Namespace,
 				Name:      key.Name,
-				Labels:    map[string]string{"app.kubernetes.io/managed-by": "usher"},
+				Labels:    managedLabels(),
 			},
 			// The API server warns about a Secret of type TLS with no leaf, as ours is at first.
 			Type: corev1.SecretTypeOpaque,
@@ -46,6 +50,7 @@ func writeSecret(ctx context.Context, api kubernetes.Interface, read *corev1.Sec
 	secret := read.DeepCopy()
 	secret.Data = map[string][]byte{}
 	maps.Copy(secret.Data, read.Data)
+	delete(secret.Data, caKeyKey)
 	maps.Copy(secret.Data, ours)
 	if maps.EqualFunc(secret.Data, read.Data, bytes.Equal) {
 		return false, nil

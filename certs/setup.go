@@ -4,16 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"strings"
 	"time"
 
+	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
+	cmclient "github.com/cert-manager/cert-manager/pkg/client/clientset/versioned/typed/certmanager/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
@@ -37,7 +41,7 @@ type Options struct {
 	Issue bool
 	// CALifetime defaults to five years.
 	CALifetime time.Duration
-	// LeafLifetime defaults to 90 days, or to CALifetime if that is shorter.
+	// LeafLifetime defaults to 90 days, or to the longest that CALifetime allows.
 	LeafLifetime time.Duration
 	// CertManager has cert-manager sign the certificates. Usher still injects the CA bundle.
 	CertManager bool
@@ -73,7 +77,7 @@ func Setup(mgr ctrl.Manager, o Options) (*Source, error) {
 	if !o.Issue {
 		return source, nil
 	}
-	err = mgr.Add(&issuer{
+	i := &issuer{
 		api:           api,
 		source:        source,
 		secret:        o.Secret,
@@ -81,8 +85,18 @@ func Setup(mgr ctrl.Manager, o Options) (*Source, error) {
 		planner:       planner{hosts: o.Hosts, caLifetime: o.CALifetime, leafLifetime: o.LeafLifetime},
 		clock:         o.Clock,
 		log:           log,
-	})
-	if err != nil {
+	}
+	if o.CertManager {
+		cm, err := cmclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+		if err != nil {
+			return nil, fmt.Errorf("making the client for cert-manager: %w", err)
+		}
+		i.certManager = &certManager{
+			api: api, cm: cm, namespace: o.Secret.Namespace, hosts: o.Hosts,
+			objects: certManagerObjects(o), applied: map[client.Object]revision{},
+		}
+	}
+	if err := mgr.Add(i); err != nil {
 		return nil, fmt.Errorf("adding the certificate issuer: %w", err)
 	}
 	return source, nil
@@ -90,11 +104,24 @@ func Setup(mgr ctrl.Manager, o Options) (*Source, error) {
 
 func (o Options) withDefaults() Options {
 	o.CALifetime = cmp.Or(o.CALifetime, defaultCALifetime)
-	o.LeafLifetime = cmp.Or(o.LeafLifetime, min(defaultLeafLifetime, o.CALifetime))
+	o.LeafLifetime = cmp.Or(o.LeafLifetime, min(defaultLeafLifetime, o.longestLeaf()))
 	if o.Clock == nil {
 		o.Clock = clock.RealClock{}
 	}
 	return o
+}
+
+// longestLeaf is the longest lifetime that keeps a leaf within its CA's.
+func (o Options) longestLeaf() time.Duration {
+	switch {
+	case !o.CertManager:
+		return o.CALifetime
+	case o.Issuer.Name != "":
+		return math.MaxInt64
+	default:
+		// cert-manager signs for the full lifetime until it renews the CA, which has a third of its own left by then.
+		return o.CALifetime / 3
+	}
 }
 
 func (o Options) validate() error {
@@ -109,8 +136,11 @@ func (o Options) validate() error {
 		return errors.New("give at least one host that the API server dials")
 	case o.LeafLifetime < minLifetime:
 		return fmt.Errorf("a lifetime of %s leaves no time to rotate; give %s or more", o.LeafLifetime, minLifetime)
-	case o.LeafLifetime > o.CALifetime:
-		return fmt.Errorf("a certificate of %s would outlive its CA of %s; shorten the first", o.LeafLifetime, o.CALifetime)
+	case o.CertManager && o.LeafLifetime < cmapi.MinimumCertificateDuration:
+		return fmt.Errorf("cert-manager refuses a certificate of %s; give it %s or more, and its CA three times that",
+			o.LeafLifetime, cmapi.MinimumCertificateDuration)
+	case o.LeafLifetime > o.longestLeaf():
+		return fmt.Errorf("a certificate of %s would outlive its CA of %s; give it %s or less", o.LeafLifetime, o.CALifetime, o.longestLeaf())
 	}
 	for _, host := range o.Hosts {
 		if net.ParseIP(host) == nil && len(validation.IsDNS1123Subdomain(strings.ToLower(host))) > 0 {

@@ -23,6 +23,12 @@ func TestOptions(t *testing.T) {
 		"negative CA":      {func(o *Options) { o.CALifetime = -time.Hour }, "give 10s or more"},
 		"short leaf":       {func(o *Options) { o.LeafLifetime = time.Second }, "give 10s or more"},
 		"leaf outlives CA": {func(o *Options) { o.CALifetime, o.LeafLifetime = time.Hour, day }, "outlive its CA"},
+
+		"cert-manager":               {func(o *Options) { o.CertManager = true }, ""},
+		"cert-manager, short CA":     {func(o *Options) { o.CertManager, o.CALifetime = true, 3*time.Hour }, ""},
+		"cert-manager, short leaf":   {func(o *Options) { o.CertManager, o.LeafLifetime = true, time.Minute }, "1h0m0s or more"},
+		"cert-manager, long leaf":    {func(o *Options) { o.CertManager, o.CALifetime, o.LeafLifetime = true, day, 9*time.Hour }, "8h0m0s or less"},
+		"named issuer, any lifetime": {func(o *Options) { o.CertManager, o.Issuer.Name, o.LeafLifetime = true, "pki", 3650*day }, ""},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {

@@ -23,7 +23,7 @@ const (
 type state struct {
 	// trusted is the CA bundle: one CA, or several during a rotation.
 	trusted []*x509.Certificate
-	// caKey belongs to the newest CA. Older ones never sign again.
+	// caKey belongs to the newest CA. Older ones never sign again, and with cert-manager there is none.
 	caKey crypto.Signer
 	leaf  *tls.Certificate
 }
@@ -38,17 +38,22 @@ func decode(data map[string][]byte) state {
 	if leaf, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey]); err == nil && leaf.Leaf != nil {
 		s.leaf = &leaf
 	}
+	if s.chain() == nil {
+		s.leaf = nil
+	}
 	return s
 }
 
 // encode always sets the leaf's keys, so that a damaged leaf is cleared.
 func (s state) encode() (data map[string][]byte, err error) {
 	data = map[string][]byte{caBundleKey: encodeCertificates(s.trusted...), corev1.TLSCertKey: {}, corev1.TLSPrivateKeyKey: {}}
-	if data[caKeyKey], err = pki.EncodePKCS8PrivateKey(s.caKey); err != nil {
-		return nil, fmt.Errorf("encoding the CA's key: %w", err)
+	if s.caKey != nil {
+		if data[caKeyKey], err = pki.EncodePKCS8PrivateKey(s.caKey); err != nil {
+			return nil, fmt.Errorf("encoding the CA's key: %w", err)
+		}
 	}
 	if s.leaf != nil {
-		data[corev1.TLSCertKey] = encodeCertificates(s.leaf.Leaf)
+		data[corev1.TLSCertKey] = encodeCertificates(s.chain()...)
 		if data[corev1.TLSPrivateKeyKey], err = pki.EncodePKCS8PrivateKey(s.leaf.PrivateKey); err != nil {
 			return nil, fmt.Errorf("encoding the serving key: %w", err)
 		}
@@ -69,22 +74,38 @@ func (s state) signer() *x509.Certificate {
 	return nil
 }
 
-// leafCA returns the trusted CA that signed the leaf, or nil.
-func (s state) leafCA() *x509.Certificate {
+// chain returns the leaf and the intermediates that are served with it.
+func (s state) chain() []*x509.Certificate {
 	if s.leaf == nil {
 		return nil
 	}
-	for _, ca := range s.trusted {
-		if s.leaf.Leaf.CheckSignatureFrom(ca) == nil {
-			return ca
+	chain, err := x509.ParseCertificates(slices.Concat(s.leaf.Certificate...))
+	if err != nil {
+		return nil
+	}
+	return chain
+}
+
+// leafCA returns the trusted certificate that vouches for the leaf, or nil.
+func (s state) leafCA() *x509.Certificate {
+	chain := s.chain()
+	for i, cert := range chain {
+		if i > 0 && chain[i-1].CheckSignatureFrom(cert) != nil {
+			break
+		}
+		for _, ca := range s.trusted {
+			if cert.Equal(ca) || cert.CheckSignatureFrom(ca) == nil {
+				return ca
+			}
 		}
 	}
 	return nil
 }
 
 func (s state) withoutExpired(now time.Time) state {
-	s.trusted = slices.DeleteFunc(slices.Clone(s.trusted), func(ca *x509.Certificate) bool { return expired(ca, now) })
-	if s.leaf != nil && expired(s.leaf.Leaf, now) {
+	isExpired := func(cert *x509.Certificate) bool { return expired(cert, now) }
+	s.trusted = slices.DeleteFunc(slices.Clone(s.trusted), isExpired)
+	if slices.ContainsFunc(s.chain(), isExpired) {
 		s.leaf = nil
 	}
 	return s
