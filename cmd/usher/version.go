@@ -8,8 +8,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// release is set by the linker for a source tree with no git.
+var release string
+
 // version is the module's version, which the Go command records in the binary.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
