@@ -36,8 +36,11 @@ const hashRounds = 5000
 //go:embed squid.conf.tmpl
 var configTemplate string
 
-// otherIPv6 is what lies outside 2000::/3. Squid keeps IPv4 inside ::/8, so of that only the parts
-// in use are listed.
+const globalIPv6 = "2000::/3"
+
+var mappedIPv4 = netip.MustParseAddr("::ffff:0.0.0.0")
+
+// otherIPv6 is what lies outside globalIPv6. Of ::/8, only the parts in use are listed.
 var otherIPv6 = []string{"::/128", "::1/128", "64:ff9b::/32", "100::/8", "200::/7", "400::/6", "800::/5", "1000::/4", "4000::/2", "8000::/1"}
 
 var username = regexp.MustCompile(`^[a-zA-Z0-9][-_.a-zA-Z0-9]*$`)
@@ -89,17 +92,21 @@ func renderConfig(spec provider.Spec) (string, error) {
 	return config.String(), err
 }
 
-// ranges avoids overlaps, of which Squid may keep the narrower, and /0, which it reads as both families.
+// ranges writes prefixes as Squid needs them. Of two that overlap it may keep the narrower. It reads
+// /0 as both families, its word ipv4 matches nothing in Squid 5, and it keeps IPv4 addresses inside
+// ::/8, where an IPv6 range would match them all.
 func ranges(prefixes []netip.Prefix) []string {
 	var values []string
 	for _, prefix := range provider.Disjoint(prefixes) {
 		switch {
-		case prefix.Bits() != 0:
-			values = append(values, prefix.String())
-		case prefix.Addr().Is4():
-			values = append(values, "ipv4")
+		case prefix.Addr().Is4() && prefix.Bits() == 0:
+			values = append(values, "0.0.0.0/1", "128.0.0.0/1")
+		case prefix.Contains(mappedIPv4):
+			values = append(values, slices.DeleteFunc(slices.Concat(otherIPv6, []string{globalIPv6}), func(part string) bool {
+				return !prefix.Overlaps(netip.MustParsePrefix(part))
+			})...)
 		default:
-			values = append(values, "ipv6")
+			values = append(values, prefix.String())
 		}
 	}
 	return values

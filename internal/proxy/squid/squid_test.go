@@ -39,13 +39,13 @@ func acl(config, name string) (values []string) {
 
 func TestListsHaveNoOverlaps(t *testing.T) {
 	spec := newSpec()
-	for _, cidr := range []string{"192.0.2.128/25", "192.0.2.0/25", "192.0.2.0/24", "203.0.113.7/32", "::/0", "2001:db8::/32"} {
+	for _, cidr := range []string{"192.0.2.128/25", "192.0.2.0/25", "192.0.2.0/24", "203.0.113.7/32", "2001:db8::/48", "2001:db8::/32"} {
 		spec.AllowedSources = append(spec.AllowedSources, netip.MustParsePrefix(cidr))
 	}
 	spec.ProbeSources = []netip.Prefix{netip.MustParsePrefix("203.0.113.0/24")}
 	spec.AllowedDestinations = []string{"a.example.com", "example.com", ".example.com", ".b.example.com", "myexample.com", "myexample.com"}
 	config := render(t, spec)[ConfigFile]
-	want := [][]string{{"192.0.2.0/24", "203.0.113.7/32", "ipv6"}, {"192.0.2.0/24", "203.0.113.0/24", "ipv6"}, {".example.com", "myexample.com"}}
+	want := [][]string{{"192.0.2.0/24", "203.0.113.7/32", "2001:db8::/32"}, {"192.0.2.0/24", "203.0.113.0/24", "2001:db8::/32"}, {".example.com", "myexample.com"}}
 	if diff := cmp.Diff(want, [][]string{acl(config, "clients"), acl(config, "heard"), acl(config, "destinations")}); diff != "" {
 		t.Error(diff)
 	}
