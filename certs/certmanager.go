@@ -73,10 +73,8 @@ func (m *certManager) offer(ctx context.Context, now time.Time) (*offer, error) 
 	if err := cmp.Or(trouble, unusable); err != nil {
 		return o, err
 	}
-	// cert-manager neither shortens a certificate to fit its CA nor reissues it when the CA is renewed.
-	if renewal := certificates[len(certificates)-1].Status.RenewalTime; renewal != nil && expired(o.ca, renewal.Time) {
-		return o, fmt.Errorf("the issuer's CA expires at %s, before cert-manager renews Certificate %s; renew the CA, then delete Secret %s",
-			o.ca.NotAfter.Format(time.RFC3339), servingName, issuedSecret)
+	if renewal := certificates[len(certificates)-1].Status.RenewalTime; renewal != nil {
+		return o, o.lastsUntil(renewal.Time)
 	}
 	return o, nil
 }

@@ -214,7 +214,14 @@ func (in *installation) checkNamedIssuers(namespace string) {
 	in.awaitLog(`Referenced \"ClusterIssuer\" not found`)
 	in.kubectl(company, "apply", "-f", "-")
 	if _, ca := in.finishChange(); ca.Subject.CommonName != "root" || len(in.now.chain()) != 2 {
-		t.Errorf("trusting %s and serving %d certificates, want the root and two", ca.Subject, len(in.now.chain()))
+		t.Fatalf("trusting %s and serving %d certificates, want the root and two", ca.Subject, len(in.now.chain()))
+	}
+
+	intermediate := in.now.chain()[1]
+	o := offer{leaf: in.now.leaf, ca: in.now.trusted[0]}
+	in.must(o.lastsUntil(intermediate.NotAfter.Add(-time.Second)))
+	if err := o.lastsUntil(intermediate.NotAfter); err == nil || !strings.Contains(err.Error(), `"intermediate" expires`) {
+		t.Errorf("got %v for a renewal that comes too late, want the intermediate named", err)
 	}
 
 	t.Log("The issuer gives no ca.crt")

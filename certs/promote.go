@@ -53,6 +53,18 @@ func newOffer(data map[string][]byte, hosts []string, now time.Time) (*offer, er
 	return &offer{leaf: s.leaf, ca: path[len(path)-1]}, nil
 }
 
+// lastsUntil fails if a CA above the leaf expires before the leaf's renewal. cert-manager
+// neither shortens a certificate to fit its CA nor reissues it when the CA is renewed.
+func (o offer) lastsUntil(renewal time.Time) error {
+	for _, ca := range append(state{leaf: o.leaf}.chain()[1:], o.ca) {
+		if expired(ca, renewal) {
+			return fmt.Errorf("the issuer's CA %q expires at %s, before cert-manager renews Certificate %s; renew the CA, then delete Secret %s",
+				ca.Subject.CommonName, ca.NotAfter.Format(time.RFC3339), servingName, issuedSecret)
+		}
+	}
+	return nil
+}
+
 // follow moves a salvaged state at most one step toward an offer, through the
 // stages of a self-issued rotation. trustedSince is since when every webhook has
 // trusted the offer's CA, and servedSince since when that CA has vouched for the
