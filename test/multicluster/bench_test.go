@@ -3,6 +3,7 @@ package multicluster
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"runtime/debug"
@@ -24,6 +25,9 @@ import (
 
 // changesPerSecond is kept whether or not the hub keeps up, so a backlog shows in the figures.
 const changesPerSecond = 25
+
+// benchmarkWriters is how many of the benchmark's own requests are in flight at most.
+const benchmarkWriters = 4
 
 func benchmarkWorks(b *testing.B) int {
 	b.Helper()
@@ -90,18 +94,24 @@ func timeEach(b *testing.B, events watch.Interface, count int, interval time.Dur
 	for i := range count {
 		due[name(i)] = began.Add(time.Duration(i) * interval)
 	}
-	sent := make(chan error, 1)
-	go func() {
-		var group errgroup.Group
-		group.SetLimit(16)
-		for i := range count {
+	writers, ctx := errgroup.WithContext(b.Context())
+	writers.SetLimit(1 + benchmarkWriters)
+	writers.Go(func() error {
+		for i := 0; i < count && ctx.Err() == nil; i++ {
 			time.Sleep(time.Until(began.Add(time.Duration(i) * interval)))
-			group.Go(func() error { return change(i, name(i)) })
+			writers.Go(func() error { return change(i, name(i)) })
 		}
-		sent <- group.Wait()
-	}()
+		return nil
+	})
 	for len(due) > 0 {
-		event := receive(b, events.ResultChan())
+		var event watch.Event
+		select {
+		case event = <-events.ResultChan():
+		case <-ctx.Done():
+			b.Fatal(writers.Wait())
+		case <-time.After(time.Minute):
+			b.Fatalf("%q has not reached %s", message, slices.Sorted(maps.Keys(due)))
+		}
 		w, ok := event.Object.(*v1alpha1.Work)
 		if !ok {
 			b.Fatalf("the watch ended with %+v", event)
@@ -111,6 +121,6 @@ func timeEach(b *testing.B, events watch.Interface, count int, interval time.Dur
 			delete(due, w.Name)
 		}
 	}
-	must(b, <-sent)
+	must(b, writers.Wait())
 	return took
 }
