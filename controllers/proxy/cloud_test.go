@@ -43,6 +43,7 @@ func TestAPollIsOneListForAllProxies(t *testing.T) {
 
 func TestProviderFollowsItsSecret(t *testing.T) {
 	onEachCloud(t, func(s *simulation) {
+		s.proxies.secrets.versions = plane.Client
 		s.wantProvider("True Available")
 		p, secret := s.addFleet(1)[0], s.secret("cloud")
 		s.cloud.Set(func(c *standin.Settings) { c.Key = "second-key" })
@@ -68,7 +69,7 @@ func TestProviderFollowsItsSecret(t *testing.T) {
 func TestUnlistedEndpointGetsNoRequest(t *testing.T) {
 	onEachCloud(t, func(s *simulation) {
 		s.options.Endpoints = []string{s.cloud.Spec.Endpoint + "/other"}
-		s.restart()
+		s.restart(plane.Client)
 		before, p := s.cloud.Requests(), s.addSimulated()
 		s.wantProvider("False EndpointNotAllowed", "--provider-endpoints")
 		s.pass(p)
@@ -125,9 +126,9 @@ func TestQuotaErrorIsSharedAndBacksOff(t *testing.T) {
 func TestProviderChangeReachesOnlyNewInstances(t *testing.T) {
 	onEachCloud(t, func(s *simulation) {
 		old := s.addFleet(1)[0]
-		s.patch(s.pp, `{"spec": {"defaultAllowedSources": ["203.0.113.0/24"], "probeSources": ["198.51.100.7/32"], "image": "other"}}`)
+		s.patchProvider(`{"defaultAllowedSources": ["203.0.113.0/24"], "probeSources": ["198.51.100.7/32"], "image": "other"}`)
 		s.addFleet(1)
-		s.patch(s.pp, `{"spec": {"defaultAllowedSources": null}}`)
+		s.patchProvider(`{"defaultAllowedSources": null}`)
 		late := s.addSimulated()
 		s.play(time.Minute, 30*time.Second, old, late)
 		s.want(old, running)
@@ -160,13 +161,12 @@ func TestSweepOnEveryProvider(t *testing.T) {
 			c.abandon(orphan)
 			sweep := func(installation string, minAge time.Duration) int {
 				c.options.InstallationID, c.options.SweepMinAge = installation, minAge
-				c.restart()
+				c.restart(plane.Client)
 				for range 3 {
 					c.advance(5 * time.Minute)
 					c.check(c.sweeper().sweepAll(t.Context()))
 				}
-				instances, _ := c.holdings()
-				return len(instances)
+				return len(c.instances())
 			}
 			if sweep("another", time.Minute) != 2 || sweep(c.name, 1000*time.Hour) != 2 {
 				t.Error("the instance of another installation, or a young one, was swept")

@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -142,11 +142,11 @@ func newCrashes(t *testing.T, kind v1alpha1.ProxyProviderType) *crashes {
 func (c *crashes) run(p *v1alpha1.Proxy, point int) (crashed bool) {
 	c.Helper()
 	c.fuse.arm(point)
-	c.proxies = c.reconciler(ownProviders{c.client, c.name})
+	c.restart(c.client)
 	controlplane.Eventually(c.T, func() error {
 		for range 10 {
 			wait := c.pass(p)
-			if instances, _ := c.holdings(); len(instances) > 1 {
+			if instances := c.instances(); len(instances) > 1 {
 				c.Fatalf("%v exist at once", instances)
 			}
 			current := &v1alpha1.Proxy{}
@@ -171,30 +171,42 @@ func (c *crashes) run(p *v1alpha1.Proxy, point int) (crashed bool) {
 	return c.fuse.blown() != ""
 }
 
-// holdings looks behind the provider, and gives the names of the instances and a count of their parts.
-func (c *crashes) holdings() (instances []string, parts int) {
+// instances looks behind the provider, and gives the names of those that exist.
+func (c *crashes) instances() (names []string) {
 	switch c.pp.Spec.Type {
 	case v1alpha1.ProviderLocal:
 		entries, _ := os.ReadDir(c.options.LocalDir)
 		for _, entry := range entries {
-			instances = append(instances, strings.TrimSuffix(entry.Name(), ".proxy"))
+			names = append(names, strings.TrimSuffix(entry.Name(), ".proxy"))
 		}
 	case v1alpha1.ProviderKubernetes:
-		pods, services, secrets := &corev1.PodList{}, &corev1.ServiceList{}, &corev1.SecretList{}
-		for _, list := range []client.ObjectList{pods, services, secrets} {
-			c.check(plane.Client.List(c.Context(), list, client.InNamespace(c.name), client.HasLabels{provider.InstallationLabel}))
-		}
-		for i := range pods.Items {
-			instances = append(instances, pods.Items[i].Name)
-		}
-		parts = len(services.Items) + len(secrets.Items)
+		names = c.stored("Pod")
 	default:
 		for _, m := range c.cloud.Machines() {
-			instances = append(instances, m.Name)
+			names = append(names, m.Name)
 		}
-		parts = c.cloud.Firewalls()
 	}
-	return instances, parts
+	return names
+}
+
+// parts counts what exists beside the instances, and says how many of them one instance has.
+func (c *crashes) parts() (count, each int) {
+	switch c.pp.Spec.Type {
+	case v1alpha1.ProviderLocal:
+		return 0, 0
+	case v1alpha1.ProviderKubernetes:
+		return len(c.stored("Service")) + len(c.stored("Secret")), 2
+	}
+	return c.cloud.Firewalls(), 1
+}
+
+func (c *crashes) stored(kind string) (names []string) {
+	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind + "List"}}
+	c.check(plane.Client.List(c.Context(), list, client.InNamespace(c.name), client.HasLabels{provider.InstallationLabel}))
+	for i := range list.Items {
+		names = append(names, list.Items[i].Name)
+	}
+	return names
 }
 
 // recover lets a new Usher settle the Proxy. Exactly its instance must be left, or nothing.
@@ -202,19 +214,17 @@ func (c *crashes) recover(p *v1alpha1.Proxy, attempts ...int64) {
 	c.Helper()
 	c.run(p, -1)
 	var want []string
-	wantParts := 0
 	if len(attempts) > 0 {
 		if p = c.get(p); !slices.Contains(attempts, p.Status.Attempt) || p.Status.SpecHash != specHash(&p.Spec) || p.Status.Port != p.Spec.Port {
 			c.Fatalf("got %+v, want attempt %d of the current spec", p.Status, attempts)
 		}
 		want = []string{instanceName(p)}
-		wantParts = map[v1alpha1.ProxyProviderType]int{v1alpha1.ProviderKubernetes: 2, v1alpha1.ProviderHetzner: 1, v1alpha1.ProviderEC2: 1}[c.pp.Spec.Type]
 	} else if c.exists(p) || c.exists(c.secret(p.Name+"-proxy")) || c.exists(c.secret(credentialsSecretName(p))) {
 		c.Fatal("the Proxy or one of its Secrets is left")
 	}
-	instances, parts := c.holdings()
-	if diff := cmp.Diff(want, instances, cmpopts.EquateEmpty()); diff != "" || parts != wantParts {
-		c.Fatalf("got %d parts, want %d; instances (-want +got):\n%s", parts, wantParts, diff)
+	parts, each := c.parts()
+	if diff := cmp.Diff(want, c.instances(), cmpopts.EquateEmpty()); diff != "" || parts != each*len(want) {
+		c.Fatalf("got %d parts, want %d; instances (-want +got):\n%s", parts, each*len(want), diff)
 	}
 }
 

@@ -61,7 +61,7 @@ func TestBlindProbeCannotDestroyTheFleet(t *testing.T) {
 	wantAfterHours := func(want string) {
 		t.Helper()
 		for range 3 {
-			s.restart()
+			s.restart(plane.Client)
 			s.play(time.Hour, 15*time.Minute, proxies...)
 		}
 		if got := s.attempts(proxies); got != want {
@@ -73,9 +73,9 @@ func TestBlindProbeCannotDestroyTheFleet(t *testing.T) {
 	s.wantMessage(s.want(proxies[3], unreachable).Status.Conditions, "maxReplacements is 2")
 
 	// Each try at mending the provider is tested on the same two.
-	s.patch(s.pp, `{"spec": {"probeSources": ["198.51.100.7/32"]}}`)
+	s.patchProvider(`{"probeSources": ["198.51.100.7/32"]}`)
 	wantAfterHours("[1 1 3 3]")
-	s.patch(s.pp, `{"spec": {"maxReplacements": 0}}`)
+	s.patchProvider(`{"maxReplacements": 0}`)
 	wantAfterHours("[1 1 3 3]")
 }
 

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -49,7 +51,7 @@ func newSimulation(t *testing.T, kind v1alpha1.ProxyProviderType) *simulation {
 	}
 	spec.DefaultAllowedSources = []string{"192.0.2.0/24"}
 	s.pp = s.addProvider(s.name+"-simulated", spec)
-	s.restart()
+	s.restart(plane.Client)
 	s.checkProvider()
 	return s
 }
@@ -73,21 +75,41 @@ func (s *simulation) dial(_ context.Context, _, address string) (net.Conn, error
 	return near, nil
 }
 
-// ownProviders spares each pass from listing the ProxyProviders of every other test.
-type ownProviders struct {
+// remembering stands in for the manager's caches, for what only a test's own steps change. It keeps
+// a pass as cheap for the API server as it is in a real Usher.
+type remembering struct {
 	client.Client
-	test string
+	s *simulation
 }
 
-func (c ownProviders) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	if _, ok := list.(*v1alpha1.ProxyProviderList); ok {
-		options = append(options, client.MatchingLabels{"test": c.test})
+func (c remembering) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if providers, ok := list.(*v1alpha1.ProxyProviderList); ok {
+		providers.Items = []v1alpha1.ProxyProvider{*c.s.pp.DeepCopy()}
+		return nil
 	}
 	return c.Client.List(ctx, list, options...)
 }
 
-// restart loses everything that Usher held in memory.
-func (s *simulation) restart() { s.proxies = s.reconciler(ownProviders{plane.Client, s.name}) }
+// Get gives a Secret's metadata the version that was last read.
+func (c remembering) Get(ctx context.Context, key client.ObjectKey, o client.Object, options ...client.GetOption) error {
+	if _, metadata := o.(*metav1.PartialObjectMetadata); metadata {
+		kept, _ := c.s.proxies.secrets.kept.Get(key)
+		o.SetResourceVersion(kept.(*corev1.Secret).ResourceVersion)
+		return nil
+	}
+	return c.Client.Get(ctx, key, o, options...)
+}
+
+// restart loses everything that Usher held in memory. The new one writes through c.
+func (s *simulation) restart(c client.Client) {
+	s.proxies = s.reconciler(remembering{c, s})
+	s.proxies.secrets.versions = s.proxies.client
+}
+
+func (s *simulation) patchProvider(spec string) {
+	s.Helper()
+	s.check(plane.Client.Patch(s.Context(), s.pp, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`))))
+}
 
 func (s *simulation) checkProvider() {
 	r := &providerReconciler{cluster: s.proxies.cluster, backends: s.proxies.backends}

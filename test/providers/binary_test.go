@@ -49,8 +49,8 @@ func boot(t testing.TB, cluster *harness.Cluster, p *v1alpha1.Proxy) {
 	t.Cleanup(func() { check(t, server.Close()) })
 }
 
-func proxyYAML(name, spec string, args ...any) string {
-	return fmt.Sprintf("---\n{apiVersion: usher.dev/v1alpha1, kind: Proxy, metadata: {name: %s}, spec: {%s}}", name, fmt.Sprintf(spec, args...))
+func proxyYAML(spec string, args ...any) string {
+	return fmt.Sprintf("---\n{apiVersion: usher.dev/v1alpha1, kind: Proxy, metadata: {name: a}, spec: {%s}}", fmt.Sprintf(spec, args...))
 }
 
 // TestWithKubectl takes each provider but Local through the real binary.
@@ -72,7 +72,7 @@ func TestWithKubectl(t *testing.T) {
 		ns := cluster.NewNamespace(t)
 		cluster.Create(t, "", "{apiVersion: usher.dev/v1alpha1, kind: ProxyProvider, metadata: {name: pods}, spec: {type: Kubernetes}}")
 		cluster.Run(t, "", "wait", "--for=condition=Ready", "--timeout=2m", "proxyprovider/pods")
-		cluster.Run(t, proxyYAML("a", "provider: pods"), "apply", "-n", ns, "-f", "-")
+		cluster.Run(t, proxyYAML("provider: pods"), "apply", "-n", ns, "-f", "-")
 		cluster.Run(t, "", "wait", "-n", ns, "--for=jsonpath={.status.providerID}", "--timeout=2m", "proxy/a")
 		held := func() string {
 			return cluster.Run(t, "", "get", "-n", "usher-proxies", "pods,services,secrets", "-o=name")
@@ -86,9 +86,9 @@ func TestWithKubectl(t *testing.T) {
 
 func cloudWithKubectl(t *testing.T, cluster *harness.Cluster, c *standin.Cloud) {
 	ns, name := cluster.NewNamespace(t), addCloud(t, cluster, c)
-	harness.Contains(t, cluster.Refused(t, proxyYAML("a", "provider: %s, location: mars, size: huge", name), "apply", "-n", ns, "-f", "-"),
+	harness.Contains(t, cluster.Refused(t, proxyYAML("provider: %s, location: mars, size: huge", name), "apply", "-n", ns, "-f", "-"),
 		"3 violations", "use one of: north, south", "use one of: small", "spec.allowedSources:")
-	cluster.Run(t, proxyYAML("a", "provider: %s, port: %d, allowedSources: [127.0.0.0/8]", name, freePort(t)), "apply", "-n", ns, "-f", "-")
+	cluster.Run(t, proxyYAML("provider: %s, port: %d, allowedSources: [127.0.0.0/8]", name, freePort(t)), "apply", "-n", ns, "-f", "-")
 	cluster.Run(t, "", "wait", "-n", ns, "--for=condition=Healthy=False", "--timeout=2m", "proxy/a")
 	p := &v1alpha1.Proxy{}
 	check(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: ns, Name: "a"}, p))

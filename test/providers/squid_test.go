@@ -112,7 +112,7 @@ func runSquid(t *testing.T, i installed, originPort uint16) netip.AddrPort {
 			t.Fatal("Squid complains of its configuration")
 		}
 		if !strings.Contains(output, "Accepting HTTP") {
-			return fmt.Errorf("Squid has not started:\n%s", output) //nolint:staticcheck // It is a name.
+			return fmt.Errorf("still waiting for Squid:\n%s", output)
 		}
 		return nil
 	})

@@ -63,18 +63,22 @@ func (h *hetzner) Parts(ctx context.Context) ([]provider.Part, error) {
 }
 
 // pruneFirewalls deletes every unused firewall, since nothing ties one to a server that is gone or
-// was never made. Hetzner refuses to delete one that has come into use since the list.
-func (h *hetzner) pruneFirewalls(ctx context.Context) error {
+// was never made. Hetzner refuses while one is still being detached, or has come into use since the
+// list; then it is not done.
+func (h *hetzner) pruneFirewalls(ctx context.Context) (done bool, _ error) {
 	h.firewalls.Lock()
 	defer h.firewalls.Unlock()
 	unused, err := h.unusedFirewalls(ctx)
+	done = err == nil
 	for _, firewall := range unused {
-		_, err := h.client.Firewall.Delete(ctx, firewall)
-		if err != nil && !hcloud.IsError(err, hcloud.ErrorCodeNotFound, hcloud.ErrorCodeResourceInUse) {
-			return failure("deleting an unused firewall", err)
+		switch _, err := h.client.Firewall.Delete(ctx, firewall); {
+		case hcloud.IsError(err, hcloud.ErrorCodeResourceInUse):
+			done = false
+		case err != nil && !hcloud.IsError(err, hcloud.ErrorCodeNotFound):
+			return false, failure("deleting an unused firewall", err)
 		}
 	}
-	return err
+	return done, err
 }
 
 func (h *hetzner) unusedFirewalls(ctx context.Context) ([]*hcloud.Firewall, error) {

@@ -127,10 +127,12 @@ func (h *hetzner) List(ctx context.Context) ([]provider.Instance, error) {
 
 func (h *hetzner) Delete(ctx context.Context, name string) error {
 	server, err := h.server(ctx, name)
-	switch {
-	case errors.Is(err, provider.ErrNotFound):
-		return cmp.Or(h.pruneFirewalls(ctx), err)
-	case err != nil || server.Status == hcloud.ServerStatusDeleting:
+	if errors.Is(err, provider.ErrNotFound) {
+		if done, err := h.pruneFirewalls(ctx); !done {
+			return err
+		}
+	}
+	if err != nil || server.Status == hcloud.ServerStatusDeleting {
 		return err
 	}
 	_, _, err = h.client.Server.DeleteWithResult(ctx, server)

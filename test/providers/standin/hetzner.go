@@ -170,10 +170,13 @@ func (h hetzner) deleteServer(id int64) *refusal {
 }
 
 func (h hetzner) deleteFirewall(id int64) *refusal {
-	switch f := find(h.firewalls, func(f *Firewall) bool { return f.id == id }); {
+	f := find(h.firewalls, func(f *Firewall) bool { return f.id == id })
+	// A firewall is detached a while after its server has gone.
+	detaching := find(h.machines, func(m *Machine) bool { return m.Firewall == f && h.clock.Since(m.deleted) < h.settings.Transition*3/2 })
+	switch {
 	case f == nil:
 		return hetznerNotFound
-	case !h.removeFirewall(f):
+	case detaching != nil || !h.removeFirewall(f):
 		return &refusal{http.StatusUnprocessableEntity, "resource_in_use", "firewall is still in use"}
 	}
 	return nil
