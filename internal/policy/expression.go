@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/cel-go/cel"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -20,7 +21,9 @@ type expression struct {
 	// at is where the policy has the expression.
 	at         string
 	resultType *cel.Type
-	program    cel.Program
+	// quick stops at quickCost, and full at Kubernetes' limit. Few expressions ever need full.
+	quick cel.Program
+	full  func() (cel.Program, error)
 }
 
 // expression compiles text, which must be able to give one of results, if any are listed.
@@ -45,9 +48,11 @@ func (c *compiler) expression(at *field.Path, text string, results ...*cel.Type)
 		return e
 	}
 	var err error
-	if e.program, err = runEnv().Program(ast, cel.InterruptCheckFrequency(celconfig.CheckFrequency)); err != nil {
+	interruptible := cel.InterruptCheckFrequency(celconfig.CheckFrequency)
+	if e.quick, err = runEnv().Program(ast, interruptible, cel.CostLimit(quickCost)); err != nil {
 		c.fail(at, "%v", err)
 	}
+	e.full = sync.OnceValues(func() (cel.Program, error) { return runEnv().Program(ast, interruptible) })
 	return e
 }
 

@@ -39,6 +39,8 @@ type run struct {
 	budget    int64
 	variables []ref.Val
 	matching  bool
+	// hasTurn is set during a costly expression, whose variables need no turn of their own.
+	hasTurn bool
 	reads     reads
 }
 
@@ -89,14 +91,17 @@ func (r *run) eval(e *expression) (ref.Val, error) {
 	case r.ctx.Err() != nil:
 		return nil, r.timeError()
 	}
-	value, details, err := e.program.ContextEval(r.ctx, r)
+	value, details, err := e.quick.ContextEval(r.ctx, r)
+	if overCost(err) {
+		value, details, err = r.evalInTurn(e)
+	}
 	if cost := details.ActualCost(); cost != nil {
 		r.budget -= int64(min(*cost, celconfig.RuntimeCELCostBudget+1))
 	}
 	if err == nil && r.budget >= 0 {
 		return value, nil
 	}
-	if cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err); r.budget < 0 || ok && cancelled.Cause == interpreter.CostLimitExceeded {
+	if r.budget < 0 || overCost(err) {
 		return nil, ErrCost
 	}
 	if r.ctx.Err() != nil {

@@ -1,0 +1,40 @@
+package policy
+
+import (
+	"errors"
+	"runtime"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/interpreter"
+)
+
+// quickCost is a few milliseconds of work, and far more than ordinary rules take.
+const quickCost = 10_000
+
+// turns has a place for each core. Without it, many runaway expressions at once would starve every
+// other request of time, and each could hold megabytes.
+var turns = make(chan struct{}, runtime.GOMAXPROCS(0))
+
+// evalInTurn starts a costly expression again, once it has a core to itself.
+func (r *run) evalInTurn(e *expression) (ref.Val, *cel.EvalDetails, error) {
+	if !r.hasTurn {
+		select {
+		case turns <- struct{}{}:
+		case <-r.ctx.Done():
+			return nil, nil, r.ctx.Err()
+		}
+		r.hasTurn = true
+		defer func() { r.hasTurn = false; <-turns }()
+	}
+	program, err := e.full()
+	if err != nil {
+		return nil, nil, err
+	}
+	return program.ContextEval(r.ctx, r)
+}
+
+func overCost(err error) bool {
+	cancelled, ok := errors.AsType[interpreter.EvalCancelledError](err)
+	return ok && cancelled.Cause == interpreter.CostLimitExceeded
+}
