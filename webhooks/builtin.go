@@ -13,12 +13,15 @@ import (
 
 // builtInMutations are the needs of the built-in defaults.
 func builtInMutations(settings review.Settings) []need {
+	needs := append(gpuClassNeeds(settings), builtInNeed(kinds.ProvisioningRequests, kinds.Proxies, kinds.Works))
+	if settings.NoReservations {
+		return needs
+	}
 	// A pod that is not gated finds its capacity taken by the placeholders. So one that says it has
 	// this class waits for Usher, and one that does not say is let through.
 	class := fmt.Sprintf("object.metadata.?annotations[?%q].or(object.metadata.?annotations[?%q])", review.ClassAnnotations[0], review.ClassAnnotations[1])
 	newPods := []v1alpha1.ResourceRule{ruleFor(kinds.Pods, create)}
-	return append(gpuClassNeeds(settings),
-		builtInNeed(kinds.ProvisioningRequests, kinds.Proxies, kinds.Works),
+	return append(needs,
 		need{blocks: true, rules: newPods, conditions: []string{consumes, fmt.Sprintf("%s == optional.of(%q)", class, v1alpha1.ReserveClass)}},
 		need{rules: newPods, conditions: []string{consumes, "!" + class + ".hasValue()"}},
 	)

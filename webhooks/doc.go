@@ -4,3 +4,24 @@
 // Every call is judged by all policies, whichever webhook of a configuration made it. So a
 // denial is always complete, and a replica need not have seen the newest configuration.
 package webhooks
+
+// The webhooks read what rules refer to, and write only a budget's reservations and a policy's last
+// failure. ConfigMap is the one kind of parameter that needs no further right.
+//
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=memberclusters;policies;policyexceptions,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets;gpuclasses;proxies;proxyproviders;works,verbs=list
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets/status,verbs=update
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=policies/status,verbs=patch
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list
+// +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=configmaps;limitranges;namespaces,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=podtemplates,verbs=get
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=node.k8s.io,resources=runtimeclasses,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
+// +kubebuilder:rbac:roleName=usher-webhooks,groups="",namespace=usher-system,resources=secrets,resourceNames=usher-webhook-tls,verbs=get;list;watch
+
+// The registrar runs among the controllers. It may not create the configurations: RBAC cannot limit
+// that by name, and an operator who deletes them means it. Its probes are dry runs of patches.
+//
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,resourceNames=usher,verbs=get;list;watch;update
+// +kubebuilder:rbac:groups=usher.dev,resources=budgets;policies,verbs=get;list;watch
+// +kubebuilder:rbac:groups=usher.dev,resources=budgets/status;policies/status,verbs=patch

@@ -38,7 +38,15 @@ type handler struct {
 	path   string
 	answer answerFunc
 	ready  <-chan struct{}
+	// stopping is closed while the replica serves only until the Service has forgotten it.
+	stopping <-chan struct{}
+	intake *intake
 	log    logr.Logger
+}
+
+func (h handler) at(path string, answer answerFunc) *handler {
+	h.path, h.answer = path, answer
+	return &h
 }
 
 // httpError is a fault with the status code that describes it.
@@ -61,15 +69,17 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	ctx, span := h.startSpan(ctx, r)
 	defer span.End()
-	request, err := readReview(w, r)
-	var response *admissionv1.AdmissionResponse
-	if err == nil {
-		response, err = h.answerSafely(ctx, request)
-	}
+	request, response, err := h.judge(ctx, w, r)
 	observe(h.path, &request, response, time.Since(start))
 	describe(span, h.path, &request, response, err)
 
 	w.Header().Set("Content-Type", "application/json")
+	select {
+	case <-h.stopping:
+		// The API server would otherwise keep the connection, and could send on it just as it closes.
+		w.Header().Set("Connection", "close")
+	default:
+	}
 	if err != nil {
 		fault := httpError{http.StatusInternalServerError, err}
 		errors.As(err, &fault)
@@ -84,6 +94,20 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: reviewType, Response: response}); err != nil {
 		h.log.Error(err, "Could not send an answer", "path", h.path, "uid", request.UID)
 	}
+}
+
+func (h *handler) judge(ctx context.Context, w http.ResponseWriter, r *http.Request) (policy.Request, *admissionv1.AdmissionResponse, error) {
+	leave, err := h.intake.enter(ctx, r.ContentLength)
+	if err != nil {
+		return policy.Request{}, nil, err
+	}
+	defer leave()
+	request, err := readReview(w, r)
+	if err != nil {
+		return request, nil, err
+	}
+	response, err := h.answerSafely(ctx, request)
+	return request, response, err
 }
 
 // timeLimit leaves a fifth of the API server's timeout for the answer to reach it.

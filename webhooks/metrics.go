@@ -44,6 +44,13 @@ var registerMetrics = sync.OnceFunc(func() {
 	}
 })
 
+var configurationsMissing = prometheus.NewGauge(prometheus.GaugeOpts{
+	Name: "usher_enforcement_off",
+	Help: "1 while a webhook configuration has been deleted and Usher may not create it.",
+})
+
+var registerRegistrarMetrics = sync.OnceFunc(func() { metrics.Registry.MustRegister(configurationsMissing) })
+
 // observe records one review. A nil response is an error, whose request is not trusted for a label.
 func observe(path string, request *policy.Request, response *admissionv1.AdmissionResponse, took time.Duration) {
 	if path == probePath {

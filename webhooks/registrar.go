@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 // RegistrarOptions configures the keeper of the webhook configurations.
@@ -56,6 +57,14 @@ type Registrar struct {
 	writeErr   atomic.Pointer[error]
 }
 
+var errSwitchedOff = errors.New("it has been deleted, so nothing is enforced; install or upgrade Usher again to bring it back")
+
+// SwitchedOff reports whether a configuration is gone, and the registrar may not create it.
+func (r *Registrar) SwitchedOff() bool {
+	failure := r.writeErr.Load()
+	return failure != nil && errors.Is(*failure, errSwitchedOff)
+}
+
 // registration is a pair of stored configurations, with the tokens of their probes.
 type registration struct {
 	*configurations
@@ -72,6 +81,7 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 	if err != nil {
 		return nil, fmt.Errorf("creating a cache for the webhook configurations: %w", err)
 	}
+	registerRegistrarMetrics()
 	r := &Registrar{options: o, client: mgr.GetClient(), live: mgr.GetAPIReader()}
 
 	changed := make(chan event.GenericEvent, 1)
@@ -99,7 +109,7 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 		WithOptions(controller.Options{
 			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 5*time.Second),
 		}).
-		Complete(reconcile.Func(r.reconcile)))
+		Complete(telemetry.Reconciler("webhook-configurations", &admissionregistrationv1.ValidatingWebhookConfiguration{}, reconcile.Func(r.reconcile))))
 }
 
 func (r *Registrar) desired() *configurations {
@@ -141,6 +151,10 @@ func (r *Registrar) reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	}
 	if r.writeErr.Store(&err); err == nil {
 		r.registered.Store(desired)
+		configurationsMissing.Set(0)
+	} else if errors.Is(err, errSwitchedOff) {
+		r.registered.Store(nil)
+		configurationsMissing.Set(1)
 	}
 	return reconcile.Result{}, err
 }
@@ -166,7 +180,10 @@ func (r *Registrar) write(ctx context.Context, object client.Object, fill func()
 	case err != nil:
 		object.SetName(r.options.Name)
 		object.SetLabels(map[string]string{"app.kubernetes.io/name": "usher"})
-		return r.client.Create(ctx, object)
+		if err = r.client.Create(ctx, object); apierrors.IsForbidden(err) {
+			return errSwitchedOff
+		}
+		return err
 	case !equality.Semantic.DeepEqual(before, object):
 		return r.client.Update(ctx, object)
 	}

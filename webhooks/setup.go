@@ -33,12 +33,17 @@ type Options struct {
 	MaxValidUntil, MaxBooking time.Duration
 	// NoGPUClasses makes the label that names a GPUClass do nothing.
 	NoGPUClasses bool
+	// NoReservations says that nothing provisions the reserve class, so no pod is to wait for that.
+	NoReservations bool
+	// Stopping, if set, is closed some time before the server stops.
+	Stopping <-chan struct{}
 }
 
 func (o Options) settings() review.Settings {
 	return review.Settings{
 		Namespace:    o.Namespace,
 		NoGPUClasses: o.NoGPUClasses,
+		NoReservations: o.NoReservations,
 		Exemptions:   review.Exemptions{Namespaces: append([]string{o.Namespace}, o.ExemptNamespaces...)},
 		Caps:         class.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
 	}
@@ -67,9 +72,9 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 		failures: newFailureReporter(mgr.GetClient()),
 	}
 	ready := make(chan struct{})
-	server := mgr.GetWebhookServer()
+	shared := handler{ready: ready, stopping: o.Stopping, intake: newIntake(), log: mgr.GetLogger().WithName("admission")}
 	for path, answer := range map[string]answerFunc{mutatePath: a.mutate, validatePath: a.validate, probePath: a.probe} {
-		server.Register(path, &handler{path: path, answer: answer, ready: ready, log: mgr.GetLogger().WithName("admission")})
+		mgr.GetWebhookServer().Register(path, shared.at(path, answer))
 	}
 	return errors.Join(
 		// The manager starts this once its caches have synced.

@@ -23,7 +23,7 @@ const (
 type admissionFlags struct {
 	namespace, reservationNamespace string
 	exemptNamespaces                []string
-	gpuClasses                      bool
+	gpuClasses, reservations                      bool
 	caps                            class.Caps
 }
 
@@ -33,6 +33,7 @@ func (f *admissionFlags) bind(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.exemptNamespaces, "exempt-namespaces", nil,
 		"namespaces in which no Policy applies to built-in kinds, beside kube-system and Usher's own")
 	flags.BoolVar(&f.gpuClasses, "gpu-classes", true, "apply GPUClasses, count their devices and copy their licences")
+	flags.BoolVar(&f.reservations, "reservations", true, "provision requests of the reserve class, and hand their capacity to pods")
 	flags.StringVar(&f.reservationNamespace, "reservation-namespace", defaultReservationNamespace, "namespace of the placeholder pods")
 	flags.Int64Var(&f.caps.MaxPods, "reservation-max-pods", caps.MaxPods, "most pods in one request of the reserve class")
 	flags.DurationVar(&f.caps.MaxValidUntil, "reservation-max-wait", caps.MaxValidUntil, "largest ValidUntilSeconds of the reserve class")
@@ -41,7 +42,10 @@ func (f *admissionFlags) bind(flags *pflag.FlagSet) {
 
 func (f *admissionFlags) settings() review.Settings {
 	exempt := append([]string{f.namespace, f.reservationNamespace}, f.exemptNamespaces...)
-	return review.Settings{Namespace: f.namespace, Exemptions: review.Exemptions{Namespaces: exempt}, Caps: f.caps, NoGPUClasses: !f.gpuClasses}
+	return review.Settings{
+Namespace: f.namespace, Exemptions: review.Exemptions{Namespaces: exempt}, Caps: f.caps,
+NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations,
+}
 }
 
 // adoptExemptions adds the namespaces that a cluster's Usher exempts, if the caller may read them.
@@ -55,7 +59,7 @@ func (f *admissionFlags) adoptExemptions(ctx context.Context, live client.Reader
 
 func (f *admissionFlags) webhookOptions() webhooks.Options {
 	return webhooks.Options{
-		Namespace: f.namespace, ExemptNamespaces: f.settings().Exemptions.Namespaces, NoGPUClasses: !f.gpuClasses,
+		Namespace: f.namespace, ExemptNamespaces: f.settings().Exemptions.Namespaces, NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations,
 		MaxPods: f.caps.MaxPods, MaxValidUntil: f.caps.MaxValidUntil, MaxBooking: f.caps.MaxBooking,
 	}
 }

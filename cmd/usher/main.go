@@ -12,9 +12,6 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-
-	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 // The exit statuses, beside 0 for success.
@@ -59,21 +56,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(withTelemetry(newServeCommand()), newCheckCommand(), newTestCommand(), newAuditCommand(),
+	root.AddCommand(newServeCommand(), newCheckCommand(), newTestCommand(), newAuditCommand(),
 		newStatusCommand(), newWatchCommand(), newVersionCommand(), newLocalProxyCommand())
 	return root
-}
-
-// withTelemetry traces a command, and sends the last spans when it ends.
-func withTelemetry(cmd *cobra.Command) *cobra.Command {
-	run := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		stop, err := telemetry.Start(cmd.Context(), version(), log.Log.WithName("tracing"))
-		if err != nil {
-			return err
-		}
-		defer stop()
-		return run(cmd, args)
-	}
-	return cmd
 }

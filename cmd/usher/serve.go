@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -19,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -31,7 +32,9 @@ import (
 	policycontroller "github.com/usher-k8s/usher/controllers/policy"
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	"github.com/usher-k8s/usher/controllers/reservation"
+	workcontroller "github.com/usher-k8s/usher/controllers/work"
 	"github.com/usher-k8s/usher/internal/kinds"
+	"github.com/usher-k8s/usher/internal/telemetry"
 	"github.com/usher-k8s/usher/webhooks"
 )
 
@@ -44,7 +47,6 @@ const (
 
 func newServeCommand() *cobra.Command {
 	var flags serveFlags
-	var members memberFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the webhooks, the controllers, or both",
@@ -55,32 +57,39 @@ so some process must run them. Give both parts the same namespace, exemption, re
 and webhook URL flags.`,
 		Example: "  usher serve --webhook-address 127.0.0.1:9443 --webhook-url https://127.0.0.1:9443",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), &flags, &members) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), &flags) },
 	}
 	flags.bind(cmd.Flags())
-	members.bind(cmd.Flags())
 	return cmd
 }
 
-func serve(stopping context.Context, f *serveFlags, members *memberFlags) error {
+func serve(stopping context.Context, f *serveFlags) error {
 	logger, err := newLogger(f.logLevel)
-	if err := errors.Join(err, f.validate(), members.validate()); err != nil {
+	if err := errors.Join(err, f.validate()); err != nil {
 		return err
 	}
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
+	stopTracing, err := telemetry.Start(stopping, version(), logger.WithName("tracing"))
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+	// The controllers' heap is mostly caches and no caller waits for them, so they trade time for memory.
+	if !f.runs("webhooks") && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 
 	// The API server keeps sending for a moment after a pod is told to stop.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stopping))
 	defer cancel()
 	context.AfterFunc(stopping, func() { time.AfterFunc(f.shutdownDelay, cancel) })
 
-	mgr, err := newManager(ctx, f)
+	mgr, err := newManager(ctx, stopping.Done(), f)
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(
-		members.setup(mgr, f),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("not-stopping", func(*http.Request) error { return stopping.Err() }),
 	); err != nil {
@@ -108,7 +117,7 @@ func newLogger(level string) (logr.Logger, error) {
 	return zapr.NewLogger(logger), nil
 }
 
-func newManager(ctx context.Context, f *serveFlags) (manager.Manager, error) {
+func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (manager.Manager, error) {
 	config, err := f.restConfig()
 	if err != nil {
 		return nil, err
@@ -126,11 +135,14 @@ func newManager(ctx context.Context, f *serveFlags) (manager.Manager, error) {
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                        kinds.Scheme(),
 		HealthProbeBindAddress:        f.healthAddress,
-		Metrics:                       metricsserver.Options{BindAddress: f.metricsAddress},
+		Metrics:                       f.metricsOptions(),
 		LeaderElection:                f.leaderElect && f.runs("controllers"),
 		LeaderElectionID:              leaderLease,
 		LeaderElectionNamespace:       f.namespace,
 		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &f.lease,
+		RenewDeadline:                 new(f.lease * 5 / 6),
+		RetryPeriod:                   new(f.lease / 30),
 		WebhookServer: webhook.NewServer(webhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){
 			func(c *tls.Config) { c.GetCertificate = certificates.GetCertificate },
 		}}),
@@ -141,19 +153,23 @@ func newManager(ctx context.Context, f *serveFlags) (manager.Manager, error) {
 	if err := checkInstalled(mgr); err != nil {
 		return nil, err
 	}
-	certificates, err = certs.Setup(mgr, certs.Options{
+	certificateOptions := certs.Options{
 		Secret:               types.NamespacedName{Namespace: f.namespace, Name: certificateSecret},
 		Hosts:                hosts,
 		WebhookConfiguration: configurationName,
 		Issue:                f.runs("controllers"),
-	})
-	if err != nil {
+	}
+	if err := f.certificates.apply(&certificateOptions); err != nil {
+		return nil, err
+	}
+	if certificates, err = certs.Setup(mgr, certificateOptions); err != nil {
 		return nil, err
 	}
 
 	if f.runs("webhooks") {
-		listening := mgr.GetWebhookServer().StartedChecker()
-		err = errors.Join(webhooks.Setup(ctx, mgr, f.webhookOptions()), mgr.AddReadyzCheck("serving", func(r *http.Request) error {
+		listening, options := mgr.GetWebhookServer().StartedChecker(), f.webhookOptions()
+		options.Stopping = stopping
+		err = errors.Join(webhooks.Setup(ctx, mgr, options), mgr.AddReadyzCheck("serving", func(r *http.Request) error {
 			if err := certificates.Ready(r); err != nil {
 				return err
 			}
@@ -183,19 +199,27 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 	if err != nil {
 		return err
 	}
-	f.proxy.Namespace = f.namespace
+	f.proxy.Namespace, f.work.Namespace = f.namespace, f.namespace
 	f.reservation.Namespace = f.reservationNamespace
 	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking
+	var errs []error
 	if f.gpuClasses {
-		err = gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace})
+		errs = append(errs, gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace}))
 	}
-	return errors.Join(err,
+	if f.proxies {
+		errs = append(errs, proxycontroller.Setup(mgr, f.proxy))
+	}
+	if f.memberClusters {
+		errs = append(errs, workcontroller.Setup(mgr, f.work))
+	}
+	if f.reservations {
+		errs = append(errs, reservation.Setup(mgr, f.reservation))
+	}
+	return errors.Join(errors.Join(errs...),
 		// With the feature off, this deletes its copies.
-		license.Setup(mgr, license.Options{Namespace: f.namespace, Disabled: !f.gpuClasses}),
-		policycontroller.Setup(mgr, policycontroller.Options{Readiness: registrar.PolicyReadiness}),
+		license.Setup(ctx, mgr, license.Options{Namespace: f.namespace, Disabled: !f.gpuClasses}),
+		policycontroller.Setup(mgr, policycontroller.Options{Readiness: registrar.PolicyReadiness, SwitchedOff: registrar.SwitchedOff}),
 		budgetcontroller.Setup(mgr, budgetcontroller.Options{Readiness: registrar.BudgetReadiness}),
 		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, ExemptNamespaces: o.ExemptNamespaces}),
-		proxycontroller.Setup(mgr, f.proxy),
-		reservation.Setup(mgr, f.reservation),
 	)
 }

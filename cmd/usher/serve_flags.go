@@ -11,10 +11,13 @@ import (
 
 	"github.com/spf13/pflag"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	"github.com/usher-k8s/usher/controllers/reservation"
+	workcontroller "github.com/usher-k8s/usher/controllers/work"
 	"github.com/usher-k8s/usher/internal/provider"
 	"github.com/usher-k8s/usher/internal/provider/ec2"
 	"github.com/usher-k8s/usher/internal/provider/hetzner"
@@ -23,27 +26,35 @@ import (
 type serveFlags struct {
 	kubeconfigFlags
 	admissionFlags
+	certificates certificateFlags
 
 	run                                           []string
 	webhookAddress, healthAddress, metricsAddress string
 	webhookURL, webhookService                    string
-	leaderElect                                   bool
-	shutdownDelay, auditInterval                  time.Duration
+	leaderElect, metricsAuth                      bool
+	lease, shutdownDelay, auditInterval           time.Duration
 	logLevel                                      string
-	proxy                                         proxycontroller.Options
-	reservation                                   reservation.Options
+
+	proxies, memberClusters bool
+	proxy                   proxycontroller.Options
+	reservation             reservation.Options
+	work                    workcontroller.Options
 }
 
 func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	f.kubeconfigFlags.bind(flags)
 	f.admissionFlags.bind(flags)
+	f.certificates.bind(flags)
 	flags.StringSliceVar(&f.run, "run", []string{"webhooks", "controllers"}, "what this process runs: webhooks, controllers or both")
 	flags.StringVar(&f.webhookAddress, "webhook-address", ":9443", "address on which to serve the webhooks")
 	flags.StringVar(&f.healthAddress, "health-address", ":8081", "address on which to serve /healthz and /readyz; 0 for none")
 	flags.StringVar(&f.metricsAddress, "metrics-address", ":8080", "address on which to serve /metrics; 0 for none")
+	flags.BoolVar(&f.metricsAuth, "metrics-auth", false, "serve /metrics over TLS, and only to callers whom RBAC lets get it")
 	flags.StringVar(&f.webhookService, "webhook-service", "usher-webhooks", "Service in Usher's namespace whose port 443 leads to the webhooks")
 	flags.StringVar(&f.webhookURL, "webhook-url", "", "URL at which the API server reaches the webhooks, in place of the Service")
 	flags.BoolVar(&f.leaderElect, "leader-elect", true, "run the controllers in only one process at a time")
+	flags.DurationVar(&f.lease, "leader-lease", time.Minute,
+		"how long after a leader's death another takes over; a leader exits once it has not reached the API server for 5/6 of this")
 	flags.DurationVar(&f.shutdownDelay, "shutdown-delay", 0, "how long to keep serving, not ready, after SIGTERM")
 	flags.DurationVar(&f.auditInterval, "audit-interval", 10*time.Minute, "time between audits of the stored objects; 0 for none")
 	flags.StringVar(&f.logLevel, "log-level", "info", "error, info, or debug, which adds a line for each review")
@@ -53,12 +64,18 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 		"label on this installation's proxy instances (default derived from the cluster and --system-namespace)")
 	flags.StringSliceVar(&f.proxy.Endpoints, "provider-endpoints", nil, "URLs that a ProxyProvider's spec.endpoint may name")
 	flags.StringVar(&f.proxy.PodNamespace, "proxy-namespace", proxycontroller.DefaultPodNamespace, "namespace of the Kubernetes provider's pods")
+	flags.BoolVar(&f.proxies, "proxies", true, "provision Proxies")
 	flags.StringVar(&f.proxy.LocalDir, "local-provider-dir", "", "allow the Local proxy provider, with its state in this folder")
 	flags.StringSliceVar(&f.proxy.LocalAllowDestinations, "local-provider-allow-destinations", nil,
 		"CIDRs that Local proxies connect to although they are not public")
 	flags.StringSliceVar(&f.proxy.ProbeExternalCIDRs, "probe-external-cidrs", nil, "CIDRs inside which External proxies are probed")
 	flags.DurationVar(&f.proxy.PollInterval, "proxy-poll-interval", 30*time.Second, "time between looks at a settled proxy")
 	flags.StringVar(&f.reservation.Image, "reservation-image", "", "image of the placeholder pods (default Kubernetes' pause image)")
+
+	flags.BoolVar(&f.memberClusters, "member-clusters", true, "connect to MemberClusters and carry Works to them")
+	flags.DurationVar(&f.work.ProbeInterval, "member-probe-interval", 10*time.Second, "time between probes of a member cluster")
+	flags.DurationVar(&f.work.ProbeTimeout, "member-probe-timeout", 5*time.Second,
+		"how long a probe may take; two failures in a row make a member unreachable")
 }
 
 func (f *serveFlags) runs(part string) bool { return slices.Contains(f.run, part) }
@@ -70,7 +87,21 @@ func (f *serveFlags) validate() error {
 	if f.caps.MaxPods <= 0 || f.caps.MaxValidUntil < time.Second || f.caps.MaxBooking < time.Second {
 		return errors.New("--reservation-max-pods must be 1 or more, and --reservation-max-wait and --reservation-max-booking 1s or more")
 	}
+	if f.work.ProbeInterval <= 0 || f.work.ProbeTimeout <= 0 {
+		return errors.New("--member-probe-interval and --member-probe-timeout must be above zero, such as 10s")
+	}
+	if f.lease < 6*time.Second {
+		return fmt.Errorf("--leader-lease is %s, too short to renew; give 6s or more", f.lease)
+	}
 	return nil
+}
+
+func (f *serveFlags) metricsOptions() metricsserver.Options {
+	options := metricsserver.Options{BindAddress: f.metricsAddress}
+	if f.metricsAuth {
+		options.SecureServing, options.FilterProvider = true, filters.WithAuthenticationAndAuthorization
+	}
+	return options
 }
 
 func (f *serveFlags) listenAddress() (host string, port int, err error) {

@@ -106,6 +106,12 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: No process runs Usher's controllers, so nothing is provisioned or renewed. Check their pods, and their access to the Lease usher-controllers.
+  - alert: UsherEnforcementOff
+    expr: usher_enforcement_off == 1
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: Usher's webhook configuration has been deleted, so no policy or budget holds. Upgrade or apply the installation to restore it.
   - alert: UsherReconcileErrors
     expr: |
       sum by (controller) (rate(controller_runtime_reconcile_errors_total[10m]) and on (job, instance) usher_build_info)

@@ -1,5 +1,3 @@
-// Package audit judges the stored objects now and then, and sums the result up in each Policy's
-// status and in metrics. It writes no object for a resource, so it cannot fill etcd.
 package audit
 
 import (

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/clip"
 	"github.com/usher-k8s/usher/internal/policy"
 	"github.com/usher-k8s/usher/internal/review"
 )
@@ -42,18 +42,18 @@ func (t *tally) add(request *policy.Request, verdict *review.Verdict) {
 	}
 	object, violation := unstructured.Unstructured{Object: request.Object}, verdict.Violations[i]
 	sample := v1alpha1.AuditSample{
-		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: shorten(object.GetName()), Rule: violation.Rule,
+		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: clip.To(maxText, object.GetName()), Rule: violation.Rule,
 	}
 	// A message can quote the object or the parameter.
 	if params := t.source.Spec.ParamKind; sample.Kind != "Secret" && (params == nil || params.Kind != "Secret") {
-		sample.Message = shorten(violation.Message)
+		sample.Message = clip.To(maxText, violation.Message)
 	}
 	t.result.Samples = append(t.result.Samples, sample)
 }
 
 func (t *tally) miss(err error) {
 	if t.result.Incomplete == "" {
-		t.result.Incomplete = shorten(err.Error())
+		t.result.Incomplete = clip.To(maxText, err.Error())
 	}
 }
 
@@ -75,5 +75,3 @@ func (t *tally) publish(ctx context.Context, c client.Client) error {
 	}
 	return nil
 }
-
-func shorten(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/budget"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 // gather is how long changes that free nothing are collected before they are settled together.
@@ -63,7 +64,7 @@ func Setup(mgr manager.Manager, o Options) error {
 			r.view.onChange(func(namespace labels.Set, after time.Duration) { budgets.enqueue(q, namespace, after) })
 			return nil
 		})).
-		Complete(r))
+		Complete(telemetry.Reconciler("budget", &v1alpha1.Budget{}, r)))
 }
 
 // selectors finds the budgets of a namespace.

@@ -5,8 +5,8 @@
 // watched only by the leader, and only once a class exists.
 package gpuclass
 
-// +kubebuilder:rbac:groups=usher.dev,resources=gpuclasses,verbs=get;list;watch
-// +kubebuilder:rbac:groups=usher.dev,resources=gpuclasses/status,verbs=update
-// +kubebuilder:rbac:groups="",resources=nodes;pods,verbs=list;watch
-// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch,namespace=usher-system
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+// +kubebuilder:rbac:roleName=usher-gpu-classes,groups=usher.dev,resources=gpuclasses,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-gpu-classes,groups=usher.dev,resources=gpuclasses/status,verbs=update
+// +kubebuilder:rbac:roleName=usher-gpu-classes,groups="",resources=nodes;pods,verbs=list;watch
+// +kubebuilder:rbac:roleName=usher-gpu-classes,groups="",resources=secrets,verbs=get;list;watch,namespace=usher-system
+// +kubebuilder:rbac:roleName=usher-gpu-classes,groups=events.k8s.io,resources=events,verbs=create;patch

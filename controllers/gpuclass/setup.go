@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 const controllerName = "gpuclass"
@@ -63,7 +64,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		WatchesRawSource(source.Kind[client.Object](secrets, secretMetadata(), handler.EnqueueRequestsFromMapFunc(r.forSecret))).
 		WatchesRawSource(changes).
 		WithOptions(controller.Options{SkipNameValidation: new(true)}).
-		Complete(r)
+		Complete(telemetry.Reconciler(controllerName, &v1alpha1.GPUClass{}, r))
 	return errors.Join(err, mgr.Add(secrets), mgr.Add(r.inventory))
 }
 

@@ -7,7 +7,11 @@
 // and the copy, and compares them.
 package license
 
-// +kubebuilder:rbac:groups=usher.dev,resources=gpuclasses,verbs=get;list;watch
-// +kubebuilder:rbac:groups="",resources=namespaces,verbs=list;watch
-// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;delete
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+// +kubebuilder:rbac:roleName=usher-gpu-classes,groups=usher.dev,resources=gpuclasses,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-gpu-classes,groups="",resources=namespaces,verbs=list;watch
+// +kubebuilder:rbac:roleName=usher-gpu-classes,groups="",resources=secrets,verbs=create;update
+// +kubebuilder:rbac:roleName=usher-gpu-classes,groups=events.k8s.io,resources=events,verbs=create;patch
+
+// Deleting the copies once the feature is off takes only this.
+//
+// +kubebuilder:rbac:roleName=usher-licenses,groups="",resources=secrets,verbs=get;list;watch;delete

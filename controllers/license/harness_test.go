@@ -94,7 +94,7 @@ func (h *harness) startWith(o Options) *harness {
 		h.requests.add(fmt.Sprintf("%s %s? %s", r.Method, r.URL.Path, r.Header.Get("Accept")))
 		return nil
 	})
-	h.check(Setup(mgr, o))
+	h.check(Setup(h.Context(), mgr, o))
 	h.stop = controlplane.Run(h, mgr)
 	return h
 }

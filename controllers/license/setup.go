@@ -1,9 +1,12 @@
 package license
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -15,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 const (
@@ -31,9 +35,13 @@ type Options struct {
 }
 
 // Setup adds the copier to mgr.
-func Setup(mgr manager.Manager, o Options) error {
+func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	if o.Namespace == "" {
 		return errors.New("the licence copier needs Usher's namespace")
+	}
+	if o.Disabled && !mayListCopies(ctx, mgr) {
+		mgr.GetLogger().Info("Leaving any licence copies alone, for lack of the right to list Secrets")
+		return nil
 	}
 	watched, err := newCache(mgr, o)
 	if err != nil {
@@ -54,7 +62,13 @@ func Setup(mgr manager.Manager, o Options) error {
 		b = b.Watches(&v1alpha1.GPUClass{}, handler.EnqueueRequestsFromMapFunc(r.forClass), builder.WithPredicates(specChanged)).
 			WatchesRawSource(source.Kind[client.Object](watched, metadataOf("Namespace"), handler.EnqueueRequestsFromMapFunc(r.forNamespace)))
 	}
-	return errors.Join(b.Complete(r), mgr.Add(watched))
+	return errors.Join(b.Complete(telemetry.Reconciler(controllerName, &corev1.Secret{}, r)), mgr.Add(watched))
+}
+
+// mayListCopies lets an installation that never had licences do without any right to Secrets.
+func mayListCopies(ctx context.Context, mgr manager.Manager) bool {
+	copies := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
+	return !apierrors.IsForbidden(mgr.GetAPIReader().List(ctx, copies, client.MatchingFields{"type": string(copyType)}, client.Limit(1)))
 }
 
 // newCache holds the metadata of Secrets and namespaces. The manager's cache may be narrowed by

@@ -1,9 +1,7 @@
-// Package policy keeps the Ready condition of Policies.
 package policy
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -18,15 +16,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/clip"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 const (
 	// quietAttempts is how often a new generation is probed before its wait shows in the status.
 	quietAttempts = 5
-	// Parameters are of any kind, and so are not watched here, but looked at again.
+	// Parameters, which are of any kind, and the webhook configurations are not watched here, but looked at again.
 	missingParamsInterval = 2 * time.Second
-	paramsInterval        = 15 * time.Second
+	recheckInterval       = 15 * time.Second
 	maxMessage            = 4096
 )
 
@@ -34,6 +33,8 @@ const (
 type Options struct {
 	// Readiness gives the reason and message of a policy's Ready condition.
 	Readiness func(context.Context, *v1alpha1.Policy) (reason, message string)
+	// SwitchedOff reports whether the webhooks are known to be unregistered.
+	SwitchedOff func() bool
 }
 
 // Setup adds the controller to mgr.
@@ -62,12 +63,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)
-	known := ready != nil && ready.ObservedGeneration == p.Generation && ready.Reason != v1alpha1.ReasonRegistering
+	known := ready != nil && ready.ObservedGeneration == p.Generation && ready.Reason != v1alpha1.ReasonRegistering && !r.SwitchedOff()
+	result := reconcile.Result{RequeueAfter: recheckInterval}
 	if known && ready.Reason == v1alpha1.ReasonEnforced && p.Spec.ParamRef == nil {
-		return reconcile.Result{}, nil
+		return result, nil
 	}
 
-	var result reconcile.Result
 	telemetry.Did(ctx, "probe")
 	reason, message := r.Readiness(ctx, p)
 	switch {
@@ -80,8 +81,6 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	case reason == v1alpha1.ReasonParamsUnavailable:
 		result.RequeueAfter = missingParamsInterval
-	case p.Spec.ParamRef != nil:
-		result.RequeueAfter = paramsInterval
 	}
 	if reason != v1alpha1.ReasonRegistering {
 		r.waits.Forget(request)
@@ -97,7 +96,7 @@ func (r *reconciler) writeStatus(ctx context.Context, p *v1alpha1.Policy, reason
 	}
 	meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
 		Type: v1alpha1.ConditionReady, Status: status, Reason: reason, ObservedGeneration: p.Generation,
-		Message: strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""),
+		Message: clip.To(maxMessage, message),
 	})
 	p.Status.ObservedGeneration = p.Generation
 	if failure := p.Status.LastFailure; failure != nil && failure.Generation < p.Generation {

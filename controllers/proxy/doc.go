@@ -6,10 +6,9 @@
 // acts outside the Proxy's own status first confirms that the cached Proxy is current.
 package proxy
 
-// +kubebuilder:rbac:groups=usher.dev,resources=proxies;proxyproviders,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=usher.dev,resources=proxies/status;proxyproviders/status,verbs=update
-// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;delete
-// +kubebuilder:rbac:groups="",resources=namespaces,resourceNames=kube-system,verbs=get
-// +kubebuilder:rbac:groups="",resources=namespaces,verbs=create
-// +kubebuilder:rbac:groups="",resources=pods;services,verbs=get;list;create;delete,namespace=usher-proxies
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+// +kubebuilder:rbac:roleName=usher-proxies,groups=usher.dev,resources=proxies;proxyproviders,verbs=get;list;watch;patch
+// +kubebuilder:rbac:roleName=usher-proxies,groups=usher.dev,resources=proxies/status;proxyproviders/status,verbs=update
+// +kubebuilder:rbac:roleName=usher-proxies,groups="",resources=secrets,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:roleName=usher-proxies,groups="",resources=namespaces,resourceNames=kube-system,verbs=get
+// +kubebuilder:rbac:roleName=usher-proxies,groups="",resources=pods;services,verbs=get;list;create;delete,namespace=usher-proxies
+// +kubebuilder:rbac:roleName=usher-proxies,groups=events.k8s.io,resources=events,verbs=create;patch

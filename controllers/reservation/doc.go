@@ -6,15 +6,17 @@
 // placeholder names its request, and is removed once that is found to be gone.
 package reservation
 
-// +kubebuilder:rbac:groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list;watch
-// +kubebuilder:rbac:groups=autoscaling.x-k8s.io,resources=provisioningrequests/status,verbs=update
-// +kubebuilder:rbac:groups="",resources=pods,verbs=create;delete,namespace=usher-reservations
-// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups="",resources=pods/status,verbs=patch
-// +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch
-// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;create
-// +kubebuilder:rbac:groups="",resources=podtemplates;persistentvolumeclaims;persistentvolumes,verbs=get
-// +kubebuilder:rbac:groups="",resources=limitranges,verbs=list
-// +kubebuilder:rbac:groups=node.k8s.io,resources=runtimeclasses,verbs=get
-// +kubebuilder:rbac:groups=scheduling.k8s.io,resources=priorityclasses,verbs=get;create
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+// An installation brings the namespace and the PriorityClass, so there is no right to create them.
+//
+// +kubebuilder:rbac:roleName=usher-reservations,groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-reservations,groups=autoscaling.x-k8s.io,resources=provisioningrequests/status,verbs=update
+// +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=pods,verbs=create;delete,namespace=usher-reservations
+// +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=pods,verbs=get;list;watch;patch
+// +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=pods/status,verbs=patch
+// +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=nodes,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=namespaces,verbs=get
+// +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=podtemplates;persistentvolumeclaims;persistentvolumes,verbs=get
+// +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=limitranges,verbs=list
+// +kubebuilder:rbac:roleName=usher-reservations,groups=node.k8s.io,resources=runtimeclasses,verbs=get
+// +kubebuilder:rbac:roleName=usher-reservations,groups=scheduling.k8s.io,resources=priorityclasses,verbs=get
+// +kubebuilder:rbac:roleName=usher-reservations,groups=events.k8s.io,resources=events,verbs=create;patch

@@ -24,6 +24,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/placeholder"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 const (
@@ -103,7 +104,7 @@ func (r *reconciler) run(ctx context.Context, mgr manager.Manager) error {
 	r.unbound = unbound
 
 	options := controller.Options{
-		Reconciler: r, MaxConcurrentReconciles: workers,
+		Reconciler: telemetry.Reconciler(controllerName, &provreqv1.ProvisioningRequest{}, r), MaxConcurrentReconciles: workers,
 		// Pods wait on a retry, so the back-off stays far below the default's quarter of an hour.
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](5*time.Millisecond, 30*time.Second),
 	}

@@ -5,8 +5,8 @@
 // writes the status if it has changed. A settled pass reads only caches.
 package work
 
-// +kubebuilder:rbac:groups=usher.dev,resources=works;memberclusters,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=usher.dev,resources=works/status;memberclusters/status,verbs=update
-// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch
-// +kubebuilder:rbac:groups="",namespace=usher-system,resources=secrets,verbs=get;list;watch
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+// +kubebuilder:rbac:roleName=usher-member-clusters,groups=usher.dev,resources=works;memberclusters,verbs=get;list;watch;patch
+// +kubebuilder:rbac:roleName=usher-member-clusters,groups=usher.dev,resources=works/status;memberclusters/status,verbs=update
+// +kubebuilder:rbac:roleName=usher-member-clusters,groups="",resources=namespaces,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-member-clusters,groups="",namespace=usher-system,resources=secrets,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-member-clusters,groups=events.k8s.io,resources=events,verbs=create;patch

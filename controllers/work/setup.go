@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 const (
@@ -73,7 +74,7 @@ func (r *workReconciler) addTo(mgr manager.Manager) error {
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		WatchesRawSource(source.Func(r.fleet.useQueue)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
-		Complete(r)
+		Complete(telemetry.Reconciler("work", &v1alpha1.Work{}, r))
 }
 
 // specChanged also passes the start of a deletion, which raises the generation.
@@ -102,5 +103,5 @@ func (r *clusterReconciler) addTo(mgr manager.Manager) error {
 		Watches(&v1alpha1.Work{}, handler.Funcs{DeleteFunc: r.workDeleted}).
 		WatchesRawSource(source.Kind[client.Object](secrets, secret, handler.EnqueueRequestsFromMapFunc(r.usersOf))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
-		Complete(r))
+		Complete(telemetry.Reconciler("membercluster", &v1alpha1.MemberCluster{}, r)))
 }

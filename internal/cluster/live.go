@@ -52,7 +52,9 @@ func NewLive(config *rest.Config, options client.Options) (*Live, error) {
 // Watch makes the view answer from informers where a moment's staleness is harmless. Call it
 // before informers starts. The watches on policies' parameters last until ctx ends.
 func (l *Live) Watch(ctx context.Context, informers cache.Cache) error {
-	for _, object := range []client.Object{&corev1.Namespace{}, &corev1.LimitRange{}, &nodev1.RuntimeClass{}, &v1alpha1.PolicyException{}} {
+	for _, object := range []client.Object{
+		&corev1.Namespace{}, &corev1.LimitRange{}, &nodev1.RuntimeClass{}, &v1alpha1.PolicyException{}, &v1alpha1.MemberCluster{},
+	} {
 		if _, err := informers.GetInformer(ctx, object); err != nil {
 			return fmt.Errorf("watching %T: %w", object, err)
 		}
@@ -88,8 +90,11 @@ func (l *Live) Get(ctx context.Context, key client.ObjectKey, object client.Obje
 
 // List implements View.
 func (l *Live) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	if _, ok := list.(*v1alpha1.PolicyExceptionList); ok && l.cache != nil && !slices.Contains(opts, Fresh) {
-		return l.cache.List(ctx, list, opts...)
+	switch list.(type) {
+	case *v1alpha1.MemberClusterList, *v1alpha1.PolicyExceptionList:
+		if l.cache != nil && !slices.Contains(opts, Fresh) {
+			return l.cache.List(ctx, list, opts...)
+		}
 	}
 	switch list.(type) {
 	case *v1alpha1.GPUClassList, *v1alpha1.MemberClusterList, *v1alpha1.PolicyExceptionList, *provreqv1.ProvisioningRequestList,

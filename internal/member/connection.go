@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 // requestTimeout is just above the 34 seconds that an API server gives a write.
@@ -51,6 +53,7 @@ func Connect(config *rest.Config, notify func(work types.NamespacedName)) (*Conn
 	// Naming the default keeps the transport out of client-go's shared cache, so that a new
 	// Connection never inherits a dead socket.
 	config.Proxy = http.ProxyFromEnvironment
+	config.Wrap(telemetry.Transport)
 	c := &Connection{
 		config: config, notify: notify, closed: make(chan struct{}),
 		watches: map[schema.GroupVersionResource]*watch{}, owners: map[types.NamespacedName]types.UID{},

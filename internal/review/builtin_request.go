@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/demand"
 )
@@ -45,6 +46,9 @@ func (v *review) checkProvisioningRequest(ctx context.Context) error {
 			v.reportMissingTemplate(i, sets[i].TemplateName)
 		}
 		v.warnOfScarceGPUs(ctx, sets)
+		if v.NoReservations && request.Spec.ProvisioningClassName == v1alpha1.ReserveClass {
+			v.verdict.warn("this installation has class %s switched off, so nothing will provision the request", v1alpha1.ReserveClass)
+		}
 	}
 	enforce(v, request, func(request *provreqv1.ProvisioningRequest) field.ErrorList {
 		errs, warnings := class.Validate(request, sets, v.Caps)

@@ -3,14 +3,18 @@ package review
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/budget"
+	"github.com/usher-k8s/usher/internal/cluster"
 	"github.com/usher-k8s/usher/internal/fieldpath"
 	"github.com/usher-k8s/usher/internal/work"
 )
@@ -45,27 +49,34 @@ func (v *review) checkWork(ctx context.Context) error {
 	return v.checkPlacement(ctx, w)
 }
 
+// checkPlacement may admit by a stale cluster, since the controller checks again, but never refuses by one.
 func (v *review) checkPlacement(ctx context.Context, w *v1alpha1.Work) error {
+	member, namespace, err := v.placement(ctx, w)
+	if err == nil && len(work.ValidatePlacement(w, member, namespace)) > 0 {
+		member, namespace, err = v.placement(ctx, w, cluster.Fresh)
+	}
+	if err == nil {
+		enforce(v, w, func(w *v1alpha1.Work) field.ErrorList { return work.ValidatePlacement(w, member, namespace) })
+	}
+	return err
+}
+
+// placement finds a Work's cluster, which may be nil, and as much of its namespace as that needs.
+// Offline, the namespace need not be in the input unless the selector reads its labels.
+func (v *review) placement(ctx context.Context, w *v1alpha1.Work, opts ...client.ListOption) (*v1alpha1.MemberCluster, *corev1.Namespace, error) {
 	var clusters v1alpha1.MemberClusterList
-	if err := v.View.List(ctx, &clusters); err != nil {
-		return fmt.Errorf("listing MemberClusters: %w", err)
+	if err := v.View.List(ctx, &clusters, opts...); err != nil {
+		return nil, nil, fmt.Errorf("listing MemberClusters: %w", err)
 	}
-	var member *v1alpha1.MemberCluster
-	for i := range clusters.Items {
-		if clusters.Items[i].Name == w.Spec.Cluster {
-			member = &clusters.Items[i]
-		}
+	named := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}}
+	i := slices.IndexFunc(clusters.Items, func(c v1alpha1.MemberCluster) bool { return c.Name == w.Spec.Cluster })
+	if i < 0 {
+		return nil, named, nil
+	} else if !readsLabels(&clusters.Items[i]) {
+		return &clusters.Items[i], named, nil
 	}
-	// Offline, a namespace that is not in the input matters only if the selector reads its labels.
-	namespace := &corev1.Namespace{}
-	if namespace.Name = w.Namespace; member != nil && readsLabels(member) {
-		var err error
-		if namespace, err = v.in.NamespaceObject(ctx); err != nil {
-			return err
-		}
-	}
-	enforce(v, w, func(w *v1alpha1.Work) field.ErrorList { return work.ValidatePlacement(w, member, namespace) })
-	return nil
+	namespace, err := v.in.NamespaceObject(ctx)
+	return &clusters.Items[i], namespace, err
 }
 
 func readsLabels(member *v1alpha1.MemberCluster) bool {

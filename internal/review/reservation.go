@@ -27,7 +27,7 @@ var gatesField = fieldpath.MustParse("spec.schedulingGates")
 // gate holds a new pod back from the scheduler if a placeholder is to make way for it.
 func (v *review) gate(ctx context.Context, object map[string]any) (map[string]any, error) {
 	name := consumed(object)
-	if name == "" || v.in.Operation != admissionv1.Create || v.exempt {
+	if name == "" || v.in.Operation != admissionv1.Create || v.exempt || v.NoReservations {
 		return object, nil
 	}
 	pod, err := decode[corev1.Pod](object)

@@ -24,6 +24,8 @@ type Settings struct {
 	Caps       class.Caps
 	// NoGPUClasses makes the label that names one do nothing.
 	NoGPUClasses bool
+	// NoReservations says that nothing provisions the reserve class.
+	NoReservations bool
 }
 
 // Reviewer mutates and validates requests. It is safe for concurrent use if its View is.

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/go-logr/logr"
+
+	"github.com/usher-k8s/usher/internal/clip"
 )
 
 // problems receives the SDK's errors, as its error handler and as its log. Those of the set-up
@@ -42,7 +44,7 @@ func (p *problems) endSetup() error {
 
 // Handle implements otel.ErrorHandler.
 func (p *problems) Handle(err error) {
-	err = errors.New(shorten(p.redact.Replace(err.Error())))
+	err = errors.New(clip.To(maxText, p.redact.Replace(err.Error())))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.running {

@@ -3,7 +3,6 @@ package telemetry
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -11,6 +10,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/usher-k8s/usher/internal/clip"
 )
 
 // Serve starts the span of an incoming request, in its caller's trace. While tracing is off,
@@ -37,7 +38,4 @@ func Describe(span trace.Span, controller, action string, kind schema.GroupVersi
 }
 
 // Fail marks a span as failed. The text must not quote a Secret.
-func Fail(span trace.Span, text string) { span.SetStatus(codes.Error, shorten(text)) }
-
-// shorten also repairs UTF-8, since one bad byte makes a whole batch of spans unfit to send.
-func shorten(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }
+func Fail(span trace.Span, text string) { span.SetStatus(codes.Error, clip.To(maxText, text)) }
