@@ -1,14 +1,36 @@
 #!/bin/sh
-# Regenerates deep copies, CRDs and RBAC.
+# Regenerates deep copies, CRDs and RBAC, their copies in the chart, and the Kustomize bases.
 set -eu
 cd "$(dirname "$0")/.."
 
+chart=config/chart
 bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
+bin/controller-gen rbac:roleName=usher-controllers,fileName=roles.yaml output:rbac:dir=$chart/generated \
+	paths=./certs paths=./cmd/... paths=./controllers/... paths=./webhooks
 
 upstream=k8s.io/autoscaler/cluster-autoscaler/apis
 go mod download $upstream
 mkdir -p config/crd/upstream
 cat "$(go list -m -f '{{.Dir}}' $upstream)/config/crd/autoscaling.x-k8s.io_provisioningrequests.yaml" \
 	>config/crd/upstream/autoscaling.x-k8s.io_provisioningrequests.yaml
+
+cp config/crd/*.yaml config/crd/upstream/*.yaml $chart/generated/
+# Under this name, kubectl apply -f passes it by.
+(cd config/crd && echo "resources:" && printf -- '- %s\n' *.yaml) >config/crd/Kustomization
+
+# render TEMPLATE [FLAG...] leaves out what differs between versions of Helm.
+render() {
+	template=$1
+	shift
+	echo "# Generated from the chart by make generate."
+	rendered=$(bin/helm template usher $chart --namespace usher-system --kube-version 1.34.0 --show-only "templates/$template.yaml" "$@")
+	echo "$rendered" | grep -v -e '^# Source:' -e '^ *$'
+}
+for template in deployments metrics namespaces rbac user-roles webhooks; do
+	render $template >config/default/$template.yaml
+done
+render rbac --set certManager.enabled=true |
+	awk 'function flush() { if (document ~ /^#|name: usher-cert-manager/) printf "%s", document; document = "" }
+		/^---$/ { flush() } { document = document $0 "\n" } END { flush() }' >config/cert-manager/rbac.yaml
 
 go run ./internal/apiserver/generate

@@ -1,0 +1,104 @@
+{{- range $part := list "webhooks" "controllers" }}
+{{- $values := get $.Values $part }}
+{{- $serves := eq $part "webhooks" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: usher-{{ $part }}
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- include "usher.labels" . | nindent 4 }}
+  {{- with $values.serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: usher-{{ $part }}
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- include "usher.labels" . | nindent 4 }}
+spec:
+  replicas: {{ $values.replicas }}
+  selector:
+    matchLabels: {{- include "usher.selector" $part | nindent 6 }}
+  strategy:
+    # On the host's network, a pod more would need a node more.
+    rollingUpdate: {{ ternary "{maxSurge: 0, maxUnavailable: 1}" "{maxSurge: 1, maxUnavailable: 0}" (eq true ($values.hostNetwork | default false)) }}
+  template:
+    metadata:
+      labels: {{- merge (include "usher.selector" $part | fromYaml) $values.podLabels | toYaml | nindent 8 }}
+      {{- with $values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: usher-{{ $part }}
+      terminationGracePeriodSeconds: {{ add 30 ($values.shutdownDelaySeconds | default 0) }}
+      {{- if $values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $values $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      {{- with $.Values.image.pullSecrets }}
+      imagePullSecrets:
+      {{- range . }}
+      - name: {{ quote . }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+      - topologyKey: {{ . }}
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels: {{- include "usher.selector" $part | nindent 12 }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: usher
+        image: {{ include "usher.image" $ | quote }}
+        imagePullPolicy: {{ $.Values.image.pullPolicy }}
+        args:
+        - serve
+        - --run={{ $part }}
+        - --health-address=:{{ $values.healthPort }}
+        - --metrics-address=:{{ $values.metricsPort }}
+        {{- if $serves }}
+        - --webhook-address=:{{ $values.port }}
+        - --shutdown-delay={{ $values.shutdownDelaySeconds }}s
+        {{- end }}
+        {{- include "usher.sharedArgs" $ | nindent 8 }}
+        env:
+        {{- with dig "limits" "memory" "" $values.resources }}
+        - {name: GOMEMLIMIT, value: {{ include "usher.goMemoryLimit" . }}}
+        {{- end }}
+        {{- range $.Values.env }}
+        - {{ toJson . }}
+        {{- end }}
+        ports:
+        - {name: health, containerPort: {{ $values.healthPort }}}
+        - {name: metrics, containerPort: {{ $values.metricsPort }}}
+        {{- if $serves }}
+        - {name: webhooks, containerPort: {{ $values.port }}}
+        {{- end }}
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 2
+          timeoutSeconds: 2
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        resources: {{- toYaml $values.resources | nindent 10 }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+{{- end }}

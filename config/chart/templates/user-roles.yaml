@@ -1,0 +1,62 @@
+{{- /* Roles for people and for other programs. None gives a status, which holds Usher's own records. */}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-viewer
+  labels:
+    {{- include "usher.labels" . | nindent 4 }}
+    {{- if .Values.aggregateRoles }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    {{- end }}
+rules:
+# Works are left out, as Secrets are: they can carry them.
+- apiGroups: [usher.dev]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxyproviders]
+  verbs: [get, list, watch]
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [provisioningrequests]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-tenant
+  labels:
+    {{- include "usher.labels" . | nindent 4 }}
+    {{- if .Values.aggregateRoles }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    {{- end }}
+rules:
+- apiGroups: [usher.dev]
+  resources: [proxies, works]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [provisioningrequests]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# The cluster-scoped kinds alone, which a binding in a namespace cannot give.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-rules-reader
+  labels: {{- include "usher.labels" . | nindent 4 }}
+rules:
+- apiGroups: [usher.dev]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxyproviders]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-metrics-reader
+  labels: {{- include "usher.labels" . | nindent 4 }}
+rules:
+- nonResourceURLs: [/metrics]
+  verbs: [get]

@@ -1,0 +1,688 @@
+# Generated from the chart by make generate.
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-controllers
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - limitranges
+  verbs:
+  - list
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  - pods
+  - podtemplates
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - usher
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  verbs:
+  - get
+  - list
+  - patch
+  - update
+  - watch
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+- apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - provisioningrequests
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - node.k8s.io
+  resources:
+  - runtimeclasses
+  verbs:
+  - get
+- apiGroups:
+  - usher.dev
+  resources:
+  - budgets
+  - gpuclasses
+  - policies
+  - policyexceptions
+  - proxies
+  - works
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - usher.dev
+  resources:
+  - budgets/status
+  verbs:
+  - patch
+  - update
+- apiGroups:
+  - usher.dev
+  resources:
+  - policies/status
+  verbs:
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-gpu-classes
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  - nodes
+  - pods
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - update
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - usher.dev
+  resources:
+  - gpuclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - usher.dev
+  resources:
+  - gpuclasses/status
+  verbs:
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-licenses
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - delete
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-member-clusters
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - usher.dev
+  resources:
+  - memberclusters
+  - works
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - usher.dev
+  resources:
+  - memberclusters/status
+  - works/status
+  verbs:
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-proxies
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - kube-system
+  resources:
+  - namespaces
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxies
+  - proxyproviders
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxies/status
+  - proxyproviders/status
+  verbs:
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-reservations
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - limitranges
+  verbs:
+  - list
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  - persistentvolumeclaims
+  - persistentvolumes
+  - podtemplates
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - nodes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/status
+  verbs:
+  - patch
+- apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - provisioningrequests
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - provisioningrequests/status
+  verbs:
+  - update
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - node.k8s.io
+  resources:
+  - runtimeclasses
+  verbs:
+  - get
+- apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - priorityclasses
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-webhooks
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  - limitranges
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - podtemplates
+  verbs:
+  - get
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+- apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - provisioningrequests
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - node.k8s.io
+  resources:
+  - runtimeclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - usher.dev
+  resources:
+  - budgets
+  - gpuclasses
+  - proxies
+  - proxyproviders
+  - works
+  verbs:
+  - list
+- apiGroups:
+  - usher.dev
+  resources:
+  - budgets/status
+  verbs:
+  - update
+- apiGroups:
+  - usher.dev
+  resources:
+  - memberclusters
+  - policies
+  - policyexceptions
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - usher.dev
+  resources:
+  - policies/status
+  verbs:
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: usher-controllers
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: usher-controllers}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: usher-gpu-classes
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: usher-gpu-classes}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: usher-licenses
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: usher-licenses}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: usher-member-clusters
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: usher-member-clusters}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: usher-proxies
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: usher-proxies}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: usher-reservations
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: usher-reservations}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: usher-webhooks
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: usher-webhooks}
+subjects:
+- {kind: ServiceAccount, name: usher-webhooks, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: usher-audit
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-proxies
+  namespace: usher-proxies
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  - services
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-reservations
+  namespace: usher-reservations
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - create
+  - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-controllers
+  namespace: usher-system
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - usher-webhook-tls
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - usher-controllers
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-gpu-classes
+  namespace: usher-system
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-member-clusters
+  namespace: usher-system
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
+  name: usher-webhooks
+  namespace: usher-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - usher-webhook-tls
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: usher-proxies
+  namespace: "usher-proxies"
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: usher-proxies}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: usher-reservations
+  namespace: "usher-reservations"
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: usher-reservations}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: usher-controllers
+  namespace: "usher-system"
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: usher-controllers}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: usher-gpu-classes
+  namespace: "usher-system"
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: usher-gpu-classes}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: usher-member-clusters
+  namespace: "usher-system"
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: usher-member-clusters}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: usher-webhooks
+  namespace: "usher-system"
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: usher-webhooks}
+subjects:
+- {kind: ServiceAccount, name: usher-webhooks, namespace: "usher-system"}

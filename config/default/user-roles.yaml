@@ -1,0 +1,60 @@
+# Generated from the chart by make generate.
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-viewer
+  labels:
+    app.kubernetes.io/name: usher
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+# Works are left out, as Secrets are: they can carry them.
+- apiGroups: [usher.dev]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxyproviders]
+  verbs: [get, list, watch]
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [provisioningrequests]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-tenant
+  labels:
+    app.kubernetes.io/name: usher
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [usher.dev]
+  resources: [proxies, works]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [autoscaling.x-k8s.io]
+  resources: [provisioningrequests]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# The cluster-scoped kinds alone, which a binding in a namespace cannot give.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-rules-reader
+  labels:
+    app.kubernetes.io/name: usher
+rules:
+- apiGroups: [usher.dev]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxyproviders]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-metrics-reader
+  labels:
+    app.kubernetes.io/name: usher
+rules:
+- nonResourceURLs: [/metrics]
+  verbs: [get]
