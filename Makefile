@@ -4,10 +4,16 @@ SHELL := /bin/sh
 # Only on macOS does the race detector work without cgo.
 RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
 
-.PHONY: build demo test lint generate verify controlplane
+.PHONY: build demo test test-multicluster test-providers test-faults test-oldest soak lint generate verify controlplane image push dist
 
 build: ## Build bin/usher.
 	go build -o bin/usher ./cmd/usher
+
+image: ## Write the image, named IMAGE, to bin/usher-image.tar.
+push: ## Push the image to the registry that IMAGE names.
+dist: ## Write the command line for each of PLATFORMS to dist/.
+image push dist:
+	go run -C hack/release . $@
 
 controlplane: ## Put etcd, the Kubernetes servers and kubectl in bin/.
 	@hack/controlplane.sh
@@ -17,23 +23,40 @@ demo: controlplane ## Run Usher on a local control plane and walk through the sa
 	@go build -o bin/ ./cmd/usher ./test/demo
 	@exec bin/demo
 
-test: controlplane build ## Run every test, with the race detector.
+test: controlplane build ## Run every test that needs only Go, with the race detector.
 	@[ -n "$(RACE)" ] || echo "No C compiler, so the tests run without the race detector."
 	$(if $(RACE),go build -race -o bin/race/usher ./cmd/usher)
 	go build -C test/kueue/manager -o ../../../bin/kueue .
-	go test $(RACE) -timeout 30m $$(go list ./... | grep -v /test/budget$$)
+	go test $(RACE) -timeout 30m $$(go list ./... | grep -v -e /test/budget$$ -e /test/faults$$)
+	go test -C hack/release .
 	@# Its 500 concurrent writes need both cores, so it runs alone.
 	go test $(RACE) -timeout 30m ./test/budget
+
+test-multicluster: controlplane ## Run the part of test that has a hub and two members.
+	go test $(RACE) -timeout 30m ./test/multicluster
+
+test-providers: controlplane ## Test the proxy providers against Squid, cloud-init and moto.
+	hack/test-providers.sh
+
+test-faults: controlplane build bin/helm ## Install the chart, and break things under traffic. Linux only.
+	go test -count=1 -timeout 30m -parallel 3 ./test/faults
+
+test-oldest: controlplane build ## Run the end-to-end tests on the oldest Kubernetes that Usher supports.
+	assets=$$(hack/oldest-kubernetes.sh) && KUBEBUILDER_ASSETS=$$assets go test -count=1 -timeout 30m ./test/e2e ./test/reserve
+
+soak: controlplane build bin/helm ## Look for leaks, for ten minutes.
+	go test -count=1 -timeout 30m -v ./test/faults -run Soak -soak 10m
 
 lint: bin/golangci-lint ## Type-check and lint all code, tests too.
 	go vet ./...
 	bin/golangci-lint run
+	cd hack/release && go vet . && ../../bin/golangci-lint run
 	cd test/kueue/manager && go vet . && ../../../bin/golangci-lint run
 
-generate: bin/controller-gen ## Regenerate deep copies and CRDs.
+generate: bin/controller-gen bin/helm ## Regenerate deep copies, CRDs, RBAC and the Kustomize bases.
 	hack/generate.sh
 
-verify: bin/controller-gen ## Fail if generated files or go.mod are out of date.
+verify: bin/controller-gen bin/helm ## Fail if generated files or go.mod are out of date.
 	hack/verify.sh
 
 bin/controller-gen: hack/tools/go.mod
@@ -41,3 +64,6 @@ bin/controller-gen: hack/tools/go.mod
 
 bin/golangci-lint: hack/lint/go.mod
 	go build -C hack/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+bin/helm:
+	GOBIN=$(CURDIR)/bin go install helm.sh/helm/v4/cmd/helm@v4.3.2

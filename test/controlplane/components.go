@@ -69,6 +69,25 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, etcdURL string, o Opt
 	if err := c.run("kube-apiserver", c.apiServerFlags(etcdURL, port, o)); err != nil {
 		return err
 	}
+	return c.awaitAPIServer(ctx)
+}
+
+// RestartAPIServer kills the API server, starts another in its place, and waits until that is ready.
+func (c *ControlPlane) RestartAPIServer(ctx context.Context) error {
+	const position = 1
+	c.processes[position].Kill()
+	p, err := StartProcess(c.processes[position].command)
+	if err != nil {
+		return err
+	}
+	c.processes[position] = p
+	return c.awaitAPIServer(ctx)
+}
+
+// Etcd is the process of etcd.
+func (c *ControlPlane) Etcd() *Process { return c.processes[0] }
+
+func (c *ControlPlane) awaitAPIServer(ctx context.Context) error {
 	api, err := discovery.NewDiscoveryClientForConfig(c.Config)
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ type Command struct {
 // test panics or times out.
 type Process struct {
 	name string
-	log  string
+	command Command
 	cmd  *exec.Cmd
 	done chan struct{}
 	err  error
@@ -34,7 +34,7 @@ type Process struct {
 
 // StartProcess starts a child. The caller ends it with Stop or Kill.
 func StartProcess(c Command) (*Process, error) {
-	p := &Process{name: filepath.Base(c.Path), log: c.Log, cmd: exec.Command(c.Path, c.Args...), done: make(chan struct{})}
+	p := &Process{name: filepath.Base(c.Path), command: c, cmd: exec.Command(c.Path, c.Args...), done: make(chan struct{})}
 	log, err := os.Create(c.Log)
 	if err != nil {
 		return nil, fmt.Errorf("creating the log of %s: %w", p.name, err)
@@ -105,7 +105,7 @@ func (p *Process) Kill() {
 
 // Output returns what the process has written so far.
 func (p *Process) Output() string {
-	output, err := os.ReadFile(p.log)
+	output, err := os.ReadFile(p.command.Log)
 	if err != nil {
 		return fmt.Sprintf("(cannot read the log: %v)", err)
 	}

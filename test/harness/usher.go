@@ -129,7 +129,7 @@ func Registered(ctx context.Context, cp *controlplane.ControlPlane) error {
 		return err
 	}
 	bad := &v1alpha1.Proxy{
-		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "probe"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "probe"},
 		Spec:       v1alpha1.ProxySpec{Mode: v1alpha1.ProxyModeExternal},
 	}
 	if err := cp.Client.Create(ctx, bad, client.DryRunAll); err == nil || !strings.Contains(err.Error(), "denied the request") {

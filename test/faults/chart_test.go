@@ -1,0 +1,186 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/test/controlplane"
+	"github.com/usher-k8s/usher/test/harness"
+)
+
+const (
+	hugeConfigMap = "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: c-}, data: {size: huge}}"
+	requestCRD    = "crd/provisioningrequests.autoscaling.x-k8s.io"
+)
+
+func (in *installation) awaitVerdict(namespace string, refused bool) {
+	in.Helper()
+	in.eventually(func(ctx context.Context) error {
+		err := in.Client.Create(ctx, harness.Object(in, namespace, hugeConfigMap), client.DryRunAll)
+		if refused && err != nil && strings.Contains(err.Error(), "(policy size") || !refused && err == nil {
+			return nil
+		}
+		return errors.Join(errors.New("a bad ConfigMap has the wrong verdict"), err)
+	})
+}
+
+func TestSwitchingOffAndUninstalling(t *testing.T) {
+	t.Parallel()
+	in := install(t, "elsewhere")
+	namespace, token := in.addTeam(), in.metricsToken()
+	for token, want := range map[string]int{"": http.StatusUnauthorized, in.tokenOf("default", "default"): http.StatusForbidden, token: http.StatusOK} {
+		for _, p := range []*pod{in.webhooks[0], in.controllers[0]} {
+			if got, _ := p.scrape(token); got != want {
+				t.Errorf("the metrics of %s gave status %d, want %d", p.spec.ServiceAccountName, got, want)
+			}
+		}
+	}
+
+	in.Run(t, "", "delete", "validatingwebhookconfiguration/usher", "mutatingwebhookconfiguration/usher")
+	harness.Contains(t, in.WaitForPolicy(t, "size", v1alpha1.ReasonRegistering).Message, "nothing is enforced")
+	in.awaitVerdict(namespace, false)
+	if got := in.controllers[in.leader()].metric(token, "usher_enforcement_off"); got != 1 {
+		t.Errorf("usher_enforcement_off is %v", got)
+	}
+	in.helm("upgrade", "usher", chart, "--reuse-values")
+	in.awaitVerdict(namespace, true)
+	in.WaitForPolicy(t, "size", v1alpha1.ReasonEnforced)
+
+	// An upgrade must not touch what Usher has put in the configurations.
+	before := in.Run(t, "", "get", "validatingwebhookconfiguration/usher", "-o", "jsonpath={.metadata.generation}")
+	in.helm("upgrade", "usher", chart, "--reuse-values")
+	if after := in.Run(t, "", "get", "validatingwebhookconfiguration/usher", "-o", "jsonpath={.metadata.generation}"); after != before {
+		t.Errorf("an upgrade took the configuration from generation %s to %s", before, after)
+	}
+
+	// The processes outlive the release here, as they do for a moment in a cluster.
+	in.helm("uninstall", "usher")
+	in.awaitVerdict(namespace, false)
+	if left := in.Run(t, "", "get", "validatingwebhookconfigurations,mutatingwebhookconfigurations", "-o", "name"); left != "" {
+		t.Errorf("left behind: %s", left)
+	}
+	in.Run(t, "", "get", "policy.usher.dev/size", "budget/a", requestCRD)
+}
+
+func TestTheLeastInstallation(t *testing.T) {
+	t.Parallel()
+	in := install(t, harness.Namespace, "--set", "provisioningRequestCRD=Never,exemptNamespaces={exempt},audit.enabled=false,gpuClasses.enabled=false,"+
+		"gpuClasses.deleteLicenses=false,memberClusters.enabled=false,proxies.enabled=false,reservations.enabled=false")
+	in.Refused(t, "", "get", requestCRD)
+	namespace := in.addTeam()
+	in.awaitVerdict(namespace, true)
+	in.Run(t, "{apiVersion: v1, kind: Namespace, metadata: {name: exempt, labels: {team: a}}}", "create", "-f", "-")
+	in.Run(t, hugeConfigMap, "create", "-n", "exempt", "-f", "-")
+	for _, right := range []string{"get secrets", "create pods", "patch pods", "list nodes"} {
+		in.Refused(t, "", append([]string{"auth", "can-i", "-A", "--as", "system:serviceaccount:usher-system:usher-controllers"}, strings.Fields(right)...)...)
+	}
+
+	// A CRD that comes later is picked up, and one that is there is left alone.
+	in.Run(t, "", "create", "-f", filepath.Join(controlplane.Root(), "config", "crd", "upstream"))
+	in.Run(t, "", "wait", "--for=condition=Established", requestCRD)
+	reserve := strings.Replace(requestOf(2), "check-capacity.autoscaling.x-k8s.io", v1alpha1.ReserveClass, 1)
+	harness.Contains(t, in.Run(t, reserve, "create", "-n", namespace, "-f", "-"), "switched off")
+	in.Run(t, "", "wait", "budget/a", `--for=jsonpath={.status.used.nvidia\.com/gpu}=2`)
+	version := func() string { return in.Run(t, "", "get", requestCRD, "-o", "jsonpath={.metadata.resourceVersion}") }
+	before := version()
+	in.helm("uninstall", "usher", "--wait")
+	if in.helm("install", "usher", chart); version() != before {
+		t.Error("the installation changed the cluster's own CRD")
+	}
+}
+
+func TestKustomize(t *testing.T) {
+	t.Parallel()
+	in := newCluster(t, harness.Namespace)
+	base, overlay := filepath.Join(controlplane.Root(), "config", "default"), filepath.Join(controlplane.Root(), "config", "cert-manager")
+	in.Run(t, "", "apply", "--server-side", "-k", base)
+	in.startPods()
+	namespace := in.addTeam()
+	in.awaitVerdict(namespace, true)
+
+	in.Run(t, "", "apply", "--server-side", "--dry-run=server", "-k", overlay)
+	harness.Contains(t, in.Run(t, "", "kustomize", overlay), "- --cert-manager\n", "name: usher-cert-manager\n")
+
+	in.Run(t, "", "delete", "--wait=false", "--ignore-not-found", "-k", base)
+	in.awaitVerdict(namespace, false)
+}
+
+func TestValues(t *testing.T) {
+	t.Parallel()
+	render := func(values string) (string, error) {
+		return runHelm(t, "template", "usher", chart, "--kube-version", "1.34.0", "--set", values)
+	}
+	for values, want := range map[string]string{
+		"webhook.port=10250":             "additional properties 'webhook' not allowed",
+		"webhooks.port=443":              "/webhooks/port",
+		"exemptNamespaces={a b}":         "/exemptNamespaces/0",
+		"certManager.issuer=Issuer/a":    "also set certManager.enabled=true",
+		"reservations.namespace=default": "three different namespaces",
+	} {
+		if output, err := render(values); err == nil || !strings.Contains(output, want) {
+			t.Errorf("--set %s: want a refusal with %q, got: %.300s", values, want, output)
+		}
+	}
+	output, err := render("webhooks.hostNetwork=true,webhooks.port=10250,webhooks.resources.limits.memory=3Gi,image.digest=sha256:" + strings.Repeat("0", 64) +
+		",certManager.enabled=true,certManager.issuer=ClusterIssuer/a,webhooks.extraRules[0].resources={widgets},extraArgs={--log-level=a: b}")
+	if err != nil {
+		t.Fatal(output)
+	}
+	harness.Contains(t, output, "hostNetwork: true", "--webhook-address=:10250", "containerPort: 10250", "maxSurge: 0", "2048MiB", `"usher@sha256:0`,
+		"--cert-manager-issuer=ClusterIssuer/a", "name: usher-cert-manager", "- widgets", `"--log-level=a: b"`)
+}
+
+// TestRights uses every feature once. Any request that RBAC refuses Usher fails it.
+func TestRights(t *testing.T) {
+	t.Parallel()
+	in := install(t, harness.Namespace)
+	namespace := in.addTeam()
+	in.must(in.AddNode(t.Context(), "gpu", corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("8"), "cpu": resource.MustParse("8")}, nil))
+	in.Run(t, "", "create", "secret", "generic", "member", "-n", in.namespace, "--from-file=kubeconfig="+in.Kubeconfig)
+	in.Run(t, "", "create", "secret", "generic", "grid", "-n", in.namespace, "--from-literal="+v1alpha1.LicenseTokenKey+"=token")
+	in.Run(t, "", "create", "rolebinding", "tenants", "-n", namespace, "--clusterrole=edit", "--user=tenant", "--user=usher:"+namespace)
+	in.Run(t, "", "create", "rolebinding", "viewers", "-n", namespace, "--clusterrole=view", "--user=viewer")
+	in.Run(t, "", "apply", "-f", filepath.Join("testdata", "platform.yaml"))
+	in.Run(t, "", "wait", "--for=condition=Ready", "--timeout=60s", "policy.usher.dev/parameters", "gpuclass/h100", "membercluster/itself", "proxyprovider/pods")
+
+	tenant := []string{"--as=tenant", "-n", namespace}
+	in.Run(t, "", append(tenant, "apply", "-f", filepath.Join("testdata", "tenant.yaml"))...)
+	in.Run(t, "", append(tenant, "wait", "--timeout=60s", "--for=jsonpath={.spec.nodeName}=gpu", "pod/worker")...)
+	in.Run(t, "", append(tenant, "wait", "--timeout=60s", "--for=condition=Applied", "work/settings")...)
+	in.Run(t, "", append(tenant, "wait", "--timeout=60s", "--for=create", "secret/gpuclass-h100-license")...)
+	in.Run(t, "", append(tenant, "wait", "--timeout=60s", "--for=jsonpath={.status.phase}=Provisioning", "proxy.usher.dev/crawler")...)
+	in.eventually(func(context.Context) error {
+		if audit := in.Run(t, "", "get", "policy.usher.dev/parameters", "-o", "jsonpath={.status.audit}{.status.lastFailure}"); !strings.Contains(audit, "checked") || !strings.Contains(audit, "could not be evaluated") {
+			return fmt.Errorf("the policy has no audit or no failure: %s", audit)
+		}
+		return nil
+	})
+	harness.Contains(t, in.Refused(t, requestOf(1_000_000), append(tenant, "create", "-f", "-")...), "holds")
+
+	for who, rights := range map[string][]string{
+		"tenant": {"update provisioningrequests --subresource=status", "update proxies --subresource=status", "patch works --subresource=status", "create policyexceptions"},
+		"viewer": {"get works", "create proxies"},
+		"system:serviceaccount:usher-system:usher-webhooks": {"get secrets", "create pods", "update validatingwebhookconfigurations/usher"},
+	} {
+		for _, right := range rights {
+			harness.Contains(t, in.Refused(t, "", append([]string{"auth", "can-i", "--as", who, "-n", namespace}, strings.Fields(right)...)...), "no")
+		}
+	}
+	in.Run(t, "", "get", "proxies.usher.dev,provisioningrequests", "--as=viewer", "-n", namespace)
+
+	// This is also the order of uninstalling.
+	in.Run(t, "", "delete", "proxies.usher.dev,works,provisioningrequests", "--all", "-A", "--timeout=60s")
+	in.Run(t, "", "delete", "proxyproviders,memberclusters,gpuclasses", "--all", "--timeout=60s")
+	in.Run(t, "", append(tenant, "wait", "--timeout=60s", "--for=delete", "secret/gpuclass-h100-license", "serviceaccount/carried")...)
+	in.wantNothingForbidden()
+}
