@@ -191,24 +191,9 @@ func TestLostReplies(t *testing.T) {
 func TestHetznerAdoptsACreateThatLandsLate(t *testing.T) {
 	t.Parallel()
 	c, spec := newCloud(t, v1alpha1.ProviderHetzner), newSpec(t)
-	// Every one of these finds no server, and all but the first then meet a name conflict.
-	results := make(chan provider.Instance)
-	for range 8 {
-		p := c.open("ours")
-		go func() {
-			instance, err := p.Create(t.Context(), spec)
-			if err != nil {
-				t.Error(err)
-			}
-			results <- instance
-		}()
-	}
-	ids := map[string]bool{}
-	for range 8 {
-		ids[(<-results).ID] = true
-	}
-	if len(ids) != 1 || c.count() != 2 {
-		t.Errorf("got the IDs %v, and %d things", ids, c.count())
+	c.fail(standin.Overtaken)
+	if instance := newSubject(t, c.fixture).create(spec); c.count() != 2 || c.Requests("GET /servers") != 2 || c.Requests("GET /firewalls") != 2 {
+		t.Errorf("got %+v and %d things; want each name conflict to be looked up and adopted", instance, c.count())
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"github.com/usher-k8s/usher/internal/provider"
+	"github.com/usher-k8s/usher/internal/proxy/probe"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 
@@ -164,6 +165,13 @@ func TestListsReachTheProcess(t *testing.T) {
 	destinations.AllowedDestinations = []string{"example.test"}
 	wantStatus(t, run(t, p, sources), password, http.StatusForbidden)
 	wantStatus(t, run(t, p, destinations), password, http.StatusForbidden)
+}
+
+func TestProbeGetsInWhateverTheSources(t *testing.T) {
+	s := spec("a")
+	s.AllowedSources = []netip.Prefix{netip.MustParsePrefix("203.0.113.0/24")}
+	address := run(t, open(t, options(t.TempDir())), s).Address.String()
+	check(t, probe.Managed(t.Context(), func(context.Context) (net.Conn, error) { return net.Dial("tcp", address) }, s.Credentials))
 }
 
 func TestAdoptsAProcessThatOutlivedItsParent(t *testing.T) {

@@ -4,6 +4,8 @@
 package standin
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -27,6 +29,8 @@ const (
 	Dropped
 	// ReplyLost carries the request out, and closes the connection.
 	ReplyLost
+	// Overtaken carries out a copy of the request first, as if an earlier try had landed just now.
+	Overtaken
 	Throttled
 )
 
@@ -120,14 +124,16 @@ func (c *Cloud) handle(api dialect, w http.ResponseWriter, r *http.Request) {
 	if c.settings.Fault != nil {
 		fault = c.settings.Fault(operation)
 	}
-	switch fault {
-	case Served, Throttled:
-		api.serve(w, r, fault == Throttled)
-		return
-	case ReplyLost:
+	if fault == ReplyLost || fault == Overtaken {
+		var body bytes.Buffer
+		r.Body = io.NopCloser(io.TeeReader(r.Body, &body))
 		api.serve(httptest.NewRecorder(), r, false)
+		r.Body = io.NopCloser(&body)
 	}
-	panic(http.ErrAbortHandler)
+	if fault == Dropped || fault == ReplyLost {
+		panic(http.ErrAbortHandler)
+	}
+	api.serve(w, r, fault == Throttled)
 }
 
 // Secret is the data of a provider's Secret with the given key, for either cloud.
