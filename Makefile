@@ -1,6 +1,9 @@
 .DEFAULT_GOAL := build
 SHELL := /bin/sh
 
+# Kustomize can load Go plugins. Usher never lets it, but the linker would keep 80 MB of methods for them.
+export GOFLAGS := $(GOFLAGS) -tags=kustomize_disable_go_plugin_support
+
 # Only on macOS does the race detector work without cgo.
 RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
 

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/review"
 	"github.com/usher-k8s/usher/webhooks"
@@ -21,10 +22,10 @@ const (
 
 // admissionFlags are the settings that change verdicts.
 type admissionFlags struct {
-	namespace, reservationNamespace string
-	exemptNamespaces                []string
-	gpuClasses, reservations                      bool
-	caps                            class.Caps
+	namespace, reservationNamespace, proxyNamespace string
+	exemptNamespaces                                []string
+	gpuClasses, reservations                        bool
+	caps                                            class.Caps
 }
 
 func (f *admissionFlags) bind(flags *pflag.FlagSet) {
@@ -35,17 +36,18 @@ func (f *admissionFlags) bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.gpuClasses, "gpu-classes", true, "apply GPUClasses, count their devices and copy their licences")
 	flags.BoolVar(&f.reservations, "reservations", true, "provision requests of the reserve class, and hand their capacity to pods")
 	flags.StringVar(&f.reservationNamespace, "reservation-namespace", defaultReservationNamespace, "namespace of the placeholder pods")
+	flags.StringVar(&f.proxyNamespace, "proxy-namespace", proxycontroller.DefaultPodNamespace, "namespace of the Kubernetes provider's pods")
 	flags.Int64Var(&f.caps.MaxPods, "reservation-max-pods", caps.MaxPods, "most pods in one request of the reserve class")
 	flags.DurationVar(&f.caps.MaxValidUntil, "reservation-max-wait", caps.MaxValidUntil, "largest ValidUntilSeconds of the reserve class")
 	flags.DurationVar(&f.caps.MaxBooking, "reservation-max-booking", caps.MaxBooking, "largest BookingSeconds of the reserve class")
 }
 
 func (f *admissionFlags) settings() review.Settings {
-	exempt := append([]string{f.namespace, f.reservationNamespace}, f.exemptNamespaces...)
+	exempt := append([]string{f.namespace, f.reservationNamespace, f.proxyNamespace}, f.exemptNamespaces...)
 	return review.Settings{
-Namespace: f.namespace, Exemptions: review.Exemptions{Namespaces: exempt}, Caps: f.caps,
-NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations,
-}
+		Namespace: f.namespace, Exemptions: review.Exemptions{Namespaces: exempt}, Caps: f.caps,
+		NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations,
+	}
 }
 
 // adoptExemptions adds the namespaces that a cluster's Usher exempts, if the caller may read them.

@@ -199,7 +199,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 	if err != nil {
 		return err
 	}
-	f.proxy.Namespace, f.work.Namespace = f.namespace, f.namespace
+	f.proxy.Namespace, f.proxy.PodNamespace, f.work.Namespace = f.namespace, f.proxyNamespace, f.namespace
 	f.reservation.Namespace = f.reservationNamespace
 	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking
 	var errs []error

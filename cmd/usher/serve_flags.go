@@ -63,7 +63,6 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.proxy.InstallationID, "installation-id", "",
 		"label on this installation's proxy instances (default derived from the cluster and --system-namespace)")
 	flags.StringSliceVar(&f.proxy.Endpoints, "provider-endpoints", nil, "URLs that a ProxyProvider's spec.endpoint may name")
-	flags.StringVar(&f.proxy.PodNamespace, "proxy-namespace", proxycontroller.DefaultPodNamespace, "namespace of the Kubernetes provider's pods")
 	flags.BoolVar(&f.proxies, "proxies", true, "provision Proxies")
 	flags.StringVar(&f.proxy.LocalDir, "local-provider-dir", "", "allow the Local proxy provider, with its state in this folder")
 	flags.StringSliceVar(&f.proxy.LocalAllowDestinations, "local-provider-allow-destinations", nil,

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/usher-k8s/usher/internal/provider"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 // maxPause bounds how long a rate limit stops all calls.
@@ -78,6 +79,7 @@ func (b *backend) create(ctx context.Context, spec provider.Spec) (provider.Inst
 	if err, known := b.full.Get(where); known {
 		return provider.Instance{}, err.(error)
 	}
+	telemetry.Did(ctx, "create instance")
 	instance, err := call(b, "create", func() (provider.Instance, error) { return b.provider.Create(ctx, spec) })
 	switch {
 	case err == nil:
@@ -103,6 +105,7 @@ func (b *backend) remove(ctx context.Context, name string) (gone bool, err error
 		err, _ = last.(error)
 		return false, err
 	}
+	telemetry.Did(ctx, "delete instance")
 	_, err = call(b, "delete", func() (struct{}, error) { return struct{}{}, b.provider.Delete(ctx, name) })
 	if errors.Is(err, provider.ErrNotFound) {
 		return true, nil

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 )
 
 // finalize lets a deleted Proxy go once its provider confirms that the instance is gone.
@@ -31,7 +32,7 @@ func (r *proxyReconciler) finalize(ctx context.Context, p *v1alpha1.Proxy) (outc
 	if err := r.deleteSecrets(ctx, p); err != nil {
 		return outcome{}, err
 	}
-	if err := r.editFinalizers(ctx, p, controllerutil.RemoveFinalizer, v1alpha1.ProxyFinalizer); err != nil {
+	if err := commit.Finalizer(ctx, r.client, p, controllerutil.RemoveFinalizer, v1alpha1.ProxyFinalizer); err != nil {
 		return outcome{}, err
 	}
 	r.events.Eventf(p, nil, corev1.EventTypeNormal, "Deleted", "Delete", "no instance is left")

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 )
 
 // heal stores that an instance which failed its probe is to be replaced, or else gives the end of
@@ -38,7 +39,7 @@ func (l *lifecycle) heal(ctx context.Context) (spared string, err error) {
 		}
 	}
 	status.HealingGeneration, status.Replacing = l.provider.Generation, v1alpha1.CauseUnhealthy
-	return "", l.storeStatus(ctx, l.proxy)
+	return "", commit.Status(ctx, l.client, l.proxy)
 }
 
 func (l *lifecycle) placesTaken(ctx context.Context, reader client.Reader) (int, error) {

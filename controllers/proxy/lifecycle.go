@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/provider"
 )
 
@@ -118,7 +119,7 @@ func (l *lifecycle) create(ctx context.Context) (outcome, error) {
 	}
 	// The write also proves that the Proxy is current.
 	p.Status.CreateTime = new(metav1.NewMicroTime(l.options.clock.Now()))
-	if err := l.storeStatus(ctx, p); err != nil {
+	if err := commit.Status(ctx, l.client, p); err != nil {
 		return outcome{}, err
 	}
 	if instance, err = l.backend.create(ctx, spec); err != nil {

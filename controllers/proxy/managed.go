@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/provider"
 	rules "github.com/usher-k8s/usher/internal/proxy"
 )
@@ -32,7 +33,7 @@ func (r *proxyReconciler) managed(ctx context.Context, p *v1alpha1.Proxy) (outco
 	if err != nil {
 		return r.providerFailure(p, err)
 	}
-	if err := r.editFinalizers(ctx, p, controllerutil.AddFinalizer, v1alpha1.ProxyFinalizer); err != nil {
+	if err := commit.Finalizer(ctx, r.client, p, controllerutil.AddFinalizer, v1alpha1.ProxyFinalizer); err != nil {
 		return outcome{}, err
 	}
 	if p.Status.Attempt == 0 {

@@ -21,8 +21,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/clip"
+	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/provider"
 	rules "github.com/usher-k8s/usher/internal/proxy"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 // providerReconciler reports whether a ProxyProvider works, and holds one that is in use.
@@ -43,7 +46,7 @@ func (r *providerReconciler) addTo(mgr manager.Manager, secrets cache.Cache) err
 		Watches(&v1alpha1.Proxy{}, handler.EnqueueRequestsFromMapFunc(providerOf), builder.WithPredicates(onlyDeletes)).
 		WatchesRawSource(source.Kind[client.Object](secrets, secretMetadata(), handler.EnqueueRequestsFromMapFunc(r.usersOf))).
 		WithOptions(r.backends.options.controller(providerWorkers)).
-		Complete(r)
+		Complete(telemetry.Reconciler("proxyprovider", &v1alpha1.ProxyProvider{}, r))
 }
 
 func providerOf(_ context.Context, o client.Object) []reconcile.Request {
@@ -98,16 +101,16 @@ func (r *providerReconciler) Reconcile(ctx context.Context, request reconcile.Re
 	}
 	ready, err := step(ctx, pp)
 	if ready != (finding{}) {
-		err = errors.Join(err, ignoreStale(r.report(ctx, pp, ready)))
+		err = errors.Join(err, commit.IgnoreStale(r.report(ctx, pp, ready)))
 	}
-	if err = ignoreStale(err); err != nil {
+	if err = commit.IgnoreStale(err); err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: r.backends.options.PollInterval}, nil
 }
 
 func (r *providerReconciler) check(ctx context.Context, pp *v1alpha1.ProxyProvider) (finding, error) {
-	if err := r.editFinalizers(ctx, pp, controllerutil.AddFinalizer, v1alpha1.ProxyProviderFinalizer); err != nil {
+	if err := commit.Finalizer(ctx, r.client, pp, controllerutil.AddFinalizer, v1alpha1.ProxyProviderFinalizer); err != nil {
 		return finding{}, err
 	}
 	var all v1alpha1.ProxyProviderList
@@ -151,7 +154,7 @@ func (r *providerReconciler) release(ctx context.Context, pp *v1alpha1.ProxyProv
 				"deletion waits for the Proxies that name this provider, such as " + user + "; delete them"}, nil
 		}
 	}
-	return finding{}, r.editFinalizers(ctx, pp, controllerutil.RemoveFinalizer, v1alpha1.ProxyProviderFinalizer)
+	return finding{}, commit.Finalizer(ctx, r.client, pp, controllerutil.RemoveFinalizer, v1alpha1.ProxyProviderFinalizer)
 }
 
 // firstUser picks the least name, so that the message does not depend on the order of a list.
@@ -176,11 +179,11 @@ func (r *providerReconciler) report(ctx context.Context, pp *v1alpha1.ProxyProvi
 	if equality.Semantic.DeepEqual(&pp.Status, stored) {
 		return nil
 	}
-	if err := r.storeStatus(ctx, pp); err != nil {
+	if err := commit.Status(ctx, r.client, pp); err != nil {
 		return err
 	}
 	if ready.isNews(stored.Conditions) {
-		r.events.Eventf(pp, nil, ready.eventType(), ready.reason, "Reconcile", "%s", truncate(ready.message))
+		r.events.Eventf(pp, nil, ready.eventType(), ready.reason, "Reconcile", "%s", clip.To(maxMessage, ready.message))
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 )
 
 // passTimeout keeps a provider that hangs from holding a worker for ever.
@@ -43,11 +44,11 @@ func (r *proxyReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 	fleet.record(p)
 	stored := p.Status.DeepCopy()
 	result, err := r.step(ctx, p)
-	if result.phase != "" && !errors.Is(err, errStale) {
-		err = errors.Join(err, ignoreStale(r.report(ctx, p, stored, result)))
+	if result.phase != "" && !errors.Is(err, commit.ErrStale) {
+		err = errors.Join(err, commit.IgnoreStale(r.report(ctx, p, stored, result)))
 	}
 	if err != nil {
-		return reconcile.Result{}, ignoreStale(err)
+		return reconcile.Result{}, commit.IgnoreStale(err)
 	}
 	return reconcile.Result{RequeueAfter: result.retryAfter}, nil
 }
@@ -72,7 +73,7 @@ func (r *proxyReconciler) confirmCurrent(ctx context.Context, p *v1alpha1.Proxy)
 		return fmt.Errorf("reading the Proxy: %w", err)
 	}
 	if current.ResourceVersion != p.ResourceVersion {
-		return errStale
+		return commit.ErrStale
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/provider"
 	rules "github.com/usher-k8s/usher/internal/proxy"
 )
@@ -127,7 +128,7 @@ func (r *proxyReconciler) storeSecret(ctx context.Context, p *v1alpha1.Proxy, se
 	}
 	// Someone else wrote it since it was read. The watch on Secrets starts the next pass.
 	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
-		return errStale
+		return commit.ErrStale
 	}
 	if err != nil {
 		return fmt.Errorf("writing the Secret %q: %w", secret.Name, err)

@@ -23,6 +23,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/provider"
 	"github.com/usher-k8s/usher/internal/proxy/guard"
+	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 // These keep slow probes and provider calls from holding up every other object. A probe that gets
@@ -178,5 +179,5 @@ func (r *proxyReconciler) addTo(mgr manager.Manager, secrets cache.Cache) error 
 			})).
 		WatchesRawSource(source.Kind[client.Object](secrets, secretMetadata(), users)).
 		WithOptions(r.options.controller(workers)).
-		Complete(r)
+		Complete(telemetry.Reconciler("proxy", &v1alpha1.Proxy{}, r))
 }

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/clip"
+	"github.com/usher-k8s/usher/internal/commit"
 )
 
 // outcome is what one pass found. The conditions derive from it, so they always agree with each
@@ -92,21 +94,21 @@ func (r *proxyReconciler) report(ctx context.Context, p *v1alpha1.Proxy, stored 
 	if equality.Semantic.DeepEqual(&p.Status, stored) {
 		return nil
 	}
-	if err := r.storeStatus(ctx, p); err != nil {
+	if err := commit.Status(ctx, r.client, p); err != nil {
 		return err
 	}
 	if o.replaced != "" {
 		replacements.WithLabelValues(p.Spec.Provider, string(o.replaced)).Inc()
 	}
 	if ready.isNews(stored.Conditions) {
-		r.events.Eventf(p, nil, ready.eventType(), ready.reason, "Reconcile", "%s", truncate(ready.message))
+		r.events.Eventf(p, nil, ready.eventType(), ready.reason, "Reconcile", "%s", clip.To(maxMessage, ready.message))
 	}
 	return nil
 }
 
 func (f finding) set(conditions *[]metav1.Condition, conditionType string, generation int64, now time.Time) {
 	meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: conditionType, Status: f.status, Reason: f.reason, Message: truncate(f.message),
+		Type: conditionType, Status: f.status, Reason: f.reason, Message: clip.To(maxMessage, f.message),
 		ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(now),
 	})
 }

@@ -15,14 +15,22 @@ import (
 // Binary builds usher if it is out of date, and returns its path. It has the race detector if
 // the caller has.
 var Binary = sync.OnceValues(func() (string, error) {
-	path, args := filepath.Join(controlplane.Root(), "bin", "usher"), []string{"build"}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		path, args = filepath.Join(controlplane.Root(), "bin", "race", "usher"), append(args, "-race")
+		return build("bin/race/usher", "-race")
 	}
-	build := exec.CommandContext(context.Background(), "go", append(args, "-o", path, "./cmd/usher")...)
-	build.Dir = controlplane.Root()
-	if output, err := build.CombinedOutput(); err != nil {
+	return PlainBinary()
+})
+
+// PlainBinary is Binary without the race detector.
+var PlainBinary = sync.OnceValues(func() (string, error) { return build("bin/usher") })
+
+// build has the Makefile's tag, so that neither undoes the other's work.
+func build(path string, flags ...string) (string, error) {
+	args := slices.Concat([]string{"build", "-tags=kustomize_disable_go_plugin_support", "-o", path}, flags, []string{"./cmd/usher"})
+	command := exec.CommandContext(context.Background(), "go", args...)
+	command.Dir = controlplane.Root()
+	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building usher: %w\n%s", err, output)
 	}
-	return path, nil
-})
+	return filepath.Join(command.Dir, path), nil
+}

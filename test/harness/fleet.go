@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -44,17 +43,6 @@ type Fleet struct {
 	// API is nil without ProxyAPI. Its callers are webhooks-0, controllers-0 and so on.
 	API *APIProxy
 }
-
-// PlainBinary is Binary without the race detector.
-var PlainBinary = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(controlplane.Root(), "bin", "usher")
-	build := exec.CommandContext(context.Background(), "go", "build", "-o", path, "./cmd/usher")
-	build.Dir = controlplane.Root()
-	if output, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building usher: %w\n%s", err, output)
-	}
-	return path, nil
-})
 
 // StartFleet returns once every process is ready, and the API server calls the webhooks.
 func StartFleet(ctx context.Context, o FleetOptions) (*Fleet, error) {

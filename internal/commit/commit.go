@@ -1,0 +1,46 @@
+// Package commit stores a reconciler's changes to the object that it reconciles, and only if that
+// is the current version.
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// ErrStale ends a pass whose view has since changed. The change starts the next.
+var ErrStale = errors.New("the pass is out of date")
+
+// Status stores an object's status.
+func Status(ctx context.Context, c client.Client, o client.Object) error {
+	return result("status", c.Status().Update(ctx, o))
+}
+
+// Finalizer applies controllerutil's AddFinalizer or RemoveFinalizer, and stores any change.
+func Finalizer(ctx context.Context, c client.Client, o client.Object, edit func(client.Object, string) bool, name string) error {
+	before := o.DeepCopyObject().(client.Object)
+	if !edit(o, name) {
+		return nil
+	}
+	return result("finalizers", c.Patch(ctx, o, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+// IgnoreStale returns nil for ErrStale, and otherwise err.
+func IgnoreStale(err error) error {
+	if errors.Is(err, ErrStale) {
+		return nil
+	}
+	return err
+}
+
+func result(what string, err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return ErrStale
+	} else if err != nil {
+		return fmt.Errorf("storing the %s: %w", what, err)
+	}
+	return nil
+}
