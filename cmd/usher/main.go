@@ -36,7 +36,7 @@ func run() int {
 	// Only serve has a log. Other commands say what went wrong themselves.
 	klog.SetLogger(logr.Discard())
 
-	err := newRootCommand().ExecuteContext(ctx)
+	err := asInvoked(newRootCommand(), os.Args).ExecuteContext(ctx)
 	if status, ok := errors.AsType[exitError](err); ok {
 		return int(status)
 	} else if err != nil {
