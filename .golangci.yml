@@ -1,6 +1,6 @@
 version: "2"
 run:
-  timeout: 20m
+  timeout: 30m
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

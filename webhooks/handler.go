@@ -40,8 +40,8 @@ type handler struct {
 	ready  <-chan struct{}
 	// stopping is closed while the replica serves only until the Service has forgotten it.
 	stopping <-chan struct{}
-	intake *intake
-	log    logr.Logger
+	intake   *intake
+	log      logr.Logger
 }
 
 func (h handler) at(path string, answer answerFunc) *handler {

@@ -41,11 +41,11 @@ type Options struct {
 
 func (o Options) settings() review.Settings {
 	return review.Settings{
-		Namespace:    o.Namespace,
-		NoGPUClasses: o.NoGPUClasses,
+		Namespace:      o.Namespace,
+		NoGPUClasses:   o.NoGPUClasses,
 		NoReservations: o.NoReservations,
-		Exemptions:   review.Exemptions{Namespaces: append([]string{o.Namespace}, o.ExemptNamespaces...)},
-		Caps:         class.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
+		Exemptions:     review.Exemptions{Namespaces: append([]string{o.Namespace}, o.ExemptNamespaces...)},
+		Caps:           class.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
 	}
 }
 

@@ -6,4 +6,6 @@ resources:
 - rbac.yaml
 patches:
 - target: {kind: Deployment}
-  patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--cert-manager"}]'
+  patch: |-
+    - {op: add, path: /spec/template/spec/containers/0/args/-, value: --cert-manager}
+    - {op: add, path: /spec/template/spec/containers/0/args/-, value: --exempt-namespaces=cert-manager}

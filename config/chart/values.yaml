@@ -83,6 +83,8 @@ certManager:
   enabled: false
   # Such as ClusterIssuer/internal. Without one, Usher keeps a self-signed Issuer.
   issuer: ""
+  # Exempt from policies, or an expired certificate could block the pods that would renew it.
+  namespace: cert-manager
 
 # IfAbsent, Always or Never. With a tool that renders the chart and prunes, choose one of the last two.
 provisioningRequestCRD: IfAbsent

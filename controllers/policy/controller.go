@@ -71,15 +71,15 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	telemetry.Did(ctx, "probe")
 	reason, message := r.Readiness(ctx, p)
-	switch {
-	case reason == v1alpha1.ReasonRegistering:
+	switch reason {
+	case v1alpha1.ReasonRegistering:
 		result.RequeueAfter = r.waits.When(request)
 		// A change to some other policy makes a probe go unanswered too. A Ready that is left from
 		// an earlier generation must go at once, for clients that do not look at generations.
 		if known || ready == nil && r.waits.NumRequeues(request) <= quietAttempts {
 			return result, nil
 		}
-	case reason == v1alpha1.ReasonParamsUnavailable:
+	case v1alpha1.ReasonParamsUnavailable:
 		result.RequeueAfter = missingParamsInterval
 	}
 	if reason != v1alpha1.ReasonRegistering {

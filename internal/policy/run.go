@@ -41,7 +41,7 @@ type run struct {
 	matching  bool
 	// hasTurn is set during a costly expression, whose variables need no turn of their own.
 	hasTurn bool
-	reads     reads
+	reads   reads
 }
 
 func (p *Policy) newRun(ctx context.Context, in *Input, param map[string]any) *run {

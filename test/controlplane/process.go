@@ -25,11 +25,11 @@ type Command struct {
 // Process is a running child. On Linux it dies with this process, even when a
 // test panics or times out.
 type Process struct {
-	name string
+	name    string
 	command Command
-	cmd  *exec.Cmd
-	done chan struct{}
-	err  error
+	cmd     *exec.Cmd
+	done    chan struct{}
+	err     error
 }
 
 // StartProcess starts a child. The caller ends it with Stop or Kill.

@@ -31,6 +31,7 @@ app.kubernetes.io/component: {{ . }}
 {{- end }}
 {{- if .Values.certManager.enabled }}
 - --cert-manager
+- --exempt-namespaces={{ .Values.certManager.namespace }}
 {{- with .Values.certManager.issuer }}
 - {{ printf "--cert-manager-issuer=%s" . | quote }}
 {{- end }}
