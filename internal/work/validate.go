@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/fieldpath"
 	"github.com/usher-k8s/usher/internal/health"
 )
 
@@ -54,7 +55,7 @@ func validateContent(m Manifest) field.ErrorList {
 	labels, faults := stringMap(m, "metadata", "labels")
 	errs = append(errs, faults...)
 	if _, set := labels[v1alpha1.LabelWorkUID]; set {
-		errs = append(errs, invalid(m.Path().Child("metadata", "labels").Key(v1alpha1.LabelWorkUID),
+		errs = append(errs, invalid(entry(m.Path().Child("metadata", "labels"), v1alpha1.LabelWorkUID),
 			"Usher sets this label, to mark what a Work owns; remove it")...)
 	}
 	if !m.IsSecret() {
@@ -65,10 +66,15 @@ func validateContent(m Manifest) field.ErrorList {
 	data, faults := stringMap(m, "data")
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		if _, err := base64.StdEncoding.DecodeString(data[key]); err != nil {
-			faults = append(faults, invalid(m.Path().Child("data").Key(key), "is not base64; encode it, or move it to stringData")...)
+			faults = append(faults, invalid(entry(m.Path().Child("data"), key), "is not base64; encode it, or move it to stringData")...)
 		}
 	}
 	return append(errs, faults...)
+}
+
+// entry is the path of a map's entry. Path.Key's notation is not Usher's, and would lead to no line.
+func entry(path *field.Path, key string) *field.Path {
+	return field.NewPath(fieldpath.MustParse(path.String()).Child(key).String())
 }
 
 // stringMap reads a map of strings that may be absent. A null value is the empty string.
@@ -82,7 +88,7 @@ func stringMap(m Manifest, fields ...string) (values map[string]string, errs fie
 	values = map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		if values[key], ok = entries[key].(string); !ok && entries[key] != nil {
-			errs = append(errs, invalid(path.Key(key), "is not a string; put it in quotes")...)
+			errs = append(errs, invalid(entry(path, key), "is not a string; put it in quotes")...)
 		}
 	}
 	return values, errs
