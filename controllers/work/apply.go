@@ -144,6 +144,10 @@ func (p *pass) inspect(ctx context.Context, it *item) finding {
 		p.retry(wait)
 		return finding{v1alpha1.ReasonDrifted,
 			"it was changed or deleted again on the member, so Usher pauses before the repair; leave out any field that a controller sets"}
+	case it.ReplacesTemplate(object):
+		if obstacle := p.frozen(ctx, it.id); obstacle != (finding{}) {
+			return p.failed(it.id, obstacle)
+		}
 	}
 	return finding{}
 }

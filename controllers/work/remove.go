@@ -62,6 +62,12 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 	if failure, stands := p.standingFailure(id); stands {
 		return failure, nil
 	}
+	if kindOf(id).GroupKind() == rules.TemplateKind {
+		// Another Work could take its name.
+		if obstacle := p.frozen(ctx, id); obstacle != (finding{}) {
+			return p.failed(id, obstacle), nil
+		}
+	}
 	resource, err := p.connection.ResolveAnyVersion(ctx, kindOf(id))
 	if errors.Is(err, member.ErrNotServed) {
 		return finding{}, nil
@@ -83,7 +89,7 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 	switch {
 	case err != nil:
 		return p.failed(id, failureOf(err)), nil
-	case object == nil && entry.UnansweredSince != nil && time.Since(entry.UnansweredSince.Time) < lateCreate:
+	case object == nil && mayYetLand(entry):
 		waiting = "the member never answered its create, which may land for up to a minute"
 		p.retry(time.Until(entry.UnansweredSince.Add(lateCreate)) + firstPause)
 	case object == nil || !owns(p.work, entry, object):

@@ -64,7 +64,7 @@ func shareOf(ctx context.Context, m work.Manifest, all []work.Manifest) Share {
 		if proxy := (&v1alpha1.Proxy{}); runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, proxy) == nil {
 			return Share{Resources: ProxyHolder(proxy).Resources}
 		}
-	case schema.GroupKind{Group: provreqv1.GroupName, Kind: "ProvisioningRequest"}:
+	case work.RequestKind:
 		request := &provreqv1.ProvisioningRequest{}
 		if runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, request) != nil {
 			break

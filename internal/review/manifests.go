@@ -58,17 +58,34 @@ func (v *review) judgeManifests(ctx context.Context, w, old *v1alpha1.Work) {
 			return s.GroupVersionKind() == m.GroupVersionKind() && s.Namespace == m.Namespace && s.GetName() == m.GetName()
 		}); i >= 0 && !v.isAnotherRequest(ctx, m, stored[i]) {
 			before = stored[i]
+		} else if i >= 0 && wasCreated(old, m) {
+			v.verdict.warn("%s: the member has this request, and keeps it and its templates as they are; give it a new name", m.Path())
 		}
 		if before == nil || !reflect.DeepEqual(before.Object, m.Object) {
-			v.verdict.Merge(under(m.Path().String(), v.judgeManifest(ctx, m, before)))
+			verdict := under(m.Path().String(), v.judgeManifest(ctx, m, before))
+			verdict.Violations = slices.DeleteFunc(verdict.Violations, v.repeatsWorkRule)
+			v.verdict.Merge(verdict)
 		}
 	}
+}
+
+// repeatsWorkRule reports whether a schema objects to a field that the Work's own rules have refused.
+func (v *review) repeatsWorkRule(found Violation) bool {
+	return found.Policy == "" && slices.ContainsFunc(v.verdict.Violations, func(known Violation) bool {
+		return known.Policy == "" && known.Action == Deny && known.FieldPath == found.FieldPath
+	})
+}
+
+func wasCreated(w *v1alpha1.Work, m *carried) bool {
+	return slices.ContainsFunc(w.Status.Inventory, func(entry v1alpha1.InventoryEntry) bool {
+		return entry.MemberObject == m.Identifier().MemberObject && entry.UID != ""
+	})
 }
 
 // isAnotherRequest reports whether a request has kept only its name. What the old one broke is no
 // excuse for it, even if the change is all in its templates.
 func (v *review) isAnotherRequest(ctx context.Context, m, before *carried) bool {
-	if m.GroupKind() != (schema.GroupKind{Group: kinds.ProvisioningRequests.Group, Kind: "ProvisioningRequest"}) {
+	if m.GroupKind() != work.RequestKind {
 		return false
 	}
 	request := v.in.Request

@@ -113,6 +113,7 @@ func TestWorkRefusalsNameTheField(t *testing.T) {
 		workOf(gpuTemplate("name: t", 1), requestOf("name: job", 1), proxy):                    "Deny spec.manifests[2].spec.port: ",
 		workOf("{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, date: {}}"):             "Deny spec.manifests[0].date: ",
 		workOf("{apiVersion: apps/v2, kind: Deployment, metadata: {name: d}}"):                 "Deny spec.manifests[0].kind: ",
+		workOf("{apiVersion: v1, kind: ConfigMap, metadata: {name: c, labels: {a.io/b: 1}}}"):  "Deny spec.manifests[0].metadata.labels['a.io/b']: is not a string",
 		workOf("{apiVersion: v1, kind: ConfigMap}"):                                            "Deny spec.manifests[0].metadata.name: ",
 		strings.Replace(workOf(), "east", "west", 1):                                           `Deny spec.cluster: MemberCluster "west" does not exist`,
 		strings.Replace(workOf(), "east", "closed", 1):                                         `Deny spec.cluster: MemberCluster "closed" does not allow the namespace "team"`,

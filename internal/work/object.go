@@ -39,6 +39,9 @@ func (m Manifest) Desired(w *v1alpha1.Work, namespace string) *unstructured.Unst
 	object.SetLabels(labels)
 	annotations, _ := stringMap(m, "metadata", "annotations")
 	annotations[v1alpha1.AnnotationWork] = w.Namespace + "/" + w.Name
+	if m.GroupKind() == TemplateKind {
+		annotations[templateAnnotation] = m.templateDigest()
+	}
 	object.SetAnnotations(annotations)
 	if m.IsSecret() {
 		// Owning stringData, which is never stored, would neither show drift nor remove a key.

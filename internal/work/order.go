@@ -9,9 +9,7 @@ import (
 
 var (
 	namespaceKind  = schema.GroupKind{Kind: "Namespace"}
-	templateKind   = schema.GroupKind{Kind: "PodTemplate"}
 	definitionKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	requestKind    = schema.GroupKind{Group: "autoscaling.x-k8s.io", Kind: "ProvisioningRequest"}
 )
 
 // stages lists kinds so that each comes after what it may need. The empty stage is for all others.
@@ -23,8 +21,8 @@ var stages = [][]string{
 		"RuntimeClass.node.k8s.io", "StorageClass.storage.k8s.io", "ClusterRole.rbac.authorization.k8s.io", "Role.rbac.authorization.k8s.io",
 	},
 	{"ClusterRoleBinding.rbac.authorization.k8s.io", "RoleBinding.rbac.authorization.k8s.io"},
-	{"ConfigMap", "Secret", "PersistentVolume", "Service", "ResourceClaimTemplate.resource.k8s.io", templateKind.String()},
-	{"PersistentVolumeClaim", "ResourceClaim.resource.k8s.io", "Proxy.usher.dev", requestKind.String()},
+	{"ConfigMap", "Secret", "PersistentVolume", "Service", "ResourceClaimTemplate.resource.k8s.io", TemplateKind.String()},
+	{"PersistentVolumeClaim", "ResourceClaim.resource.k8s.io", "Proxy.usher.dev", RequestKind.String()},
 	{"Pod", "DaemonSet.apps", "Deployment.apps", "ReplicaSet.apps", "StatefulSet.apps", "CronJob.batch", "Job.batch"},
 	{},
 	{
@@ -55,15 +53,8 @@ func (m Manifest) Defines(kind schema.GroupKind) bool {
 // Needs reports whether m must not be applied without other. Most objects are refused, or wait,
 // until what they need is there. But an autoscaler fails for good a request that lacks a template.
 func (m Manifest) Needs(other Manifest) bool {
-	if m.GroupKind() != requestKind || other.GroupKind() != templateKind || other.Namespace != m.Namespace {
-		return false
-	}
-	podSets, _, _ := unstructured.NestedSlice(m.Object, "spec", "podSets")
-	return slices.ContainsFunc(podSets, func(podSet any) bool {
-		fields, _ := podSet.(map[string]any)
-		name, _, _ := unstructured.NestedString(fields, "podTemplateRef", "name")
-		return name == other.GetName()
-	})
+	return m.GroupKind() == RequestKind && other.GroupKind() == TemplateKind && other.Namespace == m.Namespace &&
+		NamesTemplate(m.Unstructured, other.GetName())
 }
 
 // Holds reports whether deleting the object of a kind and name would take with it an object of
