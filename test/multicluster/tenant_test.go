@@ -54,8 +54,10 @@ func proxiedTenant(t *testing.T, member *harness.Cluster) *tenant {
 	tn.api, err = harness.StartAPIProxy(member.ControlPlane)
 	must(t, err)
 	t.Cleanup(func() {
-		// Usher must let go, or the proxy would wait for its watches.
-		must(t, client.IgnoreNotFound(hub.Client.Delete(context.Background(), tn.secret(nil))))
+		// Usher must let go, or the proxy would wait for its watches, and the probes would go on.
+		cluster := &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: tn.name}}
+		must(t, client.IgnoreNotFound(hub.Client.Delete(context.Background(), cluster)))
+		must(t, client.IgnoreNotFound(hub.Client.Patch(context.Background(), cluster, tn.mergePatch("{metadata: {finalizers: null}}"))))
 		tn.api.Stop()
 	})
 	tn.api.Intercept(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {

@@ -47,6 +47,14 @@ func TestStatus(t *testing.T) {
 		return nil
 	})
 
+	// This test has an object for each of these, so they need none of their own.
+	for controller, kind := range map[string]string{
+		"budget": "Budget", "gpuclass": "GPUClass", "membercluster": "MemberCluster", "reservation": "ProvisioningRequest", "work": "Work",
+		"webhook-configurations": "ValidatingWebhookConfiguration",
+	} {
+		traces.await(t, span{"span": "reconcile " + controller, "controller": controller, "kind": kind})
+	}
+
 	stdout, _, _ := usher(t, "status -A")
 	harness.Contains(t, stdout, ns+"/training")
 	stdout, _, _ = usher(t, "status")
