@@ -51,7 +51,7 @@ func carriedBy(w *v1alpha1.Work) (all []*carried) {
 // judgeManifests judges each new or changed manifest as it will reach the member: with the API
 // server's defaults but none of Usher's, since the member need not run Usher.
 func (v *review) judgeManifests(ctx context.Context, w, old *v1alpha1.Work) {
-	stored := carriedBy(old)
+	stored, mappings := carriedBy(old), hubMappings{}
 	for _, m := range carriedBy(w) {
 		var before *carried
 		if i := slices.IndexFunc(stored, func(s *carried) bool {
@@ -62,7 +62,7 @@ func (v *review) judgeManifests(ctx context.Context, w, old *v1alpha1.Work) {
 			v.verdict.warn("%s: the member has this request, and keeps it and its templates as they are; give it a new name", m.Path())
 		}
 		if before == nil || !reflect.DeepEqual(before.Object, m.Object) {
-			verdict := under(m.Path().String(), v.judgeManifest(ctx, m, before))
+			verdict := under(m.Path().String(), v.judgeManifest(ctx, m, before, mappings))
 			verdict.Violations = slices.DeleteFunc(verdict.Violations, v.repeatsWorkRule)
 			v.verdict.Merge(verdict)
 		}
@@ -95,8 +95,8 @@ func (v *review) isAnotherRequest(ctx context.Context, m, before *carried) bool 
 	return !sameAt(specField, m.Object, before.Object) || (nowErr == nil) != (thenErr == nil) || !equality.Semantic.DeepEqual(now, then)
 }
 
-func (v *review) judgeManifest(ctx context.Context, m, before *carried) (verdict Verdict) {
-	kind, err := v.memberKind(m.GroupVersionKind())
+func (v *review) judgeManifest(ctx context.Context, m, before *carried, mappings hubMappings) (verdict Verdict) {
+	kind, err := v.memberKind(m.GroupVersionKind(), mappings)
 	if err != nil {
 		verdict.Refuse(field.ErrorList{field.Invalid(field.NewPath("kind"), nil, err.Error())})
 		return verdict
@@ -140,13 +140,22 @@ func (v *review) judgeManifest(ctx context.Context, m, before *carried) (verdict
 	return verdict
 }
 
+// hubMappings has nil for a kind that the hub does not serve. Each time that the mapper is asked for
+// such a kind it reads the hub's discovery again, which is too slow to do for every manifest.
+type hubMappings map[schema.GroupKind]*meta.RESTMapping
+
 // memberKind takes the resource and scope of a custom kind from the hub, if that serves it too.
-func (v *review) memberKind(gvk schema.GroupVersionKind) (apiserver.Kind, error) {
+func (v *review) memberKind(gvk schema.GroupVersionKind, mappings hubMappings) (apiserver.Kind, error) {
 	kind, err := memberServer.Kind(gvk)
 	if err != nil || kind.Known {
 		return kind, err
 	}
-	if mapping, err := v.View.RESTMapper().RESTMapping(gvk.GroupKind()); err == nil {
+	mapping, asked := mappings[gvk.GroupKind()]
+	if !asked {
+		mapping, _ = v.View.RESTMapper().RESTMapping(gvk.GroupKind())
+		mappings[gvk.GroupKind()] = mapping
+	}
+	if mapping != nil {
 		kind.Resource.Resource, kind.Namespaced = mapping.Resource.Resource, mapping.Scope.Name() == meta.RESTScopeNameNamespace
 	}
 	return kind, nil

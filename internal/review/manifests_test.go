@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/usher-k8s/usher/internal/cluster"
 )
 
 const east = `{apiVersion: usher.dev/v1alpha1, kind: MemberCluster, metadata: {name: east},
@@ -127,5 +130,28 @@ func TestWorkRefusalsNameTheField(t *testing.T) {
 		if got := lines(reviewer.Validate(t.Context(), request)); len(got) != 1 || !strings.HasPrefix(got[0], want) {
 			t.Errorf("got %q, want one line that starts with %q, for %s", got, want, work)
 		}
+	}
+}
+
+type mapperCounter struct {
+	cluster.View
+	uses int
+}
+
+func (c *mapperCounter) RESTMapper() meta.RESTMapper {
+	c.uses++
+	return c.View.RESTMapper()
+}
+
+func TestAMembersKindIsLookedUpOnce(t *testing.T) {
+	var gadgets []string
+	for i := range 20 {
+		gadgets = append(gadgets, fmt.Sprintf("{apiVersion: member.example/v1, kind: Gadget, metadata: {name: g%d}}", i))
+	}
+	reviewer := newReviewer(t, nil, east)
+	view := &mapperCounter{View: reviewer.View}
+	reviewer.View = view
+	if got := lines(reviewer.Validate(t.Context(), requestFor(t, workOf(gadgets...), ""))); got != nil || view.uses != 1 {
+		t.Errorf("got %q after %d look-ups, want no finding after one", got, view.uses)
 	}
 }
