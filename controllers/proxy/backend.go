@@ -13,8 +13,12 @@ import (
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
-// maxPause bounds how long a rate limit stops all calls.
-const maxPause = 5 * time.Minute
+const (
+	// maxPause bounds how long a rate limit stops all calls.
+	maxPause = 5 * time.Minute
+	// maxDeleteStep bounds the time between two steps of a delete.
+	maxDeleteStep = 2 * time.Minute
+)
 
 // backend is a provider as all the Proxies of one ProxyProvider share it. It counts calls, and
 // makes none that a recent answer shows to be futile.
@@ -28,8 +32,8 @@ type backend struct {
 	quotaWait time.Duration
 
 	inventory inventory
-	// full holds quota errors by placement, and deleting the last step of each delete by name.
-	full, deleting *cache.Expiring
+	// full holds quota errors by placement. By name, unread holds the error of a get, and deleting a deletion.
+	full, unread, deleting *cache.Expiring
 
 	mu          sync.Mutex
 	throttles   int32
@@ -39,12 +43,18 @@ type backend struct {
 
 type placement struct{ location, size string }
 
+// deletion is the progress of one delete, with the error of its last step.
+type deletion struct {
+	began, due time.Time
+	err        error
+}
+
 func newBackend(name string, p provider.Provider, o Options) *backend {
 	timing := p.Timing()
 	return &backend{
 		name: name, provider: p, timing: timing, clock: o.clock,
 		step: max(o.TransitionInterval, timing.Refresh), quotaWait: o.QuotaBackoff,
-		full: cache.NewExpiringWithClock(o.clock), deleting: cache.NewExpiringWithClock(o.clock),
+		full: cache.NewExpiringWithClock(o.clock), unread: cache.NewExpiringWithClock(o.clock), deleting: cache.NewExpiringWithClock(o.clock),
 	}
 }
 
@@ -91,6 +101,19 @@ func (b *backend) create(ctx context.Context, spec provider.Spec) (provider.Inst
 	return instance, err
 }
 
+// get repeats a failure for a while. An error whose text varies rewrites the status, which starts
+// the next pass at once.
+func (b *backend) get(ctx context.Context, name string) (provider.Instance, error) {
+	if err, known := b.unread.Get(name); known {
+		return provider.Instance{}, err.(error)
+	}
+	instance, err := call(b, "get", func() (provider.Instance, error) { return b.provider.Get(ctx, name) })
+	if err != nil {
+		b.unread.Set(name, err, b.timing.Refresh)
+	}
+	return instance, err
+}
+
 func (b *backend) list(ctx context.Context) ([]provider.Instance, error) {
 	return call(b, "list", func() ([]provider.Instance, error) { return b.provider.List(ctx) })
 }
@@ -99,17 +122,25 @@ func (b *backend) parts(ctx context.Context) ([]provider.Part, error) {
 	return call(b, "parts", func() ([]provider.Part, error) { return b.provider.Parts(ctx) })
 }
 
-// remove takes the next step in deleting an instance, and reports whether nothing is left.
-func (b *backend) remove(ctx context.Context, name string) (gone bool, err error) {
-	if last, recent := b.deleting.Get(name); recent {
-		err, _ = last.(error)
-		return false, err
+// remove takes the next step in deleting an instance, and reports whether nothing is left. The steps
+// slow down as the delete ages, or a few that are stuck would use up the provider's rate limit.
+func (b *backend) remove(ctx context.Context, name string) (gone bool, _ error) {
+	d := deletion{began: b.clock.Now()}
+	if last, known := b.deleting.Get(name); known {
+		d = last.(deletion)
+	}
+	if b.clock.Now().Before(d.due) {
+		return false, d.err
 	}
 	telemetry.Did(ctx, "delete instance")
-	_, err = call(b, "delete", func() (struct{}, error) { return struct{}{}, b.provider.Delete(ctx, name) })
-	if errors.Is(err, provider.ErrNotFound) {
+	_, d.err = call(b, "delete", func() (struct{}, error) { return struct{}{}, b.provider.Delete(ctx, name) })
+	if errors.Is(d.err, provider.ErrNotFound) {
+		b.deleting.Delete(name)
 		return true, nil
 	}
-	b.deleting.Set(name, err, b.timing.Refresh)
-	return false, err
+	if b.timing.Refresh > 0 {
+		d.due = b.clock.Now().Add(min(max(b.timing.Refresh, b.clock.Since(d.began)/4), maxDeleteStep))
+		b.deleting.Set(name, d, 2*maxDeleteStep)
+	}
+	return false, d.err
 }

@@ -68,8 +68,7 @@ func (b *backend) find(ctx context.Context, name string, created time.Time, maxA
 	case b.lagLeft(created) > 0:
 		return instance, errUnseen
 	}
-	instance, err = call(b, "get", func() (provider.Instance, error) { return b.provider.Get(ctx, name) })
-	if err != nil {
+	if instance, err = b.get(ctx, name); err != nil {
 		return instance, fmt.Errorf("reading the instance %s: %w", name, err)
 	}
 	b.inventory.record(instance)
