@@ -20,6 +20,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/provider"
+	rules "github.com/usher-k8s/usher/internal/proxy"
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/providers/standin"
 )
@@ -34,6 +35,8 @@ type fuse struct {
 	left int
 	// blownAt names the point.
 	blownAt string
+	// creates counts the calls that can add an instance.
+	creates int
 }
 
 func (f *fuse) arm(points int) {
@@ -99,6 +102,7 @@ type fusedProvider struct {
 }
 
 func (p fusedProvider) Create(ctx context.Context, spec provider.Spec) (provider.Instance, error) {
+	p.creates++
 	return fused(p.fuse, "Create", func() (provider.Instance, error) { return p.Provider.Create(ctx, spec) })
 }
 
@@ -145,14 +149,12 @@ func (c *crashes) run(p *v1alpha1.Proxy, point int) (crashed bool) {
 	c.restart(c.client)
 	controlplane.Eventually(c.T, func() error {
 		for range 10 {
+			creates := c.fuse.creates
 			wait := c.pass(p)
-			if instances := c.instances(); len(instances) > 1 {
-				c.Fatalf("%v exist at once", instances)
+			if c.fuse.creates > creates && len(c.instances()) > 1 {
+				c.Fatalf("%v exist at once", c.instances())
 			}
-			current := &v1alpha1.Proxy{}
-			err := plane.Client.Get(c.Context(), client.ObjectKeyFromObject(p), current)
-			c.check(client.IgnoreNotFound(err))
-			if c.fuse.blown() != "" || err != nil || summary(current) == running {
+			if c.fuse.blown() != "" || c.settled(p) {
 				return nil
 			}
 			if wait > 0 {
@@ -169,6 +171,14 @@ func (c *crashes) run(p *v1alpha1.Proxy, point int) (crashed bool) {
 		c.Log("crashed", at)
 	}
 	return c.fuse.blown() != ""
+}
+
+func (c *crashes) settled(p *v1alpha1.Proxy) bool {
+	c.Helper()
+	current := &v1alpha1.Proxy{}
+	err := c.proxies.client.Get(c.Context(), client.ObjectKeyFromObject(p), current)
+	c.check(client.IgnoreNotFound(err))
+	return err != nil || summary(current) == running
 }
 
 // instances looks behind the provider, and gives the names of those that exist.
@@ -195,14 +205,14 @@ func (c *crashes) parts() (count, each int) {
 	case v1alpha1.ProviderLocal:
 		return 0, 0
 	case v1alpha1.ProviderKubernetes:
-		return len(c.stored("Service")) + len(c.stored("Secret")), 2
+		return len(c.stored("Service")) + len(c.stored("Secret", client.HasLabels{provider.InstallationLabel})), 2
 	}
 	return c.cloud.Firewalls(), 1
 }
 
-func (c *crashes) stored(kind string) (names []string) {
+func (c *crashes) stored(kind string, match ...client.ListOption) (names []string) {
 	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind + "List"}}
-	c.check(plane.Client.List(c.Context(), list, client.InNamespace(c.name), client.HasLabels{provider.InstallationLabel}))
+	c.check(plane.Client.List(c.Context(), list, append(match, client.InNamespace(c.name))...))
 	for i := range list.Items {
 		names = append(names, list.Items[i].Name)
 	}
@@ -219,7 +229,7 @@ func (c *crashes) recover(p *v1alpha1.Proxy, attempts ...int64) {
 			c.Fatalf("got %+v, want attempt %d of the current spec", p.Status, attempts)
 		}
 		want = []string{instanceName(p)}
-	} else if c.exists(p) || c.exists(c.secret(p.Name+"-proxy")) || c.exists(c.secret(credentialsSecretName(p))) {
+	} else if c.exists(p) || len(c.stored("Secret", client.MatchingLabels{"app.kubernetes.io/managed-by": "usher"})) > 0 {
 		c.Fatal("the Proxy or one of its Secrets is left")
 	}
 	parts, each := c.parts()
@@ -275,6 +285,9 @@ func TestCrashMatrix(t *testing.T) {
 	for kind, steps := range creations {
 		for name, story := range stories {
 			t.Run(string(kind)+"/"+name, func(t *testing.T) {
+				if rules.IsCloud(kind) && os.Getenv("USHER_TEST_PROVIDERS") == "" {
+					t.Skip("the clouds' rows are slow; run make test-providers")
+				}
 				c := newCrashes(t, kind)
 				for point := 0; story(c, point); {
 					point++

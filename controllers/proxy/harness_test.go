@@ -6,23 +6,17 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/provider/local"
@@ -32,22 +26,17 @@ import (
 var plane *controlplane.ControlPlane
 
 func TestMain(m *testing.M) {
-	exitOn := func(err error) {
-		if err != nil {
+	if len(os.Args) == 2 && os.Args[1] == local.Subcommand {
+		if err := local.Serve(context.Background()); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
-	}
-	if len(os.Args) == 2 && os.Args[1] == local.Subcommand {
-		exitOn(local.Serve(context.Background()))
 		return
 	}
-	log.SetLogger(logr.Discard())
-	var err error
-	plane, err = controlplane.Start(context.Background(), controlplane.Options{})
-	exitOn(err)
-	m.Run()
-	exitOn(plane.Stop())
+	// With so many writes and so few watches, the watch cache costs more than it saves.
+	os.Exit(controlplane.Main(m, &plane, controlplane.Options{
+		APIServerFlags: map[string]string{"watch-cache": "false", "enable-priority-and-fairness": "false"},
+	}))
 }
 
 // harness is one test's own Usher, with a namespace and a Local ProxyProvider, both called name.
@@ -62,15 +51,17 @@ type harness struct {
 	writes atomic.Int64
 	// secretReads counts its reads of single Secrets.
 	secretReads atomic.Int64
+	// seen is a simulation's cache of Proxies, which the test's own writes empty.
+	seen map[client.ObjectKey]*v1alpha1.Proxy
 }
 
 // newHarness prepares an Usher that a test can configure before it calls start.
 func newHarness(t *testing.T) *harness {
 	t.Parallel()
-	h := &harness{T: t, spy: &spy{t: t}}
+	h := &harness{T: t, seen: map[client.ObjectKey]*v1alpha1.Proxy{}}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	h.create(namespace)
-	h.name = namespace.Name
+	h.name, h.spy = namespace.Name, &spy{t: t, namespace: namespace.Name}
 	h.addProvider(h.name, v1alpha1.ProxyProviderSpec{Type: v1alpha1.ProviderLocal})
 	dir := t.TempDir()
 	t.Cleanup(func() { h.check(local.StopAll(context.Background(), dir)) })
@@ -89,12 +80,7 @@ func newHarness(t *testing.T) *harness {
 
 func (h *harness) start() *harness {
 	h.Helper()
-	counted := rest.CopyConfig(plane.Config)
-	counted.Wrap(func(next http.RoundTripper) http.RoundTripper { return requestCounter{next, h} })
-	mgr, err := manager.New(counted, manager.Options{
-		Scheme:     plane.Scheme,
-		Metrics:    metricsserver.Options{BindAddress: "0"},
-		Controller: config.Controller{SkipNameValidation: new(true)},
+	mgr := plane.NewManager(h.T, manager.Options{
 		Cache: cache.Options{
 			// This makes it an error to read a Secret through the manager's cache.
 			ReaderFailOnMissingInformer: true,
@@ -103,17 +89,9 @@ func (h *harness) start() *harness {
 				&v1alpha1.ProxyProvider{}: {Label: labels.SelectorFromSet(labels.Set{"test": h.name})},
 			},
 		},
-	})
-	h.check(err)
+	}, h.countRequest)
 	h.check(Setup(mgr, h.options))
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error, 1)
-	go func() { done <- mgr.Start(ctx) }()
-	h.stop = sync.OnceFunc(func() {
-		cancel()
-		h.check(<-done)
-	})
-	h.Cleanup(h.stop)
+	h.stop = controlplane.Run(h.T, mgr)
 	return h
 }
 
@@ -128,19 +106,14 @@ func (h *harness) reconciler(c client.Client) *proxyReconciler {
 	return &proxyReconciler{cluster: direct, options: o, backends: backends}
 }
 
-type requestCounter struct {
-	next http.RoundTripper
-	h    *harness
-}
-
-func (c requestCounter) RoundTrip(r *http.Request) (*http.Response, error) {
+func (h *harness) countRequest(r *http.Request) error {
 	switch {
 	case r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/secrets/"):
-		c.h.secretReads.Add(1)
+		h.secretReads.Add(1)
 	case r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "events.k8s.io"):
-		c.h.writes.Add(1)
+		h.writes.Add(1)
 	}
-	return c.next.RoundTrip(r)
+	return nil
 }
 
 func (h *harness) check(err error) {
@@ -157,12 +130,14 @@ func (h *harness) create(o client.Object) {
 
 func (h *harness) delete(o client.Object) {
 	h.Helper()
+	clear(h.seen)
 	h.check(plane.Client.Delete(h.Context(), o))
 }
 
 // patch applies a JSON merge patch to the stored object, and leaves o alone.
 func (h *harness) patch(o client.Object, format string, args ...any) {
 	h.Helper()
+	clear(h.seen)
 	h.check(mergePatch(h.Context(), o, fmt.Sprintf(format, args...)))
 }
 

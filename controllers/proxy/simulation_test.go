@@ -75,8 +75,8 @@ func (s *simulation) dial(_ context.Context, _, address string) (net.Conn, error
 	return near, nil
 }
 
-// remembering stands in for the manager's caches, for what only a test's own steps change. It keeps
-// a pass as cheap for the API server as it is in a real Usher.
+// remembering stands in for the manager's caches, so that a pass is as cheap for the API server as
+// it is in a real Usher. It never lags. Every write, and every live read, goes to the API server.
 type remembering struct {
 	client.Client
 	s *simulation
@@ -87,17 +87,50 @@ func (c remembering) List(ctx context.Context, list client.ObjectList, options .
 		providers.Items = []v1alpha1.ProxyProvider{*c.s.pp.DeepCopy()}
 		return nil
 	}
-	return c.Client.List(ctx, list, options...)
+	return c.Client.List(ctx, list, append(options, client.InNamespace(c.s.name))...)
 }
 
-// Get gives a Secret's metadata the version that was last read.
 func (c remembering) Get(ctx context.Context, key client.ObjectKey, o client.Object, options ...client.GetOption) error {
-	if _, metadata := o.(*metav1.PartialObjectMetadata); metadata {
+	switch o := o.(type) {
+	case *metav1.PartialObjectMetadata: // A Secret has the version that was last read.
 		kept, _ := c.s.proxies.secrets.kept.Get(key)
 		o.SetResourceVersion(kept.(*corev1.Secret).ResourceVersion)
 		return nil
+	case *v1alpha1.Proxy:
+		if seen := c.s.seen[key]; seen != nil {
+			seen.DeepCopyInto(o)
+			return nil
+		}
 	}
-	return c.Client.Get(ctx, key, o, options...)
+	return c.note(o, c.Client.Get(ctx, key, o, options...))
+}
+
+func (c remembering) Patch(ctx context.Context, o client.Object, patch client.Patch, options ...client.PatchOption) error {
+	return c.note(o, c.Client.Patch(ctx, o, patch, options...))
+}
+
+func (c remembering) Status() client.SubResourceWriter {
+	return rememberingStatus{c.Client.Status(), c}
+}
+
+type rememberingStatus struct {
+	client.SubResourceWriter
+	c remembering
+}
+
+func (w rememberingStatus) Update(ctx context.Context, o client.Object, options ...client.SubResourceUpdateOption) error {
+	return w.c.note(o, w.SubResourceWriter.Update(ctx, o, options...))
+}
+
+// note keeps a Proxy that the API server has returned, unless that was the last of it.
+func (c remembering) note(o client.Object, err error) error {
+	if p, ok := o.(*v1alpha1.Proxy); ok {
+		key := client.ObjectKeyFromObject(p)
+		if c.s.seen[key] = p.DeepCopy(); err != nil || p.DeletionTimestamp != nil && len(p.Finalizers) == 0 {
+			delete(c.s.seen, key)
+		}
+	}
+	return err
 }
 
 // restart loses everything that Usher held in memory. The new one writes through c.
@@ -143,7 +176,9 @@ func (s *simulation) play(span, step time.Duration, proxies ...*v1alpha1.Proxy) 
 var simulatedNames atomic.Int32
 
 func (s *simulation) addSimulated() *v1alpha1.Proxy {
-	return s.addProxy(fmt.Sprint("p", simulatedNames.Add(1)), v1alpha1.ProxySpec{Provider: s.pp.Name})
+	p := s.addProxy(fmt.Sprint("p", simulatedNames.Add(1)), v1alpha1.ProxySpec{Provider: s.pp.Name})
+	s.seen[client.ObjectKeyFromObject(p)] = p.DeepCopy()
+	return p
 }
 
 // addFleet returns Proxies that are Ready.

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/provider"
 )
@@ -27,13 +29,14 @@ type faults struct {
 
 // spy records the calls to a provider, and checks on each create that the Proxy was stored first.
 type spy struct {
-	t        *testing.T
-	mu       sync.Mutex
-	real     provider.Provider
-	faults   faults
-	calls    []string
-	specs    []provider.Spec
-	deleting []string
+	t         *testing.T
+	namespace string
+	mu        sync.Mutex
+	real      provider.Provider
+	faults    faults
+	calls     []string
+	specs     []provider.Spec
+	deleting  []string
 }
 
 func (s *spy) wrap(inner provider.Provider) provider.Provider {
@@ -92,7 +95,7 @@ func (s *spy) Create(ctx context.Context, spec provider.Spec) (provider.Instance
 
 func (s *spy) checkRecorded(spec provider.Spec) {
 	var proxies v1alpha1.ProxyList
-	if err := plane.Client.List(context.Background(), &proxies); err != nil {
+	if err := plane.Client.List(context.Background(), &proxies, client.InNamespace(s.namespace)); err != nil {
 		s.t.Error(err)
 	}
 	if !slices.ContainsFunc(proxies.Items, func(p v1alpha1.Proxy) bool {
