@@ -5,6 +5,7 @@
 package proxy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,22 +63,25 @@ func validateManaged(spec *v1alpha1.ProxySpec, providers []v1alpha1.ProxyProvide
 	return errs
 }
 
-// validatePlacement checks the provider, and the location and size against what it allows.
+// validatePlacement checks the provider, and the spec against what that allows.
 func validatePlacement(spec *v1alpha1.ProxySpec, providers []v1alpha1.ProxyProvider) field.ErrorList {
-	path := specPath.Child("provider")
-	if spec.Provider == "" {
-		return required(path, "a Managed proxy needs a ProxyProvider, and no default was applied; %s", providerAdvice(providers))
-	}
-	i := slices.IndexFunc(providers, func(pp v1alpha1.ProxyProvider) bool { return pp.Name == spec.Provider })
-	if i < 0 {
-		return invalid(path, spec.Provider, "ProxyProvider %q does not exist; %s", spec.Provider, providerAdvice(providers))
-	}
+	// A Proxy in a Work gets its default only on the member, and must suit it all the same.
+	path, name := specPath.Child("provider"), cmp.Or(spec.Provider, DefaultProvider(providers))
+	i := slices.IndexFunc(providers, func(pp v1alpha1.ProxyProvider) bool { return pp.Name == name })
 	var errs field.ErrorList
-	if providers[i].DeletionTimestamp != nil {
-		errs = invalid(path, spec.Provider, "ProxyProvider %q is being deleted; %s", spec.Provider, providerAdvice(providers))
+	switch {
+	case spec.Provider == "":
+		errs = required(path, "a Managed proxy needs a ProxyProvider, and no default was applied; %s", providerAdvice(providers))
+	case i < 0:
+		errs = invalid(path, name, "ProxyProvider %q does not exist; %s", name, providerAdvice(providers))
+	case providers[i].DeletionTimestamp != nil:
+		errs = invalid(path, name, "ProxyProvider %q is being deleted; %s", name, providerAdvice(providers))
 	}
-	errs = append(errs, validateChoice("location", spec.Location, spec.Provider, providers[i].Spec.Locations)...)
-	errs = append(errs, validateChoice("size", spec.Size, spec.Provider, providers[i].Spec.Sizes)...)
+	if i < 0 {
+		return errs
+	}
+	errs = append(errs, validateChoice("location", spec.Location, name, providers[i].Spec.Locations)...)
+	errs = append(errs, validateChoice("size", spec.Size, name, providers[i].Spec.Sizes)...)
 	if IsCloud(providers[i].Spec.Type) {
 		errs = append(errs, validateExposure(spec, &providers[i])...)
 	}

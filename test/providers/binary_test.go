@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -82,6 +83,32 @@ func TestWithKubectl(t *testing.T) {
 			t.Errorf("these are left:\n%s", held())
 		}
 	})
+}
+
+func TestCheckListsWhatAProviderAllows(t *testing.T) {
+	t.Parallel()
+	const (
+		pods = `{apiVersion: usher.dev/v1alpha1, kind: ProxyProvider, metadata: {name: pods},
+  spec: {type: Kubernetes, default: true, locations: [north, south], sizes: [small]}}`
+		work = `---
+{apiVersion: usher.dev/v1alpha1, kind: MemberCluster, metadata: {name: east}, spec: {kubeconfigSecretRef: {name: east}, namespaceSelector: {}}}
+---
+{apiVersion: usher.dev/v1alpha1, kind: Work, metadata: {name: w}, spec: {cluster: east, manifests: [%s, %s]}}`
+	)
+	usher, err := harness.Binary()
+	check(t, err)
+	for _, provider := range []string{"provider: pods, ", ""} {
+		proxy := proxyYAML("%slocation: mars, size: huge", provider)
+		for field, input := range map[string]string{
+			"spec.":                   proxy + "\n---\n" + pods,
+			"spec.manifests[1].spec.": fmt.Sprintf(work, pods, strings.TrimPrefix(proxy, "---\n")),
+		} {
+			command := exec.CommandContext(t.Context(), usher, "check", "-")
+			command.Stdin = strings.NewReader(input)
+			output, _ := command.CombinedOutput()
+			harness.Contains(t, string(output), field+"location", "use one of: north, south", field+"size", "use one of: small", "1 denied")
+		}
+	}
 }
 
 func cloudWithKubectl(t *testing.T, cluster *harness.Cluster, c *standin.Cloud) {
