@@ -223,7 +223,7 @@ func TestContract(t *testing.T) {
 
 func TestContractOnMoto(t *testing.T) {
 	t.Parallel()
-	account := startMoto(t)
+	account, _ := startMoto(t)
 	for name, test := range contract {
 		t.Run(name, func(t *testing.T) {
 			prefix := newName()

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -134,16 +136,23 @@ func open(t *testing.T, spec v1alpha1.ProxyProviderSpec, installation, key strin
 	return p
 }
 
-// startMoto returns the spec of a provider for an independent imitation of EC2. The addresses that
-// it hands out are made up, and nothing may dial them.
-func startMoto(t *testing.T) v1alpha1.ProxyProviderSpec {
+// startMoto returns the spec of a provider for an independent imitation of EC2, and a client of it.
+// The addresses that it hands out are made up, and nothing may dial them.
+func startMoto(t *testing.T) (v1alpha1.ProxyProviderSpec, *sdk.Client) {
 	path, port := program(t, "moto_server"), fmt.Sprint(freePort(t))
 	start(t, path, "--host", "127.0.0.1", "--port", port)
 	awaitListener(t, "127.0.0.1:"+port)
-	return v1alpha1.ProxyProviderSpec{
+	spec := v1alpha1.ProxyProviderSpec{
 		Type: v1alpha1.ProviderEC2, Endpoint: "http://127.0.0.1:" + port, Image: "ami-12c6146b",
 		CredentialsSecretRef: &v1alpha1.SecretReference{Name: "cloud"}, EC2: &v1alpha1.EC2Placement{Region: "us-east-1"},
 	}
+	api := sdk.New(sdk.Options{
+		Region: spec.EC2.Region, BaseEndpoint: &spec.Endpoint, Credentials: credentials.NewStaticCredentialsProvider("testing", "s", ""),
+	})
+	// The first request makes moto load its model of EC2, which can outlast the provider's time-out.
+	_, err := api.DescribeInstances(t.Context(), &sdk.DescribeInstancesInput{})
+	check(t, err)
+	return spec, api
 }
 
 func awaitListener(t *testing.T, address string) {

@@ -14,9 +14,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/go-logr/logr"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-
 	"github.com/usher-k8s/usher/internal/provider"
 	"github.com/usher-k8s/usher/internal/provider/local"
 	"github.com/usher-k8s/usher/test/controlplane"
@@ -25,22 +22,14 @@ import (
 var plane *controlplane.ControlPlane
 
 func TestMain(m *testing.M) {
-	if err := run(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func run(m *testing.M) (err error) {
 	if len(os.Args) == 2 && os.Args[1] == local.Subcommand {
-		return local.Serve(context.Background())
+		if err := local.Serve(context.Background()); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
 	}
-	log.SetLogger(logr.Discard())
-	if plane, err = controlplane.Start(context.Background(), controlplane.Options{}); err != nil {
-		return err
-	}
-	m.Run()
-	return plane.Stop()
+	os.Exit(controlplane.Main(m, &plane, controlplane.Options{}))
 }
 
 // program finds what make test-providers needs. Without that target the test skips, and under it

@@ -2,8 +2,10 @@ package providers
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"os"
 	"os/exec"
 	"path"
@@ -78,7 +80,7 @@ func onServer(kind v1alpha1.ProxyProviderType) func(*testing.T, provider.Spec) i
 // its files and its port, it makes the exceptions that Local has for a test's origin: the address
 // 127.0.0.1, and a tunnel to originPort. With no originPort it makes neither.
 func runSquid(t *testing.T, i installed, originPort uint16) netip.AddrPort {
-	// A Squid that root starts gives up its rights, and must still read these files.
+	// Squid may run as another user, and must still read these files.
 	dir, err := os.MkdirTemp("", "usher-squid-") //nolint:usetesting // A test's own folder is private.
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
@@ -97,8 +99,11 @@ func runSquid(t *testing.T, i installed, originPort uint16) netip.AddrPort {
 		t.Fatalf("Squid would not listen on port %d:\n%s", i.port, config)
 	}
 	// Each Squid needs a name of its own for its shared memory.
-	args := strings.Fields(strings.ReplaceAll(strings.Join(i.command[1:], " "), squid.Dir, dir))
-	log := start(t, i.command[0], append(args, "-n", fmt.Sprint("usher", address.Port()))...)
+	command := append(strings.Fields(strings.ReplaceAll(strings.Join(i.command, " "), squid.Dir, dir)), "-n", fmt.Sprint("usher", address.Port()))
+	if os.Geteuid() == 0 {
+		command = append(strings.Fields(asNobody), command...)
+	}
+	log := start(t, command[0], command[1:]...)
 	t.Cleanup(func() {
 		segments, _ := filepath.Glob(fmt.Sprintf("/dev/shm/usher%d-*", address.Port()))
 		for _, segment := range segments {
@@ -107,8 +112,7 @@ func runSquid(t *testing.T, i installed, originPort uint16) netip.AddrPort {
 	})
 	controlplane.Eventually(t, func() error {
 		output := read(t, log)
-		// That it sends no Via header is on purpose.
-		if complaint.MatchString(strings.ReplaceAll(output, "WARNING: HTTP requires the use of Via", "")) {
+		if complaint.MatchString(harmless.ReplaceAllString(output, "")) {
 			t.Fatal("Squid complains of its configuration")
 		}
 		if !strings.Contains(output, "Accepting HTTP") {
@@ -120,7 +124,36 @@ func runSquid(t *testing.T, i installed, originPort uint16) netip.AddrPort {
 	return address
 }
 
-var complaint = regexp.MustCompile(`WARNING|ERROR|FATAL|SECURITY`)
+// asNobody starts Squid as a pod and a server do: without privilege, and unable to write to its own folders.
+const asNobody = "setpriv --reuid=65534 --regid=65534 --clear-groups --no-new-privs --pdeathsig=keep"
+
+var (
+	complaint = regexp.MustCompile(`WARNING|ERROR|FATAL|SECURITY`)
+	// Squid sends no Via header on purpose, and has no rights to give up before it starts a helper.
+	harmless = regexp.MustCompile(`WARNING: (HTTP requires the use of Via|no_suid)`)
+)
+
+// A site's script can read the error page of a request that it made through a crawler's browser.
+func TestSquidErrorPagesQuoteNoRequest(t *testing.T) {
+	t.Parallel()
+	program(t, "squid")
+	i := inPod(t, newSpec(t))
+	// This was the default until the fix of CVE-2025-62168, which an image may lack.
+	file := path.Join(squid.Dir, squid.ConfigFile)
+	i.files[file] = "email_err_data on\n" + i.files[file]
+	through := &url.URL{Scheme: "http", Host: runSquid(t, i, 0).String(), User: url.UserPassword(login.Username, login.Password)}
+	browser := &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(through), DisableKeepAlives: true}}
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://127.0.0.1:9/", nil)
+	check(t, err)
+	response, err := browser.Do(request)
+	check(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	check(t, err)
+	if response.StatusCode != http.StatusForbidden || strings.Contains(string(page), "User-Agent") {
+		t.Errorf("got %s with:\n%s", response.Status, page)
+	}
+}
 
 func TestSquidRefusesLoopbackAsRendered(t *testing.T) {
 	t.Parallel()

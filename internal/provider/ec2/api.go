@@ -110,6 +110,7 @@ var kinds = map[error][]string{
 	provider.ErrThrottled: {"RequestLimitExceeded", "Throttling"},
 	provider.ErrCredentials: {
 		"AuthFailure", "UnauthorizedOperation", "InvalidClientTokenId", "SignatureDoesNotMatch", "RequestExpired", "OptInRequired", "Blocked",
+		"SsmAccessDenied",
 	},
 	provider.ErrQuota: {
 		"VcpuLimitExceeded", "InstanceLimitExceeded", "InsufficientInstanceCapacity", "InsufficientFreeAddressesInSubnet",

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -131,16 +132,26 @@ func (e *ec2) Get(ctx context.Context, name string) (provider.Instance, error) {
 	if len(found) == 0 {
 		return provider.Instance{}, fmt.Errorf("%w: %s", provider.ErrNotFound, name)
 	}
-	return instanceOf(found[0]), nil
+	return distinct(found)[0], nil
 }
 
 func (e *ec2) List(ctx context.Context) ([]provider.Instance, error) {
 	found, err := e.instances(ctx)
-	instances := make([]provider.Instance, len(found))
+	return distinct(found), err
+}
+
+// distinct reports instances that share a name as one that has stopped, so that all are deleted. A
+// client token holds only within a zone, so a create that is repeated in another launches again.
+func distinct(found []types.Instance) []provider.Instance {
+	byName := map[string]provider.Instance{}
 	for i := range found {
-		instances[i] = instanceOf(found[i])
+		instance := instanceOf(found[i])
+		if _, twice := byName[instance.Name]; twice {
+			instance.State, instance.Detail = provider.Stopped, "it was launched twice"
+		}
+		byName[instance.Name] = instance
 	}
-	return instances, err
+	return slices.Collect(maps.Values(byName))
 }
 
 func (e *ec2) Delete(ctx context.Context, name string) error {
@@ -151,7 +162,6 @@ func (e *ec2) Delete(ctx context.Context, name string) error {
 	if len(found) == 0 {
 		return e.removeGroup(ctx, name)
 	}
-	// There can be several on a compatible cloud that ignores client tokens.
 	var ids []string
 	for i := range found {
 		if instanceOf(found[i]).State != provider.Deleting {

@@ -15,8 +15,12 @@ import (
 	"github.com/usher-k8s/usher/internal/provider"
 )
 
-// createdTag gives the sweep an age, which EC2 does not keep for a group.
-const createdTag = "usher.dev/created"
+const (
+	// createdTag gives the sweep an age, which EC2 does not keep for a group.
+	createdTag = "usher.dev/created"
+	// subnetTag names the subnet in whose VPC a group was made. It is of no use in another.
+	subnetTag = "usher.dev/subnet"
+)
 
 // ensureGroup returns the ID of a group that admits exactly the spec's sources.
 func (e *ec2) ensureGroup(ctx context.Context, spec provider.Spec) (string, error) {
@@ -35,19 +39,25 @@ func (e *ec2) ensureGroup(ctx context.Context, spec provider.Spec) (string, erro
 		if id, err = e.newGroup(ctx, spec.Name); err != nil {
 			return "", err
 		}
+	case tagValue(groups[0].Tags, subnetTag) != e.subnet:
+		return "", e.discardGroup(ctx, spec.Name, "is for another subnet")
 	case len(groups[0].IpPermissions) == 0:
 		id = groups[0].GroupId
 	case slices.Equal(rules(groups[0].IpPermissions), rules(wanted)):
 		return aws.ToString(groups[0].GroupId), nil
 	default:
-		return "", errors.Join(errors.New("the security group of an earlier try admits other sources, and is made again"),
-			e.removeGroup(ctx, spec.Name))
+		return "", e.discardGroup(ctx, spec.Name, "admits other sources")
 	}
 	_, err = e.authorizeIngress(ctx, &sdk.AuthorizeSecurityGroupIngressInput{GroupId: id, IpPermissions: wanted})
 	if err != nil && !hasCode(err, "InvalidPermission.Duplicate") {
 		return "", failure("opening the security group", err)
 	}
 	return aws.ToString(id), nil
+}
+
+// discardGroup fails this try, and clears the way for the next.
+func (e *ec2) discardGroup(ctx context.Context, name, fault string) error {
+	return errors.Join(fmt.Errorf("the security group of an earlier try %s, and is made again", fault), e.removeGroup(ctx, name))
 }
 
 func (e *ec2) newGroup(ctx context.Context, name string) (*string, error) {
@@ -68,6 +78,7 @@ func (e *ec2) newGroup(ctx context.Context, name string) (*string, error) {
 			return nil, fmt.Errorf("%w: the subnet %s does not exist", provider.ErrBadSpec, e.subnet)
 		}
 		input.VpcId = found.Subnets[0].VpcId
+		input.TagSpecifications[0].Tags = append(input.TagSpecifications[0].Tags, tag(subnetTag, e.subnet))
 	}
 	// A duplicate is an earlier try's group that reads do not show yet, so the next try finds it.
 	created, err := e.createGroup(ctx, input)

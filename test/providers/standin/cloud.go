@@ -73,6 +73,7 @@ type Firewall struct {
 
 	id      int64
 	name    string
+	vpc     string
 	created time.Time
 }
 
@@ -100,6 +101,8 @@ const (
 	pageSize = 50
 	// UnknownSize is the only size that a Cloud does not have.
 	UnknownSize = "colossal"
+	// ForbiddenImage is an SSM parameter that the EC2 account may not read.
+	ForbiddenImage = "resolve:ssm:/private"
 )
 
 // New starts a Hetzner or EC2 account that ends with the test.

@@ -24,6 +24,7 @@ type ec2Reply struct {
 	Reservations []ec2Reservation `xml:"reservationSet>item"`
 	Instances    []ec2Instance    `xml:"instancesSet>item"`
 	Groups       []ec2Group       `xml:"securityGroupInfo>item"`
+	VPCs         []string         `xml:"subnetSet>item>vpcId"`
 	GroupID      string           `xml:"groupId,omitempty"`
 	NextToken    string           `xml:"nextToken,omitempty"`
 	Code         string           `xml:"Errors>Error>Code,omitempty"`
@@ -73,7 +74,7 @@ func (e ec2) serve(w http.ResponseWriter, r *http.Request, throttled bool) {
 	action := map[string]func(url.Values, *ec2Reply) *refusal{
 		"RunInstances": e.run, "DescribeInstances": e.describeInstances, "TerminateInstances": e.terminate,
 		"CreateSecurityGroup": e.createGroup, "AuthorizeSecurityGroupIngress": e.authorize,
-		"DescribeSecurityGroups": e.describeGroups, "DeleteSecurityGroup": e.deleteGroup,
+		"DescribeSecurityGroups": e.describeGroups, "DeleteSecurityGroup": e.deleteGroup, "DescribeSubnets": e.describeSubnets,
 	}[e.operation(r)]
 	reply, refused := &ec2Reply{RequestID: fmt.Sprint("request-", e.requests[e.operation(r)])}, badRequest("InvalidAction")
 	switch {
@@ -161,10 +162,13 @@ func (e ec2) run(form url.Values, reply *ec2Reply) *refusal {
 	}
 	m.Name = m.Labels["Name"]
 	data, err := base64.StdEncoding.DecodeString(form.Get("UserData"))
-	earlier := find(e.machines, func(other *Machine) bool { return other.token == m.token })
+	// A token holds only within a zone.
+	earlier := find(e.machines, func(other *Machine) bool { return other.token == m.token && other.Location == m.Location })
 	switch {
 	case err != nil || len(data) > 16<<10 || len(m.token) > 64 || m.Size == UnknownSize:
 		return badRequest("InvalidParameterValue")
+	case form.Get("ImageId") == ForbiddenImage:
+		return &refusal{http.StatusBadRequest, "SsmAccessDenied", "arn:aws:iam::111122223333:user/usher may not call ssm:GetParameters"}
 	case earlier != nil && e.stage(earlier) == gone:
 		return badRequest("IdempotentInstanceTerminated")
 	case earlier != nil && earlier.request != m.request:
@@ -173,6 +177,8 @@ func (e ec2) run(form url.Values, reply *ec2Reply) *refusal {
 		m = earlier
 	case m.Firewall == nil:
 		return badRequest("InvalidGroup.NotFound")
+	case m.Firewall.vpc != vpcOf(form.Get("NetworkInterface.1.SubnetId")):
+		return badRequest("InvalidParameter")
 	case len(e.existing()) >= e.settings.Quota:
 		return badRequest("VcpuLimitExceeded")
 	default:
@@ -205,9 +211,17 @@ func (e ec2) terminate(form url.Values, _ *ec2Reply) *refusal {
 	return nil
 }
 
+// vpcOf gives each subnet a VPC of its own. With no subnet it is empty, for the default VPC.
+func vpcOf(subnet string) string { return strings.Replace(subnet, "subnet-", "vpc-", 1) }
+
+func (ec2) describeSubnets(form url.Values, reply *ec2Reply) *refusal {
+	reply.VPCs = []string{vpcOf(form.Get("SubnetId.1"))}
+	return nil
+}
+
 func (e ec2) createGroup(form url.Values, reply *ec2Reply) *refusal {
-	f := &Firewall{name: form.Get("GroupName"), Labels: tagsFor(form, "security-group")}
-	if find(e.firewalls, func(other *Firewall) bool { return other.name == f.name }) != nil {
+	f := &Firewall{name: form.Get("GroupName"), vpc: form.Get("VpcId"), Labels: tagsFor(form, "security-group")}
+	if find(e.firewalls, func(other *Firewall) bool { return other.name == f.name && other.vpc == f.vpc }) != nil {
 		return badRequest("InvalidGroup.Duplicate")
 	}
 	e.addFirewall(f)
