@@ -1,6 +1,6 @@
 #!/bin/sh
-# Runs the provider tests that need Squid, cloud-init and moto, and the clouds' crash matrix. Any
-# other arguments go to go test.
+# Runs the provider tests that need Squid, cloud-init and moto, and the slow rows of the crash
+# matrix. Any other arguments go to go test.
 #
 # With --install it first installs what is missing: Squid and cloud-init with apt-get, which needs
 # root or sudo, and moto from conda-forge into the user's cache folder, which needs micromamba.
@@ -54,4 +54,4 @@ fi
 
 export USHER_TEST_PROVIDERS=1
 go test -count=1 -timeout 20m "$@" ./test/providers
-go test -count=1 -timeout 20m -run 'CrashMatrix/(Hetzner|EC2)' "$@" ./controllers/proxy
+go test -count=1 -timeout 20m -run 'CrashMatrix/(Kubernetes|Hetzner|EC2)' "$@" ./controllers/proxy

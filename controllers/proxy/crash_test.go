@@ -20,7 +20,6 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/provider"
-	rules "github.com/usher-k8s/usher/internal/proxy"
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/providers/standin"
 )
@@ -285,8 +284,9 @@ func TestCrashMatrix(t *testing.T) {
 	for kind, steps := range creations {
 		for name, story := range stories {
 			t.Run(string(kind)+"/"+name, func(t *testing.T) {
-				if rules.IsCloud(kind) && os.Getenv("USHER_TEST_PROVIDERS") == "" {
-					t.Skip("the clouds' rows are slow; run make test-providers")
+				// Local's rows have every step of the reconciler. The others add their providers' own.
+				if kind != v1alpha1.ProviderLocal && os.Getenv("USHER_TEST_PROVIDERS") == "" {
+					t.Skip("this row is slow; run make test-providers")
 				}
 				c := newCrashes(t, kind)
 				for point := 0; story(c, point); {

@@ -27,7 +27,7 @@ func (l *pagedList) List(context.Context) ([]provider.Instance, error) {
 	return l.instances, nil
 }
 
-// hetznerTiming is for its Timing alone. Its endpoint is the stand-in all the same.
+// hetznerTiming gives a provider of which only the Timing is used.
 func hetznerTiming(t *testing.T) provider.Provider {
 	t.Helper()
 	cloud := standin.New(t, v1alpha1.ProviderHetzner, clocktesting.NewFakeClock(time.Now()))
