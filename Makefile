@@ -7,6 +7,9 @@ export GOFLAGS := $(GOFLAGS) -tags=kustomize_disable_go_plugin_support
 # Only on macOS does the race detector work without cgo.
 RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
 
+# These suites compare many verdicts or outputs, by code that the others run under the race detector.
+VERDICTS = demo|kueue|library|parity|seeing
+
 .PHONY: build demo test test-multicluster test-providers test-faults test-oldest soak lint generate verify controlplane image push dist
 
 build: ## Build bin/usher.
@@ -26,11 +29,12 @@ demo: controlplane ## Run Usher on a local control plane and walk through the sa
 	@go build -o bin/ ./cmd/usher ./test/demo
 	@exec bin/demo
 
-test: controlplane build ## Run every test that needs only Go, with the race detector.
+test: controlplane build ## Run every test that needs only Go.
 	@[ -n "$(RACE)" ] || echo "No C compiler, so the tests run without the race detector."
 	$(if $(RACE),go build -race -o bin/race/usher ./cmd/usher)
 	go build -C test/kueue/manager -o ../../../bin/kueue .
-	go test $(RACE) -timeout 30m $$(go list ./... | grep -v -e /test/budget$$ -e /test/faults$$)
+	go test $(RACE) -p 3 -timeout 30m $$(go list ./... | grep -v -E '/test/(budget|faults|$(VERDICTS))$$')
+	go test -p 3 -timeout 30m $$(go list ./... | grep -E '/test/($(VERDICTS))$$')
 	go test -C hack/release .
 	@# Its 500 concurrent writes need both cores, so it runs alone.
 	go test $(RACE) -timeout 30m ./test/budget

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/member"
 	rules "github.com/usher-k8s/usher/internal/work"
 )
@@ -172,7 +173,7 @@ func (p *pass) record(ctx context.Context, due []*item) error {
 		return nil
 	}
 	p.work.Status.Inventory = p.inventory.entries()
-	err := stored("inventory", p.client.Status().Update(ctx, p.work))
+	err := commit.Status(ctx, p.client, p.work)
 	p.confirmed = err == nil
 	return err
 }

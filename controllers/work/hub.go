@@ -2,11 +2,9 @@ package work
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -21,34 +19,12 @@ import (
 // maxNote is the most that an Event's note may hold. Conditions keep to it too.
 const maxNote = 1024
 
-// errStale ends a pass whose object or connection has since changed. The change starts the next.
-var errStale = errors.New("the pass is out of date")
-
 // hub is the reconcilers' access to the cluster that Usher runs in.
 type hub struct {
 	// client reads from the cache, so it must never be asked for a Secret.
 	client client.Client
 	live   client.Reader
 	events events.EventRecorder
-}
-
-// setFinalizer applies controllerutil's AddFinalizer or RemoveFinalizer, and stores any change.
-func (h hub) setFinalizer(ctx context.Context, o client.Object, edit func(client.Object, string) bool, name string) error {
-	before := o.DeepCopyObject().(client.Object)
-	if edit(o, name) {
-		return stored("finalizers", h.client.Patch(ctx, o, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
-	}
-	return nil
-}
-
-// stored interprets the error of a write to the object being reconciled.
-func stored(what string, err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return errStale
-	} else if err != nil {
-		return fmt.Errorf("storing the %s: %w", what, err)
-	}
-	return nil
 }
 
 // works lists the cached Works that match, for a change to something that they depend on.

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/kubeconfig"
 	"github.com/usher-k8s/usher/internal/member"
 	rules "github.com/usher-k8s/usher/internal/work"
@@ -44,7 +45,7 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	switch err := r.reconcile(ctx, cluster); {
-	case errors.Is(err, errStale):
+	case errors.Is(err, commit.ErrStale):
 		// Not every update starts a pass.
 		return reconcile.Result{RequeueAfter: firstPause}, nil
 	case err != nil:
@@ -60,9 +61,9 @@ func (r *clusterReconciler) reconcile(ctx context.Context, cluster *v1alpha1.Mem
 		if user, err = r.firstUser(ctx, cluster.Name); err != nil {
 			return err
 		} else if user == "" {
-			return r.setFinalizer(ctx, cluster, controllerutil.RemoveFinalizer, v1alpha1.MemberClusterFinalizer)
+			return commit.Finalizer(ctx, r.client, cluster, controllerutil.RemoveFinalizer, v1alpha1.MemberClusterFinalizer)
 		}
-	} else if err := r.setFinalizer(ctx, cluster, controllerutil.AddFinalizer, v1alpha1.MemberClusterFinalizer); err != nil {
+	} else if err := commit.Finalizer(ctx, r.client, cluster, controllerutil.AddFinalizer, v1alpha1.MemberClusterFinalizer); err != nil {
 		return err
 	}
 	before := cluster.Status.DeepCopy()
@@ -158,7 +159,7 @@ func (r *clusterReconciler) report(ctx context.Context, cluster *v1alpha1.Member
 	if equality.Semantic.DeepEqual(&cluster.Status, before) {
 		return nil
 	}
-	if err := stored("status", r.client.Status().Update(ctx, cluster)); err != nil {
+	if err := commit.Status(ctx, r.client, cluster); err != nil {
 		return err
 	}
 	if ready.reason != readyReason(before.Conditions) {

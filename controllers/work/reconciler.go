@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/member"
 	rules "github.com/usher-k8s/usher/internal/work"
 )
@@ -72,7 +73,7 @@ func (r *workReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 	if w.DeletionTimestamp != nil {
 		step = p.finalize
 	}
-	if err := step(ctx); errors.Is(err, errStale) {
+	if err := step(ctx); errors.Is(err, commit.ErrStale) {
 		return reconcile.Result{}, nil
 	} else if err != nil {
 		return reconcile.Result{}, err
@@ -85,7 +86,7 @@ func (r *workReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 
 // sync checks again what admission did, since a cluster or a namespace's labels can change.
 func (p *pass) sync(ctx context.Context) error {
-	if err := p.setFinalizer(ctx, p.work, controllerutil.AddFinalizer, v1alpha1.WorkFinalizer); err != nil {
+	if err := commit.Finalizer(ctx, p.client, p.work, controllerutil.AddFinalizer, v1alpha1.WorkFinalizer); err != nil {
 		return err
 	}
 	manifests, errs := rules.Validate(p.work)
@@ -137,7 +138,7 @@ func (p *pass) finalize(ctx context.Context) error {
 				"%s; to let the Work go and leave its objects, set spec.deletionPolicy: Orphan", clip(p.mask.Text(obstacle.message), maxNote-128)))
 		}
 	}
-	return p.setFinalizer(ctx, p.work, controllerutil.RemoveFinalizer, v1alpha1.WorkFinalizer)
+	return commit.Finalizer(ctx, p.client, p.work, controllerutil.RemoveFinalizer, v1alpha1.WorkFinalizer)
 }
 
 func (p *pass) checkPlacement(ctx context.Context) (finding, error) {
@@ -170,7 +171,7 @@ func (p *pass) checkLink(ctx context.Context) (finding, error) {
 	case cluster == nil:
 		return findingf(v1alpha1.ReasonClusterUnavailable, "MemberCluster %q does not exist", p.work.Spec.Cluster), nil
 	case p.reason == "":
-		return finding{}, errStale
+		return finding{}, commit.ErrStale
 	}
 	return findingf(v1alpha1.ReasonClusterUnavailable, "MemberCluster %q is not ready (%s)", p.work.Spec.Cluster, p.reason), nil
 }
@@ -195,7 +196,7 @@ func (p *pass) onMember(ctx context.Context, do func(context.Context) error) (er
 	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
 	defer cancel()
 	if err = do(ctx); p.connection.Closed() {
-		return errStale
+		return commit.ErrStale
 	}
 	return err
 }
@@ -211,7 +212,7 @@ func (p *pass) confirm(ctx context.Context) error {
 		return fmt.Errorf("reading the Work: %w", err)
 	}
 	if p.confirmed = current.ResourceVersion == p.work.ResourceVersion; !p.confirmed {
-		return errStale
+		return commit.ErrStale
 	}
 	return nil
 }

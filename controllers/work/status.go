@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 )
 
 // failures are the reasons that will not pass by themselves.
@@ -93,7 +94,7 @@ func (p *pass) store(ctx context.Context, statuses []v1alpha1.ManifestStatus, ov
 	if equality.Semantic.DeepEqual(&w.Status, latest) {
 		return nil
 	}
-	if err := stored("status", p.client.Status().Update(ctx, w)); err != nil {
+	if err := commit.Status(ctx, p.client, w); err != nil {
 		return err
 	}
 	for _, e := range news(p.before, w.Status.ManifestStatuses, ready.finding) {

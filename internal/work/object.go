@@ -110,7 +110,7 @@ func formsOf(value string) []string {
 		return append(forms, quoted, "'"+value+"'")
 	}
 	asJSON, _ := json.Marshal(value) // A string always encodes.
-	return append(forms, trimmed, quoted[1:len(quoted)-1], string(asJSON[1:len(asJSON)-1]), fmt.Sprint([]byte(value)))
+	return append(forms, trimmed, quoted[1:len(quoted)-1], string(asJSON[1:len(asJSON)-1]), fmt.Sprintf("%d", []byte(value)))
 }
 
 // Text returns text with the values hidden.

@@ -139,7 +139,7 @@ func TestMask(t *testing.T) {
 		"bad: " + long:                       "bad: (hidden)",
 		fmt.Sprintf("%q", long):              `"(hidden)"`,
 		`"open \u003csesame\u003e\n\"now\""`: `"(hidden)"`,
-		fmt.Sprint([]byte(long)):             "(hidden)",
+		fmt.Sprintf("%d", []byte(long)):      "(hidden)",
 		"c2VzYW1l or sesame":                 "(hidden) or (hidden)",
 		`"42" or NDI= of 142, in public`:     "(hidden) or (hidden) of 142, in public",
 	} {
