@@ -42,7 +42,7 @@ test: controlplane build ## Run every test that needs only Go.
 test-multicluster: controlplane ## Run the part of test that has a hub and two members.
 	go test $(RACE) -timeout 30m ./test/multicluster
 
-test-providers: controlplane ## Test the proxy providers against Squid, cloud-init and moto.
+test-providers: controlplane ## Test the proxy providers against Squid, cloud-init and moto, and crash each at every step.
 	hack/test-providers.sh
 
 test-faults: controlplane build bin/helm ## Install the chart, and break things under traffic. Linux only.
