@@ -33,11 +33,11 @@ test: controlplane build ## Run every test that needs only Go.
 	@[ -n "$(RACE)" ] || echo "No C compiler, so the tests run without the race detector."
 	$(if $(RACE),go build -race -o bin/race/usher ./cmd/usher)
 	go build -C test/kueue/manager -o ../../../bin/kueue .
-	go test $(RACE) -p 3 -timeout 30m $$(go list ./... | grep -v -E '/test/(budget|faults|$(VERDICTS))$$')
-	go test -p 3 -timeout 30m $$(go list ./... | grep -E '/test/($(VERDICTS))$$')
+	go test $(RACE) -timeout 30m $$(go list ./... | grep -v -E '/test/(budget|faults|multicluster|$(VERDICTS))$$')
+	go test -timeout 30m $$(go list ./... | grep -E '/test/($(VERDICTS))$$')
 	go test -C hack/release .
-	@# Its 500 concurrent writes need both cores, so it runs alone.
-	go test $(RACE) -timeout 30m ./test/budget
+	@# 500 concurrent writes need both cores, and so do three API servers, so each of these runs alone.
+	go test $(RACE) -p 1 -timeout 30m ./test/budget ./test/multicluster
 
 test-multicluster: controlplane ## Run the part of test that has a hub and two members.
 	go test $(RACE) -timeout 30m ./test/multicluster

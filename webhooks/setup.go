@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/budget"
 	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/cluster"
@@ -63,6 +64,9 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	}
 	policies, err := watchPolicies(ctx, mgr, func(string) {}, forgetPolicy)
 	if err != nil {
+		return err
+	}
+	if _, err := follow(ctx, mgr, &v1alpha1.MemberCluster{}, func(*v1alpha1.MemberCluster) { review.PrepareForWorks() }, func(string) {}); err != nil {
 		return err
 	}
 	registerMetrics()

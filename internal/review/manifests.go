@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,15 @@ import (
 // memberServer stands in for a member's API server. It takes no CRD from a Work, whose author could
 // give a kind another resource name, and so take it out of a policy's sight.
 var memberServer = apiserver.New(apiserver.Options{})
+
+// PrepareForWorks loads the schemas that the first Work would otherwise wait for.
+var PrepareForWorks = sync.OnceFunc(func() {
+	for _, gvk := range []schema.GroupVersionKind{
+		v1alpha1.GroupVersion.WithKind("Proxy"), {Group: kinds.ProvisioningRequests.Group, Version: "v1", Kind: "ProvisioningRequest"},
+	} {
+		_, _ = memberServer.Kind(gvk) // A Work that needs the kind gets any error.
+	}
+})
 
 // carried is a manifest on its way to a member, with the Work that has it.
 type carried struct {
