@@ -159,3 +159,15 @@ tests:
     exp_alerts:
     - exp_labels: {severity: warning, controller: proxy}
       exp_annotations: {summary: 'The proxy controller fails 50% of its reconciles. Search the controllers'' log for "Reconciler error".'}
+
+- name: a deleted webhook configuration
+  interval: 1m
+  input_series:
+  - {series: 'usher_enforcement_off{instance="leader"}', values: 0 0 1x5}
+  alert_rule_test:
+  - {alertname: UsherEnforcementOff, eval_time: 1m}
+  - alertname: UsherEnforcementOff
+    eval_time: 5m
+    exp_alerts:
+    - exp_labels: {severity: critical, instance: leader}
+      exp_annotations: {summary: "Usher's webhook configuration has been deleted, so no policy or budget holds. Upgrade or apply the installation to restore it."}
