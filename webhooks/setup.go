@@ -36,17 +36,21 @@ type Options struct {
 	NoGPUClasses bool
 	// NoReservations says that nothing provisions the reserve class, so no pod is to wait for that.
 	NoReservations bool
+	// NoProxies and NoMemberClusters have the author of a Proxy, and of a Work, warned that nothing acts on it.
+	NoProxies, NoMemberClusters bool
 	// Stopping, if set, is closed some time before the server stops.
 	Stopping <-chan struct{}
 }
 
 func (o Options) settings() review.Settings {
 	return review.Settings{
-		Namespace:      o.Namespace,
-		NoGPUClasses:   o.NoGPUClasses,
-		NoReservations: o.NoReservations,
-		Exemptions:     review.Exemptions{Namespaces: append([]string{o.Namespace}, o.ExemptNamespaces...)},
-		Caps:           class.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
+		Namespace:        o.Namespace,
+		NoGPUClasses:     o.NoGPUClasses,
+		NoReservations:   o.NoReservations,
+		NoProxies:        o.NoProxies,
+		NoMemberClusters: o.NoMemberClusters,
+		Exemptions:       review.Exemptions{Namespaces: append([]string{o.Namespace}, o.ExemptNamespaces...)},
+		Caps:             class.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
 	}
 }
 

@@ -22,10 +22,10 @@ const (
 
 // admissionFlags are the settings that change verdicts.
 type admissionFlags struct {
-	namespace, reservationNamespace, proxyNamespace string
-	exemptNamespaces                                []string
-	gpuClasses, reservations                        bool
-	caps                                            class.Caps
+	namespace, reservationNamespace, proxyNamespace   string
+	exemptNamespaces                                  []string
+	gpuClasses, reservations, proxies, memberClusters bool
+	caps                                              class.Caps
 }
 
 func (f *admissionFlags) bind(flags *pflag.FlagSet) {
@@ -35,6 +35,8 @@ func (f *admissionFlags) bind(flags *pflag.FlagSet) {
 		"namespaces in which no Policy applies to built-in kinds, beside kube-system and Usher's own")
 	flags.BoolVar(&f.gpuClasses, "gpu-classes", true, "apply GPUClasses, count their devices and copy their licences")
 	flags.BoolVar(&f.reservations, "reservations", true, "provision requests of the reserve class, and hand their capacity to pods")
+	flags.BoolVar(&f.proxies, "proxies", true, "provision Proxies")
+	flags.BoolVar(&f.memberClusters, "member-clusters", true, "connect to MemberClusters and carry Works to them")
 	flags.StringVar(&f.reservationNamespace, "reservation-namespace", defaultReservationNamespace, "namespace of the placeholder pods")
 	flags.StringVar(&f.proxyNamespace, "proxy-namespace", proxycontroller.DefaultPodNamespace, "namespace of the Kubernetes provider's pods")
 	flags.Int64Var(&f.caps.MaxPods, "reservation-max-pods", caps.MaxPods, "most pods in one request of the reserve class")
@@ -46,7 +48,7 @@ func (f *admissionFlags) settings() review.Settings {
 	exempt := append([]string{f.namespace, f.reservationNamespace, f.proxyNamespace}, f.exemptNamespaces...)
 	return review.Settings{
 		Namespace: f.namespace, Exemptions: review.Exemptions{Namespaces: exempt}, Caps: f.caps,
-		NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations,
+		NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations, NoProxies: !f.proxies, NoMemberClusters: !f.memberClusters,
 	}
 }
 
@@ -61,7 +63,8 @@ func (f *admissionFlags) adoptExemptions(ctx context.Context, live client.Reader
 
 func (f *admissionFlags) webhookOptions() webhooks.Options {
 	return webhooks.Options{
-		Namespace: f.namespace, ExemptNamespaces: f.settings().Exemptions.Namespaces, NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations,
+		Namespace: f.namespace, ExemptNamespaces: f.settings().Exemptions.Namespaces,
+		NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations, NoProxies: !f.proxies, NoMemberClusters: !f.memberClusters,
 		MaxPods: f.caps.MaxPods, MaxValidUntil: f.caps.MaxValidUntil, MaxBooking: f.caps.MaxBooking,
 	}
 }

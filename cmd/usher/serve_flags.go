@@ -35,10 +35,9 @@ type serveFlags struct {
 	lease, shutdownDelay, auditInterval           time.Duration
 	logLevel                                      string
 
-	proxies, memberClusters bool
-	proxy                   proxycontroller.Options
-	reservation             reservation.Options
-	work                    workcontroller.Options
+	proxy       proxycontroller.Options
+	reservation reservation.Options
+	work        workcontroller.Options
 }
 
 func (f *serveFlags) bind(flags *pflag.FlagSet) {
@@ -63,7 +62,6 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.proxy.InstallationID, "installation-id", "",
 		"label on this installation's proxy instances (default derived from the cluster and --system-namespace)")
 	flags.StringSliceVar(&f.proxy.Endpoints, "provider-endpoints", nil, "URLs that a ProxyProvider's spec.endpoint may name")
-	flags.BoolVar(&f.proxies, "proxies", true, "provision Proxies")
 	flags.StringVar(&f.proxy.LocalDir, "local-provider-dir", "", "allow the Local proxy provider, with its state in this folder")
 	flags.StringSliceVar(&f.proxy.LocalAllowDestinations, "local-provider-allow-destinations", nil,
 		"CIDRs that Local proxies connect to although they are not public")
@@ -71,7 +69,6 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.proxy.PollInterval, "proxy-poll-interval", 30*time.Second, "time between looks at a settled proxy")
 	flags.StringVar(&f.reservation.Image, "reservation-image", "", "image of the placeholder pods (default Kubernetes' pause image)")
 
-	flags.BoolVar(&f.memberClusters, "member-clusters", true, "connect to MemberClusters and carry Works to them")
 	flags.DurationVar(&f.work.ProbeInterval, "member-probe-interval", 10*time.Second, "time between probes of a member cluster")
 	flags.DurationVar(&f.work.ProbeTimeout, "member-probe-timeout", 5*time.Second,
 		"how long a probe may take; two failures in a row make a member unreachable")

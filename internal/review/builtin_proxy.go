@@ -63,6 +63,9 @@ func (v *review) checkProxy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if v.NoProxies {
+		v.verdict.warn("this installation has proxies switched off, so nothing will provision the Proxy")
+	}
 	var providers []v1alpha1.ProxyProvider
 	var unlisted error
 	if !isExternal(v.in.Object) {

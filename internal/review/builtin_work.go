@@ -41,6 +41,9 @@ func (v *review) checkWork(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if v.NoMemberClusters {
+		v.verdict.warn("this installation has member clusters switched off, so nothing will apply the Work")
+	}
 	enforce(v, w, func(w *v1alpha1.Work) field.ErrorList {
 		_, errs := work.Validate(w)
 		return errs

@@ -26,6 +26,8 @@ type Settings struct {
 	NoGPUClasses bool
 	// NoReservations says that nothing provisions the reserve class.
 	NoReservations bool
+	// NoProxies and NoMemberClusters say that nothing acts on Proxies, and on Works.
+	NoProxies, NoMemberClusters bool
 }
 
 // Reviewer mutates and validates requests. It is safe for concurrent use if its View is.

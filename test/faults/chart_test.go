@@ -90,6 +90,8 @@ func TestTheLeastInstallation(t *testing.T) {
 	in.Run(t, "", "wait", "--for=condition=Established", requestCRD)
 	reserve := strings.Replace(requestOf(2), "check-capacity.autoscaling.x-k8s.io", v1alpha1.ReserveClass, 1)
 	harness.Contains(t, in.Run(t, reserve, "create", "-n", namespace, "-f", "-"), "switched off")
+	const external = "{apiVersion: usher.dev/v1alpha1, kind: Proxy, metadata: {name: p}, spec: {mode: External, endpoint: {host: proxy.example.com}}}"
+	harness.Contains(t, in.Run(t, external, "create", "-n", namespace, "-f", "-"), "switched off")
 	in.Run(t, "", "wait", "budget/a", `--for=jsonpath={.status.used.nvidia\.com/gpu}=2`)
 	version := func() string { return in.Run(t, "", "get", requestCRD, "-o", "jsonpath={.metadata.resourceVersion}") }
 	before := version()
