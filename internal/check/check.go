@@ -16,11 +16,13 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/budget"
 	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/kinds"
 	"github.com/usher-k8s/usher/internal/manifest"
+	"github.com/usher-k8s/usher/internal/parallel"
 	"github.com/usher-k8s/usher/internal/policy"
 	"github.com/usher-k8s/usher/internal/report"
 	"github.com/usher-k8s/usher/internal/review"
@@ -31,6 +33,8 @@ type Options struct {
 	review.Settings
 	// Context holds policies, and objects that may be referred to. None of it gets a result.
 	Context []manifest.Entry
+	// Compiled, if set, keeps the policies of Context for later runs.
+	Compiled *Compiled
 	// Cluster, if set, has what the files lack. An object that it stores is judged as an update.
 	Cluster cluster.View
 	// DefaultNamespace is for objects that name none.
@@ -108,9 +112,9 @@ func (b *backlog) takeKinds(kinds ...schema.GroupKind) []*item {
 	return b.take(func(it *item) bool { return slices.Contains(kinds, it.gvk.GroupKind()) })
 }
 
-// Policies returns the policies among entries, which are checked as if they were being applied.
-func Policies(ctx context.Context, entries []manifest.Entry, settings review.Settings) (*policy.Set, error) {
-	c := newChecker(ctx, &manifest.Input{}, Options{Settings: settings, Context: entries})
+// Policies returns the policies of the context, which are checked as if they were being applied.
+func Policies(ctx context.Context, o Options) (*policy.Set, error) {
+	c := newChecker(ctx, &manifest.Input{}, o)
 	set := c.policies.set()
 	c.checkSpelling(ctx, set.All())
 	if len(c.report.Errors) > 0 {
@@ -121,16 +125,23 @@ func Policies(ctx context.Context, entries []manifest.Entry, settings review.Set
 
 // checkSpelling puts the run in doubt over what a cluster would refuse, and returns its warnings.
 func (c *checker) checkSpelling(ctx context.Context, policies []*policy.Policy) (notes []string) {
-	for _, p := range policies {
-		if p.Native || len(p.Errors) > 0 {
-			continue
+	type finding struct {
+		misspelt field.ErrorList
+		warnings []string
+		err      error
+	}
+	found := make([]finding, len(policies))
+	forEach(len(policies), func(i int) {
+		if p, f := policies[i], &found[i]; !p.Native && len(p.Errors) == 0 {
+			f.misspelt, f.warnings, f.err = p.CheckSpelling(ctx, c.world)
 		}
-		misspelt, warnings, err := p.CheckSpelling(ctx, c.world)
-		c.doubt(err)
-		for _, err := range misspelt {
+	})
+	for i, p := range policies {
+		c.doubt(found[i].err)
+		for _, err := range found[i].misspelt {
 			c.doubt(fmt.Errorf("policy %s: %s: %s", p.Name, err.Field, err.Detail))
 		}
-		for _, warning := range warnings {
+		for _, warning := range found[i].warnings {
 			notes = append(notes, fmt.Sprintf("policy %s: %s", p.Name, warning))
 		}
 	}
@@ -142,51 +153,34 @@ func newChecker(ctx context.Context, input *manifest.Input, o Options) *checker 
 	c := &checker{
 		Options:  o,
 		world:    newWorld(ctx, slices.Concat(o.Context, input.Entries), o.Cluster),
-		policies: newPolicySources(),
+		policies: &policySources{byKey: map[string]*policySource{}},
 		report:   &report.Report{Results: make([]report.Result, len(input.Entries)), Skipped: input.Skipped},
 	}
 	c.reviewer = &review.Reviewer{View: c.world, Settings: o.Settings}
+	var warming sync.WaitGroup
+	defer warming.Wait()
+	warming.Go(func() { c.warmUp(input.Entries) })
 	if o.Cluster != nil {
 		c.doubt(c.policies.addLive(ctx, o.Cluster))
 	}
-	for _, entry := range o.Context {
-		c.addContext(entry)
-	}
+	c.addContext(o.Context)
 	return c
+}
+
+// warmUp fills the libraries' tables of Go types while the policies compile. For a run on one
+// object, that is most of the work of judging it.
+func (c *checker) warmUp(entries []manifest.Entry) {
+	if len(entries) > 0 && entries[0].Object != nil {
+		if it := c.world.newItem(entries[0].Object, c.DefaultNamespace); it.err == nil {
+			it.content()
+		}
+	}
+	kinds.Scheme()
 }
 
 func (c *checker) doubt(err error) {
 	if err != nil {
 		c.report.Errors = append(c.report.Errors, err.Error())
-	}
-}
-
-// addContext puts the whole run in doubt over what it cannot read, which might be a policy.
-func (c *checker) addContext(entry manifest.Entry) {
-	if entry.Problem != nil {
-		c.doubt(fmt.Errorf("%s: %s", report.Position(entry.Problem.Location), entry.Problem.Message))
-		return
-	}
-	it := c.world.newItem(entry.Object, c.DefaultNamespace)
-	c.world.items.add(it)
-	c.world.context.add(it)
-	if it.err == nil && !isPolicySource(it.gvk.GroupKind()) && it.gvk != budgetKind && it.gvk != exceptionKind {
-		return
-	}
-	var result report.Result
-	if object := c.decode(it, &result); object != nil {
-		c.prepare(it, &result, object, nil)
-		if b := (&v1alpha1.Budget{}); it.gvk == budgetKind && fill(b, object) == nil {
-			it.refuse(&result, budget.Validate(b))
-		} else if len(result.Violations) == 0 && it.gvk != exceptionKind {
-			it.refuse(&result, c.policies.add(it.gvk.GroupKind(), object))
-		}
-	}
-	for _, v := range result.Violations {
-		c.doubt(fmt.Errorf("%s: %s: %s", report.Position(v.Location), it, v.Violation))
-	}
-	for _, reason := range result.Undecided {
-		c.doubt(fmt.Errorf("%s: %s: %s", report.Position(it.source.Location), it, reason))
 	}
 }
 
@@ -242,24 +236,21 @@ func (c *checker) judgeAll(ctx context.Context, items []*item, keep bool) {
 		workers *= 4 // They mostly wait.
 	}
 	stored := make([]map[string]any, len(items))
-	var group sync.WaitGroup
-	var next atomic.Int64
-	for range min(workers, len(items)) {
-		group.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(items)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				if object := c.judge(ctx, items[i]); keep {
-					stored[i] = object
-				}
-				if c.Progress != nil {
-					c.Progress(int(c.done.Add(1)), len(c.report.Results))
-				}
-			}
-		})
-	}
-	group.Wait()
+	parallel.WithWorkers(ctx, workers, len(items), func(i int) {
+		if object := c.judge(ctx, items[i]); keep {
+			stored[i] = object
+		}
+		if c.Progress != nil {
+			c.Progress(int(c.done.Add(1)), len(c.report.Results))
+		}
+	})
 	for i, object := range stored {
 		if object != nil {
 			items[i].content = func() map[string]any { return object }
 		}
 	}
 }
+
+// forEach calls do for each number below n, in parallel. Nothing interrupts it, as a part of the
+// policies must never pass for all of them.
+func forEach(n int, do func(i int)) { parallel.ForEach(context.Background(), n, do) }

@@ -33,64 +33,50 @@ var sourceKinds = []schema.GroupKind{
 
 func isPolicySource(kind schema.GroupKind) bool { return slices.Contains(sourceKinds, kind) }
 
-// policySources collects policies and bindings. A later one replaces an earlier one of its name.
-type policySources struct {
-	policies map[string]*policy.Policy
-	// natives and bindings are keyed by "<kind> <name>".
-	natives  map[string]*policy.Native
-	bindings map[string]*policy.NativeBinding
-	// specs are those of all three, and replaced says which of them the input overrode.
-	specs    map[string]any
-	replaced []string
+// policySource is an object of one of the sourceKinds, compiled. It has one of policy, native and binding.
+type policySource struct {
+	// key is "<kind> <name>".
+	key     string
+	spec    any
+	policy  *policy.Policy
+	native  *policy.Native
+	binding *policy.NativeBinding
+	// errs say why a cluster would not store it.
+	errs field.ErrorList
 }
 
-func newPolicySources() *policySources {
-	return &policySources{
-		policies: map[string]*policy.Policy{}, natives: map[string]*policy.Native{}, bindings: map[string]*policy.NativeBinding{},
-		specs: map[string]any{},
-	}
-}
-
-// add takes an object of one of the sourceKinds, unless it is wrong: a cluster would not store it.
-func (s *policySources) add(kind schema.GroupKind, object map[string]any) field.ErrorList {
-	one := newPolicySources()
-	errs := one.put(kind, object)
-	if len(errs) == 0 {
-		maps.Copy(s.policies, one.policies)
-		maps.Copy(s.natives, one.natives)
-		maps.Copy(s.bindings, one.bindings)
-		maps.Copy(s.specs, one.specs)
-	}
-	return errs
-}
-
-// put takes an object in any case, and says what is wrong with it.
-func (s *policySources) put(kind schema.GroupKind, object map[string]any) field.ErrorList {
+func compile(kind schema.GroupKind, object map[string]any) *policySource {
 	convert := func(into any) field.ErrorList {
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, into); err != nil {
 			return field.ErrorList{field.Invalid(field.NewPath("spec"), nil, err.Error())}
 		}
 		return nil
 	}
-	name := (&unstructured.Unstructured{Object: object}).GetName()
-	s.specs[kind.Kind+" "+name] = object["spec"]
+	s := &policySource{key: kind.Kind + " " + (&unstructured.Unstructured{Object: object}).GetName(), spec: object["spec"]}
 	switch {
 	case kind.Group == v1alpha1.GroupName:
-		source := &v1alpha1.Policy{}
-		errs := convert(source)
-		s.policies[name] = policy.Compile(source)
-		return append(errs, s.policies[name].Errors...)
+		typed := &v1alpha1.Policy{}
+		s.errs = convert(typed)
+		s.policy = policy.Compile(typed)
+		s.errs = append(s.errs, s.policy.Errors...)
 	case strings.HasSuffix(kind.Kind, bindingSuffix):
-		binding := &policy.NativeBinding{}
-		s.bindings[kind.Kind+" "+name] = binding
-		return append(convert(binding), binding.Errors()...)
+		s.binding = &policy.NativeBinding{}
+		s.errs = convert(s.binding)
+		s.errs = append(s.errs, s.binding.Errors()...)
 	default:
-		source := &policy.NativePolicy{}
-		errs := convert(source)
-		native := policy.CompileNative(source)
-		s.natives[kind.Kind+" "+name] = native
-		return append(errs, native.Errors()...)
+		typed := &policy.NativePolicy{}
+		s.errs = convert(typed)
+		s.native = policy.CompileNative(typed)
+		s.errs = append(s.errs, s.native.Errors()...)
 	}
+	return s
+}
+
+// policySources collects policies and bindings. A later one replaces an earlier one of its name.
+type policySources struct {
+	byKey map[string]*policySource
+	// replaced says which of them the input overrode.
+	replaced []string
 }
 
 func (s *policySources) addLive(ctx context.Context, view cluster.View) error {
@@ -106,9 +92,11 @@ func (s *policySources) addLive(ctx context.Context, view cluster.View) error {
 		if err != nil {
 			return fmt.Errorf("listing the cluster's %s objects: %w", kind.Kind, err)
 		}
-		for _, stored := range list.Items {
+		sources := make([]*policySource, len(list.Items))
+		forEach(len(sources), func(i int) { sources[i] = compile(kind, list.Items[i].Object) })
+		for _, source := range sources {
 			// One that does not compile follows its failure policy, as it does there.
-			s.put(kind, stored.Object)
+			s.byKey[source.key] = source
 		}
 	}
 	return nil
@@ -116,32 +104,42 @@ func (s *policySources) addLive(ctx context.Context, view cluster.View) error {
 
 // addJudged adds the items that a cluster would store.
 func (s *policySources) addJudged(items []*item, r *report.Report) {
-	for _, it := range items {
-		kind, object := it.gvk.GroupKind(), it.content()
-		if len(it.result.Undecided) > 0 {
-			r.Errors = append(r.Errors, fmt.Sprintf("%s: %s is undecided, and so is what it would judge", report.Position(it.source.Location), it))
-		} else if r.OutcomeOf(it.result) != report.Denied {
-			earlier, taken := s.specs[it.String()]
-			errs := s.add(kind, object)
-			if it.refuse(it.result, errs); len(errs) == 0 && taken && !reflect.DeepEqual(earlier, object["spec"]) {
-				s.replaced = append(s.replaced, fmt.Sprintf("%s: %s replaces a different one of that name, which judges nothing in this run",
-					report.Position(it.source.Location), it))
+	sources := make([]*policySource, len(items))
+	forEach(len(items), func(i int) {
+		if it := items[i]; len(it.result.Undecided) == 0 && r.OutcomeOf(it.result) != report.Denied {
+			sources[i] = compile(it.gvk.GroupKind(), it.content())
+		}
+	})
+	for i, it := range items {
+		switch source, at := sources[i], report.Position(it.source.Location); {
+		case len(it.result.Undecided) > 0:
+			r.Errors = append(r.Errors, fmt.Sprintf("%s: %s is undecided, and so is what it would judge", at, it))
+		case source == nil:
+		case len(source.errs) > 0:
+			it.refuse(it.result, source.errs)
+		default:
+			if earlier := s.byKey[it.String()]; earlier != nil && !reflect.DeepEqual(earlier.spec, source.spec) {
+				s.replaced = append(s.replaced, fmt.Sprintf("%s: %s replaces a different one of that name, which judges nothing in this run", at, it))
 			}
+			s.byKey[source.key] = source
 		}
 	}
 }
 
 // boundTo is the key of the policy that a binding names.
-func boundTo(key string, binding *policy.NativeBinding) string {
-	kind, _, _ := strings.Cut(key, bindingSuffix+" ")
-	return kind + " " + binding.Spec.PolicyName
+func (s *policySource) boundTo() string {
+	kind, _, _ := strings.Cut(s.key, bindingSuffix+" ")
+	return kind + " " + s.binding.Spec.PolicyName
 }
 
 func (s *policySources) set() *policy.Set {
-	all := slices.Collect(maps.Values(s.policies))
-	for _, key := range slices.Sorted(maps.Keys(s.bindings)) {
-		if native := s.natives[boundTo(key, s.bindings[key])]; native != nil {
-			all = append(all, native.Bind(s.bindings[key]))
+	var all []*policy.Policy
+	for _, key := range slices.Sorted(maps.Keys(s.byKey)) {
+		switch source := s.byKey[key]; {
+		case source.policy != nil:
+			all = append(all, source.policy)
+		case source.binding != nil && s.byKey[source.boundTo()] != nil:
+			all = append(all, s.byKey[source.boundTo()].native.Bind(source.binding))
 		}
 	}
 	return policy.NewSet(all...)
@@ -150,15 +148,20 @@ func (s *policySources) set() *policy.Set {
 // notes point out what enforces nothing: a policy that was replaced, or one half of a native one.
 func (s *policySources) notes() []string {
 	notes := slices.Clone(s.replaced)
-	unbound := maps.Clone(s.natives)
-	for key, binding := range s.bindings {
-		target := boundTo(key, binding)
-		if delete(unbound, target); s.natives[target] == nil {
+	bound := map[string]bool{}
+	for key, source := range s.byKey {
+		if source.binding == nil {
+			continue
+		}
+		target := source.boundTo()
+		if bound[target] = true; s.byKey[target] == nil {
 			notes = append(notes, fmt.Sprintf("%s enforces nothing: %s is not in the input", key, target))
 		}
 	}
-	for key := range unbound {
-		notes = append(notes, key+" enforces nothing: no binding names it")
+	for key, source := range s.byKey {
+		if source.native != nil && !bound[key] {
+			notes = append(notes, key+" enforces nothing: no binding names it")
+		}
 	}
 	slices.Sort(notes)
 	return notes

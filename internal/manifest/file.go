@@ -4,13 +4,12 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/usher-k8s/usher/internal/parallel"
 )
 
 // reading is what one document holds.
@@ -29,7 +28,7 @@ func parseFile(ctx context.Context, name string, data []byte, named bool) *Input
 	}
 	documents := split(name, data)
 	readings := make([]reading, len(documents))
-	inParallel(ctx, len(documents), func(i int) { readings[i] = documents[i].read(ctx) })
+	parallel.ForEach(ctx, len(documents), func(i int) { readings[i] = documents[i].read(ctx) })
 
 	in := &Input{}
 	foreign, meant := "", named
@@ -127,20 +126,4 @@ func looksLikeManifest(text []byte) bool {
 	const enough = mebibyte
 	text = text[:min(len(text), enough)]
 	return apiVersionKey.Match(text) || kindKey.Match(text) && metadataKey.Match(text)
-}
-
-// inParallel calls do for each number below n, unless ctx ends first.
-func inParallel(ctx context.Context, n int, do func(i int)) {
-	var next atomic.Int64
-	work := func() {
-		for i := next.Add(1) - 1; i < int64(n) && ctx.Err() == nil; i = next.Add(1) - 1 {
-			do(int(i))
-		}
-	}
-	var workers sync.WaitGroup
-	for range min(n, runtime.GOMAXPROCS(0)) - 1 {
-		workers.Go(work)
-	}
-	work()
-	workers.Wait()
 }

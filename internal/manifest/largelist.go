@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/usher-k8s/usher/internal/fieldpath"
+	"github.com/usher-k8s/usher/internal/parallel"
 )
 
 // largeList is the size from which a List is read an item at a time. A parsed tree takes some
@@ -35,7 +36,7 @@ func (d *document) readByItem(ctx context.Context) (entries []Entry, ok bool) {
 	documents := d.cut(items)
 	found := make([][]Entry, len(items))
 	var broken atomic.Bool
-	inParallel(ctx, len(items), func(i int) {
+	parallel.ForEach(ctx, len(items), func(i int) {
 		if broken.Load() {
 			return
 		}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	"github.com/usher-k8s/usher/internal/parallel"
 )
 
 // Options adjust Read.
@@ -32,7 +34,7 @@ func Read(ctx context.Context, paths []string, o Options) (*Input, error) {
 
 	var progress sync.Mutex
 	files := 0
-	inParallel(ctx, len(targets), func(i int) {
+	parallel.ForEach(ctx, len(targets), func(i int) {
 		t := targets[i]
 		switch {
 		case t.result != nil:

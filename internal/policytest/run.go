@@ -68,7 +68,8 @@ func (r *runner) runFile(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	policies, err := check.Policies(ctx, shared, r.settings)
+	options := check.Options{Settings: r.settings, Context: shared, Compiled: &check.Compiled{}, KeepObjects: true}
+	policies, err := check.Policies(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -84,7 +85,7 @@ func (r *runner) runFile(ctx context.Context, file string) error {
 	}
 	for i := range s.Tests {
 		test := &s.Tests[i]
-		result, err := r.judge(ctx, test, shared)
+		result, err := r.judge(ctx, test, options)
 		if err != nil {
 			return fmt.Errorf("test %q: %w", test.Name, err)
 		}
@@ -97,8 +98,8 @@ func (r *runner) runFile(ctx context.Context, file string) error {
 	return nil
 }
 
-func (r *runner) judge(ctx context.Context, test *testCase, shared []manifest.Entry) (*report.Result, error) {
-	options := check.Options{Settings: r.settings, KeepObjects: true, Context: slices.Concat(shared, parse("context", test.Context...))}
+func (r *runner) judge(ctx context.Context, test *testCase, options check.Options) (*report.Result, error) {
+	options.Context = slices.Concat(options.Context, parse("context", test.Context...))
 	if test.User != nil {
 		options.User = check.User(test.User.Username, test.User.Groups)
 	}
