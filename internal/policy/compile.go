@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"maps"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -19,23 +20,38 @@ var specPath = field.NewPath("spec")
 
 // Compile compiles a Policy, which the caller must not change afterwards.
 func Compile(source *v1alpha1.Policy) *Policy {
+	p := Outline(source)
+	c := &compiler{scope: borrowScope(), errors: p.Errors, declared: variableTypes{}, uses: map[string]bool{}, drafts: map[*expression]draft{}}
+	defer c.giveBack()
+	c.compileExpressions(p)
+	maps.Copy(c.declared, c.variables)
+	c.planShortcut(p)
+	c.keepPrograms(p)
+	p.Errors, p.uses = c.errors, c.uses
+	return p
+}
+
+// Outline is Compile without the expressions. The result says which requests the policy needs to
+// see, and must not be evaluated.
+func Outline(source *v1alpha1.Policy) *Policy {
 	p := &Policy{Name: source.Name, UID: source.UID, Generation: source.Generation, Spec: source.Spec}
-	c := &compiler{env: runEnv(), uses: map[string]bool{}}
+	c := &compiler{}
 	p.constraints = []constraints{c.constraints(specPath.Child("matchConstraints"), &p.Spec.MatchConstraints)}
 	if ref := p.Spec.ParamRef; ref != nil {
 		p.paramSelector = c.selector(specPath.Child("paramRef", "selector"), ref.Selector)
 	}
-	c.compileExpressions(p)
-	p.Errors, p.uses, p.webhookConditions = c.errors, c.uses, sync.OnceValue(p.findWebhookConditions)
+	p.Errors, p.webhookConditions = c.errors, sync.OnceValue(p.findWebhookConditions)
 	return p
 }
 
 // compiler collects every error in a policy, so that one attempt shows them all.
 type compiler struct {
-	env       *cel.Env
-	variables variableTypes
-	errors    field.ErrorList
-	uses      map[string]bool
+	*scope
+	errors field.ErrorList
+	// declared is the policy's own copy of the scope's variables.
+	declared variableTypes
+	uses     map[string]bool
+	drafts   map[*expression]draft
 	// spelling is set for a pass that only looks for fields which the matched kinds lack.
 	spelling *spelling
 }
@@ -77,11 +93,6 @@ func (c *compiler) compileExpressions(p *Policy) {
 
 // compileVariables declares each variable only after compiling it, which rules out cycles.
 func (c *compiler) compileVariables(p *Policy) {
-	if len(p.Spec.Variables) == 0 {
-		return
-	}
-	c.variables = variableTypes{}
-	c.env = must(c.env.Extend(withStructs(c.variables)))
 	p.variableIndex = map[string]int{}
 	for i, variable := range p.Spec.Variables {
 		at := specPath.Child("variables").Index(i)

@@ -27,11 +27,7 @@ func (r *run) evalInTurn(e *expression) (ref.Val, *cel.EvalDetails, error) {
 		r.hasTurn = true
 		defer func() { r.hasTurn = false; <-turns }()
 	}
-	program, err := e.full()
-	if err != nil {
-		return nil, nil, err
-	}
-	return program.ContextEval(r.ctx, r)
+	return r.evalCounted(e.full)
 }
 
 func overCost(err error) bool {

@@ -51,6 +51,27 @@ var runEnv = sync.OnceValue(func() *cel.Env {
 	return must(baseEnv().Extend(objectVariables(cel.DynType, cel.DynType)...))
 })
 
+// scope is an environment in which one policy at a time declares its variables.
+type scope struct {
+	env       *cel.Env
+	variables variableTypes
+}
+
+func newScope(parent *cel.Env, options ...cel.EnvOption) *scope {
+	variables := variableTypes{}
+	return &scope{must(parent.Extend(append(options, withStructs(variables))...)), variables}
+}
+
+// scopes are used again, since making one takes as long as compiling a policy in it.
+var scopes = sync.Pool{New: func() any { return newScope(runEnv()) }}
+
+func borrowScope() *scope { return scopes.Get().(*scope) }
+
+func (s *scope) giveBack() {
+	clear(s.variables)
+	scopes.Put(s)
+}
+
 func objectVariables(object, params *cel.Type) []cel.EnvOption {
 	return []cel.EnvOption{
 		cel.Variable(plugincel.ObjectVarName, object),
@@ -123,7 +144,7 @@ func (v variableTypes) field(_, name string) (*cel.Type, bool) {
 	return t, ok
 }
 
-// must is for building environments, which depend on no input.
+// must is for what depends on no input, such as building an environment.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

@@ -18,28 +18,44 @@ import (
 const maxIssues = 3
 
 type expression struct {
-	// at is where the policy has the expression.
-	at         string
 	resultType *cel.Type
+	// uncounted is set if the policy's shortcut evaluates the expression.
+	uncounted cel.Program
 	// quick stops at quickCost, and full at Kubernetes' limit. Few expressions ever need full.
-	quick cel.Program
-	full  func() (cel.Program, error)
+	quick, full plan
 }
+
+// plan gives a program that counts its cost.
+type plan func() (cel.Program, error)
+
+// draft is what compiling an expression leaves behind. It takes some 40 KB, and most expressions
+// never need it, such as the message of a rule that nobody breaks.
+type draft struct {
+	checked *cel.Ast
+	quick   cel.Program
+}
+
+var (
+	interruptible    = cel.InterruptCheckFrequency(celconfig.CheckFrequency)
+	uncountedOptions = []cel.ProgramOption{interruptible, cel.EvalOptions(cel.OptOptimize)}
+	quickOptions     = []cel.ProgramOption{interruptible, cel.CostLimit(quickCost)}
+	fullOptions      = []cel.ProgramOption{interruptible}
+)
 
 // expression compiles text, which must be able to give one of results, if any are listed.
 func (c *compiler) expression(at *field.Path, text string, results ...*cel.Type) *expression {
-	e := &expression{at: at.String(), resultType: cel.DynType}
-	ast, issues := c.env.Compile(text)
+	e := &expression{resultType: cel.DynType}
+	checked, issues := c.env.Compile(text)
 	if issues.Err() != nil {
 		c.report(at, text, issues)
 		return e
 	}
-	e.resultType = ast.OutputType()
+	e.resultType = checked.OutputType()
 	if c.spelling != nil {
 		return e
 	}
-	for _, reference := range ast.NativeRep().ReferenceMap() {
-		c.uses[reference.Name] = true
+	for _, reference := range checked.NativeRep().ReferenceMap() {
+		c.uses[strings.TrimPrefix(reference.Name, ".")] = true
 	}
 	if len(results) > 0 && !slices.ContainsFunc(results, func(t *cel.Type) bool {
 		return t.IsAssignableType(e.resultType) || e.resultType.IsAssignableType(t)
@@ -47,13 +63,41 @@ func (c *compiler) expression(at *field.Path, text string, results ...*cel.Type)
 		c.fail(at, "must give %s, but gives %s", results[0], e.resultType)
 		return e
 	}
-	var err error
-	interruptible := cel.InterruptCheckFrequency(celconfig.CheckFrequency)
-	if e.quick, err = runEnv().Program(ast, interruptible, cel.CostLimit(quickCost)); err != nil {
+	quick, err := runEnv().Program(checked, quickOptions...)
+	if err != nil {
 		c.fail(at, "%v", err)
 	}
-	e.full = sync.OnceValues(func() (cel.Program, error) { return runEnv().Program(ast, interruptible) })
+	c.drafts[e] = draft{checked, quick}
+	e.quick, e.full = planLater(text, c.declared, quickOptions), planLater(text, c.declared, fullOptions)
 	return e
+}
+
+// planLater compiles an expression again at its first use.
+func planLater(text string, variables variableTypes, options []cel.ProgramOption) plan {
+	return sync.OnceValues(func() (cel.Program, error) {
+		s := borrowScope()
+		defer s.giveBack()
+		maps.Copy(s.variables, variables)
+		checked, issues := s.env.Compile(text)
+		if issues.Err() != nil {
+			return nil, issues.Err()
+		}
+		return runEnv().Program(checked, options...)
+	})
+}
+
+// keepPrograms spares the first request the compiling of what every request has to count.
+func (c *compiler) keepPrograms(p *Policy) {
+	if p.maxCost != nil && !p.Mutates() {
+		return
+	}
+	for _, r := range p.rules {
+		delete(c.drafts, r.message)
+	}
+	for e, d := range c.drafts {
+		quick := d.quick
+		e.quick = func() (cel.Program, error) { return quick, nil }
+	}
 }
 
 func (c *compiler) report(at *field.Path, text string, issues *cel.Issues) {

@@ -37,6 +37,8 @@ type Policy struct {
 	rules         []rule
 	annotations   []*expression
 
+	// maxCost bounds the conditions and the rules together, and is nil if nothing can.
+	maxCost amount
 	// uses has the variables that expressions name.
 	uses              map[string]bool
 	webhookConditions func() []string

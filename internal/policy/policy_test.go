@@ -65,9 +65,9 @@ func TestSetKeepsNameOrder(t *testing.T) {
 func TestStoreCompilesEachGenerationOnce(t *testing.T) {
 	var store Store
 	source := policyFor("a", "pods")
-	first := store.Put(source)
+	store.Put(source)
 	before := store.Snapshot()
-	if store.Put(source.DeepCopy()) != first || store.Snapshot() != before {
+	if store.Put(source.DeepCopy()) || store.Snapshot() != before {
 		t.Error("the same generation was compiled or indexed again")
 	}
 

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/interpreter"
@@ -39,6 +40,8 @@ type run struct {
 	budget    int64
 	variables []ref.Val
 	matching  bool
+	// uncounted is set where the policy's maxCost stands in for the budget. All expressions share it.
+	uncounted *interpreter.ExecutionFrame
 	// hasTurn is set during a costly expression, whose variables need no turn of their own.
 	hasTurn bool
 	reads   reads
@@ -90,8 +93,11 @@ func (r *run) eval(e *expression) (ref.Val, error) {
 		return nil, ErrCost
 	case r.ctx.Err() != nil:
 		return nil, r.timeError()
+	case r.uncounted != nil:
+		value, _, err := e.uncounted.Eval(r.uncounted)
+		return value, err
 	}
-	value, details, err := e.quick.ContextEval(r.ctx, r)
+	value, details, err := r.evalCounted(e.quick)
 	if overCost(err) {
 		value, details, err = r.evalInTurn(e)
 	}
@@ -108,6 +114,14 @@ func (r *run) eval(e *expression) (ref.Val, error) {
 		return nil, r.timeError()
 	}
 	return nil, err
+}
+
+func (r *run) evalCounted(plan plan) (ref.Val, *cel.EvalDetails, error) {
+	program, err := plan()
+	if err != nil {
+		return nil, nil, err
+	}
+	return program.ContextEval(r.ctx, r)
 }
 
 func (r *run) timeError() error {

@@ -75,23 +75,30 @@ func (s *Set) Get(name string) *Policy {
 
 // Store keeps the current policies, each compiled once per generation. The zero value is empty.
 type Store struct {
+	// Outlines makes it keep only the Outline of each.
+	Outlines bool
+
 	mu       sync.Mutex
 	policies map[string]*Policy
 	// snapshot is nil after a change, so that a burst of changes is indexed once.
 	snapshot atomic.Pointer[Set]
 }
 
-// Put adds or replaces a policy, and returns it compiled.
-func (s *Store) Put(source *v1alpha1.Policy) *Policy {
+// Put adds or replaces a policy, and reports whether its generation is new.
+func (s *Store) Put(source *v1alpha1.Policy) bool {
 	s.mu.Lock()
 	p := s.policies[source.Name]
 	s.mu.Unlock()
-	if p != nil && p.UID == source.UID && p.Generation == source.Generation {
-		return p
+	switch {
+	case p != nil && p.UID == source.UID && p.Generation == source.Generation:
+		return false
+	case s.Outlines:
+		p = Outline(source)
+	default:
+		p = Compile(source)
 	}
-	p = Compile(source)
 	s.change(func() { s.policies[p.Name] = p })
-	return p
+	return true
 }
 
 // Delete removes a policy.

@@ -46,7 +46,7 @@ func (p *Policy) CheckSpelling(ctx context.Context, view cluster.View) (errs fie
 		s.template = union{shape}.field("template")
 	}
 	options := append(objectVariables(s.typeOf(s.object), s.typeOf(params)), withStructs(s), s.typeTemplates, cel.Macros(keepStructType))
-	c := &compiler{env: must(baseEnv().Extend(options...)), spelling: s}
+	c := &compiler{scope: newScope(baseEnv(), options...), spelling: s}
 	c.compileExpressions(&Policy{Spec: p.Spec})
 	return c.errors, warnings, nil
 }

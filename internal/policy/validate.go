@@ -45,6 +45,9 @@ func (p *Policy) Validate(ctx context.Context, in *Input) Result {
 		return Result{Findings: []Finding{{Err: err, Unconfigured: true}}}
 	}
 	for _, param := range params {
+		if p.clears(ctx, in, param) {
+			continue
+		}
 		r := p.newRun(ctx, in, param)
 		if ok, err := r.applies(); err != nil {
 			result.Findings = append(result.Findings, Finding{Err: err, Existing: r.alreadyBroken(nil, err)})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/google/cel-go/common/types"
@@ -25,9 +26,11 @@ func (a jsonAdapter) NativeToValue(value any) ref.Val {
 		if value == nil {
 			return types.NullValue
 		}
-		return jsonObject{types.NewStringInterfaceMap(a, value), value}
+		return &jsonObject{value}
 	case []any:
 		return types.NewDynamicList(a, value)
+	case string:
+		return types.String(value)
 	case *resource.Quantity:
 		return apiservercel.Quantity{Quantity: value}
 	case ref.Val:
@@ -40,18 +43,45 @@ func (a jsonAdapter) NativeToValue(value any) ref.Val {
 
 func toCEL(value any) ref.Val { return jsonAdapter{}.NativeToValue(value) }
 
-// jsonObject is a map that yields its keys in order, so that the same object always gets the
-// same messages and mutations.
-type jsonObject struct {
-	traits.Mapper
-	fields map[string]any
+// jsonObject is cheaper to make than CEL's own map, which it leaves all but the reading to. It
+// yields its keys in order, so that the same object always gets the same messages and mutations.
+type jsonObject struct{ fields map[string]any }
+
+func (o *jsonObject) general() traits.Mapper {
+	return types.NewStringInterfaceMap(jsonAdapter{}, o.fields)
 }
 
-func (o jsonObject) Iterator() traits.Iterator {
+func (o *jsonObject) Find(key ref.Val) (ref.Val, bool) {
+	name, ok := key.(types.String)
+	if !ok {
+		return o.general().Find(key)
+	}
+	if value, found := o.fields[string(name)]; found {
+		return toCEL(value), true
+	}
+	return nil, false
+}
+
+func (o *jsonObject) Contains(key ref.Val) ref.Val {
+	_, found := o.Find(key)
+	return types.Bool(found)
+}
+
+func (o *jsonObject) Iterator() traits.Iterator {
 	return types.NewStringList(jsonAdapter{}, slices.Sorted(maps.Keys(o.fields))).Iterator()
 }
 
-func (o jsonObject) IsZeroValue() bool { return len(o.fields) == 0 }
+func (o *jsonObject) ConvertToNative(to reflect.Type) (any, error) {
+	return o.general().ConvertToNative(to)
+}
+
+func (o *jsonObject) ConvertToType(to ref.Type) ref.Val { return o.general().ConvertToType(to) }
+func (o *jsonObject) Equal(other ref.Val) ref.Val       { return o.general().Equal(other) }
+func (o *jsonObject) Get(key ref.Val) ref.Val           { return o.general().Get(key) }
+func (o *jsonObject) IsZeroValue() bool                 { return len(o.fields) == 0 }
+func (o *jsonObject) Size() ref.Val                     { return types.Int(len(o.fields)) }
+func (o *jsonObject) Type() ref.Type                    { return types.MapType }
+func (o *jsonObject) Value() any                        { return o.fields }
 
 // maxValueSize is the largest request that an API server takes. CEL's cost does not bound the
 // size of a result, because naming a large value many times is cheap.
