@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/policy"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -82,7 +83,7 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 		return nil, fmt.Errorf("creating a cache for the webhook configurations: %w", err)
 	}
 	registerRegistrarMetrics()
-	r := &Registrar{options: o, client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	r := &Registrar{options: o, client: mgr.GetClient(), live: mgr.GetAPIReader(), policies: &policyWatch{Store: policy.Store{Outlines: true}}}
 
 	changed := make(chan event.GenericEvent, 1)
 	notify := func(string) {
@@ -92,7 +93,7 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 		}
 	}
 	notify("")
-	if r.policies, err = watchPolicies(ctx, mgr, notify, notify); err != nil {
+	if err := r.policies.follow(ctx, mgr, notify, notify); err != nil {
 		return nil, err
 	}
 	if r.budgets, err = watchBudgets(ctx, mgr, notify); err != nil {

@@ -66,8 +66,8 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	if err := view.Watch(ctx, mgr.GetCache()); err != nil {
 		return err
 	}
-	policies, err := watchPolicies(ctx, mgr, func(string) {}, forgetPolicy)
-	if err != nil {
+	policies := &policyWatch{}
+	if err := policies.follow(ctx, mgr, func(string) {}, forgetPolicy); err != nil {
 		return err
 	}
 	if _, err := follow(ctx, mgr, &v1alpha1.MemberCluster{}, func(*v1alpha1.MemberCluster) { review.PrepareForWorks() }, func(string) {}); err != nil {

@@ -3,8 +3,11 @@ package webhooks
 import (
 	"context"
 	"fmt"
+	"runtime"
+	"sync"
 
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -49,13 +52,27 @@ type policyWatch struct {
 	registration toolscache.ResourceEventHandlerRegistration
 }
 
-func watchPolicies(ctx context.Context, mgr manager.Manager, stored, deleted func(name string)) (w *policyWatch, err error) {
-	w = &policyWatch{}
+// follow calls changed for each new generation of a policy, and deleted for each that goes.
+func (w *policyWatch) follow(ctx context.Context, mgr manager.Manager, changed, deleted func(name string)) (err error) {
+	preload := sync.OnceFunc(func() { w.preload(ctx, mgr.GetCache()) })
 	w.registration, err = follow(ctx, mgr, &v1alpha1.Policy{},
-		func(p *v1alpha1.Policy) { stored(w.Put(p).Name) },
+		func(p *v1alpha1.Policy) {
+			if w.Put(p) {
+				changed(p.Name)
+			}
+			preload()
+		},
 		func(name string) {
 			w.Delete(name)
 			deleted(name)
 		})
-	return w, err
+	return err
+}
+
+// preload compiles on every core the policies that exist at the start, which a handler gets one by one.
+func (w *policyWatch) preload(ctx context.Context, cache client.Reader) {
+	var list v1alpha1.PolicyList
+	if !w.Outlines && cache.List(ctx, &list, client.UnsafeDisableDeepCopy) == nil {
+		workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(list.Items), func(i int) { w.Put(&list.Items[i]) })
+	}
 }
