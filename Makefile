@@ -10,7 +10,7 @@ RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
 # These suites compare many verdicts or outputs, by code that the others run under the race detector.
 VERDICTS = demo|kueue|library|parity|seeing
 
-.PHONY: build demo test test-multicluster test-providers test-faults test-oldest soak lint generate verify controlplane image push dist
+.PHONY: build demo test test-multicluster test-providers test-faults test-oldest soak bench lint generate verify controlplane image push dist
 
 build: ## Build bin/usher.
 	go build -o bin/usher ./cmd/usher
@@ -53,6 +53,10 @@ test-oldest: controlplane build ## Run the end-to-end tests on the oldest Kubern
 
 soak: controlplane build bin/helm ## Look for leaks, for ten minutes.
 	go test -count=1 -timeout 30m -v ./test/faults -run Soak -soak 10m
+
+bench: controlplane build ## Measure speed and memory, and write bin/bench.json. PARTS can name check, admission or suites. Linux only.
+	go build -o bin/ ./test/bench/...
+	bin/bench $(PARTS)
 
 lint: bin/golangci-lint ## Type-check and lint all code, tests too.
 	go vet ./...

@@ -2,7 +2,6 @@ package budget
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"slices"
 	"sync"
@@ -22,8 +21,6 @@ const (
 	noLimit  = 1 << 30
 	batchLen = 320
 )
-
-var objects = flag.Int("objects", 10_000, "how many requests BenchmarkLedgerSize creates")
 
 // createMany has the clients create count requests between them, and returns how long that took.
 func (tm *team) createMany(count int) time.Duration {
@@ -47,7 +44,7 @@ func (tm *team) createMany(count int) time.Duration {
 }
 
 // BenchmarkHotBudget compares two clusters, one of which has never had a Budget, so that it pays
-// for none of their watches. An iteration is a batch on each, and they take turns to go first.
+// for none of their watches. They get batches in turn, and take turns to go first.
 func BenchmarkHotBudget(b *testing.B) {
 	for _, replicas := range []int{1, 3} {
 		b.Run(fmt.Sprint("replicas=", replicas), func(b *testing.B) {
@@ -61,12 +58,13 @@ func BenchmarkHotBudget(b *testing.B) {
 			var without, with time.Duration
 			batches := 0
 			for b.Loop() {
-				if batches++; batches%2 == 0 {
+				for range harness.Scaled(b, 3) {
 					without += free.createMany(batchLen)
-				}
-				with += hot.createMany(batchLen)
-				ledger.settlesAt((batches + 1) * batchLen)
-				if batches%2 == 1 {
+					for range 2 {
+						with += hot.createMany(batchLen)
+						batches++
+						ledger.settlesAt((batches + 1) * batchLen)
+					}
 					without += free.createMany(batchLen)
 				}
 			}
@@ -81,6 +79,7 @@ func BenchmarkHotBudget(b *testing.B) {
 // BenchmarkLedgerSize watches every version of a Budget while requests are created.
 func BenchmarkLedgerSize(b *testing.B) {
 	f := harness.NewFleet(b, harness.FleetOptions{Replicas: 3, Plain: true})
+	objects := harness.Scaled(b, 10_000)
 	var entries, bytes, finalBytes int
 	var took time.Duration
 	for b.Loop() {
@@ -96,18 +95,19 @@ func BenchmarkLedgerSize(b *testing.B) {
 				status := event.Object.(*v1alpha1.Budget).Status
 				encoded, _ := json.Marshal(event.Object)
 				entries, bytes, finalBytes = max(entries, len(status.Reservations)), max(bytes, len(encoded)), len(encoded)
-				if len(status.Reservations) == 0 && new(status.Used[gpu]).CmpInt64(int64(*objects)) == 0 {
+				if len(status.Reservations) == 0 && new(status.Used[gpu]).CmpInt64(int64(objects)) == 0 {
 					return nil
 				}
 			}
 			return fmt.Errorf("the watch on %s ended early", ledger.name)
 		})
-		took = tm.createMany(*objects)
-		ledger.settlesAt(*objects)
+		took = tm.createMany(objects)
+		ledger.settlesAt(objects)
 		tm.must(<-watched)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(*objects)/took.Seconds(), "creates/s")
+	b.ReportMetric(float64(objects), "requests")
+	b.ReportMetric(float64(objects)/took.Seconds(), "creates/s")
 	b.ReportMetric(float64(entries), "max-entries")
 	b.ReportMetric(float64(bytes), "max-bytes")
 	b.ReportMetric(float64(finalBytes), "final-bytes")
@@ -120,16 +120,18 @@ func BenchmarkDeleteFreesAShare(b *testing.B) {
 	tm.create(holder)
 	var times []time.Duration
 	for b.Loop() {
-		ledger.settlesAt(1)
-		start := time.Now()
-		tm.delete(holder)
-		holder = request("job-", 1)
-		for err := tm.try(holder); err != nil; err = tm.try(holder) {
-			if tm.refused(err, "0 are free"); time.Since(start) > time.Minute {
-				b.Fatal(err)
+		for range harness.Scaled(b, 100) {
+			ledger.settlesAt(1)
+			start := time.Now()
+			tm.delete(holder)
+			holder = request("job-", 1)
+			for err := tm.try(holder); err != nil; err = tm.try(holder) {
+				if tm.refused(err, "0 are free"); time.Since(start) > time.Minute {
+					b.Fatal(err)
+				}
 			}
+			times = append(times, time.Since(start))
 		}
-		times = append(times, time.Since(start))
 	}
 	slices.Sort(times)
 	b.ReportMetric(0, "ns/op")

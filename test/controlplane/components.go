@@ -74,18 +74,20 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, etcdURL string, o Opt
 
 // RestartAPIServer kills the API server, starts another in its place, and waits until that is ready.
 func (c *ControlPlane) RestartAPIServer(ctx context.Context) error {
-	const position = 1
-	c.processes[position].Kill()
-	p, err := StartProcess(c.processes[position].command)
+	c.APIServer().Kill()
+	p, err := StartProcess(c.APIServer().command)
 	if err != nil {
 		return err
 	}
-	c.processes[position] = p
+	c.processes[1] = p
 	return c.awaitAPIServer(ctx)
 }
 
 // Etcd is the process of etcd.
 func (c *ControlPlane) Etcd() *Process { return c.processes[0] }
+
+// APIServer is the process of the API server.
+func (c *ControlPlane) APIServer() *Process { return c.processes[1] }
 
 func (c *ControlPlane) awaitAPIServer(ctx context.Context) error {
 	api, err := discovery.NewDiscoveryClientForConfig(c.Config)

@@ -65,6 +65,18 @@ func StartProcess(c Command) (*Process, error) {
 // PID returns the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
+// Memory returns, in bytes, a size from the process's status on Linux, such as VmHWM for the most
+// that it has had resident.
+func (p *Process) Memory(field string) (bytes int64, err error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), field+":")
+	_, err = fmt.Sscan(rest, &bytes)
+	return bytes << 10, err
+}
+
 // Done is closed once the process has exited.
 func (p *Process) Done() <-chan struct{} { return p.done }
 

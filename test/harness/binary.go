@@ -15,11 +15,16 @@ import (
 // Binary builds usher if it is out of date, and returns its path. It has the race detector if
 // the caller has.
 var Binary = sync.OnceValues(func() (string, error) {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if racing() {
 		return build("bin/race/usher", "-race")
 	}
 	return PlainBinary()
 })
+
+func racing() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
 // PlainBinary is Binary without the race detector.
 var PlainBinary = sync.OnceValues(func() (string, error) { return build("bin/usher") })

@@ -1,14 +1,10 @@
 package multicluster
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
-	"os"
-	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -29,23 +25,11 @@ const changesPerSecond = 25
 // benchmarkWriters is how many of the benchmark's own requests are in flight at most.
 const benchmarkWriters = 4
 
-func benchmarkWorks(b *testing.B) int {
-	b.Helper()
-	if info, _ := debug.ReadBuildInfo(); info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		b.Fatal("run the benchmark without -race, which it would otherwise measure")
-	}
-	scale, err := strconv.ParseFloat(cmp.Or(os.Getenv("USHER_BENCH_SCALE"), "1"), 64)
-	if err != nil || scale <= 0 {
-		b.Fatal("USHER_BENCH_SCALE must be a positive factor, such as 0.1")
-	}
-	return max(1, int(1000*scale))
-}
-
 // BenchmarkStatusLatency spreads 1,000 Works of two manifests over two members, and changes the
 // health of each once. It times each change from before its write to the member, to its event
 // on a watch of the hub.
 func BenchmarkStatusLatency(b *testing.B) {
-	count := benchmarkWorks(b)
+	count := harness.Scaled(b, 1000)
 	hub := harness.NewCluster(b, controlplane.Options{})
 	var tenants []*tenant
 	for range 2 {

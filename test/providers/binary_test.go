@@ -2,7 +2,6 @@ package providers
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"net"
 	"net/netip"
@@ -148,20 +147,17 @@ func cloudWithKubectl(t *testing.T, cluster *harness.Cluster, c *standin.Cloud) 
 	}
 }
 
-var (
-	fleetSize = flag.Int("proxies", 1000, "how many proxies BenchmarkHetznerRateLimit runs")
-	window    = flag.Duration("window", 10*time.Minute, "how long BenchmarkHetznerRateLimit counts; a multiple of the sweep's 5m is exact")
-)
-
 // BenchmarkHetznerRateLimit counts the requests that settled proxies cost the real binary, at its
 // default intervals and in real time, and scales them to an hour.
 func BenchmarkHetznerRateLimit(b *testing.B) {
 	const limit = 3600
+	// At full size the window is two sweeps long, which makes the count exact.
+	fleetSize, window := harness.Scaled(b, 1000), time.Duration(harness.Scaled(b, 600))*time.Second
 	c := standin.New(b, v1alpha1.ProviderHetzner, clock.RealClock{})
 	cluster := harness.NewCluster(b, controlplane.Options{}, "--provider-endpoints", c.Spec.Endpoint)
 	ns := cluster.NewNamespace(b)
 	spec := v1alpha1.ProxySpec{Provider: addCloud(b, cluster, c), Port: int32(freePort(b)), AllowedSources: []string{"127.0.0.0/8"}}
-	for i := range *fleetSize {
+	for i := range fleetSize {
 		check(b, cluster.Client.Create(b.Context(), &v1alpha1.Proxy{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: fmt.Sprint("p", i)}, Spec: spec}))
 	}
 	booted := map[string]bool{}
@@ -181,16 +177,18 @@ func BenchmarkHetznerRateLimit(b *testing.B) {
 		return ready
 	}
 	check(b, wait.PollUntilContextTimeout(b.Context(), 2*time.Second, 9*time.Minute, true,
-		func(context.Context) (bool, error) { return countReady() == *fleetSize, nil }))
+		func(context.Context) (bool, error) { return countReady() == fleetSize, nil }))
 
 	setUp, began := c.Requests(), time.Now()
 	for b.Loop() {
-		time.Sleep(*window)
+		time.Sleep(window)
 	}
 	hourly := float64(c.Requests()-setUp) / time.Since(began).Hours()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(fleetSize), "proxies")
 	b.ReportMetric(hourly, "requests/hour")
-	b.ReportMetric(float64(setUp)/float64(*fleetSize), "requests/create")
-	if ready := countReady(); hourly >= limit || ready != *fleetSize {
+	b.ReportMetric(float64(setUp)/float64(fleetSize), "requests/create")
+	if ready := countReady(); hourly >= limit || ready != fleetSize {
 		b.Errorf("%d proxies are Ready, at %.0f requests an hour; the limit is %d", ready, hourly, limit)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 	"time"
 
@@ -70,21 +69,9 @@ func populate(b *testing.B, cp *controlplane.ControlPlane, nodes, pods, spare in
 	})
 }
 
-// megabytes reads a size from a process's status in /proc.
-func megabytes(b *testing.B, pid int, field string) float64 {
-	b.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	must(b, err)
-	_, rest, _ := strings.Cut(string(status), field+":")
-	var kibibytes float64
-	_, err = fmt.Sscan(rest, &kibibytes)
-	must(b, err)
-	return kibibytes * 1024 / 1e6
-}
-
 // BenchmarkMemory starts the controllers in a cluster that already has 5,000 nodes and 20,000 pods.
 func BenchmarkMemory(b *testing.B) {
-	nodes, pods, reserved := scaled(b, 5000), scaled(b, 20000), scaled(b, 100)
+	nodes, pods, reserved := harness.Scaled(b, 5000), harness.Scaled(b, 20000), harness.Scaled(b, 100)
 	log.SetLogger(logr.Discard())
 	cp, ctx := controlplane.New(b, controlplane.Options{Scheduler: true}), b.Context()
 	populate(b, cp, nodes, pods, reserved)
@@ -109,7 +96,9 @@ func BenchmarkMemory(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(nodes), "nodes")
 	b.ReportMetric(float64(pods), "pods")
-	b.ReportMetric(megabytes(b, controllers.PID(), "VmHWM"), "peak-MB")
-	b.ReportMetric(megabytes(b, controllers.PID(), "VmRSS"), "settled-MB")
-	b.ReportMetric(megabytes(b, controllers.PID(), "RssFile"), "of-which-binary-MB")
+	for unit, field := range map[string]string{"peak-MB": "VmHWM", "settled-MB": "VmRSS", "of-which-binary-MB": "RssFile"} {
+		bytes, err := controllers.Memory(field)
+		must(b, err)
+		b.ReportMetric(float64(bytes)/1e6, unit)
+	}
 }

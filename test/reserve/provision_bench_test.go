@@ -3,10 +3,6 @@ package reserve
 import (
 	"context"
 	"fmt"
-	"os"
-	"runtime/debug"
-	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -22,23 +18,6 @@ import (
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
-
-// scaled returns n times USHER_BENCH_SCALE.
-func scaled(b *testing.B, n int) int {
-	b.Helper()
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		b.Fatal("this would measure the race detector; leave out -race")
-	}
-	text := os.Getenv("USHER_BENCH_SCALE")
-	if text == "" {
-		return n
-	}
-	scale, err := strconv.ParseFloat(text, 64)
-	if err != nil || scale <= 0 {
-		b.Fatalf("USHER_BENCH_SCALE is %q; give a positive factor such as 0.1", text)
-	}
-	return max(1, int(float64(n)*scale))
-}
 
 // times makes n calls, as many at once as the controller does.
 func times(b *testing.B, n int, do func(i int) error) {
@@ -125,7 +104,7 @@ func timeReserved(b *testing.B, c *harness.Cluster, count int) time.Duration {
 
 // BenchmarkProvision compares a request for 1,000 pods on 1,000 nodes with the same pods created directly.
 func BenchmarkProvision(b *testing.B) {
-	count := scaled(b, 1000)
+	count := harness.Scaled(b, 1000)
 	c := harness.NewCluster(b, controlplane.Options{Scheduler: true})
 	times(b, count, func(i int) error { return c.AddNode(b.Context(), fmt.Sprint("gpu-", i), gpuNode, nil) })
 	// Neither side pays for the start of the scheduler or of the controller.

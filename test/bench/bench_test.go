@@ -1,0 +1,88 @@
+package main
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/usher-k8s/usher/internal/policy"
+)
+
+func compile(t testing.TB, count int) (policies []*policy.Policy) {
+	t.Helper()
+	sources, err := podSecurity(count)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, source := range sources {
+		policies = append(policies, policy.Compile(source))
+	}
+	return policies
+}
+
+func creation(t testing.TB, pod *corev1.Pod) policy.Request {
+	t.Helper()
+	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return policy.Request{Object: object, AdmissionRequest: admissionv1.AdmissionRequest{Operation: admissionv1.Create}}
+}
+
+func TestEachPolicyAdmitsTheGoodPodsAndRefusesItsBadOne(t *testing.T) {
+	for i, p := range compile(t, 16) {
+		for size := range 2 {
+			if found := p.Validate(t.Context(), policy.NewInput(creation(t, newPod(i, 1+size)), nil, nil)).Findings; len(found) > 0 {
+				t.Errorf("%s refuses a good pod: %+v", p.Name, found)
+			}
+		}
+		found := p.Validate(t.Context(), policy.NewInput(creation(t, breaking(p.Rules()[0], p.Name)), nil, nil)).Findings
+		if len(found) != 1 || found[0].Err != nil {
+			t.Errorf("%s finds %+v in its bad pod", p.Name, found)
+		}
+	}
+}
+
+func TestPodsHaveAboutThreeKilobytes(t *testing.T) {
+	var sizes []int
+	for i := range 101 {
+		encoded, _ := json.Marshal(newPod(i, 1))
+		sizes = append(sizes, len(encoded))
+	}
+	if slices.Sort(sizes); sizes[50] < 3000 || sizes[50] > 3500 {
+		t.Errorf("the median pod has %d bytes", sizes[50])
+	}
+}
+
+func TestParseBenchmarks(t *testing.T) {
+	got, err := parseBenchmarks("goos: linux\nBenchmarkHotBudget/replicas=3-2  \t 1\t 0.61 ratio\t 56.0 creates/s\nPASS\n")
+	want := []suite{{Name: "HotBudget/replicas=3", Figures: map[string]float64{"ratio": 0.61, "creates/s": 56}}}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+}
+
+// BenchmarkEvaluate and BenchmarkCompile are for profiling, with -cpuprofile.
+func BenchmarkEvaluate(b *testing.B) {
+	policies, requests := compile(b, 160), make([]policy.Request, 100)
+	for i := range requests {
+		requests[i] = creation(b, newPod(i, 1))
+	}
+	for i := 0; b.Loop(); i++ {
+		in := policy.NewInput(requests[i%len(requests)], nil, nil)
+		for _, p := range policies {
+			p.Validate(b.Context(), in)
+		}
+	}
+}
+
+func BenchmarkCompile(b *testing.B) {
+	for b.Loop() {
+		compile(b, 160)
+	}
+}

@@ -1,0 +1,64 @@
+// Bench measures Usher beside the API server's own policy engine, on Linux. docs/performance.md
+// has the method. Arguments name the parts to run, of check, admission and suites; the default is all.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/usher-k8s/usher/test/controlplane"
+)
+
+var parts = map[string]func(ctx context.Context, dir string, into *results) error{
+	"check": measureCheck, "admission": measureAdmission, "suites": measureSuites,
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	controllerlog.SetLogger(logr.Discard())
+	names := os.Args[1:]
+	if len(names) == 0 {
+		// Linux counts this process's size towards a child's peak, so check comes while that is small.
+		names = []string{"check", "admission", "suites"}
+	}
+	if err := run(names); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(names []string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	for _, name := range names {
+		if parts[name] == nil {
+			return fmt.Errorf("there is no part %q; name check, admission or suites", name)
+		}
+	}
+	dir, err := os.MkdirTemp("", "usher-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	var r results
+	for _, name := range names {
+		if err := parts[name](ctx, dir, &r); err != nil {
+			return errors.Join(fmt.Errorf("%s: %w", name, err), r.print(os.Stdout))
+		}
+	}
+	encoded, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return errors.Join(r.print(os.Stdout), os.WriteFile(filepath.Join(controlplane.Root(), "bin", "bench.json"), append(encoded, '\n'), 0o644))
+}
