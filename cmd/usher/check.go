@@ -103,6 +103,7 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	if err := f.validate(paths); err != nil {
 		return err
 	}
+	delayCollection()
 	ctx, progress := cmd.Context(), terminal.NewProgress(cmd.ErrOrStderr())
 	defer progress.Clear()
 	options, err := f.options(ctx)
