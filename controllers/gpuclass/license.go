@@ -6,37 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/metacache"
 )
-
-// newSecretCache holds the names and versions of the Secrets in Usher's namespace. The manager's
-// cache may be narrowed by label, and would keep annotations, which can repeat a Secret's data.
-func newSecretCache(mgr manager.Manager, namespace string) (cache.Cache, error) {
-	secrets, err := cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient:        mgr.GetHTTPClient(),
-		Scheme:            mgr.GetScheme(),
-		Mapper:            mgr.GetRESTMapper(),
-		DefaultNamespaces: map[string]cache.Config{namespace: {}},
-		DefaultTransform: func(object any) (any, error) {
-			if m, ok := object.(*metav1.PartialObjectMetadata); ok {
-				m.ObjectMeta = metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, ResourceVersion: m.ResourceVersion}
-			}
-			return object, nil
-		},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("watching licence Secrets: %w", err)
-	}
-	return secrets, nil
-}
-
-func secretMetadata() *metav1.PartialObjectMetadata {
-	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-}
 
 // licenses judges licence Secrets. It reads each version once, so pods coming and going cost no reads.
 type licenses struct {
@@ -55,7 +29,7 @@ type sighting struct {
 func (l *licenses) beginPass() { l.previous, l.current = l.current, map[string]sighting{} }
 
 func (l *licenses) look(ctx context.Context, name string) (sighting, error) {
-	key, watched := client.ObjectKey{Namespace: l.namespace, Name: name}, secretMetadata()
+	key, watched := client.ObjectKey{Namespace: l.namespace, Name: name}, metacache.Secret()
 	if err := l.cached.Get(ctx, key, watched); client.IgnoreNotFound(err) != nil {
 		return sighting{}, err
 	}

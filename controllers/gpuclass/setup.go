@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -47,7 +48,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	if err != nil {
 		return fmt.Errorf("creating the client for nodes and pods: %w", err)
 	}
-	secrets, err := newSecretCache(mgr, o.Namespace)
+	secrets, err := metacache.New(mgr, metacache.In(o.Namespace))
 	if err != nil {
 		return err
 	}
@@ -61,11 +62,11 @@ func Setup(mgr manager.Manager, o Options) error {
 	err = builder.ControllerManagedBy(mgr).
 		Named(controllerName).
 		Watches(&v1alpha1.GPUClass{}, classHandler(changed)).
-		WatchesRawSource(source.Kind[client.Object](secrets, secretMetadata(), handler.EnqueueRequestsFromMapFunc(r.forSecret))).
+		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), handler.EnqueueRequestsFromMapFunc(r.forSecret))).
 		WatchesRawSource(changes).
 		WithOptions(controller.Options{SkipNameValidation: new(true)}).
 		Complete(telemetry.Reconciler(controllerName, &v1alpha1.GPUClass{}, r))
-	return errors.Join(err, mgr.Add(secrets), mgr.Add(r.inventory))
+	return errors.Join(err, mgr.Add(r.inventory))
 }
 
 // classHandler starts a pass at once for a new spec. A new status needs one too, since the last

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/metacache"
 )
 
 // reasonCopyFailed is the Event for a copy that could not be written.
@@ -45,7 +46,7 @@ func (r *reconciler) settle(ctx context.Context, className string, key client.Ob
 	if class.Spec.License == nil || class.DeletionTimestamp != nil {
 		return r.withdraw(ctx, key)
 	}
-	namespace := metadataOf("Namespace")
+	namespace := metacache.Namespace()
 	if err := r.watched.Get(ctx, client.ObjectKey{Name: key.Namespace}, namespace); err != nil || namespace.DeletionTimestamp != nil {
 		return client.IgnoreNotFound(err)
 	}
@@ -92,7 +93,7 @@ func (r *reconciler) deliver(ctx context.Context, class *v1alpha1.GPUClass, key 
 
 func (r *reconciler) withdraw(ctx context.Context, key client.ObjectKey) error {
 	// Most namespaces never had a copy. If the cache is behind, the Secret's arrival starts a pass.
-	if err := r.watched.Get(ctx, key, metadataOf("Secret")); err != nil {
+	if err := r.watched.Get(ctx, key, metacache.Secret()); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	stored, err := r.read(ctx, key)

@@ -23,6 +23,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/clip"
 	"github.com/usher-k8s/usher/internal/commit"
+	"github.com/usher-k8s/usher/internal/metacache"
 	"github.com/usher-k8s/usher/internal/provider"
 	rules "github.com/usher-k8s/usher/internal/proxy"
 	"github.com/usher-k8s/usher/internal/telemetry"
@@ -44,7 +45,7 @@ func (r *providerReconciler) addTo(mgr manager.Manager, secrets cache.Cache) err
 		// Whether one may be the default depends on the others.
 		Watches(&v1alpha1.ProxyProvider{}, handler.EnqueueRequestsFromMapFunc(r.defaults)).
 		Watches(&v1alpha1.Proxy{}, handler.EnqueueRequestsFromMapFunc(providerOf), builder.WithPredicates(onlyDeletes)).
-		WatchesRawSource(source.Kind[client.Object](secrets, secretMetadata(), handler.EnqueueRequestsFromMapFunc(r.usersOf))).
+		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), handler.EnqueueRequestsFromMapFunc(r.usersOf))).
 		WithOptions(r.backends.options.controller(providerWorkers)).
 		Complete(telemetry.Reconciler("proxyprovider", &v1alpha1.ProxyProvider{}, r))
 }

@@ -6,11 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/usher-k8s/usher/internal/metacache"
 )
 
 // The bounds of what a secretReader keeps.
@@ -35,7 +34,7 @@ func newSecretReader(live, versions client.Reader) *secretReader {
 // read returns nil for a Secret that does not exist. What it returns may lag as a cache does.
 func (s *secretReader) read(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
 	if kept, ok := s.kept.Get(key); ok {
-		secret, seen := kept.(*corev1.Secret), secretMetadata()
+		secret, seen := kept.(*corev1.Secret), metacache.Secret()
 		if s.versions.Get(ctx, key, seen) == nil && seen.ResourceVersion == secret.ResourceVersion {
 			return secret.DeepCopy(), nil
 		}
@@ -63,27 +62,3 @@ func (s *secretReader) readLive(ctx context.Context, key client.ObjectKey) (*cor
 
 // forget makes the next read a live one.
 func (s *secretReader) forget(key client.ObjectKey) { s.kept.Remove(key) }
-
-func secretMetadata() *metav1.PartialObjectMetadata {
-	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-}
-
-// watchSecrets watches the names and versions of all Secrets. It has a cache of its own, because
-// the manager's may be narrowed by label, and because annotations can repeat a Secret's data.
-func watchSecrets(mgr manager.Manager) (cache.Cache, error) {
-	versions, err := cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient: mgr.GetHTTPClient(),
-		Scheme:     mgr.GetScheme(),
-		Mapper:     mgr.GetRESTMapper(),
-		DefaultTransform: func(object any) (any, error) {
-			if m, ok := object.(*metav1.PartialObjectMetadata); ok {
-				m.ObjectMeta = metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, ResourceVersion: m.ResourceVersion}
-			}
-			return object, nil
-		},
-	})
-	if err != nil {
-		return nil, fmt.Errorf("watching Secrets: %w", err)
-	}
-	return versions, mgr.Add(versions)
-}

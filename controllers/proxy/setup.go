@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/metacache"
 	"github.com/usher-k8s/usher/internal/provider"
 	"github.com/usher-k8s/usher/internal/proxy/guard"
 	"github.com/usher-k8s/usher/internal/telemetry"
@@ -94,7 +95,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	if err != nil {
 		return fmt.Errorf("the ranges in which to probe External proxies: %w", err)
 	}
-	secrets, err := watchSecrets(mgr)
+	secrets, err := metacache.New(mgr, cache.Options{})
 	if err != nil {
 		return err
 	}
@@ -177,7 +178,7 @@ func (r *proxyReconciler) addTo(mgr manager.Manager, secrets cache.Cache) error 
 			func(ctx context.Context, pp client.Object) []reconcile.Request {
 				return r.requests(ctx, client.MatchingFields{providerIndex: pp.GetName()})
 			})).
-		WatchesRawSource(source.Kind[client.Object](secrets, secretMetadata(), users)).
+		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), users)).
 		WithOptions(r.options.controller(workers)).
 		Complete(telemetry.Reconciler("proxy", &v1alpha1.Proxy{}, r))
 }

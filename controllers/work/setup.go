@@ -7,9 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -21,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -83,25 +82,14 @@ var specChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 }}
 
 func (r *clusterReconciler) addTo(mgr manager.Manager) error {
-	// Only names are cached, because an annotation can repeat a Secret's data.
-	secrets, err := cache.New(mgr.GetConfig(), cache.Options{
-		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
-		DefaultNamespaces: map[string]cache.Config{r.options.Namespace: {}},
-		DefaultTransform: func(object any) (any, error) {
-			if secret, ok := object.(*metav1.PartialObjectMetadata); ok {
-				secret.Annotations, secret.ManagedFields = nil, nil
-			}
-			return object, nil
-		},
-	})
+	secrets, err := metacache.New(mgr, metacache.In(r.options.Namespace))
 	if err != nil {
-		return fmt.Errorf("watching kubeconfigs: %w", err)
+		return err
 	}
-	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-	return errors.Join(mgr.Add(secrets), builder.ControllerManagedBy(mgr).
+	return builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.MemberCluster{}, builder.WithPredicates(specChanged)).
 		Watches(&v1alpha1.Work{}, handler.Funcs{DeleteFunc: r.workDeleted}).
-		WatchesRawSource(source.Kind[client.Object](secrets, secret, handler.EnqueueRequestsFromMapFunc(r.usersOf))).
+		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), handler.EnqueueRequestsFromMapFunc(r.usersOf))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
-		Complete(telemetry.Reconciler("membercluster", &v1alpha1.MemberCluster{}, r)))
+		Complete(telemetry.Reconciler("membercluster", &v1alpha1.MemberCluster{}, r))
 }
