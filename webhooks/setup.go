@@ -76,7 +76,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	registerMetrics()
 
 	a := &admitter{
-		reviewer: &review.Reviewer{Settings: o.settings(), View: view, Policies: policies.Snapshot, Ledger: budget.NewReserver(view.Client(), view)},
+		reviewer: &review.Reviewer{Settings: o.settings(), View: view, Policies: policies.Snapshot, Ledger: budget.NewReserver(view.Client())},
 		failures: newFailureReporter(mgr.GetClient()),
 	}
 	ready := make(chan struct{})

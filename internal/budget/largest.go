@@ -8,6 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,6 +20,7 @@ import (
 
 const (
 	holdersShown   = 3
+	holdersPage    = 20
 	holdersTimeout = 500 * time.Millisecond
 )
 
@@ -43,31 +48,51 @@ func nameHolders(objections []Objection, claim *Claim, usage func() *Usage) {
 	}
 }
 
-// usageIn is what a namespace's requests, proxies and Works hold, as far as that can be read in a moment.
-func usageIn(ctx context.Context, r client.Reader, namespace string) *Usage {
-	ctx, cancel := context.WithTimeout(ctx, holdersTimeout)
-	defer cancel()
+// holderFinder reads what namespaces hold, for messages. A tenant decides how many objects there
+// are and how large, so it has one small page of one namespace in memory at a time.
+type holderFinder struct {
+	reader client.Reader
+	shared singleflight.Group
+	turn   *semaphore.Weighted
+}
 
-	usage := NewUsage()
-	var requests provreqv1.ProvisioningRequestList
-	if r.List(ctx, &requests, client.InNamespace(namespace)) == nil {
-		for i := range requests.Items {
-			if record := RecordOf(&requests.Items[i]); record != nil {
-				usage.Put(RequestHolder(&requests.Items[i], record.Resources))
+// usageIn is what a namespace's requests, proxies and Works hold, as far as that can be read in a
+// moment. Concurrent callers share the result, and must not change it.
+func (f *holderFinder) usageIn(ctx context.Context, namespace string) *Usage {
+	usage, _, _ := f.shared.Do(namespace, func() (any, error) {
+		ctx, cancel := context.WithTimeout(ctx, holdersTimeout)
+		defer cancel()
+		usage := NewUsage()
+		if f.turn.Acquire(ctx, 1) == nil {
+			defer f.turn.Release(1)
+			f.read(ctx, namespace, usage)
+		}
+		return usage, nil
+	})
+	return usage.(*Usage)
+}
+
+func (f *holderFinder) read(ctx context.Context, namespace string, usage *Usage) {
+	put := func(object runtime.Object) error {
+		switch object := object.(type) {
+		case *provreqv1.ProvisioningRequest:
+			if record := RecordOf(object); record != nil {
+				usage.Put(RequestHolder(object, record.Resources))
+			}
+		case *v1alpha1.Proxy:
+			usage.Put(ProxyHolder(object))
+		case *v1alpha1.Work:
+			usage.Put(WorkHolder(ctx, object))
+		}
+		return ctx.Err()
+	}
+	for _, empty := range []client.ObjectList{&provreqv1.ProvisioningRequestList{}, &v1alpha1.ProxyList{}, &v1alpha1.WorkList{}} {
+		for next := ""; ; {
+			page := empty.DeepCopyObject().(client.ObjectList)
+			err := f.reader.List(ctx, page, client.InNamespace(namespace), client.Limit(holdersPage), client.Continue(next))
+			if next = page.GetContinue(); err != nil || meta.EachListItem(page, put) != nil || next == "" {
+				break
 			}
 		}
 	}
-	var proxies v1alpha1.ProxyList
-	if r.List(ctx, &proxies, client.InNamespace(namespace)) == nil {
-		for i := range proxies.Items {
-			usage.Put(ProxyHolder(&proxies.Items[i]))
-		}
-	}
-	var works v1alpha1.WorkList
-	if r.List(ctx, &works, client.InNamespace(namespace)) == nil {
-		for i := range works.Items {
-			usage.Put(WorkHolder(ctx, &works.Items[i]))
-		}
-	}
-	return usage
 }

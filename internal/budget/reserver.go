@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
@@ -30,9 +31,8 @@ const (
 // from a cache, so no budget or label can be missed. To afford that it works in rounds: all the
 // claims that arrived during one share the next one's reads and writes.
 type Reserver struct {
-	client client.Client
-	// holders finds what a namespace holds, for messages.
-	holders client.Reader
+	client  client.Client
+	holders holderFinder
 	// These belong to the one goroutine that runs rounds.
 	hadBudgets   bool
 	lastConflict time.Time
@@ -58,9 +58,9 @@ type ticket struct {
 	ledgers []*v1alpha1.Budget
 }
 
-// NewReserver takes a client without a cache, and a reader whose answers only go into messages.
-func NewReserver(c client.Client, holders client.Reader) *Reserver {
-	return &Reserver{client: c, holders: holders}
+// NewReserver takes a client without a cache.
+func NewReserver(c client.Client) *Reserver {
+	return &Reserver{client: c, holders: holderFinder{reader: c, turn: semaphore.NewWeighted(1)}}
 }
 
 // Claim implements Ledger.
@@ -78,7 +78,7 @@ func (r *Reserver) Claim(ctx context.Context, claim Claim) (Outcome, error) {
 		}
 		return Outcome{}, fmt.Errorf("the API server was too slow to reserve a share: %w", ctx.Err())
 	}
-	nameHolders(t.outcome.Objections, &claim, sync.OnceValue(func() *Usage { return usageIn(ctx, r.holders, claim.Namespace) }))
+	nameHolders(t.outcome.Objections, &claim, sync.OnceValue(func() *Usage { return r.holders.usageIn(ctx, claim.Namespace) }))
 	return t.outcome, t.err
 }
 

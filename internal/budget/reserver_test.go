@@ -70,7 +70,7 @@ func TestClaimsThatArriveDuringARoundShareTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := make(chan struct{})
 		server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}, beforeWrite: func(*v1alpha1.Budget) error { <-slow; return nil }}
-		reserver, admitted := NewReserver(server, server), make(chan string, 50)
+		reserver, admitted := NewReserver(server), make(chan string, 50)
 		for i := range cap(admitted) {
 			go func() {
 				if outcome, err := reserver.Claim(t.Context(), claimOf(fmt.Sprint(i))); err == nil && !outcome.refused() {
@@ -96,7 +96,7 @@ func TestRefusalAfterAConflictLeavesNothingInAnotherBudget(t *testing.T) {
 		server.budgets[1].Status.Used = gpus(10)
 		return apierrors.NewConflict(schema.GroupResource{}, b.Name, nil)
 	}
-	outcome, err := NewReserver(server, server).Claim(t.Context(), claimOf("job"))
+	outcome, err := NewReserver(server).Claim(t.Context(), claimOf("job"))
 	if left := server.budgets[0].Status.Reservations; err != nil || !outcome.refused() || len(left) > 0 {
 		t.Errorf("got %+v and %v, with %v left", outcome, err, left)
 	}
@@ -106,7 +106,7 @@ func TestAbandonedClaimIsNeverAdmittedAndGivesItsShareBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}, beforeWrite: func(*v1alpha1.Budget) error { cancel(); return nil }}
-		reserver := NewReserver(server, server)
+		reserver := NewReserver(server)
 		for range 2 {
 			if _, err := reserver.Claim(ctx, claimOf("job")); !errors.Is(err, context.Canceled) {
 				t.Errorf("got %v", err)
@@ -125,7 +125,7 @@ func TestUnwritableLedgerStopsAClaimUnlessItOnlyWarns(t *testing.T) {
 			broken := errors.New("broken")
 			server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}, beforeWrite: func(*v1alpha1.Budget) error { return broken }}
 			server.budgets[0].Spec.ValidationActions = []admissionregistrationv1.ValidationAction{action}
-			if _, err := NewReserver(server, server).Claim(t.Context(), claimOf("job")); errors.Is(err, broken) != (action == admissionregistrationv1.Deny) {
+			if _, err := NewReserver(server).Claim(t.Context(), claimOf("job")); errors.Is(err, broken) != (action == admissionregistrationv1.Deny) {
 				t.Errorf("under %s: %v", action, err)
 			}
 		})
@@ -136,7 +136,7 @@ func TestFullLedgerTakesNoMore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}}
 		server.budgets[0].Status.Reservations = make([]v1alpha1.Reservation, v1alpha1.MaxReservations)
-		if outcome, err := NewReserver(server, server).Claim(t.Context(), claimOf("job")); err != nil || !outcome.refused() || server.writes > 0 {
+		if outcome, err := NewReserver(server).Claim(t.Context(), claimOf("job")); err != nil || !outcome.refused() || server.writes > 0 {
 			t.Errorf("got %+v and %v, after %d writes", outcome.Objections, err, server.writes)
 		}
 	})
@@ -148,7 +148,7 @@ func TestClaimWithHundredsOfResourcesFitsTheLedger(t *testing.T) {
 	for i := range 300 {
 		claim.Resources[corev1.ResourceName(fmt.Sprint("example.com/device-", i))] = claim.Resources[gpu]
 	}
-	if _, err := NewReserver(server, server).Claim(t.Context(), claim); err != nil {
+	if _, err := NewReserver(server).Claim(t.Context(), claim); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(gpus(1), corev1.ResourceList(server.budgets[0].Status.Reservations[0].Resources)); diff != "" {

@@ -98,7 +98,7 @@ func (l *Live) List(ctx context.Context, list client.ObjectList, opts ...client.
 	}
 	switch list.(type) {
 	case *v1alpha1.GPUClassList, *v1alpha1.MemberClusterList, *v1alpha1.PolicyExceptionList, *provreqv1.ProvisioningRequestList,
-		*v1alpha1.ProxyList, *v1alpha1.ProxyProviderList, *v1alpha1.WorkList:
+		*v1alpha1.ProxyProviderList:
 		if options := new(client.ListOptions).ApplyOptions(opts); options.LabelSelector == nil {
 			return l.shared.read(ctx, client.ObjectKey{Namespace: options.Namespace}, list, func(ctx context.Context, into runtime.Object) error {
 				return l.direct.List(ctx, into.(client.ObjectList), client.InNamespace(options.Namespace))
