@@ -45,7 +45,14 @@ func (f *admissionFlags) bind(flags *pflag.FlagSet) {
 }
 
 func (f *admissionFlags) settings() review.Settings {
-	exempt := append([]string{f.namespace, f.reservationNamespace, f.proxyNamespace}, f.exemptNamespaces...)
+	exempt := append([]string{f.namespace}, f.exemptNamespaces...)
+	// Without its controller such a namespace does not exist, and whoever created it would be exempt.
+	if f.reservations {
+		exempt = append(exempt, f.reservationNamespace)
+	}
+	if f.proxies {
+		exempt = append(exempt, f.proxyNamespace)
+	}
 	return review.Settings{
 		Namespace: f.namespace, Exemptions: review.Exemptions{Namespaces: exempt}, Caps: f.caps,
 		NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations, NoProxies: !f.proxies, NoMemberClusters: !f.memberClusters,
