@@ -1,7 +1,7 @@
 # A cluster has one Usher, so the objects' names do not depend on the release's.
 
 image:
-  # `make image` builds it.
+  # With no tag. `make image` builds it.
   repository: usher
   # The default is the chart's appVersion. A digest wins over a tag.
   tag: ""
@@ -19,7 +19,8 @@ env: []
 
 webhooks:
   replicas: 2
-  # For clusters whose API server cannot reach pod addresses. The ports are then the node's.
+  # For clusters whose API server cannot reach pod addresses. The ports are then the node's, and
+  # must be free there: 10250 is the kubelet's.
   hostNetwork: false
   port: 9443
   healthPort: 8081
@@ -31,6 +32,7 @@ webhooks:
     limits: {memory: 768Mi}
   # RBAC rules to get, list and watch the kinds, beside ConfigMap, that policies take parameters from.
   extraRules: []
+  # Name a class above every tenant's, or their pods can preempt the webhooks.
   priorityClassName: ""
   nodeSelector: {}
   tolerations: []
@@ -75,7 +77,8 @@ reservations:
   enabled: true
   # Holds the placeholder pods.
   namespace: usher-reservations
-  # Their priority. It must be no lower than that of a pod with no PriorityClass.
+  # Their priority. It must be no lower than that of a pod with no PriorityClass. To change it,
+  # delete the PriorityClass usher-placeholder before the upgrade.
   priority: 0
 
 certManager:

@@ -81,6 +81,10 @@ func TestTheLeastInstallation(t *testing.T) {
 	in.awaitVerdict(namespace, true)
 	in.Run(t, "{apiVersion: v1, kind: Namespace, metadata: {name: exempt, labels: {team: a}}}", "create", "-f", "-")
 	in.Run(t, hugeConfigMap, "create", "-n", "exempt", "-f", "-")
+	for _, unused := range []string{"usher-proxies", "usher-reservations"} {
+		in.Run(t, "{apiVersion: v1, kind: Namespace, metadata: {name: "+unused+", labels: {team: a}}}", "create", "-f", "-")
+		in.awaitVerdict(unused, true)
+	}
 	for _, right := range []string{"get secrets", "create pods", "patch pods", "list nodes"} {
 		in.Refused(t, "", append([]string{"auth", "can-i", "-A", "--as", "system:serviceaccount:usher-system:usher-controllers"}, strings.Fields(right)...)...)
 	}
@@ -96,7 +100,7 @@ func TestTheLeastInstallation(t *testing.T) {
 	version := func() string { return in.Run(t, "", "get", requestCRD, "-o", "jsonpath={.metadata.resourceVersion}") }
 	before := version()
 	in.helm("uninstall", "usher", "--wait")
-	if in.helm("install", "usher", chart); version() != before {
+	if in.helm("install", "usher", chart, "--set", "proxies.enabled=false,reservations.enabled=false"); version() != before {
 		t.Error("the installation changed the cluster's own CRD")
 	}
 }
@@ -128,18 +132,27 @@ func TestValues(t *testing.T) {
 		"exemptNamespaces={a b}":         "/exemptNamespaces/0",
 		"certManager.issuer=Issuer/a":    "also set certManager.enabled=true",
 		"reservations.namespace=default": "three different namespaces",
+		"webhooks.port=8443":             "a number of its own",
+		"controllers.healthPort=8443":    "a number of its own",
+		"webhooks.port=null":             "missing property 'port'",
+		"image.repository=host/usher:v1": "/image/repository",
+		"certManager.issuer=issuer/a":    "/certManager/issuer",
 	} {
 		if output, err := render(values); err == nil || !strings.Contains(output, want) {
 			t.Errorf("--set %s: want a refusal with %q, got: %.300s", values, want, output)
 		}
 	}
-	output, err := render("webhooks.hostNetwork=true,webhooks.port=10250,webhooks.resources.limits.memory=3Gi,image.digest=sha256:" + strings.Repeat("0", 64) +
+	output, err := render("webhooks.hostNetwork=true,webhooks.port=10260,webhooks.resources.limits.memory=3Gi,image.digest=sha256:" + strings.Repeat("0", 64) +
 		",certManager.enabled=true,certManager.issuer=ClusterIssuer/a,webhooks.extraRules[0].resources={widgets},extraArgs={--log-level=a: b}")
 	if err != nil {
 		t.Fatal(output)
 	}
-	harness.Contains(t, output, "hostNetwork: true", "--webhook-address=:10250", "containerPort: 10250", "maxSurge: 0", "2048MiB", `"usher@sha256:0`,
+	harness.Contains(t, output, "hostNetwork: true", "--webhook-address=:10260", "containerPort: 10260", "maxSurge: 0", "2048MiB", `"usher@sha256:0`,
 		"--cert-manager-issuer=ClusterIssuer/a", "name: usher-cert-manager", "- widgets", `"--log-level=a: b"`)
+	if output, err := render("webhooks.resources=null,webhooks.podLabels=null,controllers.extraRules=null,image.repository=host:5000/usher," +
+		"certManager.enabled=true,certManager.issuer=AWSPCAIssuer.awspca.cert-manager.io/a"); err != nil {
+		t.Error(output)
+	}
 }
 
 // TestRights uses every feature once. Any request that RBAC refuses Usher fails it.
@@ -181,8 +194,8 @@ func TestRights(t *testing.T) {
 	in.Run(t, "", "get", "proxies.usher.dev,provisioningrequests", "--as=viewer", "-n", namespace)
 
 	// This is also the order of uninstalling.
-	in.Run(t, "", "delete", "proxies.usher.dev,works,provisioningrequests", "--all", "-A", "--timeout=60s")
-	in.Run(t, "", "delete", "proxyproviders,memberclusters,gpuclasses", "--all", "--timeout=60s")
+	in.Run(t, "", "delete", "proxies.usher.dev,works.usher.dev,provisioningrequests", "--all", "-A", "--timeout=60s")
+	in.Run(t, "", "delete", "proxyproviders.usher.dev,memberclusters.usher.dev,gpuclasses.usher.dev", "--all", "--timeout=60s")
 	in.Run(t, "", append(tenant, "wait", "--timeout=60s", "--for=delete", "secret/gpuclass-h100-license", "serviceaccount/carried")...)
 	in.wantNothingForbidden()
 }

@@ -1,6 +1,11 @@
 {{- range $part := list "webhooks" "controllers" }}
 {{- $values := get $.Values $part }}
 {{- $serves := eq $part "webhooks" }}
+{{- $ports := list $values.healthPort $values.metricsPort $values.port | compact | toStrings }}
+{{- if ne (len $ports) (len (uniq $ports)) }}
+{{- fail (printf "the %s would listen on the ports %s; give each a number of its own" $part (join ", " $ports)) }}
+{{- end }}
+{{- $resources := $values.resources | default dict }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -27,7 +32,7 @@ spec:
     rollingUpdate: {{ ternary "{maxSurge: 0, maxUnavailable: 1}" "{maxSurge: 1, maxUnavailable: 0}" (eq true ($values.hostNetwork | default false)) }}
   template:
     metadata:
-      labels: {{- merge (include "usher.selector" $part | fromYaml) $values.podLabels | toYaml | nindent 8 }}
+      labels: {{- merge (include "usher.selector" $part | fromYaml) ($values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with $values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -76,7 +81,7 @@ spec:
         {{- end }}
         {{- include "usher.sharedArgs" $ | nindent 8 }}
         env:
-        {{- with dig "limits" "memory" "" $values.resources }}
+        {{- with dig "limits" "memory" "" $resources }}
         - {name: GOMEMLIMIT, value: {{ include "usher.goMemoryLimit" . }}}
         {{- end }}
         {{- range $.Values.env }}
@@ -96,7 +101,7 @@ spec:
           httpGet: {path: /healthz, port: health}
           timeoutSeconds: 5
           failureThreshold: 6
-        resources: {{- toYaml $values.resources | nindent 10 }}
+        resources: {{- toYaml $resources | nindent 10 }}
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -19,7 +19,7 @@
 {{- $_ := set $role.metadata "namespace" (get $namespaces .) }}
 {{- end }}
 {{- if and (eq $role.kind "ClusterRole") (has $name (list "usher-webhooks" "usher-controllers")) }}
-{{- $_ := set $role "rules" (concat $role.rules (get $.Values (trimPrefix "usher-" $name)).extraRules) }}
+{{- $_ := set $role "rules" (concat $role.rules ((get $.Values (trimPrefix "usher-" $name)).extraRules | default list)) }}
 {{- end }}
 {{- $account := ternary $name "usher-controllers" (eq $name "usher-webhooks") }}
 ---
