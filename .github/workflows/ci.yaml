@@ -10,7 +10,8 @@ concurrency:
 jobs:
   ci:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    # With no cache, it first builds Kubernetes. A run that is cut short saves none.
+    timeout-minutes: 120
     steps:
     - uses: actions/checkout@v5
       with: {persist-credentials: false}
@@ -20,5 +21,5 @@ jobs:
     - uses: actions/cache@v4
       with:
         path: ~/.cache/usher
-        key: usher-${{ runner.os }}-${{ hashFiles('test/controlplane/binaries/go.mod', 'hack/*.sh') }}
+        key: usher-${{ runner.os }}-${{ hashFiles('test/controlplane/binaries/go.mod', 'hack/*.sh', '.ci/run') }}
     - run: .ci/run
