@@ -64,7 +64,8 @@ func (c *checker) addAudited(ctx context.Context, request policy.Request, verdic
 	result.Add(verdict, nil)
 	if c.KeepObjects {
 		object.SetManagedFields(nil)
-		result.Object, _ = c.reviewer.Mutate(ctx, request)
+		mutated, _ := c.reviewer.Mutate(ctx, request)
+		keepObject(&result, mutated)
 	}
 	if len(result.Violations)+len(result.Warnings) > 0 {
 		c.world.secrets.learn(object.GroupVersionKind().GroupKind(), request.Object)

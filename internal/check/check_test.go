@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/usher-k8s/usher/internal/manifest"
+	"github.com/usher-k8s/usher/internal/policy"
 )
 
 // Verdicts are tested through the command, in cmd/usher and test/parity.
@@ -41,5 +43,46 @@ func TestInterruptedRunFails(t *testing.T) {
 	defer cancel()
 	if _, err := Run(ctx, configMaps(100), Options{Progress: func(int, int) { cancel() }}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got error %v, want the context's", err)
+	}
+}
+
+// policyFile has a Policy of one name for each expression.
+func policyFile(expressions ...string) []manifest.Entry {
+	var text strings.Builder
+	for _, expression := range expressions {
+		fmt.Fprintf(&text, `---
+{apiVersion: usher.dev/v1alpha1, kind: Policy, metadata: {name: a}, spec: {validations: [{expression: %q}],
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}}}
+`, expression)
+	}
+	return manifest.Parse("policies.yaml", []byte(text.String())).Entries
+}
+
+// The first takes the longest to compile, and so finishes last.
+func TestLastPolicyOfANameWins(t *testing.T) {
+	set, err := Policies(t.Context(), Options{Context: policyFile(strings.Repeat("true && ", 200)+"true", "false")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if all := set.All(); len(all) != 1 || all[0].Spec.Validations[0].Expression != "false" {
+		t.Errorf("got %d policies, want only the second", len(all))
+	}
+}
+
+func TestRunsShareCompiledPolicies(t *testing.T) {
+	shared, compiled := policyFile("true"), &Compiled{}
+	load := func(entries []manifest.Entry) *policy.Policy {
+		set, err := Policies(t.Context(), Options{Context: entries, Compiled: compiled})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return set.All()[0]
+	}
+	first := load(shared)
+	if load(policyFile("false")) == first {
+		t.Error("another policy of the same name was taken for the first")
+	}
+	if load(shared) != first {
+		t.Error("the same entry was compiled again")
 	}
 }

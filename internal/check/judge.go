@@ -46,7 +46,7 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 		it.noteServer(result, findings)
 	}
 	if c.KeepObjects {
-		result.Object = object
+		keepObject(result, object)
 	}
 	if object == nil || verdict.Denied() {
 		return object

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -94,9 +95,17 @@ func (s *secretValues) hide(r *report.Report) {
 		for j, warning := range result.Warnings {
 			result.Warnings[j] = replacer.Replace(warning)
 		}
-		if result.Object != nil {
-			result.Object, _ = withoutSecrets(result.Object).(map[string]any)
-		}
+	}
+}
+
+// keepObject puts an object, if there is one, in its result, with its Secrets masked.
+func keepObject(result *report.Result, object map[string]any) {
+	if object == nil {
+		return
+	}
+	var err error
+	if result.Object, err = json.Marshal(withoutSecrets(object)); err != nil {
+		result.Undecided = append(result.Undecided, "the mutated object cannot be written: "+err.Error())
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
 	"github.com/usher-k8s/usher/internal/fieldpath"
 	"github.com/usher-k8s/usher/internal/report"
 	"github.com/usher-k8s/usher/internal/review"
@@ -31,9 +33,11 @@ func (e *expectation) compare(result *report.Result) (diff []string) {
 			diff = append(diff, "- message: "+part)
 		}
 	}
+	var object map[string]any
+	_ = utiljson.Unmarshal(result.Object, &object) // An object that did not decode has no JSON, and so no fields.
 	for _, path := range slices.Sorted(maps.Keys(e.Fields)) {
 		want, _ := json.Marshal(e.Fields[path])
-		if got, _ := json.Marshal(fieldpath.MustParse(path).Get(result.Object)); string(got) != string(want) {
+		if got, _ := json.Marshal(fieldpath.MustParse(path).Get(object)); string(got) != string(want) {
 			diff = append(diff, "- "+path+": "+string(want), "+ "+path+": "+string(got))
 		}
 	}

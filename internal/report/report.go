@@ -35,8 +35,8 @@ type Result struct {
 	APIVersion, Kind, Namespace, Name string
 	Violations                        []Violation
 	Warnings, Undecided               []string
-	// Object is the object after mutation, if it was asked for.
-	Object map[string]any
+	// Object is the object after mutation, if it was asked for. It is in JSON, as maps take ten times the memory.
+	Object []byte
 }
 
 // Violation is a violation and its place in a file.
