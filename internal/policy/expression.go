@@ -88,15 +88,13 @@ func planLater(text string, variables variableTypes, options []cel.ProgramOption
 
 // keepPrograms spares the first request the compiling of what every request has to count.
 func (c *compiler) keepPrograms(p *Policy) {
-	if p.maxCost != nil && !p.Mutates() {
-		return
-	}
 	for _, r := range p.rules {
 		delete(c.drafts, r.message)
 	}
 	for e, d := range c.drafts {
-		quick := d.quick
-		e.quick = func() (cel.Program, error) { return quick, nil }
+		if quick := d.quick; e.uncounted == nil || p.Mutates() {
+			e.quick = func() (cel.Program, error) { return quick, nil }
+		}
 	}
 }
 

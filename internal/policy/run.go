@@ -40,7 +40,7 @@ type run struct {
 	budget    int64
 	variables []ref.Val
 	matching  bool
-	// uncounted is set where the policy's maxCost stands in for the budget. All expressions share it.
+	// uncounted is set in a run that takes the shortcut, whose expressions share it.
 	uncounted *interpreter.ExecutionFrame
 	// hasTurn is set during a costly expression, whose variables need no turn of their own.
 	hasTurn bool
@@ -93,11 +93,8 @@ func (r *run) eval(e *expression) (ref.Val, error) {
 		return nil, ErrCost
 	case r.ctx.Err() != nil:
 		return nil, r.timeError()
-	case r.uncounted != nil:
-		value, _, err := e.uncounted.Eval(r.uncounted)
-		return value, err
 	}
-	value, details, err := r.evalCounted(e.quick)
+	value, details, err := r.evalQuickly(e)
 	if overCost(err) {
 		value, details, err = r.evalInTurn(e)
 	}
@@ -114,6 +111,13 @@ func (r *run) eval(e *expression) (ref.Val, error) {
 		return nil, r.timeError()
 	}
 	return nil, err
+}
+
+func (r *run) evalQuickly(e *expression) (ref.Val, *cel.EvalDetails, error) {
+	if r.uncounted != nil && e.uncounted != nil {
+		return e.uncounted.Eval(r.uncounted)
+	}
+	return r.evalCounted(e.quick)
 }
 
 func (r *run) evalCounted(plan plan) (ref.Val, *cel.EvalDetails, error) {

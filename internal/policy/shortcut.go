@@ -11,12 +11,12 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 )
 
-// Counting the cost of each step takes CEL longer than the steps do. So a policy whose cost is
-// proved to be small for this input is first run without counting. That run can only clear the
-// request. If a rule is broken or fails, the counted run follows and alone says what is found.
+// Counting the cost of each step takes CEL longer than the steps do. So where a bound proves that
+// a policy's conditions and rules cost little for this input, they run without counting, and the
+// bound is charged instead. Messages and audit annotations are always counted.
 
-// maxShortcutCost bounds all of an uncounted run, which waits for no turn. It is a tenth of the
-// lowest of Kubernetes' limits.
+// maxShortcutCost is a tenth of the lowest of Kubernetes' limits, since an uncounted expression
+// waits for no turn.
 const maxShortcutCost = 100_000
 
 // uncountedEnv runs the functions that have a price, as runEnv does. No option takes cost
@@ -34,7 +34,7 @@ var uncountedEnv = sync.OnceValue(func() *cel.Env {
 
 // planShortcut sets maxCost if the policy has one, and prepares what the uncounted run evaluates.
 func (c *compiler) planShortcut(p *Policy) {
-	if len(c.errors) > 0 || len(p.rules) == 0 || len(p.annotations) > 0 {
+	if len(c.errors) > 0 || len(p.rules) == 0 {
 		return
 	}
 	cost, values := fixed(1), map[*expression]extent{}
@@ -59,34 +59,26 @@ func (c *compiler) planShortcut(p *Policy) {
 		return
 	}
 	for e := range values {
-		var err error
-		if e.uncounted, err = uncountedEnv().Program(c.drafts[e].checked, uncountedOptions...); err != nil {
-			return
-		}
+		// Without a program, an expression is counted like any other.
+		e.uncounted, _ = uncountedEnv().Program(c.drafts[e].checked, uncountedOptions...)
 	}
 	p.maxCost = slices.Clip(cost)
 }
 
-// clears reports whether an uncounted run shows that the policy has nothing to say.
-func (p *Policy) clears(ctx context.Context, in *Input, param map[string]any) bool {
+// takeShortcut gives what a counted run would, or false.
+func (p *Policy) takeShortcut(ctx context.Context, in *Input, param map[string]any) (Result, bool) {
 	if p.maxCost == nil || in.maxCost(p.maxCost, param) > maxShortcutCost {
-		return false
+		return Result{}, false
 	}
 	r := p.newRun(ctx, in, param)
-	r.uncounted = must(interpreter.NewExecutionFrame(r))
+	r.budget, r.uncounted = r.budget-maxShortcutCost, must(interpreter.NewExecutionFrame(r))
 	defer r.uncounted.Close()
 	if r.uncounted.SetContext(ctx, celconfig.CheckFrequency) != nil {
-		return false
+		return Result{}, false
 	}
-	if applies, err := r.applies(); !applies {
-		return err == nil
-	}
-	for i := range p.rules {
-		if ok, _ := r.test(p.rules[i].expression); !ok {
-			return false
-		}
-	}
-	return true
+	result := r.judge()
+	// If the messages used up the rest of the budget, only exact costs can tell at which one.
+	return result, r.budget >= 0
 }
 
 func (in *Input) maxCost(cost amount, param map[string]any) float64 {

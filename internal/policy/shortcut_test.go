@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -104,11 +105,11 @@ func compileRule(variable, expression string) *Policy {
 	return Compile(source)
 }
 
-// counted returns the result of the first rule, and what CEL charged for it.
-func counted(ctx context.Context, p *Policy, in *Input, param map[string]any) (passes bool, cost float64) {
+// counted returns what a counted run finds, and what CEL charged for it.
+func counted(ctx context.Context, p *Policy, in *Input, param map[string]any) (Result, float64) {
 	r := p.newRun(ctx, in, param)
-	passes, _ = r.test(p.rules[0].expression)
-	return passes, float64(celconfig.RuntimeCELCostBudget - r.budget)
+	result := r.judge()
+	return result, float64(celconfig.RuntimeCELCostBudget - r.budget)
 }
 
 func TestTheShortcutBoundsTheCostAndAgreesWithTheCountedRun(t *testing.T) {
@@ -126,20 +127,23 @@ func TestTheShortcutBoundsTheCostAndAgreesWithTheCountedRun(t *testing.T) {
 			p := compileRule(variable, expression)
 			for i := 0; i < 4 && p.maxCost != nil; i++ {
 				in, param := NewInput(Request{Object: w.object(2), OldObject: w.object(1)}, nil, nil), w.object(1)
-				passes, cost := counted(t.Context(), p, in, param)
+				want, cost := counted(t.Context(), p, in, param)
 				bound := in.maxCost(p.maxCost, param)
 				if cost > bound {
 					t.Fatalf("with v = %s\n%s\ncosts %.0f, over its bound of %.0f", variable, expression, cost, bound)
 				}
-				if want := passes && bound <= maxShortcutCost; p.clears(t.Context(), in, param) != want {
-					t.Fatalf("with v = %s\n%s\nclears is not %v", variable, expression, want)
+				got, taken := p.takeShortcut(t.Context(), in, param)
+				if taken != (bound <= maxShortcutCost) || taken && fmt.Sprint(got) != fmt.Sprint(want) {
+					t.Fatalf("with v = %s\n%s\nthe shortcut gives %v, %v; want %v", variable, expression, got, taken, want)
 				}
-				results[passes]++
+				if taken {
+					results[len(got.Findings) == 0]++
+				}
 			}
 		}
 	}
 	if results[true] < 500 || results[false] < 500 {
-		t.Errorf("too few cases had a bound: %v", results)
+		t.Errorf("too few cases took the shortcut: %v", results)
 	}
 }
 
@@ -226,8 +230,23 @@ func TestTheShortcutEndsWithItsContext(t *testing.T) {
 		cancel()
 		return demand.Demand{}, nil
 	})
-	if p.maxCost == nil || p.clears(ctx, in, nil) {
-		t.Errorf("a loop with the bound %v ran on after its context had ended", p.maxCost)
+	if got, taken := p.takeShortcut(ctx, in, nil); !taken || len(got.Findings) != 1 || !errors.Is(got.Findings[0].Err, ErrDeadline) {
+		t.Errorf("got %v, %v; want the shortcut to stop with ErrDeadline", got, taken)
+	}
+}
+
+func TestMessagesThatNearlyUseUpTheBudgetAreAllBuilt(t *testing.T) {
+	source := policyFor("p", "pods")
+	// Each costs 998 × 998 and a little, so ten fit in the budget, but not beside the shortcut's charge.
+	rule := v1alpha1.Validation{Expression: "false", MessageExpression: "string(string(object.text).contains(string(object.text)))"}
+	source.Spec.Validations = slices.Repeat([]v1alpha1.Validation{rule}, 10)
+	in := NewInput(Request{Object: map[string]any{"text": strings.Repeat("a", 9980)}}, nil, nil)
+	var got []string
+	for _, finding := range Compile(source).Validate(t.Context(), in).Findings {
+		got = append(got, finding.Message)
+	}
+	if diff := cmp.Diff(slices.Repeat([]string{"true"}, 10), got); diff != "" {
+		t.Errorf("messages (-want +got):\n%s", diff)
 	}
 }
 

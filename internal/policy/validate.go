@@ -45,16 +45,35 @@ func (p *Policy) Validate(ctx context.Context, in *Input) Result {
 		return Result{Findings: []Finding{{Err: err, Unconfigured: true}}}
 	}
 	for _, param := range params {
-		if p.clears(ctx, in, param) {
-			continue
+		found, ok := p.takeShortcut(ctx, in, param)
+		if !ok {
+			found = p.newRun(ctx, in, param).judge()
 		}
-		r := p.newRun(ctx, in, param)
-		if ok, err := r.applies(); err != nil {
-			result.Findings = append(result.Findings, Finding{Err: err, Existing: r.alreadyBroken(nil, err)})
-		} else if ok {
-			r.validate(&result)
-			r.annotate(&result)
-		}
+		result.add(found)
+	}
+	return result
+}
+
+func (r *Result) add(other Result) {
+	r.Findings = append(r.Findings, other.Findings...)
+	for key, values := range other.Annotations {
+		r.annotate(key, values...)
+	}
+}
+
+func (r *Result) annotate(key string, values ...string) {
+	if r.Annotations == nil {
+		r.Annotations = map[string][]string{}
+	}
+	r.Annotations[key] = append(r.Annotations[key], values...)
+}
+
+func (r *run) judge() (result Result) {
+	if ok, err := r.applies(); err != nil {
+		result.Findings = []Finding{{Err: err, Existing: r.alreadyBroken(nil, err)}}
+	} else if ok {
+		r.validate(&result)
+		r.annotate(&result)
 	}
 	return result
 }
@@ -111,10 +130,7 @@ func (r *run) annotate(result *Result) {
 		if err != nil {
 			result.Findings = append(result.Findings, Finding{Err: fmt.Errorf("audit annotation %s: %w", key, err)})
 		} else if trimmed := strings.TrimSpace(string(text)); trimmed != "" {
-			if result.Annotations == nil {
-				result.Annotations = map[string][]string{}
-			}
-			result.Annotations[key] = append(result.Annotations[key], trimmed)
+			result.annotate(key, trimmed)
 		}
 	}
 }

@@ -38,7 +38,7 @@ type engine struct {
 
 	*controlplane.ControlPlane
 	// webhook is the process that the API server calls, if any.
-	webhook *controlplane.Process
+	webhook, controllers *controlplane.Process
 	// ready is how long Usher took from its start, with the policies already stored.
 	ready time.Duration
 }
@@ -71,8 +71,10 @@ func (e *engine) start(ctx context.Context, dir string) error {
 }
 
 func (e *engine) stop() error {
-	if e.webhook != nil {
-		e.webhook.Kill()
+	for _, p := range []*controlplane.Process{e.webhook, e.controllers} {
+		if p != nil {
+			p.Kill()
+		}
 	}
 	if e.ControlPlane == nil {
 		return nil
@@ -158,18 +160,25 @@ func store[T client.Object](ctx context.Context, e *engine, objects []T) error {
 	return nil
 }
 
-// startUsher runs the webhooks and every controller in one process, with the default flags.
+// startUsher runs the webhooks and the controllers in a process each, as an installation does.
 func (e *engine) startUsher(ctx context.Context, dir string, policies []*v1alpha1.Policy) error {
 	binary, err := harness.PlainBinary()
 	if err := errors.Join(err, store(ctx, e, policies)); err != nil {
 		return err
 	}
 	start := time.Now()
-	u, err := harness.Launch(ctx, e.ControlPlane, harness.Options{Binary: binary, Dir: dir})
+	u, err := harness.Launch(ctx, e.ControlPlane, harness.Options{Binary: binary, Dir: dir, Args: []string{"--run", "webhooks"}})
 	if err != nil {
 		return err
 	}
 	e.webhook = u.Process
+	controllers, err := harness.Launch(ctx, e.ControlPlane, harness.Options{
+		Binary: binary, Dir: dir, Args: []string{"--run", "controllers", "--webhook-url", "https://" + u.WebhookAddress},
+	})
+	if err != nil {
+		return err
+	}
+	e.controllers = controllers.Process
 	if err := u.WaitReady(ctx); err != nil {
 		return err
 	}
