@@ -56,6 +56,18 @@ type Registrar struct {
 	// why the latest attempt at that failed.
 	registered atomic.Pointer[registration]
 	writeErr   atomic.Pointer[error]
+	// switchingOff is signalled once writeErr says so.
+	switchingOff signal
+}
+
+// signal holds one event, which stands for any number.
+type signal chan event.GenericEvent
+
+func (s signal) send() {
+	select {
+	case s <- event.GenericEvent{Object: &metav1.PartialObjectMetadata{}}:
+	default:
+	}
 }
 
 var errSwitchedOff = errors.New("it has been deleted, so nothing is enforced; install or upgrade Usher again to bring it back")
@@ -65,6 +77,9 @@ func (r *Registrar) SwitchedOff() bool {
 	failure := r.writeErr.Load()
 	return failure != nil && errors.Is(*failure, errSwitchedOff)
 }
+
+// SwitchingOff delivers an event, to one receiver, each time SwitchedOff becomes true.
+func (r *Registrar) SwitchingOff() <-chan event.GenericEvent { return r.switchingOff }
 
 // registration is a pair of stored configurations, with the tokens of their probes.
 type registration struct {
@@ -83,16 +98,14 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 		return nil, fmt.Errorf("creating a cache for the webhook configurations: %w", err)
 	}
 	registerRegistrarMetrics()
-	r := &Registrar{options: o, client: mgr.GetClient(), live: mgr.GetAPIReader(), policies: &policyWatch{Store: policy.Store{Outlines: true}}}
-
-	changed := make(chan event.GenericEvent, 1)
-	notify := func(string) {
-		select {
-		case changed <- event.GenericEvent{Object: &metav1.PartialObjectMetadata{}}:
-		default:
-		}
+	r := &Registrar{
+		options: o, client: mgr.GetClient(), live: mgr.GetAPIReader(),
+		policies: &policyWatch{Store: policy.Store{Outlines: true}}, switchingOff: make(signal, 1),
 	}
-	notify("")
+
+	changed := make(signal, 1)
+	changed.send()
+	notify := func(string) { changed.send() }
 	if err := r.policies.follow(ctx, mgr, notify, notify); err != nil {
 		return nil, err
 	}
@@ -150,12 +163,14 @@ func (r *Registrar) reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return reconcile.Result{RequeueAfter: soon}, nil
 	}
+	wasOff := r.SwitchedOff()
 	if r.writeErr.Store(&err); err == nil {
 		r.registered.Store(desired)
 		configurationsMissing.Set(0)
-	} else if errors.Is(err, errSwitchedOff) {
+	} else if r.SwitchedOff() && !wasOff {
 		r.registered.Store(nil)
 		configurationsMissing.Set(1)
+		r.switchingOff.send()
 	}
 	return reconcile.Result{}, err
 }

@@ -218,7 +218,9 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 	return errors.Join(errors.Join(errs...),
 		// With the feature off, this deletes its copies.
 		license.Setup(ctx, mgr, license.Options{Namespace: f.namespace, Disabled: !f.gpuClasses}),
-		policycontroller.Setup(mgr, policycontroller.Options{Readiness: registrar.PolicyReadiness, SwitchedOff: registrar.SwitchedOff}),
+		policycontroller.Setup(mgr, policycontroller.Options{
+			Readiness: registrar.PolicyReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
+		}),
 		budgetcontroller.Setup(mgr, budgetcontroller.Options{Readiness: registrar.BudgetReadiness}),
 		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, ExemptNamespaces: o.ExemptNamespaces}),
 	)

@@ -12,8 +12,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/clip"
@@ -23,7 +27,7 @@ import (
 const (
 	// quietAttempts is how often a new generation is probed before its wait shows in the status.
 	quietAttempts = 5
-	// Parameters, which are of any kind, and the webhook configurations are not watched here, but looked at again.
+	// Parameters, which are of any kind, are not watched here, but looked at again.
 	missingParamsInterval = 2 * time.Second
 	recheckInterval       = 15 * time.Second
 	maxMessage            = 4096
@@ -33,8 +37,10 @@ const (
 type Options struct {
 	// Readiness gives the reason and message of a policy's Ready condition.
 	Readiness func(context.Context, *v1alpha1.Policy) (reason, message string)
-	// SwitchedOff reports whether the webhooks are known to be unregistered.
-	SwitchedOff func() bool
+	// SwitchedOff reports whether the webhooks are known to be unregistered, and SwitchingOff
+	// delivers an event each time that becomes so.
+	SwitchedOff  func() bool
+	SwitchingOff <-chan event.GenericEvent
 }
 
 // Setup adds the controller to mgr.
@@ -45,6 +51,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		waits:   workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, time.Second),
 	}
 	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Policy{}).
+		WatchesRawSource(source.Channel(o.SwitchingOff, handler.EnqueueRequestsFromMapFunc(r.everyPolicy))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		Complete(telemetry.Reconciler("policy", &v1alpha1.Policy{}, r))
 }
@@ -56,6 +63,17 @@ type reconciler struct {
 	waits workqueue.TypedRateLimiter[reconcile.Request]
 }
 
+func (r *reconciler) everyPolicy(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
+	var list v1alpha1.PolicyList
+	if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Could not list the policies")
+	}
+	for i := range list.Items {
+		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+	}
+	return requests
+}
+
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	p := &v1alpha1.Policy{}
 	if err := r.client.Get(ctx, request.NamespacedName, p); err != nil {
@@ -64,13 +82,13 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)
 	known := ready != nil && ready.ObservedGeneration == p.Generation && ready.Reason != v1alpha1.ReasonRegistering && !r.SwitchedOff()
-	result := reconcile.Result{RequeueAfter: recheckInterval}
 	if known && ready.Reason == v1alpha1.ReasonEnforced && p.Spec.ParamRef == nil {
-		return result, nil
+		return reconcile.Result{}, nil
 	}
 
 	telemetry.Did(ctx, "probe")
 	reason, message := r.Readiness(ctx, p)
+	result := reconcile.Result{RequeueAfter: recheckInterval}
 	switch reason {
 	case v1alpha1.ReasonRegistering:
 		result.RequeueAfter = r.waits.When(request)
