@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -114,10 +116,29 @@ func TestKustomize(t *testing.T) {
 	namespace := in.addTeam()
 	in.awaitVerdict(namespace, true)
 
-	in.Run(t, "", "apply", "--server-side", "--dry-run=server", "-k", overlay)
-	harness.Contains(t, in.Run(t, "", "kustomize", overlay), "- --cert-manager\n", "name: usher-cert-manager\n")
+	// The tests of certs run cert-manager. Its CRDs are enough to try the overlay's rights.
+	module, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/cert-manager/cert-manager").Output()
+	in.must(err)
+	crds := filepath.Join(strings.TrimSpace(string(module)), "deploy", "crds")
+	in.Run(t, "", "apply", "--server-side", "-f", crds)
+	in.Run(t, "", "wait", "--for=condition=Established", "--timeout=2m", "-f", crds)
+	in.Run(t, "", "apply", "--server-side", "-k", overlay)
+	for _, p := range in.controllers {
+		p.terminate()
+	}
+	var deployment appsv1.Deployment
+	in.must(in.Client.Get(t.Context(), client.ObjectKey{Namespace: in.namespace, Name: "usher-controllers"}, &deployment))
+	leader := in.startPod(&deployment.Spec.Template.Spec)
+	in.eventually(func(context.Context) error {
+		if !strings.Contains(leader.Output(), "cert-manager has not acted on it") {
+			return errors.New("the leader has not asked for a certificate")
+		}
+		return nil
+	})
+	in.wantNothingForbidden()
+	in.awaitVerdict(namespace, true)
 
-	in.Run(t, "", "delete", "--wait=false", "--ignore-not-found", "-k", base)
+	in.Run(t, "", "delete", "--wait=false", "--ignore-not-found", "-k", overlay)
 	in.awaitVerdict(namespace, false)
 }
 
