@@ -9,7 +9,8 @@ package webhooks
 // failure. ConfigMap is the one kind of parameter that needs no further right.
 //
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=memberclusters;policies;policyexceptions,verbs=get;list;watch
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets;gpuclasses;proxies;proxyproviders;works,verbs=list
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets;proxies;proxyproviders;works,verbs=list
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=gpuclasses,verbs=get;list
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets/status,verbs=update
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=policies/status,verbs=patch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list

@@ -206,25 +206,32 @@ func (h *hook) rules(only func(target) bool) []v1alpha1.ResourceRule {
 	return rules
 }
 
-// conditions are evaluated by the API server, so they hold while Usher is down.
+// conditions are evaluated by the API server, so they hold while Usher is down. It evaluates every
+// one, so they are a single expression that starts with the likeliest to be false.
 func (h *hook) conditions(exemptions review.Exemptions) []admissionregistrationv1.MatchCondition {
 	notExempt := exemptions.Condition()
 	if len(h.own) > 0 {
 		notExempt += "\n || " + anyRule(h.own)
 	}
-	conditions := []admissionregistrationv1.MatchCondition{
-		{Name: "not-exempt", Expression: notExempt},
-		{Name: "not-only-bookkeeping", Expression: review.NotBookkeeping},
+	terms := []string{notExempt, review.NotBookkeeping}
+	if wanted := h.wanted(); wanted != "" {
+		terms = slices.Insert(terms, 0, wanted)
 	}
+	return []admissionregistrationv1.MatchCondition{{Name: "judged-by-usher", Expression: "(" + strings.Join(terms, ")\n&& (") + ")"}}
+}
+
+// wanted is CEL for what the hook's needs ask beyond its rules. It is empty if they ask nothing
+// more, or nothing that the API server would accept.
+func (h *hook) wanted() string {
 	if len(h.expressions) == 0 {
-		return conditions
+		return ""
 	}
 	expressions := h.expressions
 	if broad := h.rules(func(t target) bool { return h.targets[t] }); len(broad) > 0 {
 		expressions = append([]string{anyRule(broad)}, expressions...)
 	}
-	if wanted := strings.Join(expressions, "\n || "); len(wanted) <= maxConditionSize && policy.FitsWebhook(wanted) {
-		conditions = append(conditions, admissionregistrationv1.MatchCondition{Name: "matched-by-a-policy", Expression: wanted})
+	if wanted := strings.Join(expressions, "\n || "); len(wanted) <= maxConditionSize && policy.FitsWebhook("(("+wanted+") && true)") {
+		return wanted
 	}
-	return conditions
+	return ""
 }

@@ -376,7 +376,6 @@ rules:
   - usher.dev
   resources:
   - budgets
-  - gpuclasses
   - proxies
   - proxyproviders
   - works
@@ -388,6 +387,13 @@ rules:
   - budgets/status
   verbs:
   - update
+- apiGroups:
+  - usher.dev
+  resources:
+  - gpuclasses
+  verbs:
+  - get
+  - list
 - apiGroups:
   - usher.dev
   resources:

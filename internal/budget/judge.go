@@ -23,6 +23,8 @@ type Ledger interface {
 	// Release takes back a claim that will not be admitted after all. If it cannot, the
 	// reservation expires.
 	Release(ctx context.Context, claim Claim)
+	// Glance returns the budgets that select a namespace, for a hint. It may miss a new one.
+	Glance(ctx context.Context, namespace string) []*v1alpha1.Budget
 }
 
 // Claim is a write that asks for room.

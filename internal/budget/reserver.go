@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -94,6 +95,23 @@ func (r *Reserver) submit(t *ticket) {
 // Release implements Ledger. Each round first removes what its claims had reserved.
 func (r *Reserver) Release(ctx context.Context, claim Claim) {
 	_, _ = r.Claim(ctx, claim.release())
+}
+
+// Glance implements Ledger. It takes whatever the API server's cache has, where a round can wait
+// 100 ms for that cache to catch up.
+func (r *Reserver) Glance(ctx context.Context, name string) (budgets []*v1alpha1.Budget) {
+	var list v1alpha1.BudgetList
+	var namespace corev1.Namespace
+	if r.client.List(ctx, &list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}) != nil || len(list.Items) == 0 ||
+		r.client.Get(ctx, client.ObjectKey{Name: name}, &namespace) != nil {
+		return nil
+	}
+	for i := range list.Items {
+		if Selector(&list.Items[i]).Matches(labels.Set(namespace.Labels)) {
+			budgets = append(budgets, &list.Items[i])
+		}
+	}
+	return budgets
 }
 
 func (r *Reserver) run() {

@@ -93,6 +93,12 @@ func (t *Tally) Claim(ctx context.Context, claim Claim) (outcome Outcome, err er
 // Release implements Ledger. Files do not change during a run, so nothing is ever taken back.
 func (*Tally) Release(context.Context, Claim) {}
 
+// Glance implements Ledger.
+func (t *Tally) Glance(ctx context.Context, namespace string) []*v1alpha1.Budget {
+	outcome, _ := t.Claim(ctx, Claim{Reservation: v1alpha1.Reservation{Namespace: namespace}})
+	return outcome.Budgets
+}
+
 // Line is one limit of one budget after a run.
 type Line struct {
 	Budget   string

@@ -67,8 +67,8 @@ func (l *Live) Watch(ctx context.Context, informers cache.Cache) error {
 // have been applied a moment ago, in the same file as the one being judged.
 func (l *Live) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
 	switch object.(type) {
-	case *corev1.PodTemplate, *provreqv1.ProvisioningRequest:
-		// Budgets rest on these, so they never come from a cache.
+	case *corev1.PodTemplate, *provreqv1.ProvisioningRequest, *v1alpha1.GPUClass:
+		// Limits rest on these, so they never come from a cache.
 		return l.shared.read(ctx, key, object, func(ctx context.Context, into runtime.Object) error {
 			return l.direct.Get(ctx, key, into.(client.Object))
 		})

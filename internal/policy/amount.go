@@ -6,43 +6,48 @@ import (
 )
 
 // sizes has, for each field name, the size of the largest string, list or map that an input holds
-// under that name at any depth.
-type sizes map[string]int
+// under that name at any depth. Names that share a slot only make a bound looser.
+type sizes [slots + 1]int32
 
-// anyField is where sizes has the size of the largest value or key of all.
-const anyField = "*"
+// slot is a place in sizes.
+type slot uint16
 
-func measure(values ...any) sizes {
-	s := make(sizes, 128)
-	largest := 0
-	for _, value := range values {
-		s.add(value, &largest)
+const (
+	slots = 1 << 10
+	// anyField has the size of the largest value or key of all.
+	anyField slot = slots
+)
+
+// slotOf is FNV-1a, which for names as short as these is quicker than the library's hashes.
+func slotOf(name string) slot {
+	hash := uint32(2166136261)
+	for i := range len(name) {
+		hash = (hash ^ uint32(name[i])) * 16777619
 	}
-	s[anyField] = largest
-	return s
+	return slot(hash % slots)
 }
 
-func (s sizes) add(value any, largest *int) (size int) {
+func (s *sizes) add(value any) (size int) {
 	switch value := value.(type) {
 	case string:
 		size = len(value)
 	case []any:
 		size = len(value)
 		for _, element := range value {
-			s.add(element, largest)
+			s.add(element)
 		}
 	case map[string]any:
 		size = len(value)
 		for name, field := range value {
-			if n := s.add(field, largest); n > s[name] {
-				s[name] = n
-			}
-			*largest = max(*largest, len(name))
+			s.raise(slotOf(name), s.add(field))
+			s.raise(anyField, len(name))
 		}
 	}
-	*largest = max(*largest, size)
+	s.raise(anyField, size)
 	return size
 }
+
+func (s *sizes) raise(at slot, size int) { s[at] = max(s[at], int32(min(size, math.MaxInt32))) }
 
 // amount is a polynomial in sizes, such as 12 + 30 × containers × ports. The zero value is zero.
 type amount []term
@@ -50,7 +55,7 @@ type amount []term
 type term struct {
 	factor float64
 	// fields are sorted, so that like terms look alike.
-	fields []string
+	fields []slot
 }
 
 // maxTerms keeps an amount quick to work out. Only loops nested many deep have more.
@@ -65,7 +70,7 @@ func fixed(n float64) amount {
 	return amount{{factor: n}}
 }
 
-func sizeOf(field string) amount { return amount{{1, []string{field}}} }
+func sizeOf(field slot) amount { return amount{{1, []slot{field}}} }
 
 func (a amount) bounded() bool {
 	return !slices.ContainsFunc(a, func(t term) bool { return math.IsInf(t.factor, 1) })
@@ -105,11 +110,10 @@ func lesser(a, b amount) amount {
 	return a
 }
 
-// at is the amount for an input that is spread over two sizes.
-func (a amount) at(first, second sizes) (total float64) {
+func (a amount) at(s *sizes) (total float64) {
 	for _, t := range a {
 		for _, field := range t.fields {
-			t.factor *= float64(max(first[field], second[field]))
+			t.factor *= float64(s[field])
 		}
 		total += t.factor
 	}

@@ -41,7 +41,7 @@ func (x extent) field(name string) extent {
 	if x.foreign {
 		return x.element()
 	}
-	return extent{size: sizeOf(name), inner: sizeOf(anyField)}
+	return extent{size: sizeOf(slotOf(name)), inner: sizeOf(anyField)}
 }
 
 // holding is x with one more element.

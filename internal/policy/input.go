@@ -87,7 +87,7 @@ type Input struct {
 
 	demand lazy[ref.Val]
 	stored *Input
-	sizes  sizes
+	sizes  *sizes
 }
 
 // surroundings are the same for every object that is judged in the course of one request.

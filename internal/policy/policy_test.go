@@ -1,16 +1,22 @@
 package policy
 
 import (
+	"context"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admission/v1"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/cluster"
 )
 
-// Evaluation is tested through its only caller, package review.
+// Evaluation is mostly tested through its only caller, package review.
 
 func policyFor(name string, resources ...string) *v1alpha1.Policy {
 	p := &v1alpha1.Policy{}
@@ -84,5 +90,44 @@ func TestStoreCompilesEachGenerationOnce(t *testing.T) {
 	}
 	if diff := cmp.Diff([][]string{{"a0"}, {"a1"}}, [][]string{describe(before), describe(store.Snapshot())}); diff != "" {
 		t.Errorf("an old snapshot must stay as it was (-want +got):\n%s", diff)
+	}
+}
+
+// namespaces has a namespace "a" and one "b", each labelled team: <its name>.
+type namespaces struct{ cluster.View }
+
+func (namespaces) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	if key.Name != "a" && key.Name != "b" {
+		return cluster.Unknown("no such namespace")
+	}
+	into.SetLabels(map[string]string{"team": key.Name})
+	return nil
+}
+
+func TestCandidatesAreThePoliciesThatCouldMatch(t *testing.T) {
+	selecting := func(name, selector string) *Policy {
+		source := policyFor(name, "pods", "pods/status")
+		source.Spec.MatchConstraints.NamespaceSelector = must(metav1.ParseToLabelSelector(selector))
+		return Compile(source)
+	}
+	deletions, everything := policyFor("d", "pods"), policyFor("e", "*")
+	deletions.Spec.MatchConstraints.ResourceRules[0].Operations[0] = admissionregistrationv1.Delete
+	everything.Spec.MatchConstraints.ResourceRules[0].Operations[0] = admissionregistrationv1.OperationAll
+	set := NewSet(Compile(everything), Compile(deletions), Compile(policyFor("s", "secrets")),
+		selecting("a", "team=a"), selecting("b", "team in (b, c)"), selecting("c", "team notin (a)"))
+
+	for request, want := range map[string]string{
+		"CREATE pods a": "ace", "CREATE pods b": "bce", "CREATE pods unknown": "abce", "CREATE pods ": "abce",
+		"DELETE pods a": "de", "CREATE secrets a": "es", "UPDATE secrets a": "e",
+	} {
+		words, in := strings.Split(request, " "), NewInput(Request{}, namespaces{}, nil)
+		in.Operation, in.Resource.Resource, in.Namespace = admissionv1.Operation(words[0]), words[1], words[2]
+		got := ""
+		for _, p := range set.Candidates(t.Context(), in) {
+			got += p.Name
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", request, got, want)
+		}
 	}
 }

@@ -18,13 +18,15 @@ type Set struct {
 	byResource map[string][]*Policy
 	// wildcards could match any resource.
 	wildcards []*Policy
+	index     index
 }
 
 // NewSet indexes policies.
 func NewSet(policies ...*Policy) *Set {
-	s := &Set{all: slices.Clone(policies), byResource: map[string][]*Policy{}}
+	s := &Set{all: slices.Clone(policies), byResource: map[string][]*Policy{}, index: index{}}
 	slices.SortStableFunc(s.all, func(a, b *Policy) int { return cmp.Compare(a.Name, b.Name) })
-	for _, p := range s.all {
+	for i, p := range s.all {
+		s.index.add(i, p)
 		resources := p.resources()
 		if resources["*"] {
 			s.wildcards = append(s.wildcards, p)

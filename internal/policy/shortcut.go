@@ -83,10 +83,14 @@ func (p *Policy) takeShortcut(ctx context.Context, in *Input, param map[string]a
 
 func (in *Input) maxCost(cost amount, param map[string]any) float64 {
 	if in.sizes == nil {
-		in.sizes = measure(in.Object, in.OldObject)
+		in.sizes = &sizes{}
+		in.sizes.add(in.Object)
+		in.sizes.add(in.OldObject)
 	}
 	if param == nil {
-		return cost.at(in.sizes, nil)
+		return cost.at(in.sizes)
 	}
-	return cost.at(in.sizes, measure(param))
+	withParam := *in.sizes
+	withParam.add(param)
+	return cost.at(&withParam)
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/cluster"
@@ -59,6 +60,10 @@ func (v *review) memberOf(object map[string]any) *classMember {
 
 // gpuClass returns nil and the names of the classes if there is none of this name.
 func (v *review) gpuClass(ctx context.Context, name string) (_ *v1alpha1.GPUClass, names []string, _ error) {
+	// A list can wait 100 ms for the API server's cache, so it is only for saying what is wrong.
+	if class := (&v1alpha1.GPUClass{}); name != "" && v.View.Get(ctx, client.ObjectKey{Name: name}, class) == nil {
+		return class, nil, nil
+	}
 	var list v1alpha1.GPUClassList
 	if err := v.View.List(ctx, &list); err != nil {
 		return nil, nil, fmt.Errorf("listing GPUClasses: %w", err)

@@ -80,7 +80,7 @@ func (v *review) mutateByPolicies(ctx context.Context, object map[string]any) (m
 // set a default on each container, and a later one add a container.
 func (v *review) settle(ctx context.Context, submitted *policy.Input) *policy.Input {
 	var policies []*policy.Policy
-	for _, p := range v.policies.For(submitted.Resource.Resource) {
+	for _, p := range v.policies.Candidates(ctx, submitted) {
 		if p.Mutates() && !p.Native {
 			policies = append(policies, p)
 		}

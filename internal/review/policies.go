@@ -46,7 +46,7 @@ func blockingFirst(policies []*policy.Policy) iter.Seq[*policy.Policy] {
 
 // applyPolicies judges, for each policy, the first of inputs that it matches.
 func (v *review) applyPolicies(ctx context.Context, inputs ...*policy.Input) {
-	for p := range blockingFirst(v.policies.For(v.in.Resource.Resource)) {
+	for p := range blockingFirst(v.policies.Candidates(ctx, inputs...)) {
 		if !v.wanted(p) {
 			continue
 		}

@@ -173,7 +173,7 @@ func (v *review) warnOfOversize(ctx context.Context) {
 	if v.Ledger == nil || v.userWorkload() == nil || v.in.Is(kinds.PodTemplates) || v.unchanged(specField) {
 		return
 	}
-	budgets, _ := v.selectingBudgets(ctx)
+	budgets := v.Ledger.Glance(ctx, v.in.Namespace)
 	if len(budgets) == 0 {
 		return
 	}

@@ -361,7 +361,6 @@ rules:
   - usher.dev
   resources:
   - budgets
-  - gpuclasses
   - proxies
   - proxyproviders
   - works
@@ -373,6 +372,13 @@ rules:
   - budgets/status
   verbs:
   - update
+- apiGroups:
+  - usher.dev
+  resources:
+  - gpuclasses
+  verbs:
+  - get
+  - list
 - apiGroups:
   - usher.dev
   resources:
