@@ -19,8 +19,8 @@ import (
 
 // A stored webhook configuration is not yet a working one, so a policy's readiness is probed
 // along the path that requests take. Each configuration has a webhook that matches only a dry
-// run of a Policy's status whose field manager is that configuration's token. An answer
-// therefore shows that the API server has loaded that very configuration, and can reach a
+// run of a Policy's or a Budget's status whose field manager is that configuration's token. An
+// answer shows that the API server has loaded that very configuration, and can reach a
 // replica, which then says what it makes of the policy. It answers by refusing the dry run.
 
 const (

@@ -56,8 +56,8 @@ type Registrar struct {
 	// why the latest attempt at that failed.
 	registered atomic.Pointer[registration]
 	writeErr   atomic.Pointer[error]
-	// switchingOff is signalled once writeErr says so.
-	switchingOff signal
+	// switchingOff are signalled once writeErr says so.
+	switchingOff []signal
 }
 
 // signal holds one event, which stands for any number.
@@ -78,8 +78,13 @@ func (r *Registrar) SwitchedOff() bool {
 	return failure != nil && errors.Is(*failure, errSwitchedOff)
 }
 
-// SwitchingOff delivers an event, to one receiver, each time SwitchedOff becomes true.
-func (r *Registrar) SwitchingOff() <-chan event.GenericEvent { return r.switchingOff }
+// SwitchingOff returns a new channel, which gets an event each time SwitchedOff becomes true.
+// Call it before the manager starts.
+func (r *Registrar) SwitchingOff() <-chan event.GenericEvent {
+	events := make(signal, 1)
+	r.switchingOff = append(r.switchingOff, events)
+	return events
+}
 
 // registration is a pair of stored configurations, with the tokens of their probes.
 type registration struct {
@@ -98,10 +103,7 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 		return nil, fmt.Errorf("creating a cache for the webhook configurations: %w", err)
 	}
 	registerRegistrarMetrics()
-	r := &Registrar{
-		options: o, client: mgr.GetClient(), live: mgr.GetAPIReader(),
-		policies: &policyWatch{Store: policy.Store{Outlines: true}}, switchingOff: make(signal, 1),
-	}
+	r := &Registrar{options: o, client: mgr.GetClient(), live: mgr.GetAPIReader(), policies: &policyWatch{Store: policy.Store{Outlines: true}}}
 
 	changed := make(signal, 1)
 	changed.send()
@@ -170,7 +172,9 @@ func (r *Registrar) reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	} else if r.SwitchedOff() && !wasOff {
 		r.registered.Store(nil)
 		configurationsMissing.Set(1)
-		r.switchingOff.send()
+		for _, events := range r.switchingOff {
+			events.send()
+		}
 	}
 	return reconcile.Result{}, err
 }

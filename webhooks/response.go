@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -90,13 +91,13 @@ type auditedViolation struct {
 
 func auditAnnotations(verdict *review.Verdict) map[string]string {
 	annotations := map[string]string{}
-	for key, value := range verdict.Annotations {
+	for key, values := range verdict.Annotations {
 		// The API server drops a longer key. Its end, which is the policy's own key, is kept.
 		if len(key) > maxAuditKey {
 			digest := fmt.Sprintf("%.4x-", sha256.Sum256([]byte(key)))
 			key = digest + key[len(key)-maxAuditKey+len(digest):]
 		}
-		annotations[key] = clip.To(maxAuditValue, value)
+		annotations[key] = clip.To(maxAuditValue, strings.Join(slices.Sorted(slices.Values(values)), ", "))
 	}
 	var audited []auditedViolation
 	for _, v := range verdict.Violations {

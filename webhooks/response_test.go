@@ -19,7 +19,7 @@ func TestResponse(t *testing.T) {
 			{Policy: "b", Action: review.Warn, Message: "name \x1b[2J"},
 			{Policy: "c", Rule: "r", Action: review.Deny, Message: "no\n  forged: line", Reason: metav1.StatusReasonInvalid},
 		},
-		Annotations: map[string]string{strings.Repeat("p", 200) + ".key": "value"},
+		Annotations: map[string][]string{strings.Repeat("p", 200) + ".key": {"value"}},
 	})
 	if got, want := response.Result.Message, "1 violation\n  no   forged: line (policy c, rule r)"; got != want || response.Result.Code != 422 {
 		t.Errorf("got %d %q, want 422 %q", response.Result.Code, got, want)

@@ -3,15 +3,14 @@ package webhooks
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"sync"
 
 	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/parallel"
 	"github.com/usher-k8s/usher/internal/policy"
 )
 
@@ -73,6 +72,6 @@ func (w *policyWatch) follow(ctx context.Context, mgr manager.Manager, changed, 
 func (w *policyWatch) preload(ctx context.Context, cache client.Reader) {
 	var list v1alpha1.PolicyList
 	if !w.Outlines && cache.List(ctx, &list, client.UnsafeDisableDeepCopy) == nil {
-		workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(list.Items), func(i int) { w.Put(&list.Items[i]) })
+		parallel.ForEach(ctx, len(list.Items), func(i int) { w.Put(&list.Items[i]) })
 	}
 }

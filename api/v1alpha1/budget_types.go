@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Budget caps what the ProvisioningRequests and Proxies of some namespaces may hold together.
+// Budget caps what the ProvisioningRequests, Proxies and Works of some namespaces may hold together.
 // No admission raises usage above a limit, however many come at once.
 //
 // +kubebuilder:object:root=true

@@ -15,7 +15,7 @@ const ResourceProxies = "usher.dev/proxies"
 const AnnotationDefaulted = "usher.dev/defaulted"
 
 // AnnotationDemand holds, as JSON, the demand of a ProvisioningRequest and a hash of each of its
-// templates, as they were at admission. Only Usher can set it.
+// templates, as they were at admission. On a Work it holds those of the manifests. Only Usher can set it.
 const AnnotationDemand = "usher.dev/demand"
 
 // AnnotationRequestUID is on a pod under a Budget that names a ProvisioningRequest. It holds the

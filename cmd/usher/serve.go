@@ -221,7 +221,9 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 		policycontroller.Setup(mgr, policycontroller.Options{
 			Readiness: registrar.PolicyReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
-		budgetcontroller.Setup(mgr, budgetcontroller.Options{Readiness: registrar.BudgetReadiness}),
-		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, ExemptNamespaces: o.ExemptNamespaces}),
+		budgetcontroller.Setup(mgr, budgetcontroller.Options{
+			Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
+		}),
+		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, ExemptNamespaces: o.ExemptNamespaces, NoGPUClasses: o.NoGPUClasses}),
 	)
 }

@@ -38,7 +38,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Budget caps what the ProvisioningRequests and Proxies of some namespaces may hold together.
+          Budget caps what the ProvisioningRequests, Proxies and Works of some namespaces may hold together.
           No admission raises usage above a limit, however many come at once.
         properties:
           apiVersion:

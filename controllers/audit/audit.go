@@ -30,6 +30,8 @@ type Options struct {
 	Interval time.Duration
 	// ExemptNamespaces are skipped on built-in kinds, as kube-system always is.
 	ExemptNamespaces []string
+	// NoGPUClasses makes the label that names a GPUClass do nothing.
+	NoGPUClasses bool
 }
 
 // Setup adds the audit to mgr. It runs in the leader.
@@ -124,7 +126,7 @@ func (a *auditor) audit(ctx context.Context, sources []v1alpha1.Policy) error {
 func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Policy, tallies map[*policy.Policy]*tally) error {
 	return (&audit.Auditor{
 		Reviewer: &review.Reviewer{
-			Settings: review.Settings{Exemptions: review.Exemptions{Namespaces: a.ExemptNamespaces}},
+			Settings: review.Settings{Exemptions: review.Exemptions{Namespaces: a.ExemptNamespaces}, NoGPUClasses: a.NoGPUClasses},
 			View:     cluster.Remember(a.live),
 			Policies: func() *policy.Set { return set },
 		},

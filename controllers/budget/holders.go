@@ -18,21 +18,12 @@ import (
 
 // holderOf fails only when ctx ends: a reflector would skip the object, and so count it as zero.
 func (v *view) holderOf(ctx context.Context, resource string, object client.Object) (budget.Holder, error) {
-	switch object := object.(type) {
-	case *corev1.Pod:
-		return budget.PodHolder(object), nil
-	case *v1alpha1.Proxy:
-		return budget.ProxyHolder(object), nil
-	case *v1alpha1.Work:
-		return budget.WorkHolder(ctx, object), nil
-	case *provreqv1.ProvisioningRequest:
-		if record := budget.RecordOf(object); record != nil {
-			return budget.RequestHolder(object, record.Resources), nil
-		}
-		if budget.Counts(object) {
-			resources, err := v.recordLate(ctx, object)
-			return budget.RequestHolder(object, resources), err
-		}
+	if holder, ok := budget.HolderOf(ctx, object); ok {
+		return holder, nil
+	}
+	if request, ok := object.(*provreqv1.ProvisioningRequest); ok && budget.Counts(request) {
+		resources, err := v.recordLate(ctx, request)
+		return budget.RequestHolder(request, resources), err
 	}
 	return budget.NewHolder(resource, object), nil
 }

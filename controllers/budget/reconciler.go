@@ -74,9 +74,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	exportMetrics(b)
 
 	switch {
-	case !registered:
+	case !registered && !r.SwitchedOff():
 		return reconcile.Result{RequeueAfter: gather}, nil
-	case len(b.Status.Reservations) > 0:
+	case !registered, len(b.Status.Reservations) > 0:
 		return reconcile.Result{RequeueAfter: expiryInterval}, nil
 	}
 	return reconcile.Result{}, nil
@@ -108,7 +108,7 @@ func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget) (new
 // lostWrites finds the reservations that are too old to land, and that the API server shows did not.
 func (r *reconciler) lostWrites(ctx context.Context, b *v1alpha1.Budget) (map[string]bool, error) {
 	expiry, _ := r.expiries.LoadOrStore(b.Name, &budget.Expiry{})
-	return expiry.(*budget.Expiry).Lost(b.Status.Reservations, r.Clock.Now(), func(reservation *v1alpha1.Reservation) (over bool, _ error) {
+	return expiry.(*budget.Expiry).Lost(b.Status.Reservations, time.Now(), func(reservation *v1alpha1.Reservation) (over bool, _ error) {
 		stored := &metav1.PartialObjectMetadata{}
 		stored.SetGroupVersionKind(watched[reservation.Resource].kind)
 		err := r.client.Get(ctx, client.ObjectKey{Namespace: reservation.Namespace, Name: reservation.Name}, stored)

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/budget"
+	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -33,8 +33,10 @@ type Options struct {
 	// Readiness says whether the webhooks that guard a budget are registered, with the reason and
 	// message for its Ready condition.
 	Readiness func(context.Context, *v1alpha1.Budget) (reason, message string)
-	// Clock times reservations. The default is the real one.
-	Clock clock.PassiveClock
+	// SwitchedOff reports whether the webhooks are known to be unregistered, and SwitchingOff
+	// delivers an event each time that becomes so.
+	SwitchedOff  func() bool
+	SwitchingOff <-chan event.GenericEvent
 }
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -47,11 +49,8 @@ func Setup(mgr manager.Manager, o Options) error {
 	if err != nil {
 		return fmt.Errorf("creating a client: %w", err)
 	}
-	if o.Clock == nil {
-		o.Clock = clock.RealClock{}
-	}
 	registerMetrics()
-	r := &reconciler{Options: o, client: direct, view: newView(direct, o.Clock)}
+	r := &reconciler{Options: o, client: direct, view: newView(direct)}
 	budgets := &selectors{byName: map[string]labels.Selector{}}
 
 	return errors.Join(mgr.Add(r.view), builder.ControllerManagedBy(mgr).Named("budget").
@@ -63,6 +62,9 @@ func Setup(mgr manager.Manager, o Options) error {
 		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
 			r.view.onChange(func(namespace labels.Set, after time.Duration) { budgets.enqueue(q, namespace, after) })
 			return nil
+		})).
+		WatchesRawSource(source.Channel(o.SwitchingOff, handler.Funcs{
+			GenericFunc: func(_ context.Context, _ event.GenericEvent, q queue) { budgets.enqueue(q, nil, 0) },
 		})).
 		Complete(telemetry.Reconciler("budget", &v1alpha1.Budget{}, r)))
 }
@@ -86,7 +88,7 @@ func (s *selectors) handler() handler.EventHandler {
 		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { set(e.Object, q, true) },
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { set(e.Object, q, false) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
-			if e.ObjectNew.GetGeneration() != e.ObjectOld.GetGeneration() || e.ObjectNew.GetUID() != e.ObjectOld.GetUID() {
+			if commit.SpecChanged(e) {
 				set(e.ObjectNew, q, true)
 			} else {
 				q.AddAfter(requestFor(e.ObjectNew.GetName()), gather)

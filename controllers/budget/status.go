@@ -11,6 +11,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/budget"
 	"github.com/usher-k8s/usher/internal/clip"
+	"github.com/usher-k8s/usher/internal/fieldpath"
 )
 
 const maxText = 1024
@@ -18,12 +19,12 @@ const maxText = 1024
 // setReady reports whether the condition is final for this generation.
 func (r *reconciler) setReady(ctx context.Context, b *v1alpha1.Budget) bool {
 	ready := meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionReady)
-	if ready != nil && ready.ObservedGeneration == b.Generation && ready.Reason != v1alpha1.ReasonRegistering {
+	if ready != nil && ready.ObservedGeneration == b.Generation && ready.Reason != v1alpha1.ReasonRegistering && !r.SwitchedOff() {
 		return true
 	}
 	var reason, message string
 	if errs := budget.Validate(b); len(errs) > 0 {
-		reason, message = v1alpha1.ReasonInvalid, errs[0].Field+": "+errs[0].Detail
+		reason, message = v1alpha1.ReasonInvalid, fieldpath.Describe(errs)[0]
 	} else {
 		reason, message = r.Readiness(ctx, b)
 	}

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -21,7 +20,6 @@ import (
 // knows exactly which version it has reached and holds a few words for each object.
 type view struct {
 	client client.WithWatch
-	clock  clock.PassiveClock
 	wanted chan struct{}
 	want   func()
 
@@ -31,9 +29,9 @@ type view struct {
 	notify func(namespace labels.Set, after time.Duration)
 }
 
-func newView(c client.WithWatch, clk clock.PassiveClock) *view {
+func newView(c client.WithWatch) *view {
 	v := &view{
-		client: c, clock: clk, wanted: make(chan struct{}),
+		client: c, wanted: make(chan struct{}),
 		usage: budget.NewUsage(), listed: map[string]bool{}, notify: func(labels.Set, time.Duration) {},
 	}
 	v.want = sync.OnceFunc(func() { close(v.wanted) })
@@ -69,7 +67,7 @@ func (v *view) Start(ctx context.Context) error {
 		group.Go(func() { v.watch(ctx, resource) })
 	}
 	wait.UntilWithContext(ctx, func(context.Context) {
-		v.with(func(u *budget.Usage) { u.Forget(v.clock.Now().Add(-2 * budget.LandingTime)) })
+		v.with(func(u *budget.Usage) { u.Forget(time.Now().Add(-2 * budget.LandingTime)) })
 	}, budget.LandingTime)
 	group.Wait()
 	return nil

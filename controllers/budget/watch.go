@@ -128,7 +128,7 @@ func (s *store) Delete(object any) error {
 			s.notify(u.Labels(h.Name), 0)
 			u.KeepNamespaces(func(name string) bool { return name != h.Name })
 		} else if u.Get(h.Key) != nil {
-			u.Delete(h, s.clock.Now())
+			u.Delete(h, time.Now())
 			s.notify(u.Labels(h.Namespace), 0)
 		}
 	})
@@ -157,7 +157,7 @@ func (s *store) Replace(objects []any, version string) error {
 				u.PutNamespace(name, v1alpha1.ResourceVersion(o.GetResourceVersion()), o.GetLabels())
 			}
 		}
-		if u.Replace(s.resource, holders, v1alpha1.ResourceVersion(version), s.clock.Now()); version != "" || !s.listed[s.resource] {
+		if u.Replace(s.resource, holders, v1alpha1.ResourceVersion(version), time.Now()); version != "" || !s.listed[s.resource] {
 			s.listed[s.resource] = true
 			s.notify(nil, 0)
 		}

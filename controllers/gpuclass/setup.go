@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
@@ -64,7 +64,6 @@ func Setup(mgr manager.Manager, o Options) error {
 		Watches(&v1alpha1.GPUClass{}, classHandler(changed)).
 		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), handler.EnqueueRequestsFromMapFunc(r.forSecret))).
 		WatchesRawSource(changes).
-		WithOptions(controller.Options{SkipNameValidation: new(true)}).
 		Complete(telemetry.Reconciler(controllerName, &v1alpha1.GPUClass{}, r))
 	return errors.Join(err, mgr.Add(r.inventory))
 }
@@ -76,7 +75,7 @@ func classHandler(later func()) handler.EventHandler {
 		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.Add(everyClass) },
 		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.Add(everyClass) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
-			if e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() {
+			if commit.SpecChanged(e) {
 				q.Add(everyClass)
 			} else {
 				later()

@@ -61,7 +61,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	b := builder.ControllerManagedBy(mgr).
 		Named(controllerName).
 		WatchesRawSource(source.Kind[client.Object](watched, metacache.Secret(), handler.EnqueueRequestsFromMapFunc(r.forSecret))).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, SkipNameValidation: new(true)})
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers})
 	if !o.Disabled {
 		b = b.Watches(&v1alpha1.GPUClass{}, handler.EnqueueRequestsFromMapFunc(r.forClass), builder.WithPredicates(specChanged)).
 			WatchesRawSource(source.Kind[client.Object](watched, metacache.Namespace(), handler.EnqueueRequestsFromMapFunc(r.forNamespace)))

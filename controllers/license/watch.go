@@ -5,19 +5,16 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 )
 
-// specChanged drops the updates of status that each GPU pod causes. The UID tells a class that was
-// deleted and made again while the watch was down.
-var specChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
-}}
+// specChanged drops the updates of status that each GPU pod causes.
+var specChanged = predicate.Funcs{UpdateFunc: commit.SpecChanged}
 
 // request names a class's copy in one namespace, whether or not there should be one.
 func request(namespace, class string) reconcile.Request {

@@ -53,7 +53,7 @@ func newBackend(name string, p provider.Provider, o Options) *backend {
 	timing := p.Timing()
 	return &backend{
 		name: name, provider: p, timing: timing, clock: o.clock,
-		step: max(o.TransitionInterval, timing.Refresh), quotaWait: o.QuotaBackoff,
+		step: max(o.transitionInterval, timing.Refresh), quotaWait: o.quotaBackoff,
 		full: cache.NewExpiringWithClock(o.clock), unread: cache.NewExpiringWithClock(o.clock), deleting: cache.NewExpiringWithClock(o.clock),
 	}
 }

@@ -138,7 +138,7 @@ func (b *backends) openLocal() (_ provider.Provider, err error) {
 			Dir:               b.options.LocalDir,
 			Installation:      b.installation,
 			AllowDestinations: b.allowDestinations,
-			MaxInstances:      b.options.LocalMaxInstances,
+			MaxInstances:      b.options.localMaxInstances,
 		})
 	}
 	return b.local, err

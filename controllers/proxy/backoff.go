@@ -26,7 +26,7 @@ func (l *lifecycle) backOff(first time.Duration) time.Duration {
 	if last := l.proxy.Status.Backoff; last != nil {
 		next.Failures += last.Failures
 	}
-	wait := doubled(first, next.Failures, maxBackoff*max(l.options.QuotaBackoff, first))
+	wait := doubled(first, next.Failures, maxBackoff*max(l.options.quotaBackoff, first))
 	next.Until = metav1.NewMicroTime(l.options.clock.Now().Add(wait))
 	l.proxy.Status.Backoff = next
 	return wait

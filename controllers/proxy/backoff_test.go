@@ -13,7 +13,7 @@ import (
 func TestBackoff(t *testing.T) {
 	clock := clocktesting.NewFakeClock(time.Unix(0, 0))
 	l := &lifecycle{
-		proxyReconciler: &proxyReconciler{options: Options{QuotaBackoff: time.Minute, clock: clock}},
+		proxyReconciler: &proxyReconciler{options: Options{quotaBackoff: time.Minute, clock: clock}},
 		proxy:           &v1alpha1.Proxy{}, provider: &v1alpha1.ProxyProvider{},
 	}
 	var minutes []float64

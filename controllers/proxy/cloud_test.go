@@ -160,7 +160,7 @@ func TestSweepOnEveryProvider(t *testing.T) {
 			})
 			c.abandon(orphan)
 			sweep := func(installation string, minAge time.Duration) int {
-				c.options.InstallationID, c.options.SweepMinAge = installation, minAge
+				c.options.InstallationID, c.options.sweepMinAge = installation, minAge
 				c.restart(plane.Client)
 				for range 3 {
 					c.advance(5 * time.Minute)

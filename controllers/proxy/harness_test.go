@@ -72,7 +72,7 @@ func newHarness(t *testing.T) *harness {
 		LocalDir:               dir,
 		LocalAllowDestinations: []string{"127.0.0.1/32"},
 		PollInterval:           50 * time.Millisecond,
-		TransitionInterval:     20 * time.Millisecond,
+		transitionInterval:     20 * time.Millisecond,
 		wrapProvider:           h.spy.wrap,
 	}
 	return h

@@ -42,7 +42,7 @@ func (l *lifecycle) advance(ctx context.Context) (outcome, error) {
 	}
 	maxAge := l.options.PollInterval
 	if p.Status.IP == "" {
-		maxAge = l.options.TransitionInterval
+		maxAge = l.options.transitionInterval
 	}
 	instance, err := l.backend.find(ctx, instanceName(p), createTime(p), maxAge)
 	switch {
@@ -133,10 +133,10 @@ func (l *lifecycle) createFailure(err error) outcome {
 	wait := l.backend.step
 	switch {
 	case errors.Is(err, provider.ErrQuota):
-		o.reason, wait = v1alpha1.ReasonQuotaExceeded, l.options.QuotaBackoff
+		o.reason, wait = v1alpha1.ReasonQuotaExceeded, l.options.quotaBackoff
 	case errors.Is(err, provider.ErrBadSpec):
 		// The fault may lie in the account, so this too is tried again, slowly.
-		o.phase, o.reason, wait = v1alpha1.ProxyFailed, v1alpha1.ReasonInvalidSpec, l.options.QuotaBackoff
+		o.phase, o.reason, wait = v1alpha1.ProxyFailed, v1alpha1.ReasonInvalidSpec, l.options.quotaBackoff
 	}
 	return o.after(l.backOff(wait))
 }
@@ -200,7 +200,7 @@ func (l *lifecycle) running(ctx context.Context, address netip.AddrPort) (outcom
 		}
 		o.health.message += spared
 		// A server that is still installing Squid is noticed soon, and one that stays down is not pestered.
-		o.retryAfter = min(o.retryAfter, max(l.options.TransitionInterval, l.heldFor(metav1.ConditionFalse)/4))
+		o.retryAfter = min(o.retryAfter, max(l.options.transitionInterval, l.heldFor(metav1.ConditionFalse)/4))
 	}
 	var err error
 	o.secret, err = secretFailure(l.publish(ctx, p, &l.credentials.Credentials))

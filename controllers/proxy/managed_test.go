@@ -203,7 +203,7 @@ func TestUnreachableInstanceIsNotReady(t *testing.T) {
 
 func TestQuotaErrorClears(t *testing.T) {
 	h := newHarness(t)
-	h.options.LocalMaxInstances = 1
+	h.options.localMaxInstances = 1
 	first := h.start().addRunning("first")
 	second := h.await(h.addManaged("second"), "Pending False Unknown False QuotaExceeded")
 	h.wantMessage(second.Status.Conditions, "at most 1 proxies")
@@ -219,7 +219,7 @@ func TestBackoffOutlastsEventsAndRestarts(t *testing.T) {
 	} {
 		t.Run(err.Error(), func(t *testing.T) {
 			h := newHarness(t)
-			h.options.QuotaBackoff = time.Hour
+			h.options.quotaBackoff = time.Hour
 			h.spy.set(faults{create: err})
 			p := h.start().await(h.addManaged("a"), want)
 			h.stop()

@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"sync"
 	"time"
@@ -68,12 +67,5 @@ func (r *proxyReconciler) step(ctx context.Context, p *v1alpha1.Proxy) (outcome,
 // confirmCurrent guards every act that a conflict on the status write could not undo. A stale
 // Proxy could otherwise bring back an instance that was replaced, or delete a good one.
 func (r *proxyReconciler) confirmCurrent(ctx context.Context, p *v1alpha1.Proxy) error {
-	var current v1alpha1.Proxy
-	if err := r.live.Get(ctx, client.ObjectKeyFromObject(p), &current); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading the Proxy: %w", err)
-	}
-	if current.ResourceVersion != p.ResourceVersion {
-		return commit.ErrStale
-	}
-	return nil
+	return commit.Confirm(ctx, r.live, p, &v1alpha1.Proxy{})
 }

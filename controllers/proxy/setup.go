@@ -62,23 +62,24 @@ type Options struct {
 	LocalDir string
 	// LocalAllowDestinations are CIDRs that Local proxies connect to although they are not public.
 	LocalAllowDestinations []string
-	// LocalMaxInstances is the Local provider's quota. The default is 64.
-	LocalMaxInstances int
 	// ProbeExternalCIDRs are the only addresses at which an External proxy is probed.
 	ProbeExternalCIDRs []string
 
 	// PollInterval is the time between looks at a settled proxy. The default is 30 seconds.
 	PollInterval time.Duration
-	// TransitionInterval is the time between looks at an instance that is starting or going
+
+	// localMaxInstances is the Local provider's quota. The default is 64.
+	localMaxInstances int
+	// transitionInterval is the time between looks at an instance that is starting or going
 	// away, and the first wait after a failure. The default is 1 second, or PollInterval if less.
 	// A provider may ask for longer.
-	TransitionInterval time.Duration
-	// QuotaBackoff is the first wait after a quota error. The default is twice PollInterval.
-	QuotaBackoff time.Duration
-	// SweepInterval is the time between sweeps. The default is 5 minutes.
-	SweepInterval time.Duration
-	// SweepMinAge is the age below which a sweep spares an instance. The default is 10 minutes.
-	SweepMinAge time.Duration
+	transitionInterval time.Duration
+	// quotaBackoff is the first wait after a quota error. The default is twice PollInterval.
+	quotaBackoff time.Duration
+	// sweepInterval is the time between sweeps. The default is 5 minutes.
+	sweepInterval time.Duration
+	// sweepMinAge is the age below which a sweep spares an instance. The default is 10 minutes.
+	sweepMinAge time.Duration
 
 	// Tests use these to watch provider calls and probes, and to make them fail.
 	wrapProvider func(provider.Provider) provider.Provider
@@ -115,7 +116,7 @@ func Setup(mgr manager.Manager, o Options) error {
 }
 
 func (o *Options) applyDefaults() error {
-	if min(o.PollInterval, o.TransitionInterval, o.QuotaBackoff, o.SweepInterval, o.SweepMinAge) < 0 {
+	if min(o.PollInterval, o.transitionInterval, o.quotaBackoff, o.sweepInterval, o.sweepMinAge) < 0 {
 		return errors.New("a proxy interval is negative; use a positive duration, or zero for the default")
 	}
 	if len(validation.IsValidLabelValue(o.InstallationID)) > 0 {
@@ -126,10 +127,10 @@ func (o *Options) applyDefaults() error {
 	}
 	o.clock = cmp.Or[clock.Clock](o.clock, clock.RealClock{})
 	o.PollInterval = cmp.Or(o.PollInterval, 30*time.Second)
-	o.TransitionInterval = cmp.Or(o.TransitionInterval, min(time.Second, o.PollInterval))
-	o.QuotaBackoff = cmp.Or(o.QuotaBackoff, 2*o.PollInterval)
-	o.SweepInterval = cmp.Or(o.SweepInterval, 5*time.Minute)
-	o.SweepMinAge = cmp.Or(o.SweepMinAge, 10*time.Minute)
+	o.transitionInterval = cmp.Or(o.transitionInterval, min(time.Second, o.PollInterval))
+	o.quotaBackoff = cmp.Or(o.quotaBackoff, 2*o.PollInterval)
+	o.sweepInterval = cmp.Or(o.sweepInterval, 5*time.Minute)
+	o.sweepMinAge = cmp.Or(o.sweepMinAge, 10*time.Minute)
 	return nil
 }
 
@@ -137,7 +138,7 @@ func (o *Options) applyDefaults() error {
 func (o *Options) controller(workers int) controller.Options {
 	return controller.Options{
 		MaxConcurrentReconciles: workers,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](o.TransitionInterval, o.PollInterval),
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](o.transitionInterval, o.PollInterval),
 	}
 }
 

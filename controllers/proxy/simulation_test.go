@@ -39,7 +39,7 @@ type simulation struct {
 
 func newSimulation(t *testing.T, kind v1alpha1.ProxyProviderType) *simulation {
 	s := &simulation{harness: newHarness(t), clock: clocktesting.NewFakeClock(time.Now()), answering: func(string) bool { return true }}
-	s.options.PollInterval, s.options.TransitionInterval, s.options.clock, s.options.wrapProvider = 0, 0, s.clock, nil
+	s.options.PollInterval, s.options.transitionInterval, s.options.clock, s.options.wrapProvider = 0, 0, s.clock, nil
 	s.options.network.Dial = s.dial
 	s.options.Drivers = map[v1alpha1.ProxyProviderType]provider.Driver{v1alpha1.ProviderHetzner: hetzner.Open, v1alpha1.ProviderEC2: ec2.Open}
 	spec := v1alpha1.ProxyProviderSpec{Type: kind}

@@ -16,6 +16,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/clip"
 	"github.com/usher-k8s/usher/internal/commit"
+	"github.com/usher-k8s/usher/internal/fieldpath"
 )
 
 // outcome is what one pass found. The conditions derive from it, so they always agree with each
@@ -55,13 +56,7 @@ func invalidSpec(errs field.ErrorList) outcome {
 	return inPhase(v1alpha1.ProxyFailed, v1alpha1.ReasonInvalidSpec, "%s", describe(errs))
 }
 
-func describe(errs field.ErrorList) string {
-	lines := make([]string, len(errs))
-	for i, err := range errs {
-		lines[i] = err.Field + ": " + err.Detail
-	}
-	return strings.Join(lines, "\n")
-}
+func describe(errs field.ErrorList) string { return strings.Join(fieldpath.Describe(errs), "\n") }
 
 func (o outcome) conditions() (provisioned, healthy, ready finding) {
 	provisioned = finding{metav1.ConditionFalse, o.reason, o.message}

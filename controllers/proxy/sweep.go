@@ -30,7 +30,7 @@ func (s *sweeper) Start(ctx context.Context) error {
 		if err := s.sweepAll(ctx); err != nil && ctx.Err() == nil {
 			s.log.Error(err, "The sweep for orphaned instances stopped early")
 		}
-	}, s.options.SweepInterval)
+	}, s.options.sweepInterval)
 	return nil
 }
 
@@ -105,6 +105,6 @@ func (s *sweeper) oldEnough(ctx context.Context, b *backend) (map[string]time.Ti
 			youngest[part.Name] = part.Created
 		}
 	}
-	maps.DeleteFunc(youngest, func(_ string, created time.Time) bool { return s.options.clock.Since(created) < s.options.SweepMinAge })
+	maps.DeleteFunc(youngest, func(_ string, created time.Time) bool { return s.options.clock.Since(created) < s.options.sweepMinAge })
 	return youngest, nil
 }

@@ -24,7 +24,7 @@ func (h *harness) abandon(p *v1alpha1.Proxy) {
 func TestSweepDeletesOnlyOrphans(t *testing.T) {
 	h := newHarness(t)
 	h.options.InstallationID = ""
-	h.options.SweepInterval, h.options.SweepMinAge = 20*time.Millisecond, time.Nanosecond
+	h.options.sweepInterval, h.options.sweepMinAge = 20*time.Millisecond, time.Nanosecond
 	kept, orphan := h.start().addRunning("kept"), h.addRunning("orphan")
 	h.stop()
 	h.abandon(orphan)
@@ -59,7 +59,7 @@ func TestSweepHoldsBackWhenInDoubt(t *testing.T) {
 		{name: "no doubt", live: plane.Client, age: time.Hour, deletes: 1},
 	} {
 		h.spy.set(c.faults)
-		o := Options{SweepMinAge: time.Hour, clock: clocktesting.NewFakeClock(time.Now().Add(c.age))}
+		o := Options{sweepMinAge: time.Hour, clock: clocktesting.NewFakeClock(time.Now().Add(c.age))}
 		s := &sweeper{cluster: cluster{live: c.live}, options: o, log: logr.Discard()}
 		if err := s.sweep(t.Context(), newBackend(h.name, h.spy, o)); !errors.Is(err, c.err) || h.spy.count("delete") != c.deletes {
 			t.Fatalf("%s: got %v after %v", c.name, err, h.spy.changes())

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/usher-k8s/usher/internal/demand"
 )
 
 // stock is what one pod set has to hand over.
@@ -105,7 +107,7 @@ func pick(ctx context.Context, pod *corev1.Pod, stocks []stock) (int, outcome) {
 	var candidates []*stock
 	result := unfit
 	for i := range stocks {
-		if s := &stocks[i]; s.sized && covers(s.size, requests) {
+		if s := &stocks[i]; s.sized && demand.Covers(s.size, requests) {
 			candidates = append(candidates, s)
 		} else if !s.sized && s.awaited > 0 {
 			result = mustWait

@@ -8,20 +8,12 @@ import (
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/usher-k8s/usher/internal/demand"
 )
 
 func requestsOf(pod *corev1.Pod) corev1.ResourceList {
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-}
-
-// covers compares copies, because comparing can write to a cached quantity.
-func covers(room, requests corev1.ResourceList) bool {
-	for name, q := range requests {
-		if q := q.DeepCopy(); q.Cmp(room[name].DeepCopy()) > 0 {
-			return false
-		}
-	}
-	return true
 }
 
 // nodeFilter accepts the nodes that pod's selector, node affinity and tolerations allow.
@@ -40,5 +32,5 @@ func nodeFilter(ctx context.Context, pod *corev1.Pod) func(*corev1.Node) bool {
 }
 
 func fitsEmpty(ctx context.Context, pod *corev1.Pod, node *corev1.Node) bool {
-	return nodeFilter(ctx, pod)(node) && covers(node.Status.Allocatable, requestsOf(pod))
+	return nodeFilter(ctx, pod)(node) && demand.Covers(node.Status.Allocatable, requestsOf(pod))
 }

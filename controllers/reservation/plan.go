@@ -13,6 +13,7 @@ import (
 	"github.com/usher-k8s/usher/internal/budget"
 	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/fieldpath"
 	"github.com/usher-k8s/usher/internal/placeholder"
 )
 
@@ -99,10 +100,7 @@ func (r *reconciler) judge(pr *provreqv1.ProvisioningRequest, sets []demand.PodS
 		}
 	}
 	errs, _ := class.Validate(pr, sets, r.caps)
-	for _, err := range errs {
-		problems = append(problems, err.Field+": "+err.Detail)
-	}
-	if len(problems) > 0 {
+	if problems = append(problems, fieldpath.Describe(errs)...); len(problems) > 0 {
 		return &refusal{reasonInvalid, strings.Join(problems, "; ")}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/placeholder"
 )
 
@@ -47,7 +48,7 @@ func (r *reconciler) yield(ctx context.Context, p *pass, s *survey) (bool, error
 			// The UID rather than the name, which may be another tenant's.
 			p.setDetail(detailWaitingFor, rival.UID)
 			p.setDetail(detailPlaced, 0)
-			p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reasonYielded,
+			p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, class.ReasonYielded,
 				progress(0, s.requested)+": an older request needs the same nodes and goes first")
 			return true, nil
 		}

@@ -12,6 +12,7 @@ import (
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/clip"
 )
 
@@ -20,10 +21,6 @@ const (
 	reasonAccepted        = "Accepted"
 	reasonPlacing         = "Placing"
 	reasonUnschedulable   = "Unschedulable"
-	reasonNodeNotReady    = "NodeNotReady"
-	reasonCreateFailed    = "CreateFailed"
-	reasonReadFailed      = "ReadFailed"
-	reasonYielded         = "WaitingForOlderRequest"
 	reasonReserved        = "CapacityReserved"
 	reasonPlaceholderLost = "PlaceholderLost"
 	reasonBookingExpired  = "BookingExpired"
@@ -63,7 +60,7 @@ const (
 func phaseOf(pr *provreqv1.ProvisioningRequest) phase {
 	is := func(condition string) bool { return meta.IsStatusConditionTrue(pr.Status.Conditions, condition) }
 	switch {
-	case pr.DeletionTimestamp != nil, is(provreqv1.Failed), is(provreqv1.BookingExpired), is(provreqv1.CapacityRevoked):
+	case class.Over(pr):
 		return phaseOver
 	case !is(provreqv1.Accepted):
 		return phaseNew
@@ -147,7 +144,7 @@ func (r *reconciler) writeStatus(ctx context.Context, stored *provreqv1.Provisio
 
 func eventType(reason string) string {
 	switch reason {
-	case reasonAccepted, reasonPlacing, reasonYielded, reasonReserved, reasonBookingExpired:
+	case reasonAccepted, reasonPlacing, class.ReasonYielded, reasonReserved, reasonBookingExpired:
 		return corev1.EventTypeNormal
 	}
 	return corev1.EventTypeWarning

@@ -21,7 +21,7 @@ func (r *reconciler) accept(ctx context.Context, p *pass) error {
 		return nil
 	}
 	if err != nil {
-		p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reasonReadFailed, err.Error())
+		p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, class.ReasonReadFailed, err.Error())
 		r.timeOut(p)
 		return err
 	}

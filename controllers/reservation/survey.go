@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/internal/class"
 )
 
 // minLifetime slows the replacement of a placeholder that a kubelet rejects
@@ -178,11 +180,11 @@ func (s *survey) describe(createErr error) (reason, message string) {
 	}
 	switch {
 	case createErr != nil:
-		return reasonCreateFailed, message + ": " + createErr.Error()
+		return class.ReasonCreateFailed, message + ": " + createErr.Error()
 	case s.unschedulable != "":
 		return reasonUnschedulable, message + ": " + s.unschedulable
 	case s.notReady != "":
-		return reasonNodeNotReady, message + ": node " + s.notReady + " is not Ready"
+		return class.ReasonNodeNotReady, message + ": node " + s.notReady + " is not Ready"
 	}
 	return reasonPlacing, message
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -27,17 +26,6 @@ func fairShare(sizes []int, each, total int) int {
 		total -= size
 	}
 	return each
-}
-
-// clip cuts text to at most limit bytes of UTF-8. It cuts the middle, because an API server quotes
-// a whole value before it says what is wrong with it.
-func clip(text string, limit int) string {
-	const ellipsis = "..."
-	if text = strings.ToValidUTF8(text, "?"); len(text) <= limit {
-		return text
-	}
-	half := (limit - len(ellipsis)) / 2
-	return strings.ToValidUTF8(text[:half]+ellipsis+text[len(text)-half:], "")
 }
 
 // fields is a status whose top-level fields are encoded.

@@ -4,7 +4,6 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
-	"unicode/utf8"
 )
 
 func TestFairShareIsTheHighestLimitThatFits(t *testing.T) {
@@ -39,17 +38,5 @@ func TestFieldsKeepTheSmallestThatFit(t *testing.T) {
 	}
 	if got := all.within(10).raw(); got != nil {
 		t.Errorf("with no room: got %s", got.Raw)
-	}
-}
-
-func TestClipKeepsCharactersWhole(t *testing.T) {
-	for limit := 3; limit < 12; limit++ {
-		got := clip("né\xffé€€€", limit)
-		if len(got) > limit || !utf8.ValidString(got) || !strings.Contains(got, "...") {
-			t.Errorf("to %d bytes: %q", limit, got)
-		}
-	}
-	if got := clip("spec: "+strings.Repeat("x", 100)+": immutable", 25); got != "spec: xxxxx...: immutable" {
-		t.Errorf("got %q, want both ends", got)
 	}
 }

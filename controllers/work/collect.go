@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/clip"
 	"github.com/usher-k8s/usher/internal/health"
 	"github.com/usher-k8s/usher/internal/member"
 )
@@ -50,7 +51,7 @@ func (p *pass) collect(ctx context.Context) []v1alpha1.ManifestStatus {
 		status := r.status.within(statusLimit)
 		statuses[i] = v1alpha1.ManifestStatus{
 			Identifier: p.items[i].identifier(), Reason: p.items[i].outcome.reason, Health: r.Health,
-			Message: clip(r.Message, messageLimit), Status: status.raw(), StatusTruncated: len(status) < r.whole,
+			Message: clip.Middle(messageLimit, r.Message), Status: status.raw(), StatusTruncated: len(status) < r.whole,
 		}
 	}
 	return statuses
@@ -70,7 +71,7 @@ func (p *pass) read(ctx context.Context, it *item) reading {
 		return known
 	}
 	status, verdict := health.Read(ctx, it.object, p.work.Spec.Interpreters)
-	r.Health, r.Message = verdict.Health, clip(p.mask.Text(verdict.Message), maxMessage)
+	r.Health, r.Message = verdict.Health, clip.Middle(maxMessage, p.mask.Text(verdict.Message))
 	r.status, r.whole = encodeFields(p.mask.Fields(status)).within(maxStatus), len(status)
 	if ctx.Err() == nil {
 		r.resourceVersion = it.object.GetResourceVersion()

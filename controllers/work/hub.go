@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/clip"
+	"github.com/usher-k8s/usher/internal/fieldpath"
 )
 
 // maxNote is the most that an Event's note may hold. Conditions keep to it too.
@@ -47,16 +49,12 @@ func findingf(reason, format string, args ...any) finding {
 }
 
 func fromErrors(reason string, errs field.ErrorList) finding {
-	lines := make([]string, len(errs))
-	for i, err := range errs {
-		lines[i] = err.Field + ": " + err.Detail
-	}
-	return finding{reason, strings.Join(lines, "\n")}
+	return finding{reason, strings.Join(fieldpath.Describe(errs), "\n")}
 }
 
 func (f finding) set(conditions *[]metav1.Condition, name string, status metav1.ConditionStatus, generation int64) {
 	meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: name, Status: status, Reason: f.reason, Message: clip(f.message, maxNote), ObservedGeneration: generation,
+		Type: name, Status: status, Reason: f.reason, Message: clip.Middle(maxNote, f.message), ObservedGeneration: generation,
 	})
 }
 

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/clip"
 	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/kubeconfig"
 	"github.com/usher-k8s/usher/internal/member"
@@ -130,7 +131,7 @@ func (r *clusterReconciler) connect(ctx context.Context, cluster *v1alpha1.Membe
 		}
 		return link{}, ready, ctx.Err()
 	}
-	cluster.Status.KubernetesVersion = clip(version, maxVersion)
+	cluster.Status.KubernetesVersion = clip.Middle(maxVersion, version)
 	return next, ready, nil
 }
 
@@ -163,7 +164,7 @@ func (r *clusterReconciler) report(ctx context.Context, cluster *v1alpha1.Member
 		return err
 	}
 	if ready.reason != readyReason(before.Conditions) {
-		r.events.Eventf(cluster, nil, eventType, ready.reason, "Probe", "%s", clip(ready.message, maxNote))
+		r.events.Eventf(cluster, nil, eventType, ready.reason, "Probe", "%s", clip.Middle(maxNote, ready.message))
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/clip"
 	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/member"
 	rules "github.com/usher-k8s/usher/internal/work"
@@ -135,7 +136,7 @@ func (p *pass) finalize(ctx context.Context) error {
 			return err
 		} else if obstacle != (finding{}) {
 			return p.halt(ctx, findingf(v1alpha1.ReasonDeleting,
-				"%s; to let the Work go and leave its objects, set spec.deletionPolicy: Orphan", clip(p.mask.Text(obstacle.message), maxNote-128)))
+				"%s; to let the Work go and leave its objects, set spec.deletionPolicy: Orphan", clip.Middle(maxNote-128, p.mask.Text(obstacle.message))))
 		}
 	}
 	return commit.Finalizer(ctx, p.client, p.work, controllerutil.RemoveFinalizer, v1alpha1.WorkFinalizer)
@@ -207,14 +208,9 @@ func (p *pass) confirm(ctx context.Context) error {
 	if p.confirmed {
 		return nil
 	}
-	var current v1alpha1.Work
-	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.work), &current); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading the Work: %w", err)
-	}
-	if p.confirmed = current.ResourceVersion == p.work.ResourceVersion; !p.confirmed {
-		return commit.ErrStale
-	}
-	return nil
+	err := commit.Confirm(ctx, p.live, p.work, &v1alpha1.Work{})
+	p.confirmed = err == nil
+	return err
 }
 
 func (p *pass) watch(resource member.Resource) {

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/commit"
 	"github.com/usher-k8s/usher/internal/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
@@ -76,10 +76,7 @@ func (r *workReconciler) addTo(mgr manager.Manager) error {
 		Complete(telemetry.Reconciler("work", &v1alpha1.Work{}, r))
 }
 
-// specChanged also passes the start of a deletion, which raises the generation.
-var specChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
-}}
+var specChanged = predicate.Funcs{UpdateFunc: commit.SpecChanged}
 
 func (r *clusterReconciler) addTo(mgr manager.Manager) error {
 	secrets, err := metacache.New(mgr, metacache.In(r.options.Namespace))

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/clip"
 	"github.com/usher-k8s/usher/internal/commit"
 )
 
@@ -77,7 +78,7 @@ func firstOf(statuses []v1alpha1.ManifestStatus, match func(*v1alpha1.ManifestSt
 		}
 	}
 	if others > 0 {
-		first.message = fmt.Sprintf("%s (and %d more)", clip(first.message, maxNote-32), others)
+		first.message = fmt.Sprintf("%s (and %d more)", clip.Middle(maxNote-32, first.message), others)
 	}
 	return first
 }
@@ -98,7 +99,7 @@ func (p *pass) store(ctx context.Context, statuses []v1alpha1.ManifestStatus, ov
 		return err
 	}
 	for _, e := range news(p.before, w.Status.ManifestStatuses, ready.finding) {
-		p.events.Eventf(w, nil, eventType(e.reason), e.reason, "Reconcile", "%s", clip(e.message, maxNote))
+		p.events.Eventf(w, nil, eventType(e.reason), e.reason, "Reconcile", "%s", clip.Middle(maxNote, e.message))
 	}
 	return nil
 }

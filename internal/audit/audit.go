@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/cluster"
-	"github.com/usher-k8s/usher/internal/kinds"
 	"github.com/usher-k8s/usher/internal/policy"
 	"github.com/usher-k8s/usher/internal/review"
 	"github.com/usher-k8s/usher/internal/workload"
@@ -157,16 +155,7 @@ func (a *Auditor) walk(ctx context.Context, t *target) error {
 }
 
 func (a *Auditor) requestFor(t *target, object *unstructured.Unstructured) policy.Request {
-	kind, resource := metav1.GroupVersionKind(t.resource.GroupVersion().WithKind(t.kind)), metav1.GroupVersionResource(t.resource)
-	request := policy.Request{Object: object.Object, UnknownUser: errNoUser, AdmissionRequest: admissionv1.AdmissionRequest{
-		Kind: kind, RequestKind: &kind, Resource: resource, RequestResource: &resource,
-		Name: object.GetName(), Namespace: object.GetNamespace(), Operation: admissionv1.Create, DryRun: new(false),
-	}}
-	if request.Is(kinds.Namespaces) {
-		request.Namespace = request.Name
-	}
-	if a.User != nil {
-		request.UserInfo, request.UnknownUser = *a.User, nil
-	}
+	request := policy.From(a.User, errNoUser).Creating(t.resource, t.kind, object.GetNamespace(), object.GetName())
+	request.Object = object.Object
 	return request
 }

@@ -2,11 +2,13 @@ package budget
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
@@ -99,4 +101,21 @@ func (h *Holder) Covers(pod *Holder) bool {
 		return h.Resources != nil && pod.RequestUID == h.UID
 	}
 	return h.Resources != nil && !pod.Created.Before(h.Created)
+}
+
+// HolderOf is what an object of any charged kind holds. It is false for a request with no record.
+func HolderOf(ctx context.Context, object runtime.Object) (Holder, bool) {
+	switch object := object.(type) {
+	case *corev1.Pod:
+		return PodHolder(object), true
+	case *v1alpha1.Proxy:
+		return ProxyHolder(object), true
+	case *v1alpha1.Work:
+		return WorkHolder(ctx, object), true
+	case *provreqv1.ProvisioningRequest:
+		if record := RecordOf(object); record != nil {
+			return RequestHolder(object, record.Resources), true
+		}
+	}
+	return Holder{}, false
 }

@@ -10,12 +10,12 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/paged"
 )
 
 const (
@@ -74,25 +74,12 @@ func (f *holderFinder) usageIn(ctx context.Context, namespace string) *Usage {
 
 func (f *holderFinder) read(ctx context.Context, namespace string, usage *Usage) {
 	put := func(object runtime.Object) error {
-		switch object := object.(type) {
-		case *provreqv1.ProvisioningRequest:
-			if record := RecordOf(object); record != nil {
-				usage.Put(RequestHolder(object, record.Resources))
-			}
-		case *v1alpha1.Proxy:
-			usage.Put(ProxyHolder(object))
-		case *v1alpha1.Work:
-			usage.Put(WorkHolder(ctx, object))
+		if holder, ok := HolderOf(ctx, object); ok {
+			usage.Put(holder)
 		}
 		return ctx.Err()
 	}
 	for _, empty := range []client.ObjectList{&provreqv1.ProvisioningRequestList{}, &v1alpha1.ProxyList{}, &v1alpha1.WorkList{}} {
-		for next := ""; ; {
-			page := empty.DeepCopyObject().(client.ObjectList)
-			err := f.reader.List(ctx, page, client.InNamespace(namespace), client.Limit(holdersPage), client.Continue(next))
-			if next = page.GetContinue(); err != nil || meta.EachListItem(page, put) != nil || next == "" {
-				break
-			}
-		}
+		_ = paged.Each(ctx, f.reader, namespace, empty, holdersPage, put)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/demand"
 )
 
 // Tally is the Ledger of a run over files. Every claim that it admits is stored at once, so the
@@ -80,7 +81,7 @@ func (t *Tally) Claim(ctx context.Context, claim Claim) (outcome Outcome, err er
 		if admitted {
 			addTo(a.budget.Status.Used, added)
 		} else {
-			a.refused[key] = added
+			a.refused[key] = demand.Add(a.refused[key], Growth(a.refused[key], added))
 		}
 	}
 	if admitted && claim.Request == "" && len(added) > 0 {

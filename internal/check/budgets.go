@@ -122,30 +122,20 @@ func (c *checker) countExisting(ctx context.Context, usage *budget.Usage) error 
 }
 
 func (c *checker) holderOf(ctx context.Context, kind schema.GroupVersionKind, object map[string]any) (budget.Holder, error) {
-	switch kind {
-	case proxyKind:
-		proxy := &v1alpha1.Proxy{}
-		err := fill(proxy, object)
-		return budget.ProxyHolder(proxy), err
-	case workKind:
-		w := &v1alpha1.Work{}
-		err := fill(w, object)
-		return budget.WorkHolder(ctx, w), err
-	case podKind:
-		pod := &corev1.Pod{}
-		err := fill(pod, object)
-		return budget.PodHolder(pod), err
+	typed, err := kinds.Scheme().New(kind)
+	if err == nil {
+		err = fill(typed, object)
 	}
-	request := &provreqv1.ProvisioningRequest{}
-	if err := fill(request, object); err != nil {
+	if err != nil {
 		return budget.Holder{}, err
 	}
-	record := budget.RecordOf(request)
-	if record == nil {
-		var err error
-		if record, _, err = budget.NewRecord(ctx, c.world, request); err != nil {
-			return budget.Holder{}, err
-		}
+	if holder, ok := budget.HolderOf(ctx, typed); ok {
+		return holder, nil
+	}
+	request := typed.(*provreqv1.ProvisioningRequest)
+	record, _, err := budget.NewRecord(ctx, c.world, request)
+	if err != nil {
+		return budget.Holder{}, err
 	}
 	return budget.RequestHolder(request, record.Resources), nil
 }

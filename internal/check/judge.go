@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
@@ -72,17 +71,7 @@ func (c *checker) requestFor(ctx context.Context, it *item) (request policy.Requ
 	if object == nil {
 		return request, false
 	}
-	kind, resource := metav1.GroupVersionKind(it.gvk), metav1.GroupVersionResource(it.kind.Resource)
-	request.AdmissionRequest = admissionv1.AdmissionRequest{
-		Kind: kind, RequestKind: &kind, Resource: resource, RequestResource: &resource,
-		Name: it.key.Name, Namespace: it.key.Namespace, Operation: admissionv1.Create, DryRun: new(false),
-	}
-	if it.gvk.GroupKind() == namespaceKind {
-		request.Namespace = it.key.Name
-	}
-	if request.UnknownUser = errNoUser; c.User != nil {
-		request.UserInfo, request.UnknownUser = *c.User, nil
-	}
+	request = policy.From(c.User, errNoUser).Creating(it.kind.Resource, it.gvk.Kind, it.key.Namespace, it.key.Name)
 
 	var err error
 	switch {

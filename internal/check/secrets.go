@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"maps"
@@ -15,14 +14,8 @@ import (
 
 	"github.com/usher-k8s/usher/internal/cluster"
 	"github.com/usher-k8s/usher/internal/fieldpath"
+	"github.com/usher-k8s/usher/internal/redact"
 	"github.com/usher-k8s/usher/internal/report"
-)
-
-const (
-	// hidden is not base64, so that applying a printed Secret fails and overwrites nothing.
-	hidden = "(hidden)"
-	// shortestSecret keeps a value such as "1" from garbling every message.
-	shortestSecret = 4
 )
 
 var (
@@ -77,14 +70,7 @@ func (s *secretValues) learn(kind schema.GroupKind, object map[string]any) {
 
 // hide takes every such value out of a report, once all objects have been judged.
 func (s *secretValues) hide(r *report.Report) {
-	var pairs []string
-	longestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) }
-	for _, value := range slices.SortedFunc(maps.Keys(s.values), longestFirst) {
-		if len(value) >= shortestSecret {
-			pairs = append(pairs, value, hidden)
-		}
-	}
-	replacer := strings.NewReplacer(pairs...)
+	replacer := redact.Replacer(slices.DeleteFunc(slices.Collect(maps.Keys(s.values)), func(value string) bool { return len(value) < redact.Shortest }))
 	for i := range r.Results {
 		result := &r.Results[i]
 		for j := range result.Violations {
@@ -138,7 +124,7 @@ func maskValues(secret map[string]any) {
 	for _, name := range secretFields {
 		if entries, ok := secret[name].(map[string]any); ok {
 			for key := range entries {
-				entries[key] = hidden
+				entries[key] = redact.Hidden
 			}
 		}
 	}

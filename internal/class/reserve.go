@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
@@ -86,4 +87,18 @@ func validateTemplates(namespace string, sets []demand.PodSet) field.ErrorList {
 		}
 	}
 	return errs
+}
+
+// The reasons for which a request of the reserve class waits, other than a lack of capacity.
+const (
+	ReasonYielded      = "WaitingForOlderRequest"
+	ReasonNodeNotReady = "NodeNotReady"
+	ReasonCreateFailed = "CreateFailed"
+	ReasonReadFailed   = "ReadFailed"
+)
+
+// Over reports whether a request holds no capacity, and never will again.
+func Over(pr *provreqv1.ProvisioningRequest) bool {
+	is := func(condition string) bool { return meta.IsStatusConditionTrue(pr.Status.Conditions, condition) }
+	return pr.DeletionTimestamp != nil || is(provreqv1.Failed) || is(provreqv1.BookingExpired) || is(provreqv1.CapacityRevoked)
 }

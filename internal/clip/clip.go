@@ -12,3 +12,13 @@ func To(limit int, text string) string {
 	}
 	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }
+
+// Middle is To for text whose end matters: an API server quotes a whole value before it says what
+// is wrong with it.
+func Middle(limit int, text string) string {
+	if text = strings.ToValidUTF8(text, "?"); len(text) <= limit {
+		return text
+	}
+	half := (limit - len(ellipsis)) / 2
+	return strings.ToValidUTF8(text[:half]+ellipsis+text[len(text)-half:], "")
+}

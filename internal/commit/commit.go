@@ -9,10 +9,28 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 )
 
 // ErrStale ends a pass whose view has since changed. The change starts the next.
 var ErrStale = errors.New("the pass is out of date")
+
+// Confirm gives ErrStale unless o is the version that the API server has. empty is of o's kind.
+func Confirm(ctx context.Context, live client.Reader, o, empty client.Object) error {
+	if err := live.Get(ctx, client.ObjectKeyFromObject(o), empty); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading the current version: %w", err)
+	}
+	if empty.GetResourceVersion() != o.GetResourceVersion() {
+		return ErrStale
+	}
+	return nil
+}
+
+// SpecChanged is false for the update that a reconciler's own commit causes. It is true at the start
+// of a deletion, and for an object that was deleted and made again while the watch was down.
+func SpecChanged(e event.UpdateEvent) bool {
+	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
+}
 
 // Status stores an object's status.
 func Status(ctx context.Context, c client.Client, o client.Object) error {

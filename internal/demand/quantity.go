@@ -75,3 +75,14 @@ func sanitize(list corev1.ResourceList) {
 		}
 	}
 }
+
+// Covers reports whether room has all that is asked. It compares copies, because comparing can
+// write to a cached quantity.
+func Covers(room, asked corev1.ResourceList) bool {
+	for name, q := range asked {
+		if q := q.DeepCopy(); q.Cmp(room[name].DeepCopy()) > 0 {
+			return false
+		}
+	}
+	return true
+}

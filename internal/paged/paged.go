@@ -1,4 +1,4 @@
-// Package paged keeps the first listing of a large resource small.
+// Package paged keeps the listing of a large resource small.
 package paged
 
 import (
@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const pageSize = 250
@@ -39,5 +40,19 @@ func Trimmed(source toolscache.ListerWatcherWithContext, trim toolscache.Transfo
 				return err
 			})
 		},
+	}
+}
+
+// Each visits the objects of empty's kind in a namespace, and holds only size of them at a time.
+func Each(ctx context.Context, reader client.Reader, namespace string, empty client.ObjectList, size int64, visit func(runtime.Object) error) error {
+	for next := ""; ; {
+		page := empty.DeepCopyObject().(client.ObjectList)
+		if err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(size), client.Continue(next)); err != nil {
+			return err
+		}
+		err := meta.EachListItem(page, visit)
+		if next = page.GetContinue(); err != nil || next == "" {
+			return err
+		}
 	}
 }

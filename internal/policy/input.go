@@ -10,8 +10,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/cel/common"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,57 +18,6 @@ import (
 	"github.com/usher-k8s/usher/internal/demand"
 	"github.com/usher-k8s/usher/internal/kinds"
 )
-
-// Request is an admission request with its objects decoded. Nothing changes those in place:
-// a mutation gives a new object that shares the untouched parts.
-type Request struct {
-	admissionv1.AdmissionRequest
-	Object, OldObject map[string]any
-	// Predecessor is what a create takes the place of, such as the pod of a workload's old template.
-	// Its violations count as existing ones.
-	Predecessor map[string]any
-	// UnknownUser is what an expression gets for request.userInfo, if it is set.
-	UnknownUser error
-}
-
-// GetName is the name of the object, which is empty while it is yet to be generated.
-func (r *Request) GetName() string { return r.Name }
-
-// GetNamespace is the namespace of the request.
-func (r *Request) GetNamespace() string { return r.Namespace }
-
-// GetResource is the resource in the version that the objects are in.
-func (r *Request) GetResource() schema.GroupVersionResource {
-	return schema.GroupVersionResource(r.Resource)
-}
-
-// GetSubresource is the subresource, if any.
-func (r *Request) GetSubresource() string { return r.SubResource }
-
-// Is reports whether the request is for resource itself, and not for a subresource of it.
-func (r *Request) Is(resource schema.GroupResource) bool {
-	return r.SubResource == "" && r.GetResource().GroupResource() == resource
-}
-
-// replaced is the object whose violations the request may keep, or nil.
-func (r *Request) replaced() map[string]any {
-	if r.Operation == admissionv1.Update {
-		return r.OldObject
-	}
-	return r.Predecessor
-}
-
-// IsDryRun reports whether nothing will be stored.
-func (r *Request) IsDryRun() bool { return r.DryRun != nil && *r.DryRun }
-
-// User is the requester.
-func (r *Request) User() user.Info {
-	info := &user.DefaultInfo{Name: r.UserInfo.Username, UID: r.UserInfo.UID, Groups: r.UserInfo.Groups, Extra: map[string][]string{}}
-	for key, values := range r.UserInfo.Extra {
-		info.Extra[key] = values
-	}
-	return info
-}
 
 // ErrNoDemand stands for the demand of a new request whose templates are missing. A built-in rule
 // reports those, so what needs the demand is left out, and is no violation of its own.

@@ -86,5 +86,6 @@ func applyOperations(operations []operation, object map[string]any, repeatable b
 		return nil, err
 	}
 	var patched map[string]any
-	return patched, json.Unmarshal(document, &patched)
+	err = json.Unmarshal(document, &patched)
+	return patched, err
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -181,7 +182,7 @@ func (r *run) authorizerVariable(name string) (ref.Val, error) {
 		a, err := r.in.view.Authorizer()
 		return admissionauthorizer.NewCachingAuthorizer(a), err
 	})
-	if err != nil {
+	if err := cmp.Or(err, r.in.UnknownUser); err != nil {
 		return nil, err
 	}
 	// The library passes no context of its own, so the run's deadline has to come this way.

@@ -85,6 +85,10 @@ func enforce[T any](v *review, object *T, rules func(*T) field.ErrorList) {
 	}))
 }
 
+func (v *review) requireSecret(ctx context.Context, at *field.Path, namespace, name string) error {
+	return v.requireAccess(ctx, at, authorizer.AttributesRecord{Verb: "get", Resource: "secrets", Namespace: namespace, Name: name})
+}
+
 // requireAccess refuses the request if it would have Usher read what the requester may not.
 // Offline nobody's rights are known, and as with all of RBAC that is left to the cluster.
 func (v *review) requireAccess(ctx context.Context, at *field.Path, access authorizer.AttributesRecord) error {

@@ -7,7 +7,6 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/cluster"
@@ -77,8 +76,7 @@ func (v *review) checkProxy(ctx context.Context) error {
 		})
 	})
 	if ref := p.Spec.CredentialsSecretRef; ref != nil && unlisted == nil {
-		return v.requireAccess(ctx, field.NewPath("spec", "credentialsSecretRef", "name"),
-			authorizer.AttributesRecord{Verb: "get", Resource: "secrets", Namespace: v.in.Namespace, Name: ref.Name})
+		return v.requireSecret(ctx, field.NewPath("spec", "credentialsSecretRef", "name"), v.in.Namespace, ref.Name)
 	}
 	return unlisted
 }
@@ -94,8 +92,7 @@ func (v *review) checkProxyProvider(ctx context.Context) error {
 	}
 	enforce(v, p, func(p *v1alpha1.ProxyProvider) field.ErrorList { return proxy.ValidateProvider(p, all) })
 	if ref := p.Spec.CredentialsSecretRef; ref != nil {
-		return v.requireAccess(ctx, field.NewPath("spec", "credentialsSecretRef", "name"),
-			authorizer.AttributesRecord{Verb: "get", Resource: "secrets", Namespace: v.Namespace, Name: ref.Name})
+		return v.requireSecret(ctx, field.NewPath("spec", "credentialsSecretRef", "name"), v.Namespace, ref.Name)
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -103,8 +102,7 @@ func (v *review) checkMemberCluster(ctx context.Context) error {
 		return err
 	}
 	enforce(v, member, work.ValidateCluster)
-	return v.requireAccess(ctx, field.NewPath("spec", "kubeconfigSecretRef", "name"),
-		authorizer.AttributesRecord{Verb: "get", Resource: "secrets", Namespace: v.Namespace, Name: member.Spec.KubeconfigSecretRef.Name})
+	return v.requireSecret(ctx, field.NewPath("spec", "kubeconfigSecretRef", "name"), v.Namespace, member.Spec.KubeconfigSecretRef.Name)
 }
 
 // workRecord is the value that a Work's annotation must have, or nil if it must have none. It

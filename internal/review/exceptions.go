@@ -57,8 +57,7 @@ func (v *review) excepted(ctx context.Context, p *policy.Policy, rule string, de
 		e := &v.exceptions.items[i]
 		if e.Spec.Policy == p.Name && now.Before(e.Spec.ExpiresAt.Time) && unlimitedOr(e.Spec.Rules, rule) &&
 			unlimitedOr(e.Spec.Namespaces, v.in.Namespace) && unlimitedOr(e.Spec.Names, name) {
-			used := strings.FieldsFunc(v.verdict.Annotations[exceptionsAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
-			v.verdict.annotate(exceptionsAnnotation, slices.Sorted(slices.Values(appendNew(used, e.Name)))...)
+			v.verdict.annotate(exceptionsAnnotation, e.Name)
 			return true
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -197,12 +196,19 @@ func (v *review) warnOfScarcity(class *v1alpha1.GPUClass, sets []demand.PodSet) 
 	}
 }
 
-// checkGPUClass refuses a class that would make every pod of it invalid.
 func (v *review) checkGPUClass(ctx context.Context) error {
 	class, err := decode[v1alpha1.GPUClass](v.in.Object)
 	if err != nil {
 		return err
 	}
+	if enforce(v, class, validateGPUClass); class.Spec.License == nil {
+		return nil
+	}
+	return v.requireSecret(ctx, field.NewPath("spec", "license", "secretName"), v.Namespace, class.Spec.License.SecretName)
+}
+
+// validateGPUClass finds what would make every pod of a class invalid, or leave its licence uncopied.
+func validateGPUClass(class *v1alpha1.GPUClass) field.ErrorList {
 	spec := field.NewPath("spec")
 	errs := metav1validation.ValidateLabels(class.Spec.NodeSelector, spec.Child("nodeSelector"))
 	slices.SortFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
@@ -214,15 +220,12 @@ func (v *review) checkGPUClass(ctx context.Context) error {
 			errs = append(errs, field.Invalid(spec.Child("tolerations").Index(i), nil, problem))
 		}
 	}
-	license := class.Spec.License
-	if v.verdict.Refuse(errs); license == nil {
-		return nil
+	if license := class.Spec.License; license != nil {
+		if _, err := metav1.LabelSelectorAsSelector(&license.NamespaceSelector); err != nil {
+			errs = append(errs, field.Invalid(spec.Child("license", "namespaceSelector"), nil, err.Error()))
+		}
 	}
-	if _, err := metav1.LabelSelectorAsSelector(&license.NamespaceSelector); err != nil {
-		v.verdict.Refuse(field.ErrorList{field.Invalid(spec.Child("license", "namespaceSelector"), nil, err.Error())})
-	}
-	return v.requireAccess(ctx, spec.Child("license", "secretName"),
-		authorizer.AttributesRecord{Verb: "get", Resource: "secrets", Namespace: v.Namespace, Name: license.SecretName})
+	return errs
 }
 
 func checkToleration(t corev1.Toleration) string {

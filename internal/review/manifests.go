@@ -12,7 +12,6 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -114,16 +113,12 @@ func (v *review) judgeManifest(ctx context.Context, m, before *carried, mappings
 		verdict.violate(Violation{Action: Deny, FieldPath: "kind", Message: "a Work cannot carry a Work; put its manifests in one of their own"})
 		return verdict
 	}
-	create := v.in.Request
-	create.Kind, create.Resource = metav1.GroupVersionKind(kind.GVK), metav1.GroupVersionResource(kind.Resource)
-	create.RequestKind, create.RequestResource = new(create.Kind), new(create.Resource)
-	create.Name, create.Operation, create.OldObject = m.GetName(), admissionv1.Create, nil
 	// A namespaced object is selected by the Work's namespace, which is what says whose it is.
-	if create.Is(kinds.Namespaces) {
-		create.Namespace = create.Name
-	} else if !kind.Namespaced {
-		create.Namespace = ""
+	namespace := v.in.Namespace
+	if !kind.Namespaced {
+		namespace = ""
 	}
+	create := v.in.Creating(kind.Resource, kind.GVK.Kind, namespace, m.GetName())
 	if create.Object, verdict = m.asStored(kind); create.Object == nil {
 		return verdict
 	}

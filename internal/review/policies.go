@@ -78,9 +78,7 @@ func (v *review) evaluate(ctx context.Context, p *policy.Policy, in *policy.Inpu
 	if !matches && err == nil {
 		return nil, false
 	}
-	if v.audited != nil {
-		v.verdict.Matched = appendNew(v.verdict.Matched, p)
-	}
+	v.noteMatch(p)
 	if err != nil {
 		return []policy.Finding{{Err: err}}, true
 	}
@@ -89,6 +87,12 @@ func (v *review) evaluate(ctx context.Context, p *policy.Policy, in *policy.Inpu
 		v.verdict.annotate(p.Name+"."+key, values...)
 	}
 	return result.Findings, true
+}
+
+func (v *review) noteMatch(p *policy.Policy) {
+	if v.audited != nil {
+		v.verdict.Matched = appendNew(v.verdict.Matched, p)
+	}
 }
 
 // record adds what follows from a finding. A broken rule takes action.

@@ -7,10 +7,10 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/demand"
 	"github.com/usher-k8s/usher/internal/fieldpath"
 	"github.com/usher-k8s/usher/internal/kinds"
@@ -62,7 +62,6 @@ func onlyUngates(r *policy.Request) bool {
 // hasPlaceholder warns when a pod will not get the capacity that its author expects.
 func (v *review) hasPlaceholder(ctx context.Context, name string, pod *corev1.PodSpec) (bool, error) {
 	request, err := v.consumedRequest(ctx, name)
-	over := func(condition string) bool { return meta.IsStatusConditionTrue(request.Status.Conditions, condition) }
 	switch {
 	case err != nil:
 		return false, err
@@ -71,7 +70,7 @@ func (v *review) hasPlaceholder(ctx context.Context, name string, pod *corev1.Po
 		return false, nil
 	case request.Spec.ProvisioningClassName != v1alpha1.ReserveClass:
 		return false, nil
-	case request.DeletionTimestamp != nil, over(provreqv1.Failed), over(provreqv1.BookingExpired), over(provreqv1.CapacityRevoked):
+	case class.Over(request):
 		v.verdict.warn("the pod names ProvisioningRequest %.63q, which holds no capacity any more%s", name, asAnyOther)
 		return false, nil
 	}
@@ -88,20 +87,11 @@ func (v *review) hasPlaceholder(ctx context.Context, name string, pod *corev1.Po
 		return false, err
 	}
 	asked := each.PodSets[len(sets)].Resources
-	if !slices.ContainsFunc(each.PodSets[:len(sets)], func(set demand.PodSet) bool { return within(asked, set.Resources) }) {
+	if !slices.ContainsFunc(each.PodSets[:len(sets)], func(set demand.PodSet) bool { return demand.Covers(set.Resources, asked) }) {
 		v.verdict.warn("the pod asks for more than any template of ProvisioningRequest %.63q%s", name, asAnyOther)
 		return false, nil
 	}
 	return true, nil
-}
-
-func within(asked, room corev1.ResourceList) bool {
-	for name, quantity := range asked {
-		if quantity.Cmp(room[name]) > 0 {
-			return false
-		}
-	}
-	return true
 }
 
 // warnOfMisplacedAnnotation catches a known slip: a workload's own annotations never reach its pods.

@@ -203,8 +203,29 @@ func TestAuditAnnotations(t *testing.T) {
 - {key: size, valueExpression: "'size ' + string(object.spec.size)"}
 - {key: none, valueExpression: "null"}`})
 	verdict := reviewer.Validate(t.Context(), requestFor(t, widget("spec: {size: 3}"), ""))
-	if diff := cmp.Diff(map[string]string{"a.size": "size 3"}, verdict.Annotations); diff != "" || !verdict.Allowed() {
+	if diff := cmp.Diff(map[string][]string{"a.size": {"size 3"}}, verdict.Annotations); diff != "" || !verdict.Allowed() {
 		t.Errorf("%q (-want +got):\n%s", lines(verdict), diff)
+	}
+}
+
+func TestEachManifestAddsItsAuditAnnotations(t *testing.T) {
+	reviewer := newReviewer(t, []string{policyOn("deployments", "CREATE", "auditAnnotations: [{key: name, valueExpression: object.metadata.name}]")}, east)
+	verdict := reviewer.Validate(t.Context(), requestFor(t, workOf(deployment("name: one", "app"), deployment("name: two", "app")), ""))
+	if diff := cmp.Diff(map[string][]string{"a.name": {"one", "two"}}, verdict.Annotations); diff != "" {
+		t.Errorf("%q (-want +got):\n%s", lines(verdict), diff)
+	}
+}
+
+func TestABrokenGPUClassCanStillBeEdited(t *testing.T) {
+	class := func(maxCount int) string {
+		return fmt.Sprintf("{apiVersion: usher.dev/v1alpha1, kind: GPUClass, spec: {maxCount: %d, tolerations: [{operator: Equal}]}}", maxCount)
+	}
+	for old, allowed := range map[string]bool{"": false, class(8): true} {
+		request := requestFor(t, class(4), old)
+		request.Resource.Resource = kinds.GPUClasses.Resource
+		if verdict := newReviewer(t, nil).Validate(t.Context(), request); verdict.Allowed() != allowed || len(lines(verdict)) != 1 {
+			t.Errorf("over %q, got %q", old, lines(verdict))
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -87,8 +86,8 @@ type Verdict struct {
 	Unjudged []string
 	// Matched has, in an audit, the policies that matched.
 	Matched []*policy.Policy
-	// Annotations are for the audit event.
-	Annotations map[string]string
+	// Annotations are for the audit event. A key has each of its values once.
+	Annotations map[string][]string
 }
 
 // Allowed reports whether everything was judged and nothing denies.
@@ -111,8 +110,8 @@ func (v *Verdict) Merge(other Verdict) {
 		v.Undecided = appendNew(v.Undecided, reason)
 	}
 	v.Failures = append(v.Failures, other.Failures...)
-	for key, value := range other.Annotations {
-		v.annotate(key, value)
+	for key, values := range other.Annotations {
+		v.annotate(key, values...)
 	}
 }
 
@@ -135,9 +134,11 @@ func (v *Verdict) leaveUndecided(format string, args ...any) {
 
 func (v *Verdict) annotate(key string, values ...string) {
 	if v.Annotations == nil {
-		v.Annotations = map[string]string{}
+		v.Annotations = map[string][]string{}
 	}
-	v.Annotations[key] = strings.Join(values, ", ")
+	for _, value := range values {
+		v.Annotations[key] = appendNew(v.Annotations[key], value)
+	}
 }
 
 // sort keeps the order of one source's violations, and lets sources be evaluated in any.

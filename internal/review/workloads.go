@@ -85,6 +85,10 @@ func (v *review) applyPodPolicies(ctx context.Context) {
 			v.verdict.warn("%s was not judged: %v", t.Path, err)
 		} else if err != nil {
 			v.verdict.leaveUndecided("%s: %v", t.Path, err)
+			for _, p := range policies {
+				v.noteMatch(p)
+				v.verdict.Unjudged = appendNew(v.verdict.Unjudged, p.Name)
+			}
 		} else {
 			v.judgeTemplate(ctx, policies, pod, &t)
 		}
@@ -97,12 +101,8 @@ func (v *review) podOf(ctx context.Context, kind *workload.Kind, t *workload.Tem
 	if err != nil {
 		return nil, err
 	}
-	request := v.in.Request
-	request.Kind = metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
-	request.Resource = metav1.GroupVersionResource{Version: "v1", Resource: kinds.Pods.Resource}
-	request.RequestKind, request.RequestResource = new(request.Kind), new(request.Resource)
-	request.Operation, request.Object, request.OldObject = admissionv1.Create, object, nil
-	request.Name = (&unstructured.Unstructured{Object: object}).GetName()
+	request := v.in.Creating(kinds.Pods.WithVersion("v1"), "Pod", v.in.Namespace, (&unstructured.Unstructured{Object: object}).GetName())
+	request.Object = object
 	if creator := kind.Creator(); creator != nil {
 		request.UserInfo, request.UnknownUser = *creator, nil
 	}

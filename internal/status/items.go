@@ -10,6 +10,7 @@ import (
 	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/class"
 )
 
 // Item is a request, a proxy or a Work.
@@ -57,10 +58,10 @@ func finalizers(object metav1.Object) string {
 
 // requestWaits has the reasons of the reserve class that are not a lack of capacity.
 var requestWaits = map[string]string{
-	"WaitingForOlderRequest": "an older request",
-	"NodeNotReady":           "a node",
-	"CreateFailed":           "the API server",
-	"ReadFailed":             "the API server",
+	class.ReasonYielded:      "an older request",
+	class.ReasonNodeNotReady: "a node",
+	class.ReasonCreateFailed: "the API server",
+	class.ReasonReadFailed:   "the API server",
 }
 
 func requestItem(r *provreqv1.ProvisioningRequest) Item {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/paged"
 )
 
 const pageSize = 500
@@ -87,21 +88,10 @@ func collect[O client.Object, T any](
 	ctx context.Context, c client.Reader, namespace string, empty client.ObjectList, convert func(O) T, into *[]T,
 ) error {
 	*into = []T{}
-	for next := ""; ; {
-		page := empty.DeepCopyObject().(client.ObjectList)
-		if err := c.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); err != nil {
-			return err
-		}
-		if err := meta.EachListItem(page, func(object runtime.Object) error {
-			*into = append(*into, convert(object.(O)))
-			return nil
-		}); err != nil {
-			return err
-		}
-		if next = page.GetContinue(); next == "" {
-			return nil
-		}
-	}
+	return paged.Each(ctx, c, namespace, empty, pageSize, func(object runtime.Object) error {
+		*into = append(*into, convert(object.(O)))
+		return nil
+	})
 }
 
 // Notes says what is left out.

@@ -3,21 +3,21 @@ package telemetry
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/go-logr/logr"
 
 	"github.com/usher-k8s/usher/internal/clip"
+	"github.com/usher-k8s/usher/internal/redact"
 )
 
 // problems receives the SDK's errors, as its error handler and as its log. Those of the set-up
 // are kept, since the SDK would go on with a default. Later ones are logged.
 type problems struct {
 	log logr.Logger
-	// redact removes the headers' values, which a collector may quote when it refuses them.
-	redact *strings.Replacer
+	// secrets hides the headers' values, which a collector may quote when it refuses them.
+	secrets *strings.Replacer
 
 	mu      sync.Mutex
 	running bool
@@ -25,14 +25,7 @@ type problems struct {
 }
 
 func newProblems(log logr.Logger) *problems {
-	values := headerValues()
-	// A value that starts another must not hide only that start.
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, value := range values {
-		pairs = append(pairs, value, "[redacted]")
-	}
-	return &problems{log: log, redact: strings.NewReplacer(pairs...)}
+	return &problems{log: log, secrets: redact.Replacer(headerValues())}
 }
 
 func (p *problems) endSetup() error {
@@ -44,7 +37,7 @@ func (p *problems) endSetup() error {
 
 // Handle implements otel.ErrorHandler.
 func (p *problems) Handle(err error) {
-	err = errors.New(clip.To(maxText, p.redact.Replace(err.Error())))
+	err = errors.New(clip.To(maxText, p.secrets.Replace(err.Error())))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.running {

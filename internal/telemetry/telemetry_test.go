@@ -265,7 +265,7 @@ func TestExportErrorsAreLoggedWithoutHeaders(t *testing.T) {
 	}
 	reconcileOnce(t.Context(), idle)
 	stop()
-	if got := log.String(); !strings.Contains(got, "401 Unauthorized (body: unknown token [redacted])") || strings.Contains(got, "hunter2") {
+	if got := log.String(); !strings.Contains(got, "401 Unauthorized (body: unknown token (hidden))") || strings.Contains(got, "hunter2") {
 		t.Errorf("the log is %q", got)
 	}
 }

@@ -1,11 +1,9 @@
 package work
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,13 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-)
-
-const (
-	hidden = "(hidden)"
-	// shortestSecret keeps a value such as "1" from garbling every message. Shorter ones are
-	// hidden where they stand in quotes.
-	shortestSecret = 4
+	"github.com/usher-k8s/usher/internal/redact"
 )
 
 // serverFields are in a manifest that was copied from a cluster, and mean nothing on another.
@@ -92,12 +84,7 @@ func NewMask(manifests []Manifest) Mask {
 	if len(forms) == 0 {
 		return Mask{}
 	}
-	var pairs []string
-	longestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) }
-	for _, form := range slices.SortedFunc(slices.Values(forms.UnsortedList()), longestFirst) {
-		pairs = append(pairs, form, hidden)
-	}
-	return Mask{strings.NewReplacer(pairs...)}
+	return Mask{redact.Replacer(forms.UnsortedList())}
 }
 
 func formsOf(value string) []string {
@@ -106,7 +93,8 @@ func formsOf(value string) []string {
 	}
 	forms := []string{base64.StdEncoding.EncodeToString([]byte(value))}
 	trimmed, quoted := strings.TrimSpace(value), strconv.Quote(value)
-	if len(trimmed) < shortestSecret {
+	// A short value is hidden only where it stands in quotes.
+	if len(trimmed) < redact.Shortest {
 		return append(forms, quoted, "'"+value+"'")
 	}
 	asJSON, _ := json.Marshal(value) // A string always encodes.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
 
@@ -74,7 +75,7 @@ func allInFlight(tm *team, count int) *team {
 	opened.Add(count)
 	config := rest.CopyConfig(tm.fleet.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
+		return controlplane.RoundTripper(func(r *http.Request) (*http.Response, error) {
 			arrive := sync.OnceFunc(opened.Done)
 			defer arrive()
 			r = r.Clone(r.Context())
@@ -84,10 +85,6 @@ func allInFlight(tm *team, count int) *team {
 	})
 	return teamIn(tm.TB, tm.fleet, tm.namespace, config)
 }
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 type waitingBody struct {
 	io.ReadCloser

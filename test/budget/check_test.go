@@ -3,8 +3,6 @@ package budget
 import (
 	"encoding/json"
 	"fmt"
-	"os/exec"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -23,15 +21,8 @@ func requestYAML(name string, n int) string {
 // check runs usher check --cluster, and returns its output and exit status.
 func (tm *team) check(input string, args ...string) (string, int) {
 	tm.Helper()
-	binary, err := harness.PlainBinary()
-	tm.must(err)
-	cmd := exec.CommandContext(tm.Context(), binary, append([]string{"check", "--cluster", "--kubeconfig", tm.fleet.Kubeconfig, "-n", tm.namespace, "-"}, args...)...)
-	cmd.Stdin = strings.NewReader(input)
-	output, err := cmd.Output()
-	if cmd.ProcessState == nil {
-		tm.Fatal(err)
-	}
-	return string(output), cmd.ProcessState.ExitCode()
+	output, _, status := harness.Exec(tm, input, append([]string{"check", "--cluster", "--kubeconfig", tm.fleet.Kubeconfig, "-n", tm.namespace, "-"}, args...)...)
+	return output, status
 }
 
 func TestCheckStartsFromLiveUsage(t *testing.T) {

@@ -191,7 +191,7 @@ func (c *ControlPlane) await(ctx context.Context, what string, check func(contex
 			return nil
 		}
 		for _, p := range c.processes {
-			if p.exited() { // Stop adds its log to the error.
+			if p.Exited() { // Stop adds its log to the error.
 				return fmt.Errorf("waiting for %s: %s exited", what, p.name)
 			}
 		}

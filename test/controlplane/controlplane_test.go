@@ -76,7 +76,7 @@ func TestControlPlane(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, p := range processes {
-			if !p.exited() {
+			if !p.Exited() {
 				t.Errorf("%s still runs", p.name)
 			}
 		}

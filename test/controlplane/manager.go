@@ -10,9 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-type roundTripper func(*http.Request) (*http.Response, error)
+// RoundTripper makes a function an http.RoundTripper.
+type RoundTripper func(*http.Request) (*http.Response, error)
 
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+// RoundTrip implements http.RoundTripper.
+func (f RoundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // NewManager returns a manager for a controller that runs inside a test. Each of its requests
 // goes through before, and fails unsent if that returns an error.
@@ -20,7 +22,7 @@ func (c *ControlPlane) NewManager(t testing.TB, o manager.Options, before func(*
 	t.Helper()
 	config := rest.CopyConfig(c.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
+		return RoundTripper(func(r *http.Request) (*http.Response, error) {
 			if err := before(r); err != nil {
 				return nil, err
 			}

@@ -129,7 +129,8 @@ func (p *Process) tail() string {
 	return strings.Join(lines[max(0, len(lines)-20):], "\n")
 }
 
-func (p *Process) exited() bool {
+// Exited reports whether the process has ended.
+func (p *Process) Exited() bool {
 	select {
 	case <-p.done:
 		return true
@@ -140,7 +141,7 @@ func (p *Process) exited() bool {
 
 // crash describes the exit of a process that should still be running.
 func (p *Process) crash() error {
-	if !p.exited() {
+	if !p.Exited() {
 		return nil
 	}
 	return fmt.Errorf("%s ended early (%s); its log ends:\n%s", p.name, p.cmd.ProcessState, p.tail())

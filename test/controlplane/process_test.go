@@ -85,8 +85,8 @@ func TestStopKillsWhenTheContextEnds(t *testing.T) {
 	p := readyChild(t, "stubborn")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := p.Stop(ctx); !errors.Is(err, context.Canceled) || !p.exited() {
-		t.Errorf("got %v, exited %t; want the context's error and an exit", err, p.exited())
+	if err := p.Stop(ctx); !errors.Is(err, context.Canceled) || !p.Exited() {
+		t.Errorf("got %v, exited %t; want the context's error and an exit", err, p.Exited())
 	}
 }
 

@@ -45,21 +45,12 @@ func (b binaries) launch(t *testing.T, dir string) *controlplane.Process {
 	return p
 }
 
-func exited(p *controlplane.Process) bool {
-	select {
-	case <-p.Done():
-		return true
-	default:
-		return false
-	}
-}
-
 // awaitOutput starts its deadline again whenever the demo prints, so a busy machine has time.
 func awaitOutput(t *testing.T, p *controlplane.Process, text string) {
 	t.Helper()
 	for seen := ""; !strings.Contains(seen, text); {
 		controlplane.Eventually(t, func() error {
-			ended := exited(p)
+			ended := p.Exited()
 			if output := p.Output(); output != seen {
 				seen = output
 				return nil
@@ -75,7 +66,7 @@ func awaitOutput(t *testing.T, p *controlplane.Process, text string) {
 func awaitExit(t *testing.T, p *controlplane.Process) error {
 	t.Helper()
 	controlplane.Eventually(t, func() error {
-		if !exited(p) {
+		if !p.Exited() {
 			return fmt.Errorf("the demo is still running:\n%s", p.Output())
 		}
 		return nil

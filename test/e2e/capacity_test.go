@@ -40,7 +40,7 @@ func TestOnlyAPodThatAPlaceholderAwaitsIsGated(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			output := apply(t, ns, tc.pod, "--dry-run=server", "-o=jsonpath=[{.spec.schedulingGates[*].name}]")
 			if harness.Contains(t, output, "["+tc.gates+"]", tc.warning); tc.warning == "" {
-				lacks(t, output, "Warning")
+				harness.Lacks(t, output, "Warning")
 			}
 		})
 	}
@@ -132,5 +132,5 @@ func TestGPUClassesSwitchedOff(t *testing.T) {
 
 	const statusController = `"controller":"gpuclass"`
 	harness.Contains(t, cluster.Usher.Output(), statusController)
-	lacks(t, off.Output(), statusController)
+	harness.Lacks(t, off.Output(), statusController)
 }

@@ -69,7 +69,7 @@ func TestEachPolicySeesTheVersionThatItNames(t *testing.T) {
 	autoscaler := "{apiVersion: autoscaling/%[1]s, kind: HorizontalPodAutoscaler, metadata: {name: %[1]s}, spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: d}}}"
 	output := apply(t, ns, fmt.Sprintf(autoscaler, "v2"))
 	harness.Contains(t, output, "one sees autoscaling/v1", "two sees autoscaling/v2")
-	lacks(t, output, "exact sees")
+	harness.Lacks(t, output, "exact sees")
 	harness.Contains(t, apply(t, ns, fmt.Sprintf(autoscaler, "v1")), "exact sees autoscaling/v1", "two sees autoscaling/v2")
 }
 

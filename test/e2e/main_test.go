@@ -89,10 +89,3 @@ func equal(t *testing.T, what, got, want string) {
 		t.Errorf("%s:\n got %s\nwant %s", what, got, want)
 	}
 }
-
-func lacks(t *testing.T, text, part string) {
-	t.Helper()
-	if strings.Contains(text, part) {
-		t.Errorf("want no %q in:\n%s", part, text)
-	}
-}

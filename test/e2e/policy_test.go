@@ -61,7 +61,7 @@ spec:
   validations:
   - expression: "(object.kind == 'Pod' ? object.spec.containers : object.spec.template.spec.containers).size() > 0"
 `, "--dry-run=server")
-	lacks(t, output, "Warning")
+	harness.Lacks(t, output, "Warning")
 
 	output = apply(t, "default", policyOn("never", "stored", "/pod", `  validations: [{expression: "object.anything"}]`), "--dry-run=server")
 	harness.Contains(t, output, `no resource "pod" is known`)
@@ -86,7 +86,7 @@ func TestActions(t *testing.T) {
 	}
 	output := apply(t, ns, configMap("a", "Warn: x, Audit: x"))
 	harness.Contains(t, output, "Warning: Warn is set (policy "+ns+"-warn, rule r)")
-	lacks(t, output, "Audit is set")
+	harness.Lacks(t, output, "Audit is set")
 
 	output = refuse(t, ns, configMap("b", "Warn: x, Deny: x"))
 	harness.Contains(t, output, "Warning: Warn is set", "1 violation\n  Deny is set")

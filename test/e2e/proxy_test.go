@@ -86,7 +86,7 @@ func TestProxyOutlivesUsher(t *testing.T) {
 		t.Errorf("while Usher is down: %v", err)
 	}
 	password, _ := address.User.Password()
-	lacks(t, cluster.Usher.Output(), password)
+	harness.Lacks(t, cluster.Usher.Output(), password)
 	if err := cluster.Usher.Restart(t.Context()); err != nil {
 		t.Fatal(err)
 	}

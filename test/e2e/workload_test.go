@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -60,13 +59,8 @@ func install(t *testing.T, definition string) {
 // usher runs the real command and returns its output and exit status.
 func usher(t *testing.T, args ...string) (string, int) {
 	t.Helper()
-	binary, err := harness.Binary()
-	if err != nil {
-		t.Fatal(err)
-	}
-	command := exec.CommandContext(t.Context(), binary, args...)
-	output, _ := command.CombinedOutput()
-	return string(output), command.ProcessState.ExitCode()
+	stdout, stderr, status := harness.Exec(t, "", args...)
+	return stdout + stderr, status
 }
 
 func file(t *testing.T, content string) string {
@@ -133,7 +127,7 @@ func TestWorkloadsThatAreLeftAlone(t *testing.T) {
 	apply(t, ns, deployment("old", "other/a", 1))
 	cluster.Enforce(t, policyOn(ns, "images", "/pods", trustedImages+"\n  existingViolations: Deny"))
 
-	lacks(t, apply(t, ns, deployment("old", "other/a", 5)), "Warning")
+	harness.Lacks(t, apply(t, ns, deployment("old", "other/a", 5)), "Warning")
 	refuse(t, ns, deployment("old", "other/b", 5))
 	apply(t, ns, strings.Replace(job("owned", "other/a"), "name: owned",
 		"name: owned, ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: c, uid: u, controller: true}]", 1))
@@ -186,7 +180,7 @@ func TestAWorkloadLargerThanABudgetGetsAWarning(t *testing.T) {
 
 	want := "needs 24 nvidia.com/gpu, more than the whole of budget " + ns + " (16)"
 	harness.Contains(t, apply(t, ns, deployment("large", "a", 3)), "Warning: "+want, "created")
-	lacks(t, apply(t, ns, deployment("fits", "a", 2)), "Warning")
+	harness.Lacks(t, apply(t, ns, deployment("fits", "a", 2)), "Warning")
 	if output, status := usher(t, "check", "-n", ns, "--policies", file(t, budget), file(t, deployment("large", "a", 3))); status != 0 || !strings.Contains(output, want) {
 		t.Errorf("usher check: want status 0 and %q, got %d:\n%s", want, status, output)
 	}

@@ -50,6 +50,7 @@ func TestSwitchingOffAndUninstalling(t *testing.T) {
 
 	in.Run(t, "", "delete", "validatingwebhookconfiguration/usher", "mutatingwebhookconfiguration/usher")
 	harness.Contains(t, in.WaitForPolicy(t, "size", v1alpha1.ReasonRegistering).Message, "nothing is enforced")
+	in.Run(t, "", "wait", "budget/a", "--for=condition=Ready=False")
 	in.awaitVerdict(namespace, false)
 	if got := in.controllers[in.leader()].metric(token, "usher_enforcement_off"); got != 1 {
 		t.Errorf("usher_enforcement_off is %v", got)
@@ -57,6 +58,7 @@ func TestSwitchingOffAndUninstalling(t *testing.T) {
 	in.helm("upgrade", "usher", chart, "--reuse-values")
 	in.awaitVerdict(namespace, true)
 	in.WaitForPolicy(t, "size", v1alpha1.ReasonEnforced)
+	in.Run(t, "", "wait", "budget/a", "--for=condition=Ready")
 
 	// An upgrade must not touch what Usher has put in the configurations.
 	before := in.Run(t, "", "get", "validatingwebhookconfiguration/usher", "-o", "jsonpath={.metadata.generation}")

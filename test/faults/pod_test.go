@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -172,12 +171,9 @@ func (p *pod) metric(token, series string) (value float64) {
 }
 
 // peakMemory is the most that the process has had resident, in bytes.
-func (p *pod) peakMemory() (bytes int64) {
+func (p *pod) peakMemory() int64 {
 	p.in.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	bytes, err := p.Memory("VmHWM")
 	p.in.must(err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(rest, &bytes)
-	p.in.must(err)
-	return bytes << 10
+	return bytes
 }

@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
+	"testing"
 
 	"github.com/usher-k8s/usher/test/controlplane"
 )
@@ -38,4 +40,20 @@ func build(path string, flags ...string) (string, error) {
 		return "", fmt.Errorf("building usher: %w\n%s", err, output)
 	}
 	return filepath.Join(command.Dir, path), nil
+}
+
+// Exec runs the command line of Binary.
+func Exec(t testing.TB, stdin string, args ...string) (stdout, stderr string, status int) {
+	t.Helper()
+	binary, err := Binary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var output, notes strings.Builder
+	cmd := exec.CommandContext(t.Context(), binary, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &output, &notes
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return output.String(), notes.String(), cmd.ProcessState.ExitCode()
 }

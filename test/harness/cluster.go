@@ -190,3 +190,13 @@ func Contains(t testing.TB, text string, parts ...string) {
 		}
 	}
 }
+
+// Lacks fails the test if text has any of parts.
+func Lacks(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("want no %q in:\n%s", part, text)
+		}
+	}
+}

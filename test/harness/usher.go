@@ -49,7 +49,10 @@ func Start(ctx context.Context, cp *controlplane.ControlPlane, o Options) (*Ushe
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(u.WaitReady(ctx), u.waitFor(ctx, func() error { return Registered(ctx, cp) })); err != nil {
+	if err = u.WaitReady(ctx); err == nil {
+		err = u.waitFor(ctx, func() error { return Registered(ctx, cp) })
+	}
+	if err != nil {
 		u.Kill()
 		return nil, err
 	}
@@ -132,7 +135,9 @@ func Registered(ctx context.Context, cp *controlplane.ControlPlane) error {
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "probe"},
 		Spec:       v1alpha1.ProxySpec{Mode: v1alpha1.ProxyModeExternal},
 	}
-	if err := cp.Client.Create(ctx, bad, client.DryRunAll); err == nil || !strings.Contains(err.Error(), "denied the request") {
+	if err := cp.Client.Create(ctx, bad, client.DryRunAll); err == nil {
+		return errors.New("a bad Proxy is still admitted")
+	} else if !strings.Contains(err.Error(), "denied the request") {
 		return fmt.Errorf("a bad Proxy is not refused by the webhook yet: %w", err)
 	}
 	return nil

@@ -3,7 +3,6 @@ package multicluster
 import (
 	"encoding/json"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -73,14 +72,10 @@ func (tn *tenant) capRequests(gpus int) string {
 // check returns "line path: message" for each violation that usher check finds in the first object.
 func (tn *tenant) check(input string, args ...string) (violations []string) {
 	tn.Helper()
-	binary, err := harness.Binary()
-	must(tn, err)
-	cmd := exec.CommandContext(tn.Context(), binary, append([]string{"check", "-o=json", "-"}, args...)...)
-	cmd.Stdin = strings.NewReader(input)
-	output, err := cmd.Output()
+	output, notes, _ := harness.Exec(tn, input, append([]string{"check", "-o=json", "-"}, args...)...)
 	var document report.JSON
-	if json.Unmarshal(output, &document) != nil || len(document.Results) == 0 || len(document.Results[0].Undecided) > 0 {
-		tn.Fatalf("usher check did not decide (%v):\n%s", err, output)
+	if json.Unmarshal([]byte(output), &document) != nil || len(document.Results) == 0 || len(document.Results[0].Undecided) > 0 {
+		tn.Fatalf("usher check did not decide:\n%s%s", output, notes)
 	}
 	for _, v := range document.Results[0].Violations {
 		violations = append(violations, fmt.Sprintf("%d %s: %s", v.Line, v.FieldPath, v.Message))

@@ -2,12 +2,10 @@
 package parity
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -26,18 +24,11 @@ func TestMain(m *testing.M) { os.Exit(harness.Main(m, &cluster, controlplane.Opt
 // runCheck runs usher check on a stream of objects.
 func runCheck(t *testing.T, objects string, args ...string) (stdout string, status int) {
 	t.Helper()
-	binary, err := harness.Binary()
-	if err != nil {
-		t.Fatal(err)
+	stdout, stderr, status := harness.Exec(t, objects, append([]string{"check", "-"}, args...)...)
+	if stdout == "" {
+		t.Fatalf("usher check printed nothing, and exited with %d:\n%s", status, stderr)
 	}
-	cmd := exec.CommandContext(t.Context(), binary, append([]string{"check", "-"}, args...)...)
-	var stderr bytes.Buffer
-	cmd.Stdin, cmd.Stderr = strings.NewReader(objects), &stderr
-	output, err := cmd.Output()
-	if len(output) == 0 {
-		t.Fatalf("usher check printed nothing: %v\n%s", err, &stderr)
-	}
-	return string(output), cmd.ProcessState.ExitCode()
+	return stdout, status
 }
 
 func checkJSON(t *testing.T, objects string, args ...string) (document report.JSON, status int) {

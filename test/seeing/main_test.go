@@ -123,15 +123,6 @@ func onBare(t *testing.T, stdin string, args ...string) {
 	})
 }
 
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("want no %q in:\n%s", part, text)
-		}
-	}
-}
-
 const (
 	externalProxy = `{apiVersion: usher.dev/v1alpha1, kind: Proxy, metadata: {name: theirs}, spec: {mode: External, endpoint: {host: proxy.example.com}}}`
 	podTemplate   = `{apiVersion: v1, kind: PodTemplate, metadata: {name: worker},

@@ -67,7 +67,7 @@ func TestStatus(t *testing.T) {
 		t.Errorf("a tenant got status %d, %v:\n%s%s", exit, err, stdout, stderr)
 	}
 	harness.Contains(t, stderr, "note: leaving out budgets, gpuclasses, works, which you may not list")
-	lacks(t, stdout, "null")
+	harness.Lacks(t, stdout, "null")
 	if _, stderr, exit = usher(t, "status -A --kubeconfig "+kubeconfig); exit != 2 {
 		t.Errorf("a tenant who may list nothing got status %d: %s", exit, stderr)
 	}

@@ -12,19 +12,16 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // inTrace is an administrator whose requests are part of a sampled trace.
 func inTrace(t *testing.T, id string) client.Client {
 	t.Helper()
 	config := rest.CopyConfig(hub.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(r *http.Request) (*http.Response, error) {
+		return controlplane.RoundTripper(func(r *http.Request) (*http.Response, error) {
 			r = r.Clone(r.Context())
 			r.Header.Set("Traceparent", "00-"+id+"-0000000000000001-01")
 			return next.RoundTrip(r)
@@ -71,7 +68,7 @@ func TestAdmissionsJoinTheAPIServersTrace(t *testing.T) {
 		t.Errorf("a request that the API server did not sample has %v", found)
 	}
 	for _, s := range traces.find(span{"service": "usher"}) {
-		lacks(t, s["text"], "hunter", encoded)
+		harness.Lacks(t, s["text"], "hunter", encoded)
 	}
 }
 

@@ -70,7 +70,7 @@ func TestWatchShowsUshersKinds(t *testing.T) {
 	hub.Run(t, "", "-n", ns, "delete", "proxy/theirs")
 	output := finish(t, p, "DELETED  "+proxy)
 	harness.Contains(t, output, "ADDED    "+proxy+"\n")
-	lacks(t, output, other+"/", "PodTemplate", "v1beta1", "\x1b")
+	harness.Lacks(t, output, other+"/", "PodTemplate", "v1beta1", "\x1b")
 }
 
 func TestWatchNamesKindsAsKubectlDoes(t *testing.T) {
@@ -153,8 +153,8 @@ func TestWatchPrintsNothingOfASecret(t *testing.T) {
 	hub.Run(t, "", "-n", ns, "delete", "secret/s")
 	lines := finish(t, text, "DELETED")
 	harness.Contains(t, lines, "MODIFIED Secret v1 "+ns+"/s  data, metadata.annotations changed")
-	lacks(t, lines, "ADDED")
-	lacks(t, lines+finish(t, machine, "DELETED"), "hunter", "the-key", base64.StdEncoding.EncodeToString([]byte("hunter")))
+	harness.Lacks(t, lines, "ADDED")
+	harness.Lacks(t, lines+finish(t, machine, "DELETED"), "hunter", "the-key", base64.StdEncoding.EncodeToString([]byte("hunter")))
 }
 
 func TestWatchOutlivesItsKind(t *testing.T) {

@@ -51,6 +51,9 @@ rules:
 - apiGroups: [usher.dev]
   resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxyproviders]
   verbs: [get, list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, validatingadmissionpolicies, validatingadmissionpolicybindings]
+  verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
