@@ -20,7 +20,7 @@ const maxIssues = 3
 type expression struct {
 	resultType *cel.Type
 	// uncounted is set if the policy's shortcut evaluates the expression.
-	uncounted cel.Program
+	uncounted *uncountedProgram
 	// quick stops at quickCost, and full at Kubernetes' limit. Few expressions ever need full.
 	quick, full plan
 }
@@ -36,10 +36,9 @@ type draft struct {
 }
 
 var (
-	interruptible    = cel.InterruptCheckFrequency(celconfig.CheckFrequency)
-	uncountedOptions = []cel.ProgramOption{interruptible, cel.EvalOptions(cel.OptOptimize)}
-	quickOptions     = []cel.ProgramOption{interruptible, cel.CostLimit(quickCost)}
-	fullOptions      = []cel.ProgramOption{interruptible}
+	interruptible = cel.InterruptCheckFrequency(celconfig.CheckFrequency)
+	quickOptions  = []cel.ProgramOption{interruptible, cel.CostLimit(quickCost)}
+	fullOptions   = []cel.ProgramOption{interruptible}
 )
 
 // expression compiles text, which must be able to give one of results, if any are listed.

@@ -116,7 +116,8 @@ func (r *run) eval(e *expression) (ref.Val, error) {
 
 func (r *run) evalQuickly(e *expression) (ref.Val, *cel.EvalDetails, error) {
 	if r.uncounted != nil && e.uncounted != nil {
-		return e.uncounted.Eval(r.uncounted)
+		value, err := e.uncounted.eval(r.uncounted)
+		return value, nil, err
 	}
 	return r.evalCounted(e.quick)
 }

@@ -3,10 +3,7 @@ package policy
 import (
 	"context"
 	"slices"
-	"sync"
 
-	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/decls"
 	"github.com/google/cel-go/interpreter"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 )
@@ -18,19 +15,6 @@ import (
 // maxShortcutCost is a tenth of the lowest of Kubernetes' limits, since an uncounted expression
 // waits for no turn.
 const maxShortcutCost = 100_000
-
-// uncountedEnv runs the functions that have a price, as runEnv does. No option takes cost
-// tracking out of an environment that has it.
-var uncountedEnv = sync.OnceValue(func() *cel.Env {
-	var functions []*decls.FunctionDecl
-	for name, function := range runEnv().Functions() {
-		if prices[name] != nil {
-			functions = append(functions, function)
-		}
-	}
-	return must(cel.NewCustomEnv(cel.OptionalTypes(), cel.FunctionDecls(functions...),
-		cel.CustomTypeProvider(runEnv().CELTypeProvider()), cel.CustomTypeAdapter(jsonAdapter{})))
-})
 
 // planShortcut sets maxCost if the policy has one, and prepares what the uncounted run evaluates.
 func (c *compiler) planShortcut(p *Policy) {
@@ -59,8 +43,7 @@ func (c *compiler) planShortcut(p *Policy) {
 		return
 	}
 	for e := range values {
-		// Without a program, an expression is counted like any other.
-		e.uncounted, _ = uncountedEnv().Program(c.drafts[e].checked, uncountedOptions...)
+		e.uncounted = planUncounted(c.drafts[e].checked)
 	}
 	p.maxCost = slices.Clip(cost)
 }

@@ -23,7 +23,7 @@ import (
 // function has one.
 var (
 	valueForms = []string{
-		"$.a", "$.list", "$.text", "$.?list.orValue($)", "$.?a.or($.?text).orValue([])", "$[?'text'].value()", "$['list']", "$[$]", "$[0]",
+		"$.a", "$.list", "$.text", "$.?list.orValue($)", "$.?a.or($.?text).orValue([])", "$.orValue($)", "$.or($)", "$[?'text'].value()", "$['list']", "$[$]", "$[0]",
 		"$ + $", "$ - $", "$ * $", "$ / $", "$ % $", "-$", "? ? $ : $", "[$, $]", "[? $.?a]", "{'a': $, 'list': $}", "{string($): $}", "size($)",
 		"$.map(x, @)", "$.filter(x, #)", "$.map(x, #, @)", "$.transformList(k, x, [k, @])", "$.?a.optMap(x, @).orValue($)",
 		"string($) + string($)", "'ab' + $.lowerAscii() + $.upperAscii()", "$.trim()", "$.substring(1)", "$.split('a')", "$.split('')", "[$] + $",
