@@ -63,3 +63,4 @@ linters:
           files: ["**/internal/**", "**/webhooks/**", "**/controllers/**", "**/certs/**", "**/cmd/**", "!$test"]
           deny:
           - {pkg: github.com/usher-k8s/usher/test, desc: test code stays out of the product}
+          - {pkg: k8s.io/client-go/kubernetes$, desc: the whole clientset adds 9 MB to the binary; use a typed client}

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -30,7 +29,7 @@ type waitingError struct{ error }
 
 // certManager asks cert-manager for a certificate and reads its answer.
 type certManager struct {
-	api       kubernetes.Interface
+	api       clients
 	cm        cmclient.CertmanagerV1Interface
 	namespace string
 	hosts     []string
@@ -82,7 +81,7 @@ func (m *certManager) offer(ctx context.Context, now time.Time) (*offer, error) 
 func (m *certManager) readOffer(ctx context.Context, now time.Time) (*offer, error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	secret, err := m.api.CoreV1().Secrets(m.namespace).Get(ctx, issuedSecret, metav1.GetOptions{})
+	secret, err := m.api.core.Secrets(m.namespace).Get(ctx, issuedSecret, metav1.GetOptions{})
 	if err != nil {
 		return nil, waitingError{fmt.Errorf("reading cert-manager's Secret: %w", err)}
 	}

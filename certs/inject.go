@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
 
@@ -35,8 +34,8 @@ type configuration struct {
 // configurations are those of the two that exist.
 type configurations []configuration
 
-func configurationWatches(api kubernetes.Interface, name string) []namedWatch {
-	group, key := api.AdmissionregistrationV1().RESTClient(), types.NamespacedName{Name: name}
+func configurationWatches(api clients, name string) []namedWatch {
+	group, key := api.admission, types.NamespacedName{Name: name}
 	return []namedWatch{
 		{api: group, resource: mutatingResource, kind: &admissionregistrationv1.MutatingWebhookConfiguration{}, key: key},
 		{api: group, resource: validatingResource, kind: &admissionregistrationv1.ValidatingWebhookConfiguration{}, key: key},

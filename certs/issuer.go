@@ -13,7 +13,6 @@ import (
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 )
 
@@ -28,7 +27,7 @@ const (
 // issuer keeps the Secret and the webhook configurations right. Its watches
 // only wake it: it acts on live reads, so a stale cache cannot undo a rotation.
 type issuer struct {
-	api           kubernetes.Interface
+	api           clients
 	source        *Source
 	secret        types.NamespacedName
 	configuration string
@@ -145,7 +144,7 @@ func (i *issuer) advance(ctx context.Context, decide func(state, configurations,
 	defer cancel()
 	// Configurations are read first. If another issuer injects a bundle newer
 	// than the Secret that we go on to read, our patch then meets a conflict.
-	configs, err := readConfigurations(ctx, i.api.AdmissionregistrationV1().RESTClient(), i.configuration)
+	configs, err := readConfigurations(ctx, i.api.admission, i.configuration)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -197,7 +196,7 @@ func (s *since) observe(ca *x509.Certificate, holds bool, now time.Time) time.Ti
 // inject goes on past a failure, so that one configuration cannot hold up the other's repair.
 func (i *issuer) inject(ctx context.Context, configs configurations, bundle []byte) (injected bool, failure error) {
 	for _, c := range configs {
-		changed, err := c.inject(ctx, i.api.AdmissionregistrationV1().RESTClient(), bundle)
+		changed, err := c.inject(ctx, i.api.admission, bundle)
 		if err != nil {
 			failure = err
 		}

@@ -7,12 +7,11 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
 )
 
 // loader copies the Secret into a Source.
 type loader struct {
-	api    kubernetes.Interface
+	api    clients
 	source *Source
 	expiry *prometheus.GaugeVec
 	log    logr.Logger

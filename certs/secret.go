@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 )
 
@@ -21,8 +20,8 @@ func managedLabels() map[string]string {
 }
 
 // readSecret returns the live Secret, or a new one with no resource version.
-func readSecret(ctx context.Context, api kubernetes.Interface, key types.NamespacedName) (*corev1.Secret, error) {
-	secret, err := api.CoreV1().Secrets(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+func readSecret(ctx context.Context, api clients, key types.NamespacedName) (*corev1.Secret, error) {
+	secret, err := api.core.Secrets(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{
@@ -42,7 +41,7 @@ func readSecret(ctx context.Context, api kubernetes.Interface, key types.Namespa
 
 // writeSecret stores a state by compare-and-swap, unless the Secret already
 // holds it, and reports whether it wrote. Keys that are not ours stay.
-func writeSecret(ctx context.Context, api kubernetes.Interface, read *corev1.Secret, s state) (bool, error) {
+func writeSecret(ctx context.Context, api clients, read *corev1.Secret, s state) (bool, error) {
 	ours, err := s.encode()
 	if err != nil {
 		return false, err
@@ -55,7 +54,7 @@ func writeSecret(ctx context.Context, api kubernetes.Interface, read *corev1.Sec
 	if maps.EqualFunc(secret.Data, read.Data, bytes.Equal) {
 		return false, nil
 	}
-	secrets, create := api.CoreV1().Secrets(secret.Namespace), read.ResourceVersion == ""
+	secrets, create := api.core.Secrets(secret.Namespace), read.ResourceVersion == ""
 	if create {
 		_, err = secrets.Create(ctx, secret, metav1.CreateOptions{FieldManager: fieldManager})
 	} else {

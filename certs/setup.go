@@ -14,7 +14,6 @@ import (
 	cmclient "github.com/cert-manager/cert-manager/pkg/client/clientset/versioned/typed/certmanager/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -61,7 +60,7 @@ func Setup(mgr ctrl.Manager, o Options) (*Source, error) {
 		return nil, fmt.Errorf("certificate options: %w", err)
 	}
 	// A client of our own keeps Secrets out of the manager's cache, which would list them all.
-	api, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	api, err := newClients(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, fmt.Errorf("making the client for certificates: %w", err)
 	}

@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
@@ -20,8 +19,8 @@ type namedWatch struct {
 	key      types.NamespacedName
 }
 
-func secretWatch(api kubernetes.Interface, key types.NamespacedName) namedWatch {
-	return namedWatch{api: api.CoreV1().RESTClient(), resource: "secrets", kind: &corev1.Secret{}, key: key}
+func secretWatch(api clients, key types.NamespacedName) namedWatch {
+	return namedWatch{api: api.core.RESTClient(), resource: "secrets", kind: &corev1.Secret{}, key: key}
 }
 
 // run calls changed with each version of the object, and with nil when it is

@@ -113,7 +113,8 @@ func lesser(a, b amount) amount {
 func (a amount) at(s *sizes) (total float64) {
 	for _, t := range a {
 		for _, field := range t.fields {
-			t.factor *= float64(s[field])
+			// Infinity times an absent field would be no number at all.
+			t.factor = min(t.factor, math.MaxFloat64) * float64(s[field])
 		}
 		total += t.factor
 	}

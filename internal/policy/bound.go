@@ -5,7 +5,9 @@ import (
 
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/parser"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 )
 
@@ -149,9 +151,12 @@ func (b bounder) call(e ast.Expr) (amount, extent) {
 	return cost.plus(work), result
 }
 
-// loop rests on how macros use the accumulator, which no expression can name: a step only adds to
-// it, at a cost that does not depend on its size.
+// loop rests on how macros use their hidden accumulator: a step only adds to it, at a cost that
+// does not depend on its size.
 func (b bounder) loop(l ast.ComprehensionExpr) (amount, extent) {
+	if l.AccuVar() != parser.HiddenAccumulatorName && !b.leavesListsAlone(l.Result()) {
+		return unbounded, unknown
+	}
 	rangeCost, over := b.bound(l.IterRange())
 	startCost, start := b.bound(l.AccuInit())
 
@@ -165,6 +170,13 @@ func (b bounder) loop(l ast.ComprehensionExpr) (amount, extent) {
 
 	resultCost, result := b.with(l.AccuVar(), start.or(growth)).bound(l.Result())
 	return rangeCost.plus(startCost).plus(over.size.times(conditionCost.plus(bodyCost))).plus(resultCost), result
+}
+
+// leavesListsAlone is for the body of an optMap, whose variable is an accumulator. If that starts as
+// an empty list, + grows it in place, in the body or wherever the body's value takes it.
+func (b bounder) leavesListsAlone(body ast.Expr) bool {
+	sums := ast.MatchDescendants(ast.NavigateExpr(b.checked, body), ast.FunctionMatcher(operators.Add))
+	return len(sums) == 0 && b.checked.GetType(body.ID()).Kind() == types.BoolKind
 }
 
 func (b bounder) with(name string, value extent) bounder {

@@ -48,7 +48,7 @@ var baseEnv = sync.OnceValue(func() *cel.Env {
 
 // runEnv is where expressions run. As in Kubernetes, objects are untyped there.
 var runEnv = sync.OnceValue(func() *cel.Env {
-	return must(baseEnv().Extend(objectVariables(cel.DynType, cel.DynType)...))
+	return must(baseEnv().Extend(append(objectVariables(cel.DynType, cel.DynType), cel.CustomTypeAdapter(jsonAdapter{}))...))
 })
 
 // scope is an environment in which one policy at a time declares its variables.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -26,6 +27,7 @@ var (
 		"$.a", "$.list", "$.text", "$.?list.orValue($)", "$.?a.or($.?text).orValue([])", "$.orValue($)", "$.or($)", "$[?'text'].value()", "$['list']", "$[$]", "$[0]",
 		"$ + $", "$ - $", "$ * $", "$ / $", "$ % $", "-$", "? ? $ : $", "[$, $]", "[? $.?a]", "{'a': $, 'list': $}", "{string($): $}", "size($)",
 		"$.map(x, @)", "$.filter(x, #)", "$.map(x, #, @)", "$.transformList(k, x, [k, @])", "$.?a.optMap(x, @).orValue($)",
+		"$.?list.optMap(x, #).orValue($)",
 		"string($) + string($)", "'ab' + $.lowerAscii() + $.upperAscii()", "$.trim()", "$.substring(1)", "$.split('a')", "$.split('')", "[$] + $",
 		"int($)", "uint($)", "double($)", "bool($)", "type($)", "duration($)", "timestamp($)",
 		"optional.of($).value()", "optional.ofNonZeroValue($).or(optional.none()).orValue($)",
@@ -201,6 +203,10 @@ func TestWhatCannotBeBoundedIsCounted(t *testing.T) {
 		"{'a': request.name}.a.matches('^a')":          false,
 		"[request].all(r, r.name.matches('^a'))":       false,
 		"object.list.transformMap(i, x, x).size() > 0": false,
+
+		"object.?empty.optMap(x, x.all(y, true)).value()":                        true,
+		"object.?empty.optMap(x, size(x + object.list) > 0 && x == x).value()":   false,
+		"object.?empty.optMap(x, [x]).value().all(y, size(y + object.list) > 0)": false,
 	} {
 		if p := compileRule("true", expression); (p.maxCost != nil) != want || len(p.Errors) > 0 {
 			t.Errorf("%s: bound %v and errors %v; want a bound: %v", expression, p.maxCost, p.Errors, want)
@@ -254,5 +260,32 @@ func TestAnObjectCanBeLookedForInAList(t *testing.T) {
 	r := compileRule("true", "object in ['a']").newRun(t.Context(), NewInput(Request{Object: map[string]any{}}, nil, nil), nil)
 	if value, err := r.eval(r.policy.rules[0].expression); value != types.False {
 		t.Errorf("got %v, %v; want false", value, err)
+	}
+}
+
+func TestBothRunsGiveTheSame(t *testing.T) {
+	unknown := errors.New("not known")
+	object := map[string]any{"args": []any{unknown}, "maps": []any{map[string]any{"a": 1, "b": 1, "c": 1, "image": unknown}}}
+	for expression, want := range map[string]error{
+		"object.args.all(i, arg, arg != 'x')":          unknown,
+		"object.maps.all(i, m, m.image == 'x')":        unknown,
+		"object.maps.all(i, m, m.map(k, k)[0] == 'a')": nil,
+		"[].all(x, bytes('a') == b'a')":                nil,
+	} {
+		p, in := compileRule("true", expression), NewInput(Request{Object: object}, nil, nil)
+		slow, _ := counted(t.Context(), p, in, nil)
+		quick, taken := p.takeShortcut(t.Context(), in, nil)
+		for _, found := range [][]Finding{slow.Findings, quick.Findings} {
+			if !taken || (len(found) == 0) != (want == nil) || want != nil && !errors.Is(found[0].Err, want) {
+				t.Errorf("%s: got %v, want %v; shortcut taken: %v", expression, found, want, taken)
+			}
+		}
+	}
+}
+
+func TestAnAmountThatOverflowsIsStillANumber(t *testing.T) {
+	huge := append(slices.Repeat([]slot{1}, 60), 2)
+	if got := (amount{{1, huge}, {1, huge[:60]}}).at(&sizes{1: 300_000}); !math.IsInf(got, 1) {
+		t.Errorf("got %v", got)
 	}
 }

@@ -22,8 +22,8 @@ var uncountedInterpreter = sync.OnceValue(func() interpreter.Interpreter {
 			panic(err)
 		}
 	}
-	attributes := interpreter.NewAttributeFactory(env.Container, jsonAdapter{}, env.CELTypeProvider())
-	return interpreter.NewInterpreter(functions, env.Container, env.CELTypeProvider(), jsonAdapter{}, attributes)
+	attributes := interpreter.NewAttributeFactory(env.Container, env.CELTypeAdapter(), env.CELTypeProvider())
+	return interpreter.NewInterpreter(functions, env.Container, env.CELTypeProvider(), env.CELTypeAdapter(), attributes)
 })
 
 // planUncounted gives nil for an expression that can only be counted.
