@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -75,8 +76,8 @@ func serve(stopping context.Context, f *serveFlags) error {
 		return err
 	}
 	defer stopTracing()
-	// The controllers' heap is mostly caches and no caller waits for them, so they trade time for memory.
-	if !f.runs("webhooks") && os.Getenv("GOGC") == "" {
+	// The heap is mostly caches and policies. Collecting it more often costs a request little.
+	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 	}
 
@@ -134,6 +135,7 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 	var certificates *certs.Source
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                        kinds.Scheme(),
+		Cache:                         cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 		HealthProbeBindAddress:        f.healthAddress,
 		Metrics:                       f.metricsOptions(),
 		LeaderElection:                f.leaderElect && f.runs("controllers"),
