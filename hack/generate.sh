@@ -5,14 +5,9 @@ cd "$(dirname "$0")/.."
 
 chart=config/chart
 bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
+bin/controller-gen object paths=./internal/provreq/...
 bin/controller-gen rbac:roleName=usher-controllers,fileName=roles.yaml output:rbac:dir=$chart/generated \
 	paths=./certs paths=./cmd/... paths=./controllers/... paths=./webhooks
-
-upstream=k8s.io/autoscaler/cluster-autoscaler/apis
-go mod download $upstream
-mkdir -p config/crd/upstream
-cat "$(go list -m -f '{{.Dir}}' $upstream)/config/crd/autoscaling.x-k8s.io_provisioningrequests.yaml" \
-	>config/crd/upstream/autoscaling.x-k8s.io_provisioningrequests.yaml
 
 cp config/crd/*.yaml config/crd/upstream/*.yaml $chart/generated/
 # Under this name, kubectl apply -f passes it by.

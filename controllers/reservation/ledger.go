@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
+
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 // A status detail holds 32,768 characters, which these keep both parts of a ledger within.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/budget"
@@ -15,6 +14,7 @@ import (
 	"github.com/usher-k8s/usher/internal/demand"
 	"github.com/usher-k8s/usher/internal/fieldpath"
 	"github.com/usher-k8s/usher/internal/placeholder"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 // refusal is a fault in a request, which trying again will not mend.

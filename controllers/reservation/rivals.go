@@ -7,11 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/placeholder"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 // compareAge puts older requests first. Timestamps have whole seconds, so names

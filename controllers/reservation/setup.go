@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -24,6 +23,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/placeholder"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 

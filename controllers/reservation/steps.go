@@ -7,9 +7,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
 	"github.com/usher-k8s/usher/internal/class"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 // accept repeats admission's checks, because a request may have been stored

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -19,6 +18,7 @@ import (
 	"github.com/usher-k8s/usher/internal/cluster"
 	"github.com/usher-k8s/usher/internal/kinds"
 	"github.com/usher-k8s/usher/internal/policy"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 var (

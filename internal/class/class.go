@@ -9,10 +9,10 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/demand"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 	"github.com/usher-k8s/usher/internal/suggest"
 )
 

@@ -4,9 +4,9 @@ package kinds
 
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 // The resources that Usher has rules of its own for.

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 // Scheme has the Go types of the built-in kinds, Usher's, and ProvisioningRequest.

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -17,6 +16,7 @@ import (
 	"github.com/usher-k8s/usher/internal/cluster"
 	"github.com/usher-k8s/usher/internal/fieldpath"
 	"github.com/usher-k8s/usher/internal/kinds"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 var (

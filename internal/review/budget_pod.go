@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/budget"
 	"github.com/usher-k8s/usher/internal/cluster"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 var requestUIDField = annotationsField.Child(v1alpha1.AnnotationRequestUID)

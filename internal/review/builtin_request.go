@@ -6,11 +6,11 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/demand"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 func (v *review) mutateRequest(ctx context.Context) (map[string]any, error) {

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -17,6 +16,7 @@ import (
 	"github.com/usher-k8s/usher/internal/demand"
 	"github.com/usher-k8s/usher/internal/kinds"
 	"github.com/usher-k8s/usher/internal/policy"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 // demand is what an object asks for. For a deletion, that is the old object.

@@ -7,7 +7,6 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/class"
@@ -15,6 +14,7 @@ import (
 	"github.com/usher-k8s/usher/internal/fieldpath"
 	"github.com/usher-k8s/usher/internal/kinds"
 	"github.com/usher-k8s/usher/internal/policy"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 // ClassAnnotations name the class of the request that a pod consumes, in both spellings.

@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	provisioningv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 const gpuDeployment = `
@@ -35,7 +35,7 @@ func TestControlPlane(t *testing.T) {
 	c := New(t, Options{Scheduler: true, ControllerManager: true})
 
 	t.Run("serves the CRDs", func(t *testing.T) {
-		for _, list := range []client.ObjectList{&v1alpha1.PolicyList{}, &provisioningv1.ProvisioningRequestList{}} {
+		for _, list := range []client.ObjectList{&v1alpha1.PolicyList{}, &provreqv1.ProvisioningRequestList{}} {
 			if err := c.Client.List(t.Context(), list); err != nil {
 				t.Error(err)
 			}

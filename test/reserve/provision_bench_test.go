@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/watch"
-	provreqv1 "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
