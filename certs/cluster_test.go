@@ -24,6 +24,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -70,7 +71,7 @@ func (c *cluster) grant(roleName string) {
 type cluster struct {
 	*controlplane.ControlPlane
 	t        *testing.T
-	clock    *clocktesting.FakeClock
+	clock    *alarmClock
 	options  Options
 	planner  planner
 	user     *rest.Config
@@ -83,6 +84,29 @@ type cluster struct {
 	log   strings.Builder
 }
 
+// alarmClock is a fake clock that remembers for which times a timer was set.
+type alarmClock struct {
+	*clocktesting.FakeClock
+	alarms sync.Map
+}
+
+func (c *alarmClock) NewTimer(d time.Duration) clock.Timer {
+	c.alarms.Store(c.Now().Add(d).Unix(), true)
+	return c.FakeClock.NewTimer(d)
+}
+
+// endWait lets d pass once an issuer waits for that long. Time that passed before would not count.
+func (c *cluster) endWait(d time.Duration) {
+	c.t.Helper()
+	controlplane.Eventually(c.t, func() error {
+		if _, set := c.clock.alarms.Load(c.clock.Now().Add(d).Unix()); !set {
+			return fmt.Errorf("no issuer waits for %s", d)
+		}
+		return nil
+	})
+	c.clock.Step(d)
+}
+
 type replica struct {
 	*Source
 	address string
@@ -93,7 +117,7 @@ func newCluster(t *testing.T) *cluster {
 	c := &cluster{
 		ControlPlane: controlplane.New(t, controlplane.Options{NoCRDs: true}),
 		t:            t,
-		clock:        clocktesting.NewFakeClock(time.Now().Truncate(time.Second)),
+		clock:        &alarmClock{FakeClock: clocktesting.NewFakeClock(time.Now().Truncate(time.Second))},
 		planner:      planner{hosts: []string{"127.0.0.1"}, caLifetime: 12 * time.Minute, leafLifetime: 9 * time.Minute},
 	}
 	c.options = Options{

@@ -43,7 +43,7 @@ func (c *cluster) finishRotation(old state) state {
 			c.t.Fatalf("replica %d changed its leaf before the new CA had time to spread", i)
 		}
 	}
-	c.clock.Step(c.planner.propagation())
+	c.endWait(c.planner.propagation())
 	c.await("a leaf of the new CA", func(s state) bool { return len(s.trusted) == 2 && both.signer().Equal(s.leafCA()) })
 	c.applyWebhooks()
 	c.clock.Step(c.planner.overlap())
