@@ -15,7 +15,7 @@ import (
 	"github.com/usher-k8s/usher/test/harness"
 )
 
-// suiteScale fits the other suites' benchmarks in a few minutes. At full size they take half an hour.
+// suiteScale fits the other suites' benchmarks in a few minutes. At full size they take about 25 minutes.
 const suiteScale = "0.1"
 
 var benchmarkLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.+)$`)
