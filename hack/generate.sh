@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 chart=config/chart
 bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
-bin/controller-gen object paths=./internal/provreq/...
+bin/controller-gen object paths=./internal/kube/provreq/...
 bin/controller-gen rbac:roleName=usher-controllers,fileName=roles.yaml output:rbac:dir=$chart/generated \
 	paths=./certs paths=./cmd/... paths=./controllers/... paths=./webhooks
 
@@ -28,4 +28,4 @@ render rbac --set certManager.enabled=true |
 	awk 'function flush() { if (document ~ /^#|name: usher-cert-manager/) printf "%s", document; document = "" }
 		/^---$/ { flush() } { document = document $0 "\n" } END { flush() }' >config/cert-manager/rbac.yaml
 
-go run ./internal/apiserver/generate
+go run ./internal/kube/apiserver/generate

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/usher-k8s/usher/internal/policy"
+	"github.com/usher-k8s/usher/internal/admission/policy"
 )
 
 const (

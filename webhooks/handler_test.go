@@ -23,10 +23,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/cluster"
-	"github.com/usher-k8s/usher/internal/kinds"
-	"github.com/usher-k8s/usher/internal/policy"
-	"github.com/usher-k8s/usher/internal/review"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // smallWorld stands in for a cluster, which no fuzzer could keep busy.

@@ -27,9 +27,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/cluster"
-	"github.com/usher-k8s/usher/internal/policy"
-	"github.com/usher-k8s/usher/internal/review"
 )
 
 var exemptions = review.Exemptions{Namespaces: []string{"listed"}}

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/policy"
+	"github.com/usher-k8s/usher/internal/admission/policy"
 )
 
 // A stored webhook configuration is not yet a working one, so a policy's readiness is probed

@@ -12,10 +12,10 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/usher-k8s/usher/internal/clip"
-	"github.com/usher-k8s/usher/internal/policy"
-	"github.com/usher-k8s/usher/internal/review"
-	"github.com/usher-k8s/usher/internal/terminal"
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/text/clip"
+	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
 // Kubernetes' limits on an audit annotation.

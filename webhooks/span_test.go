@@ -9,8 +9,8 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	admissionv1 "k8s.io/api/admission/v1"
 
-	"github.com/usher-k8s/usher/internal/policy"
-	"github.com/usher-k8s/usher/internal/review"
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
 )
 
 func TestASpanQuotesNoVerdictOrPanic(t *testing.T) {

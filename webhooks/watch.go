@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/parallel"
-	"github.com/usher-k8s/usher/internal/policy"
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/offline/parallel"
 )
 
 // follow calls put and remove, one at a time, as the objects of a cluster-scoped kind change.

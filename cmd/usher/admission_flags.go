@@ -10,8 +10,8 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/class"
-	"github.com/usher-k8s/usher/internal/review"
 	"github.com/usher-k8s/usher/webhooks"
 )
 

@@ -6,9 +6,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/check"
-	"github.com/usher-k8s/usher/internal/manifest"
-	"github.com/usher-k8s/usher/internal/terminal"
+	"github.com/usher-k8s/usher/internal/offline/check"
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
 type auditFlags struct {

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	authenticationv1 "k8s.io/api/authentication/v1"
 
-	"github.com/usher-k8s/usher/internal/check"
-	"github.com/usher-k8s/usher/internal/manifest"
-	"github.com/usher-k8s/usher/internal/report"
-	"github.com/usher-k8s/usher/internal/terminal"
+	"github.com/usher-k8s/usher/internal/offline/check"
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/report"
+	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
 // judgeFlags are those that check and audit share.

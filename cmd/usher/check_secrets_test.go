@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/usher-k8s/usher/internal/report"
+	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
 func TestCheckPrintsNoSecretValue(t *testing.T) {

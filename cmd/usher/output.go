@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"github.com/usher-k8s/usher/internal/report"
-	"github.com/usher-k8s/usher/internal/terminal"
+	"github.com/usher-k8s/usher/internal/offline/report"
+	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
 // outputFlags choose how a report is written.

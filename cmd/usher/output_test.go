@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/usher-k8s/usher/internal/report"
+	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
 var oneOfEach = files{"p.yaml": replicasPolicy, "app/a.yaml": deployment("a", 4), "app/b.yaml": deployment("b", 1), "app/values.yaml": "n: 1"}

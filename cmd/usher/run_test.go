@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/usher-k8s/usher/internal/report"
+	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
 // files maps paths to contents. The path "-" is standard input.

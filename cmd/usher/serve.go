@@ -34,7 +34,7 @@ import (
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	"github.com/usher-k8s/usher/controllers/reservation"
 	workcontroller "github.com/usher-k8s/usher/controllers/work"
-	"github.com/usher-k8s/usher/internal/kinds"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/telemetry"
 	"github.com/usher-k8s/usher/webhooks"
 )

@@ -18,9 +18,9 @@ import (
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	"github.com/usher-k8s/usher/controllers/reservation"
 	workcontroller "github.com/usher-k8s/usher/controllers/work"
-	"github.com/usher-k8s/usher/internal/provider"
-	"github.com/usher-k8s/usher/internal/provider/ec2"
-	"github.com/usher-k8s/usher/internal/provider/hetzner"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	"github.com/usher-k8s/usher/internal/egress/provider/ec2"
+	"github.com/usher-k8s/usher/internal/egress/provider/hetzner"
 )
 
 type serveFlags struct {

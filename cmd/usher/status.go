@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/kinds"
-	"github.com/usher-k8s/usher/internal/status"
-	"github.com/usher-k8s/usher/internal/terminal"
+	"github.com/usher-k8s/usher/internal/cli/status"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
 type statusFlags struct{ viewFlags }

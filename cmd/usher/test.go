@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/usher-k8s/usher/internal/policytest"
-	"github.com/usher-k8s/usher/internal/terminal"
+	"github.com/usher-k8s/usher/internal/offline/policytest"
+	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
 func newTestCommand() *cobra.Command {

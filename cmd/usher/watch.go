@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/usher-k8s/usher/internal/terminal"
-	"github.com/usher-k8s/usher/internal/watch"
+	"github.com/usher-k8s/usher/internal/cli/watch"
+	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
 type watchFlags struct {

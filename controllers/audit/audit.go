@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/audit"
+	"github.com/usher-k8s/usher/internal/admission/audit"
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/cluster"
-	"github.com/usher-k8s/usher/internal/policy"
-	"github.com/usher-k8s/usher/internal/review"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/budget"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // holderOf fails only when ctx ends: a reflector would skip the object, and so count it as zero.

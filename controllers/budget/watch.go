@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/budget"
-	"github.com/usher-k8s/usher/internal/paged"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/kube/paged"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // watched has the kind of each resource in the view, and whether its metadata is enough.

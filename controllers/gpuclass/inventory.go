@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/usher-k8s/usher/internal/paged"
+	"github.com/usher-k8s/usher/internal/kube/paged"
 )
 
 // boundAndUnfinished makes the API server report a pod that finishes as deleted.

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/metacache"
+	"github.com/usher-k8s/usher/internal/kube/metacache"
 )
 
 // licenses judges licence Secrets. It reads each version once, so pods coming and going cost no reads.

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/metacache"
+	"github.com/usher-k8s/usher/internal/kube/metacache"
 )
 
 // reasonCopyFailed is the Event for a copy that could not be written.

@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/clip"
 	"github.com/usher-k8s/usher/internal/telemetry"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 const (

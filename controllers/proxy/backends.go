@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/provider"
-	"github.com/usher-k8s/usher/internal/provider/kubernetes"
-	"github.com/usher-k8s/usher/internal/provider/local"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	"github.com/usher-k8s/usher/internal/egress/provider/kubernetes"
+	"github.com/usher-k8s/usher/internal/egress/provider/local"
 )
 
 // backends turns a ProxyProvider into the code that runs its instances.

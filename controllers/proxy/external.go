@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	rules "github.com/usher-k8s/usher/internal/proxy"
+	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 )
 
 // external publishes a proxy that runs elsewhere. It needs no finalizer and no provider.

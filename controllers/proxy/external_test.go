@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/proxy/guard"
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 )
 
 const unprobed = "Running True Unknown True ExternalEndpoint"

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/commit"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
 // finalize lets a deleted Proxy go once its provider confirms that the instance is gone.

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/provider/local"
+	"github.com/usher-k8s/usher/internal/egress/provider/local"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/commit"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
 // heal stores that an instance which failed its probe is to be replaced, or else gives the end of

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/usher-k8s/usher/internal/provider"
+	"github.com/usher-k8s/usher/internal/egress/provider"
 )
 
 // errUnseen says that an instance is too new for its absence to mean anything.

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/commit"
-	"github.com/usher-k8s/usher/internal/provider"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
 // lifecycle is one pass over the instance of a valid Managed Proxy that has its finalizer.

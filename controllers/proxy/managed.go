@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/commit"
-	"github.com/usher-k8s/usher/internal/provider"
-	rules "github.com/usher-k8s/usher/internal/proxy"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	rules "github.com/usher-k8s/usher/internal/egress/proxy"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
 // managed checks that a Managed Proxy can run, gathers what its instance needs, and takes the

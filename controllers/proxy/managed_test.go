@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/provider"
+	"github.com/usher-k8s/usher/internal/egress/provider"
 )
 
 func (h *harness) wantChanges(want ...string) {

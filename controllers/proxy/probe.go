@@ -11,10 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/provider"
-	rules "github.com/usher-k8s/usher/internal/proxy"
-	"github.com/usher-k8s/usher/internal/proxy/guard"
-	"github.com/usher-k8s/usher/internal/proxy/probe"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	rules "github.com/usher-k8s/usher/internal/egress/proxy"
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
+	"github.com/usher-k8s/usher/internal/egress/proxy/probe"
 )
 
 const probeTimeout = 5 * time.Second

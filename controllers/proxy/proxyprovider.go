@@ -21,12 +21,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/clip"
-	"github.com/usher-k8s/usher/internal/commit"
-	"github.com/usher-k8s/usher/internal/metacache"
-	"github.com/usher-k8s/usher/internal/provider"
-	rules "github.com/usher-k8s/usher/internal/proxy"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	rules "github.com/usher-k8s/usher/internal/egress/proxy"
+	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 // providerReconciler reports whether a ProxyProvider works, and holds one that is in use.

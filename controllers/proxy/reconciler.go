@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/commit"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
 // passTimeout keeps a provider that hangs from holding a worker for ever.

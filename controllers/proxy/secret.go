@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/commit"
-	"github.com/usher-k8s/usher/internal/provider"
-	rules "github.com/usher-k8s/usher/internal/proxy"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	rules "github.com/usher-k8s/usher/internal/egress/proxy"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
 var proxyKind = v1alpha1.GroupVersion.WithKind("Proxy")

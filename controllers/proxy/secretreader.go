@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/metacache"
+	"github.com/usher-k8s/usher/internal/kube/metacache"
 )
 
 // The bounds of what a secretReader keeps.

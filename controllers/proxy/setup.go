@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/metacache"
-	"github.com/usher-k8s/usher/internal/provider"
-	"github.com/usher-k8s/usher/internal/proxy/guard"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
+	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 

@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/provider"
-	"github.com/usher-k8s/usher/internal/provider/ec2"
-	"github.com/usher-k8s/usher/internal/provider/hetzner"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	"github.com/usher-k8s/usher/internal/egress/provider/ec2"
+	"github.com/usher-k8s/usher/internal/egress/provider/hetzner"
 	"github.com/usher-k8s/usher/test/providers/standin"
 )
 

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/clip"
-	"github.com/usher-k8s/usher/internal/commit"
-	"github.com/usher-k8s/usher/internal/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 // outcome is what one pass found. The conditions derive from it, so they always agree with each

@@ -14,8 +14,8 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/yaml"
 
-	"github.com/usher-k8s/usher/internal/paged"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/paged"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 func TestAListIsTrimmedPageByPage(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/budget"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 

@@ -9,12 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/budget"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/demand"
-	"github.com/usher-k8s/usher/internal/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/placeholder"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 // refusal is a fault in a request, which trying again will not mend.

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/internal/class"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/placeholder"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 type writer interface {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/class"
-	"github.com/usher-k8s/usher/internal/clip"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 // Reasons of conditions and Events.

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/clip"
-	"github.com/usher-k8s/usher/internal/health"
-	"github.com/usher-k8s/usher/internal/member"
+	"github.com/usher-k8s/usher/internal/multicluster/health"
+	"github.com/usher-k8s/usher/internal/multicluster/member"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 // interpreterTimeout is for all of a Work's interpreters together, in one pass.

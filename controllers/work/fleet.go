@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/member"
+	"github.com/usher-k8s/usher/internal/multicluster/member"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]

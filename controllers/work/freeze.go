@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/member"
-	rules "github.com/usher-k8s/usher/internal/work"
+	"github.com/usher-k8s/usher/internal/multicluster/member"
+	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
 // frozen says why a PodTemplate may not be changed or deleted, if a request of this Work names it.

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/member"
-	rules "github.com/usher-k8s/usher/internal/work"
+	"github.com/usher-k8s/usher/internal/multicluster/member"
+	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
 // inventory is a Work's status.inventory, by keyOf each object.

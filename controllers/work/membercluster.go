@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/clip"
-	"github.com/usher-k8s/usher/internal/commit"
-	"github.com/usher-k8s/usher/internal/kubeconfig"
-	"github.com/usher-k8s/usher/internal/member"
-	rules "github.com/usher-k8s/usher/internal/work"
+	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/multicluster/kubeconfig"
+	"github.com/usher-k8s/usher/internal/multicluster/member"
+	rules "github.com/usher-k8s/usher/internal/multicluster/work"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 const (

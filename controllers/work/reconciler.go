@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/clip"
-	"github.com/usher-k8s/usher/internal/commit"
-	"github.com/usher-k8s/usher/internal/member"
-	rules "github.com/usher-k8s/usher/internal/work"
+	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/multicluster/member"
+	rules "github.com/usher-k8s/usher/internal/multicluster/work"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 // memberTimeout bounds the time that one pass spends on the member. The next takes up the rest.

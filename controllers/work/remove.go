@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/member"
-	rules "github.com/usher-k8s/usher/internal/work"
+	"github.com/usher-k8s/usher/internal/multicluster/member"
+	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
 // lateCreate is how long after it was sent a create can still land: the 34 seconds that an API

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/commit"
-	"github.com/usher-k8s/usher/internal/metacache"
+	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/clip"
-	"github.com/usher-k8s/usher/internal/commit"
+	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 // failures are the reasons that will not pass by themselves.

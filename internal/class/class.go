@@ -12,8 +12,8 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/demand"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
-	"github.com/usher-k8s/usher/internal/suggest"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/text/suggest"
 )
 
 // maxWarning is the length beyond which clients may cut a warning short.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/class"
 	"github.com/usher-k8s/usher/internal/demand"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/demand"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/placeholder"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/kinds"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // View is backed by caches in a cluster and by files offline. Any method may give an error

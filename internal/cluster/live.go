@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/kinds"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // Live is the View of a running cluster.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/kube-openapi/pkg/handler3"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/usher-k8s/usher/internal/kinds"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // indexLifetime is how long a change to a CRD's schema may go unnoticed.

@@ -12,7 +12,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // PodSet is a number of identical pods.

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/usher-k8s/usher/internal/demand"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 func parse[T any](t *testing.T, text string) T {

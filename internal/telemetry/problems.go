@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-logr/logr"
 
-	"github.com/usher-k8s/usher/internal/clip"
-	"github.com/usher-k8s/usher/internal/redact"
+	"github.com/usher-k8s/usher/internal/text/clip"
+	"github.com/usher-k8s/usher/internal/text/redact"
 )
 
 // problems receives the SDK's errors, as its error handler and as its log. Those of the set-up

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/usher-k8s/usher/internal/kinds"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // maxActions bounds the action of one span.

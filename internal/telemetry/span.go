@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/usher-k8s/usher/internal/clip"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 // Serve starts the span of an incoming request, in its caller's trace. While tracing is off,

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/usher-k8s/usher/internal/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
 // A real pod has more than its template. Rules that were written against real pods rely on that.

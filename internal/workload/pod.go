@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/apiserver"
 	"github.com/usher-k8s/usher/internal/demand"
-	"github.com/usher-k8s/usher/internal/fieldpath"
-	"github.com/usher-k8s/usher/internal/kinds"
+	"github.com/usher-k8s/usher/internal/kube/apiserver"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // Pod returns the pod that a template would become, as it would reach a mutating webhook: with a

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/usher-k8s/usher/internal/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
 // Kind is a kind that makes pods.

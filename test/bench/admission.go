@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/usher-k8s/usher/internal/report"
+	"github.com/usher-k8s/usher/internal/offline/report"
 	"github.com/usher-k8s/usher/test/harness"
 )
 

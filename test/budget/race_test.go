@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/budget"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 )
 
 func TestGeneratedNames(t *testing.T) {

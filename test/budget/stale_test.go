@@ -3,7 +3,7 @@ package budget
 import (
 	"testing"
 
-	"github.com/usher-k8s/usher/internal/budget"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 )
 
 // These tests hold back events from the whole fleet, so none of them is parallel.

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	provreqv1 "github.com/usher-k8s/usher/internal/provreq/v1"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // Kubectl runs the real kubectl as the administrator and returns its standard

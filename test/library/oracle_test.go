@@ -19,7 +19,7 @@ import (
 	upstream "k8s.io/pod-security-admission/policy"
 	"sigs.k8s.io/yaml"
 
-	"github.com/usher-k8s/usher/internal/policy"
+	"github.com/usher-k8s/usher/internal/admission/policy"
 )
 
 const generatedPods = 3000

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/usher-k8s/usher/internal/health"
+	"github.com/usher-k8s/usher/internal/multicluster/health"
 	"github.com/usher-k8s/usher/test/harness"
 )
 

@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/fieldpath"
-	"github.com/usher-k8s/usher/internal/report"
-	"github.com/usher-k8s/usher/internal/review"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
 // answer is what either side says about an object.

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/provider"
-	"github.com/usher-k8s/usher/internal/proxy/forward"
-	"github.com/usher-k8s/usher/internal/proxy/guard"
-	"github.com/usher-k8s/usher/internal/proxy/probe"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	"github.com/usher-k8s/usher/internal/egress/proxy/forward"
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
+	"github.com/usher-k8s/usher/internal/egress/proxy/probe"
 )
 
 // originNames resolve to 127.0.0.1, which a test's proxy may reach. internal.test is 127.0.0.2.

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/proxy/forward"
-	"github.com/usher-k8s/usher/internal/proxy/guard"
+	"github.com/usher-k8s/usher/internal/egress/proxy/forward"
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 	"github.com/usher-k8s/usher/test/providers/standin"

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/usher-k8s/usher/internal/provider"
+	"github.com/usher-k8s/usher/internal/egress/provider"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 

@@ -20,9 +20,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/provider"
-	"github.com/usher-k8s/usher/internal/proxy/guard"
-	"github.com/usher-k8s/usher/internal/proxy/squid"
+	"github.com/usher-k8s/usher/internal/egress/provider"
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
+	"github.com/usher-k8s/usher/internal/egress/proxy/squid"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 

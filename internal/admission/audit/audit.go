@@ -1,0 +1,161 @@
+// Package audit judges the objects that a cluster already stores.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/workload"
+)
+
+// pageSize bounds the objects in memory, however many the cluster has.
+const pageSize = 250
+
+var errNoUser = cluster.Unknown("it reads request.userInfo, which a stored object does not have")
+
+// Auditor walks a cluster once.
+type Auditor struct {
+	Reviewer  *review.Reviewer
+	Client    client.Reader
+	Discovery discovery.DiscoveryInterface
+	// Policies are those to judge by. The Reviewer's others only mutate the pods of templates.
+	Policies []*policy.Policy
+	// Namespace, if set, limits the audit to the objects in it.
+	Namespace string
+	// User stands in for the requester. If it is nil, a rule that reads the user is undecided.
+	User *authenticationv1.UserInfo
+
+	// Judged is called for each object that a policy matches, by group, resource, namespace and name.
+	Judged func(policy.Request, review.Verdict)
+	// Missed is called when objects that these policies could match cannot be listed.
+	Missed func([]*policy.Policy, error)
+}
+
+// target is a resource in one version, and the policies that want it in that version.
+type target struct {
+	resource schema.GroupVersionResource
+	kind     string
+	policies []*policy.Policy
+}
+
+// Run fails only if the cluster cannot be reached, or ctx ends.
+func (a *Auditor) Run(ctx context.Context) error {
+	targets, err := a.targets()
+	if err != nil {
+		return err
+	}
+	for _, t := range targets {
+		if err := a.walk(ctx, t); ctx.Err() != nil {
+			return ctx.Err()
+		} else if client.IgnoreNotFound(err) != nil {
+			a.Missed(t.policies, fmt.Errorf("listing %s: %w", t.resource.GroupResource(), err))
+		}
+	}
+	return nil
+}
+
+func (a *Auditor) targets() ([]*target, error) {
+	groups, lists, err := a.Discovery.ServerGroupsAndResources()
+	if failure, partial := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); partial {
+		a.reportFailedGroups(failure.Groups)
+	} else if err != nil {
+		return nil, fmt.Errorf("finding the cluster's resources: %w", err)
+	}
+
+	// The versions of each resource, with the preferred one first.
+	served := map[schema.GroupResource][]*target{}
+	for _, list := range lists {
+		version, _ := schema.ParseGroupVersion(list.GroupVersion)
+		preferred := slices.ContainsFunc(groups, func(g *metav1.APIGroup) bool { return g.PreferredVersion.GroupVersion == list.GroupVersion })
+		for _, r := range list.APIResources {
+			if strings.Contains(r.Name, "/") || !slices.Contains(r.Verbs, "list") || a.Namespace != "" && !r.Namespaced {
+				continue
+			}
+			t := &target{resource: version.WithResource(r.Name), kind: r.Kind}
+			if key := t.resource.GroupResource(); preferred {
+				served[key] = slices.Insert(served[key], 0, t)
+			} else {
+				served[key] = append(served[key], t)
+			}
+		}
+	}
+
+	var targets []*target
+	for _, key := range slices.SortedFunc(maps.Keys(served), func(a, b schema.GroupResource) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
+	}) {
+		for _, p := range a.Policies {
+			if i := slices.IndexFunc(served[key], func(t *target) bool { return wants(p, t.resource) }); i >= 0 {
+				served[key][i].policies = append(served[key][i].policies, p)
+			}
+		}
+		targets = append(targets, slices.DeleteFunc(served[key], func(t *target) bool { return len(t.policies) == 0 })...)
+	}
+	return targets, nil
+}
+
+func wants(p *policy.Policy, resource schema.GroupVersionResource) bool {
+	if !p.Validates() || !p.Native && review.NeverMatched(resource.Group, resource.Resource) {
+		return false
+	}
+	return p.CoversWrites(resource) || p.JudgesTemplates() && workload.For(resource.GroupResource()) != nil
+}
+
+func (a *Auditor) reportFailedGroups(failed map[schema.GroupVersion]error) {
+	for _, version := range slices.SortedFunc(maps.Keys(failed), func(a, b schema.GroupVersion) int { return cmp.Compare(a.String(), b.String()) }) {
+		affected := slices.DeleteFunc(slices.Clone(a.Policies), func(p *policy.Policy) bool { return !p.NamesGroup(version.Group) })
+		if len(affected) > 0 {
+			a.Missed(affected, fmt.Errorf("finding the resources of %s: %w", version, failed[version]))
+		}
+	}
+}
+
+func (a *Auditor) walk(ctx context.Context, t *target) error {
+	only := map[*policy.Policy]bool{}
+	for _, p := range t.policies {
+		only[p] = true
+	}
+	for next := ""; ; {
+		page := &unstructured.UnstructuredList{}
+		page.SetGroupVersionKind(t.resource.GroupVersion().WithKind(t.kind + "List"))
+		err := a.Client.List(ctx, page, client.InNamespace(a.Namespace), client.Limit(pageSize), client.Continue(next))
+		// When a slow walk outlives its snapshot, the API server offers to go on in a newer one.
+		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && status.ErrStatus.Continue != "" {
+			next = status.ErrStatus.Continue
+			continue
+		} else if err != nil {
+			return err
+		}
+		for i := range page.Items {
+			request := a.requestFor(t, &page.Items[i])
+			if verdict := a.Reviewer.Audit(ctx, request, only); ctx.Err() == nil && len(verdict.Matched)+len(verdict.Undecided) > 0 {
+				a.Judged(request, verdict)
+			}
+		}
+		if next = page.GetContinue(); next == "" {
+			return nil
+		}
+	}
+}
+
+func (a *Auditor) requestFor(t *target, object *unstructured.Unstructured) policy.Request {
+	request := policy.From(a.User, errNoUser).Creating(t.resource, t.kind, object.GetNamespace(), object.GetName())
+	request.Object = object.Object
+	return request
+}

@@ -1,0 +1,136 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+
+	"github.com/usher-k8s/usher/internal/text/suggest"
+)
+
+// maxIssues bounds the errors shown for one expression. Later ones mostly follow from the first.
+const maxIssues = 3
+
+type expression struct {
+	resultType *cel.Type
+	// uncounted is set if the policy's shortcut evaluates the expression.
+	uncounted *uncountedProgram
+	// quick stops at quickCost, and full at Kubernetes' limit. Few expressions ever need full.
+	quick, full plan
+}
+
+// plan gives a program that counts its cost.
+type plan func() (cel.Program, error)
+
+// draft is what compiling an expression leaves behind. It takes some 40 KB, and most expressions
+// never need it, such as the message of a rule that nobody breaks.
+type draft struct {
+	checked *cel.Ast
+	quick   cel.Program
+}
+
+var (
+	interruptible = cel.InterruptCheckFrequency(celconfig.CheckFrequency)
+	quickOptions  = []cel.ProgramOption{interruptible, cel.CostLimit(quickCost)}
+	fullOptions   = []cel.ProgramOption{interruptible}
+)
+
+// expression compiles text, which must be able to give one of results, if any are listed.
+func (c *compiler) expression(at *field.Path, text string, results ...*cel.Type) *expression {
+	e := &expression{resultType: cel.DynType}
+	checked, issues := c.env.Compile(text)
+	if issues.Err() != nil {
+		c.report(at, text, issues)
+		return e
+	}
+	e.resultType = checked.OutputType()
+	if c.spelling != nil {
+		return e
+	}
+	for _, reference := range checked.NativeRep().ReferenceMap() {
+		c.uses[strings.TrimPrefix(reference.Name, ".")] = true
+	}
+	if len(results) > 0 && !slices.ContainsFunc(results, func(t *cel.Type) bool {
+		return t.IsAssignableType(e.resultType) || e.resultType.IsAssignableType(t)
+	}) {
+		c.fail(at, "must give %s, but gives %s", results[0], e.resultType)
+		return e
+	}
+	quick, err := runEnv().Program(checked, quickOptions...)
+	if err != nil {
+		c.fail(at, "%v", err)
+	}
+	c.drafts[e] = draft{checked, quick}
+	e.quick, e.full = planLater(text, c.declared, quickOptions), planLater(text, c.declared, fullOptions)
+	return e
+}
+
+// planLater compiles an expression again at its first use.
+func planLater(text string, variables variableTypes, options []cel.ProgramOption) plan {
+	return sync.OnceValues(func() (cel.Program, error) {
+		s := borrowScope()
+		defer s.giveBack()
+		maps.Copy(s.variables, variables)
+		checked, issues := s.env.Compile(text)
+		if issues.Err() != nil {
+			return nil, issues.Err()
+		}
+		return runEnv().Program(checked, options...)
+	})
+}
+
+// keepPrograms spares the first request the compiling of what every request has to count.
+func (c *compiler) keepPrograms(p *Policy) {
+	for _, r := range p.rules {
+		delete(c.drafts, r.message)
+	}
+	for e, d := range c.drafts {
+		if quick := d.quick; e.uncounted == nil || p.Mutates() {
+			e.quick = func() (cel.Program, error) { return quick, nil }
+		}
+	}
+}
+
+func (c *compiler) report(at *field.Path, text string, issues *cel.Issues) {
+	shown := 0
+	for _, issue := range issues.Errors() {
+		message := strings.TrimSuffix(issue.Message, " (in container '')")
+		if name, undefined := strings.CutPrefix(message, "undefined field "); undefined {
+			name = strings.Trim(name, "'")
+			message = fmt.Sprintf("undefined field %q%s", name, c.hint(name))
+		} else if c.spelling != nil {
+			// The expression compiles untyped, and that is how it runs.
+			continue
+		}
+		if shown++; shown > maxIssues {
+			return
+		}
+		c.fail(at, "%s%s", position(text, issue.Location.Line(), issue.Location.Column()), message)
+	}
+}
+
+func (c *compiler) hint(name string) string {
+	if c.spelling != nil {
+		return c.spelling.hints[name]
+	}
+	return suggest.Hint(name, slices.Collect(maps.Keys(c.variables)))
+}
+
+// position names a place in an expression and quotes what stands there.
+func position(text string, line, column int) string {
+	const reach = 20
+	lines := strings.Split(text, "\n")
+	if line < 1 || line > len(lines) {
+		return ""
+	}
+	runes := []rune(lines[line-1])
+	column = min(max(column, 0), len(runes))
+	near := strings.TrimSpace(string(runes[max(0, column-reach):min(len(runes), column+reach)]))
+	return fmt.Sprintf("line %d, column %d, near `%s`: ", line, column+1, near)
+}

@@ -1,0 +1,244 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
+)
+
+// memoryView holds objects, and knows no schemas and nobody's rights.
+type memoryView struct{ client.Client }
+
+func (memoryView) Schema(context.Context, schema.GroupVersionKind) (*kinds.Schema, error) {
+	return nil, nil
+}
+
+func (memoryView) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
+	return nil, cluster.Unknown("rights are not known")
+}
+
+func (memoryView) StandsFor(schema.GroupVersionResource, string) (bool, error) { return false, nil }
+
+func object(t testing.TB, document string) (decoded map[string]any) {
+	t.Helper()
+	if err := yaml.Unmarshal([]byte(document), &decoded); err != nil {
+		t.Fatalf("%v in:\n%s", err, document)
+	}
+	return decoded
+}
+
+// newReviewer has a policy for each spec, named a, b, c and so on. One without match
+// constraints matches everything.
+func newReviewer(t testing.TB, specs []string, documents ...string) *Reviewer {
+	t.Helper()
+	var policies []*policy.Policy
+	for i, spec := range specs {
+		source := &v1alpha1.Policy{ObjectMeta: metav1.ObjectMeta{Name: string(rune('a' + i))}}
+		if err := yaml.UnmarshalStrict([]byte(spec), &source.Spec); err != nil {
+			t.Fatalf("%v in:\n%s", err, spec)
+		}
+		if match := &source.Spec.MatchConstraints; match.ResourceRules == nil {
+			all := []string{"*"}
+			match.ResourceRules = []v1alpha1.ResourceRule{{APIGroups: all, APIVersions: all, Resources: []string{"*/*"}}}
+			match.ResourceRules[0].Operations = append(match.ResourceRules[0].Operations, "*")
+		}
+		policies = append(policies, policy.Compile(source))
+	}
+	builder := fake.NewClientBuilder().WithScheme(kinds.Scheme()).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(kinds.Scheme()))
+	for _, document := range append(documents, "{apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {tier: gold}}}") {
+		builder.WithObjects(&unstructured.Unstructured{Object: object(t, document)})
+	}
+	set := policy.NewSet(policies...)
+	return &Reviewer{View: memoryView{builder.Build()}, Policies: func() *policy.Set { return set }}
+}
+
+// requestFor creates an object in namespace team, or updates old to it.
+func requestFor(t testing.TB, document, old string) policy.Request {
+	t.Helper()
+	r := policy.Request{Object: object(t, document)}
+	u := unstructured.Unstructured{Object: r.Object}
+	resource, _ := meta.UnsafeGuessKindToResource(u.GroupVersionKind())
+	r.Kind, r.Resource = metav1.GroupVersionKind(u.GroupVersionKind()), metav1.GroupVersionResource(resource)
+	r.Namespace, r.Name, r.Operation = "team", u.GetName(), admissionv1.Create
+	if old != "" {
+		r.Operation, r.OldObject = admissionv1.Update, object(t, old)
+	}
+	return r
+}
+
+// lines is everything in a verdict that a user would see.
+func lines(v Verdict) []string {
+	var all []string
+	for _, violation := range v.Violations {
+		all = append(all, fmt.Sprintf("%s %s", violation.Action, violation))
+	}
+	for _, warning := range v.Warnings {
+		all = append(all, "warning "+warning)
+	}
+	for _, reason := range v.Undecided {
+		all = append(all, "undecided "+reason)
+	}
+	return all
+}
+
+func widget(rest string) string { return "{apiVersion: example.com/v1, kind: Widget, " + rest + "}" }
+
+func TestValidate(t *testing.T) {
+	const small = `validations: [{name: r, expression: "object.spec.size < 3", message: m, fieldPath: spec.size}]`
+	params := []string{
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: two, namespace: team, labels: {p: x}}}",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: one, namespace: team, labels: {p: x}}}",
+	}
+	for name, tc := range map[string]struct {
+		policies    []string
+		object, old string
+		want        []string
+	}{
+		"kept":   {[]string{small}, "spec: {size: 1}", "", nil},
+		"broken": {[]string{small}, "spec: {size: 3}", "", []string{"Deny spec.size: m (policy a, rule r)"}},
+		"in name order, whatever ran first": {[]string{small + "\nvalidationActions: [Audit, Warn]", small}, "spec: {size: 3}", "",
+			[]string{"Warn spec.size: m (policy a, rule r)", "Deny spec.size: m (policy b, rule r)"}},
+		"an error fails": {[]string{small}, "spec: {}", "",
+			[]string{"Deny spec.size: could not be evaluated: no such key: size (policy a, rule r)"}},
+		"an ignored error is not silent": {[]string{small + "\nfailurePolicy: Ignore"}, "spec: {}", "",
+			[]string{"warning policy a, rule r was skipped: no such key: size"}},
+		"a policy that does not compile affects no other": {[]string{`validations: [{expression: "1"}]` + "\nfailurePolicy: Ignore", small}, "spec: {size: 1}", "",
+			[]string{"warning policy a was skipped: it does not compile: spec.validations[0].expression: must give bool, but gives int"}},
+		"a false condition outweighs an error": {
+			[]string{small + "\nmatchConditions: [{name: x, expression: object.nope}, {name: z, expression: 'false'}]"}, "spec: {size: 3}", "", nil},
+		"a message that fails gives way": {
+			[]string{`validations: [{expression: "false", messageExpression: "object.nope", message: plain}, {expression: "1 >\n  2"}]`}, "spec: {}", "",
+			[]string{"Deny plain (policy a, rule validations[0])", "Deny failed expression: 1 > 2 (policy a, rule validations[1])"}},
+		"keys come in order": {[]string{`validations: [{name: r, expression: "false", messageExpression: "object.spec.map(k, k).join('')"}]`},
+			"spec: {e: 1, b: 1, d: 1, a: 1, c: 1, f: 1}", "", []string{"Deny abcdef (policy a, rule r)"}},
+		"a variable cannot use itself": {[]string{`{variables: [{name: v, expression: "dyn(variables).v"}], validations: [{name: r, expression: variables.v}]}`},
+			"spec: {}", "", []string{"Deny could not be evaluated: variable v: variable v uses itself (policy a, rule r)"}},
+		"an unused variable is not evaluated": {[]string{small + "\nvariables: [{name: v, expression: object.nope}]"}, "spec: {size: 1}", "", nil},
+		"once for each parameter": {[]string{`{paramKind: {apiVersion: v1, kind: ConfigMap}, paramRef: {selector: {matchLabels: {p: x}}},
+			validations: [{name: r, expression: "false", messageExpression: params.metadata.name}]}`}, "spec: {}", "",
+			[]string{"Deny one (policy a, rule r)", "Deny two (policy a, rule r)"}},
+		"a missing parameter may be allowed": {
+			[]string{small + "\nparamKind: {apiVersion: v1, kind: ConfigMap}\nparamRef: {name: nope, parameterNotFoundAction: Allow}"}, "spec: {size: 3}", "", nil},
+		"what is unknown is undecided": {[]string{`validations: [{name: r, expression: "authorizer.path('/').check('get').allowed()"}]`}, "spec: {}", "",
+			[]string{"undecided policy a, rule r: rights are not known"}},
+		"another namespace": {[]string{small + "\nmatchConstraints: {namespaceSelector: {matchLabels: {tier: tin}}}"}, "spec: {size: 3}", "", nil},
+
+		"only bookkeeping": {[]string{small + "\nexistingViolations: Deny"}, "spec: {size: 3}, metadata: {finalizers: [a]}", "spec: {size: 3}", nil},
+		"already broken": {[]string{small}, "spec: {size: 3, other: 1}", "spec: {size: 3}",
+			[]string{"Warn spec.size: already broken before this update: m (policy a, rule r)"}},
+		"broken in a new way": {[]string{small}, "spec: {size: 4}", "spec: {size: 3}", []string{"Deny spec.size: m (policy a, rule r)"}},
+		"newly selected": {[]string{small + "\nmatchConstraints: {objectSelector: {matchLabels: {x: z}}}"},
+			"spec: {size: 3}, metadata: {labels: {x: z}}", "spec: {size: 3}, metadata: {}", []string{"Deny spec.size: m (policy a, rule r)"}},
+		"nor one that compares with the old object": {
+			[]string{`validations: [{name: r, expression: "object.?metadata.labels.o == oldObject.?metadata.labels.o", message: m}]`},
+			"metadata: {labels: {o: b}}", "metadata: {labels: {o: a}}", []string{"Deny m (policy a, rule r)"}},
+		"nor one about the requester": {[]string{`validations: [{name: r, expression: "request.?userInfo.username == optional.of('root')", message: m}]`},
+			"metadata: {labels: {o: b}}", "metadata: {}", []string{"Deny m (policy a, rule r)"}},
+		"a rule that excuses some users can be": {
+			[]string{`validations: [{name: r, expression: "object.spec.size < 3 || request.?userInfo.username.hasValue()", message: m}]`},
+			"spec: {size: 3}, metadata: {labels: {o: b}}", "spec: {size: 3}", []string{"Warn already broken before this update: m (policy a, rule r)"}},
+		"a condition that failed before": {[]string{small + "\nmatchConditions: [{name: x, expression: object.nope}]"},
+			"metadata: {labels: {o: b}}", "metadata: {}",
+			[]string{"Warn already broken before this update: could not be evaluated: match condition x: no such key: nope (policy a)"}},
+		"a rule about changes is never already broken": {
+			[]string{`validations: [{name: r, expression: "!has(oldObject.metadata.labels.locked)", message: locked}]`},
+			"metadata: {labels: {}}", "metadata: {labels: {locked: z}}", []string{"Deny locked (policy a, rule r)"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if tc.old != "" {
+				tc.old = widget(tc.old)
+			}
+			verdict := newReviewer(t, tc.policies, params...).Validate(t.Context(), requestFor(t, widget(tc.object), tc.old))
+			if diff := cmp.Diff(tc.want, lines(verdict)); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestLimits(t *testing.T) {
+	heavy := `{expression: "lists.range(300).all(i, object.spec.text.contains('z') || true)"},`
+	for name, tc := range map[string]struct {
+		validations string
+		timeout     time.Duration
+		want        error
+	}{
+		"one expression": {`{expression: "lists.range(900).all(i, object.spec.text.contains('z') || true)"}`, time.Minute, policy.ErrCost},
+		"one policy":     {strings.Repeat(heavy, 20), time.Minute, policy.ErrCost},
+		"the deadline":   {heavy, 0, policy.ErrDeadline},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), tc.timeout)
+			defer cancel()
+			reviewer := newReviewer(t, []string{"validations: [" + tc.validations + "]"})
+			verdict := reviewer.Validate(ctx, requestFor(t, widget("spec: {text: "+strings.Repeat("a", 20000)+"}"), ""))
+			if verdict.Allowed() || !strings.Contains(verdict.Violations[0].Message, tc.want.Error()) {
+				t.Errorf("got %q, want a failure with %q", lines(verdict), tc.want)
+			}
+		})
+	}
+}
+
+func TestAuditAnnotations(t *testing.T) {
+	reviewer := newReviewer(t, []string{`auditAnnotations:
+- {key: size, valueExpression: "'size ' + string(object.spec.size)"}
+- {key: none, valueExpression: "null"}`})
+	verdict := reviewer.Validate(t.Context(), requestFor(t, widget("spec: {size: 3}"), ""))
+	if diff := cmp.Diff(map[string][]string{"a.size": {"size 3"}}, verdict.Annotations); diff != "" || !verdict.Allowed() {
+		t.Errorf("%q (-want +got):\n%s", lines(verdict), diff)
+	}
+}
+
+func TestEachManifestAddsItsAuditAnnotations(t *testing.T) {
+	reviewer := newReviewer(t, []string{policyOn("deployments", "CREATE", "auditAnnotations: [{key: name, valueExpression: object.metadata.name}]")}, east)
+	verdict := reviewer.Validate(t.Context(), requestFor(t, workOf(deployment("name: one", "app"), deployment("name: two", "app")), ""))
+	if diff := cmp.Diff(map[string][]string{"a.name": {"one", "two"}}, verdict.Annotations); diff != "" {
+		t.Errorf("%q (-want +got):\n%s", lines(verdict), diff)
+	}
+}
+
+func TestABrokenGPUClassCanStillBeEdited(t *testing.T) {
+	class := func(maxCount int) string {
+		return fmt.Sprintf("{apiVersion: usher.dev/v1alpha1, kind: GPUClass, spec: {maxCount: %d, tolerations: [{operator: Equal}]}}", maxCount)
+	}
+	for old, allowed := range map[string]bool{"": false, class(8): true} {
+		request := requestFor(t, class(4), old)
+		request.Resource.Resource = kinds.GPUClasses.Resource
+		if verdict := newReviewer(t, nil).Validate(t.Context(), request); verdict.Allowed() != allowed || len(lines(verdict)) != 1 {
+			t.Errorf("over %q, got %q", old, lines(verdict))
+		}
+	}
+}
+
+func TestNoPolicyKeepsUshersGateOnAPod(t *testing.T) {
+	reviewer := newReviewer(t, []string{`{existingViolations: Deny, validations: [{expression: "false"}]}`})
+	pod := func(spec string) string { return "{apiVersion: v1, kind: Pod, spec: {" + spec + "}}" }
+	for _, tc := range []struct {
+		gate, after string
+		allowed     bool
+	}{{v1alpha1.GateReservation, "", true}, {v1alpha1.GateReservation, "hostname: h", false}, {"other", "", false}} {
+		verdict := reviewer.Validate(t.Context(), requestFor(t, pod(tc.after), pod("schedulingGates: [{name: "+tc.gate+"}]")))
+		if verdict.Allowed() != tc.allowed {
+			t.Errorf("%+v: got %q", tc, lines(verdict))
+		}
+	}
+}

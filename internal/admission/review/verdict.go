@@ -1,0 +1,156 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/usher-k8s/usher/internal/admission/policy"
+)
+
+// Action is what a violation does to the request.
+type Action = admissionregistrationv1.ValidationAction
+
+// The actions.
+const (
+	Deny  = admissionregistrationv1.Deny
+	Warn  = admissionregistrationv1.Warn
+	Audit = admissionregistrationv1.Audit
+)
+
+// Violation is one broken rule. Policy and Budget are both empty for a built-in rule.
+type Violation struct {
+	Policy    string
+	Budget    string
+	Rule      string
+	Action    Action
+	Message   string
+	FieldPath string
+	// Reason is the HTTP status that the rule asks for, if any.
+	Reason metav1.StatusReason
+	// Failed means that the rule could not be evaluated, and counts as broken for that.
+	Failed bool
+	// Audited means that the violation goes in the audit event, whatever else it does.
+	Audited bool
+}
+
+// Detail is the message and where it comes from.
+func (v Violation) Detail() string {
+	switch {
+	case v.Budget != "":
+		return fmt.Sprintf("%s (budget %s)", v.Message, v.Budget)
+	case v.Policy != "":
+		return fmt.Sprintf("%s (%s)", v.Message, source(v.Policy, v.Rule))
+	}
+	return v.Message
+}
+
+// String is the violation's line in a verdict.
+func (v Violation) String() string {
+	if v.FieldPath == "" {
+		return v.Detail()
+	}
+	return v.FieldPath + ": " + v.Detail()
+}
+
+func source(policyName, rule string) string {
+	if rule == "" {
+		return "policy " + policyName
+	}
+	return "policy " + policyName + ", rule " + rule
+}
+
+// Failure is a policy, or one rule of it, that could not be evaluated.
+type Failure struct {
+	Policy *policy.Policy
+	Rule   string
+	Err    error
+}
+
+// Verdict is the answer to a request.
+type Verdict struct {
+	// Violations come from built-in rules, then policies by name, then budgets.
+	Violations []Violation
+	// Warnings are Usher's own. A policy's are violations with the action Warn.
+	Warnings []string
+	// Undecided says why rules could not be judged.
+	Undecided []string
+	// Failures are for status and metrics. What they do to the request is already in the
+	// fields above.
+	Failures []Failure
+	// Unjudged names the policies behind Undecided.
+	Unjudged []string
+	// Matched has, in an audit, the policies that matched.
+	Matched []*policy.Policy
+	// Annotations are for the audit event. A key has each of its values once.
+	Annotations map[string][]string
+}
+
+// Allowed reports whether everything was judged and nothing denies.
+func (v *Verdict) Allowed() bool { return len(v.Undecided) == 0 && !v.Denied() }
+
+// Denied reports whether a violation denies the request.
+func (v *Verdict) Denied() bool {
+	return slices.ContainsFunc(v.Violations, func(v Violation) bool { return v.Action == Deny })
+}
+
+// Merge adds what other found.
+func (v *Verdict) Merge(other Verdict) {
+	for _, violation := range other.Violations {
+		v.violate(violation)
+	}
+	for _, warning := range other.Warnings {
+		v.Warnings = appendNew(v.Warnings, warning)
+	}
+	for _, reason := range other.Undecided {
+		v.Undecided = appendNew(v.Undecided, reason)
+	}
+	v.Failures = append(v.Failures, other.Failures...)
+	for key, values := range other.Annotations {
+		v.annotate(key, values...)
+	}
+}
+
+// Refuse adds the errors of a schema or a built-in rule, whose Detail is a whole message.
+func (v *Verdict) Refuse(errs field.ErrorList) {
+	for _, err := range errs {
+		v.violate(Violation{Action: Deny, FieldPath: err.Field, Message: err.Detail})
+	}
+}
+
+func (v *Verdict) violate(violation Violation) { v.Violations = appendNew(v.Violations, violation) }
+
+func (v *Verdict) warn(format string, args ...any) {
+	v.Warnings = appendNew(v.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (v *Verdict) leaveUndecided(format string, args ...any) {
+	v.Undecided = appendNew(v.Undecided, fmt.Sprintf(format, args...))
+}
+
+func (v *Verdict) annotate(key string, values ...string) {
+	if v.Annotations == nil {
+		v.Annotations = map[string][]string{}
+	}
+	for _, value := range values {
+		v.Annotations[key] = appendNew(v.Annotations[key], value)
+	}
+}
+
+// sort keeps the order of one source's violations, and lets sources be evaluated in any.
+func (v *Verdict) sort() {
+	slices.SortStableFunc(v.Violations, func(a, b Violation) int {
+		return cmp.Or(cmp.Compare(a.Budget, b.Budget), cmp.Compare(a.Policy, b.Policy))
+	})
+}
+
+func appendNew[T comparable](list []T, value T) []T {
+	if slices.Contains(list, value) {
+		return list
+	}
+	return append(list, value)
+}

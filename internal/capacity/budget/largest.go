@@ -1,0 +1,85 @@
+package budget
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/paged"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+)
+
+const (
+	holdersShown   = 3
+	holdersPage    = 20
+	holdersTimeout = 500 * time.Millisecond
+)
+
+// nameHolders adds to each objection about a limit what the requester could give up. Other
+// namespaces' objects are not the requester's business.
+func nameHolders(objections []Objection, claim *Claim, usage func() *Usage) {
+	for i := range objections {
+		o := &objections[i]
+		if o.Resource == "" {
+			continue
+		}
+		holders := slices.DeleteFunc(usage().holders(claim.Namespace), func(h *Holder) bool {
+			return new(h.Resources[o.Resource]).Sign() <= 0
+		})
+		slices.SortFunc(holders, func(a, b *Holder) int {
+			return cmp.Or(new(b.Resources[o.Resource]).Cmp(a.Resources[o.Resource]), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Resource, b.Resource))
+		})
+		var names []string
+		for _, h := range holders[:min(len(holders), holdersShown)] {
+			names = append(names, fmt.Sprintf("%s holds %s", h.Name, format(h.Resources[o.Resource], o.Budget.Spec.Limits[o.Resource])))
+		}
+		if len(names) > 0 {
+			o.Message += "; in this namespace " + strings.Join(names, ", ")
+		}
+	}
+}
+
+// holderFinder reads what namespaces hold, for messages. A tenant decides how many objects there
+// are and how large, so it has one small page of one namespace in memory at a time.
+type holderFinder struct {
+	reader client.Reader
+	shared singleflight.Group
+	turn   *semaphore.Weighted
+}
+
+// usageIn is what a namespace's requests, proxies and Works hold, as far as that can be read in a
+// moment. Concurrent callers share the result, and must not change it.
+func (f *holderFinder) usageIn(ctx context.Context, namespace string) *Usage {
+	usage, _, _ := f.shared.Do(namespace, func() (any, error) {
+		ctx, cancel := context.WithTimeout(ctx, holdersTimeout)
+		defer cancel()
+		usage := NewUsage()
+		if f.turn.Acquire(ctx, 1) == nil {
+			defer f.turn.Release(1)
+			f.read(ctx, namespace, usage)
+		}
+		return usage, nil
+	})
+	return usage.(*Usage)
+}
+
+func (f *holderFinder) read(ctx context.Context, namespace string, usage *Usage) {
+	put := func(object runtime.Object) error {
+		if holder, ok := HolderOf(ctx, object); ok {
+			usage.Put(holder)
+		}
+		return ctx.Err()
+	}
+	for _, empty := range []client.ObjectList{&provreqv1.ProvisioningRequestList{}, &v1alpha1.ProxyList{}, &v1alpha1.WorkList{}} {
+		_ = paged.Each(ctx, f.reader, namespace, empty, holdersPage, put)
+	}
+}

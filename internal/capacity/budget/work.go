@@ -1,0 +1,141 @@
+package budget
+
+import (
+	"context"
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/demand"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/multicluster/work"
+)
+
+// WorkRecord has the share of each request and proxy of a Work, by kind/namespace/name. It is
+// stored, in the annotation v1alpha1.AnnotationDemand, so its JSON may gain fields but never change one.
+type WorkRecord struct {
+	// Listed are among the manifests.
+	Listed map[string]Share `json:"listed,omitempty"`
+	// Leaving have left them, and count for as long as the member may have them.
+	Leaving map[string]Share `json:"leaving,omitempty"`
+}
+
+// Share is what one manifest holds.
+type Share struct {
+	Resources corev1.ResourceList `json:"resources"`
+	// Claims means that it also has DRA claims, whose devices are not in Resources.
+	Claims bool `json:"claims,omitempty"`
+}
+
+// NewWorkRecord works out the record of a Work that replaces old, which is nil on a create. What the
+// member may have keeps at least the share that it had: editing its manifest cannot shrink a
+// request, or make a proxy External.
+func NewWorkRecord(ctx context.Context, w, old *v1alpha1.Work) *WorkRecord {
+	record := &WorkRecord{Listed: map[string]Share{}, Leaving: map[string]Share{}}
+	manifests, _ := work.Decode(w)
+	for _, m := range manifests {
+		if share := shareOf(ctx, m, manifests); share.Resources != nil {
+			record.Listed[shareName(m.Identifier().MemberObject)] = share
+		}
+	}
+	if old == nil {
+		return record
+	}
+	before := WorkRecordOf(ctx, old)
+	for _, entry := range old.Status.Inventory {
+		name := shareName(entry.MemberObject)
+		had, ok := before.share(name)
+		if has, listed := record.Listed[name]; ok && listed {
+			record.Listed[name] = Share{demand.Add(had.Resources, Growth(had.Resources, has.Resources)), had.Claims || has.Claims}
+		} else if ok {
+			record.Leaving[name] = had
+		}
+	}
+	return record
+}
+
+// shareOf has no resources for a manifest that is malformed, which admission and the member both refuse.
+func shareOf(ctx context.Context, m work.Manifest, all []work.Manifest) Share {
+	switch m.GroupKind() {
+	case schema.GroupKind{Group: v1alpha1.GroupName, Kind: "Proxy"}:
+		if proxy := (&v1alpha1.Proxy{}); runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, proxy) == nil {
+			return Share{Resources: ProxyHolder(proxy).Resources}
+		}
+	case work.RequestKind:
+		request := &provreqv1.ProvisioningRequest{}
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, request) != nil {
+			break
+		}
+		request.Namespace = m.Namespace
+		if record, _, err := NewRecord(ctx, work.References{Manifests: all, Namespace: m.Namespace}, request); err == nil {
+			return Share{record.Resources, record.Claims}
+		}
+	}
+	return Share{}
+}
+
+func shareName(o v1alpha1.MemberObject) string {
+	if o.Group != v1alpha1.GroupName && o.Group != provreqv1.GroupName {
+		return ""
+	}
+	return o.Kind + "/" + o.Namespace + "/" + o.Name
+}
+
+func (r *WorkRecord) share(name string) (Share, bool) {
+	if share, ok := r.Listed[name]; ok {
+		return share, true
+	}
+	share, ok := r.Leaving[name]
+	return share, ok
+}
+
+// WorkRecordOf returns a stored Work's record. One with no annotation is counted by its manifests.
+func WorkRecordOf(ctx context.Context, w *v1alpha1.Work) *WorkRecord {
+	record := &WorkRecord{}
+	if json.Unmarshal([]byte(w.Annotations[v1alpha1.AnnotationDemand]), record) != nil {
+		return NewWorkRecord(ctx, w, nil)
+	}
+	return record
+}
+
+// String is the annotation's value, and empty for a Work that needs none.
+func (r *WorkRecord) String() string {
+	if len(r.Listed)+len(r.Leaving) == 0 {
+		return ""
+	}
+	encoded, _ := json.Marshal(r)
+	return string(encoded)
+}
+
+// Held is what a Work with this inventory holds, and nil if that is nothing.
+func (r *WorkRecord) Held(inventory []v1alpha1.InventoryEntry) (held corev1.ResourceList) {
+	for _, share := range r.Listed {
+		held = demand.Add(held, share.Resources)
+	}
+	for _, entry := range inventory {
+		if share, ok := r.Leaving[shareName(entry.MemberObject)]; ok {
+			held = demand.Add(held, share.Resources)
+		}
+	}
+	return held
+}
+
+// AddsClaims reports whether a manifest has DRA claims that it did not have before.
+func (r *WorkRecord) AddsClaims(before *WorkRecord) bool {
+	for name, share := range r.Listed {
+		if share.Claims && !before.Listed[name].Claims {
+			return true
+		}
+	}
+	return false
+}
+
+// WorkHolder is the holder of a Work.
+func WorkHolder(ctx context.Context, w *v1alpha1.Work) Holder {
+	h := NewHolder(Works, w)
+	h.Resources = WorkRecordOf(ctx, w).Held(w.Status.Inventory)
+	return h
+}

@@ -1,0 +1,148 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/class"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+)
+
+// Item is a request, a proxy or a Work.
+type Item struct {
+	Namespace string      `json:"namespace"`
+	Name      string      `json:"name"`
+	Created   metav1.Time `json:"created"`
+	// Source is who serves it: a request's class, a proxy's provider or mode, a Work's cluster.
+	Source string `json:"source"`
+	State  string `json:"state"`
+	// WaitingFor is empty once the object is ready, or over.
+	WaitingFor string `json:"waitingFor,omitempty"`
+	// Reason and Message are those of the condition that explains the state.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// The states that come from no phase or condition.
+const (
+	statePending   = "Pending"
+	stateDeleting  = "Deleting"
+	stateSuspended = "Suspended"
+)
+
+const forController = "Usher's controller"
+
+func newItem(object metav1.Object, source string) Item {
+	return Item{Namespace: object.GetNamespace(), Name: object.GetName(), Created: object.GetCreationTimestamp(), Source: source}
+}
+
+func (i Item) in(state, waitingFor string, why *metav1.Condition) Item {
+	i.State, i.WaitingFor = state, waitingFor
+	if why != nil {
+		i.Reason, i.Message = why.Reason, why.Message
+	}
+	return i
+}
+
+func finalizers(object metav1.Object) string {
+	if len(object.GetFinalizers()) == 0 {
+		return "the API server"
+	}
+	return "finalizer " + strings.Join(object.GetFinalizers(), ", ")
+}
+
+// requestWaits has the reasons of the reserve class that are not a lack of capacity.
+var requestWaits = map[string]string{
+	class.ReasonYielded:      "an older request",
+	class.ReasonNodeNotReady: "a node",
+	class.ReasonCreateFailed: "the API server",
+	class.ReasonReadFailed:   "the API server",
+}
+
+func requestItem(r *provreqv1.ProvisioningRequest) Item {
+	item := newItem(r, r.Spec.ProvisioningClassName)
+	if r.DeletionTimestamp != nil {
+		return item.in(stateDeleting, finalizers(r), nil)
+	}
+	// Conditions accumulate, so the latest in a request's life comes first.
+	for _, state := range []string{provreqv1.Failed, provreqv1.CapacityRevoked, provreqv1.BookingExpired, provreqv1.Provisioned} {
+		if c := meta.FindStatusCondition(r.Status.Conditions, state); c != nil && c.Status == metav1.ConditionTrue {
+			return item.in(state, "", c)
+		}
+	}
+	switch provisioned, accepted := meta.FindStatusCondition(r.Status.Conditions, provreqv1.Provisioned),
+		meta.FindStatusCondition(r.Status.Conditions, provreqv1.Accepted); {
+	case provisioned != nil:
+		return item.in(statePending, cmp.Or(requestWaits[provisioned.Reason], "capacity"), provisioned)
+	case accepted != nil && accepted.Status == metav1.ConditionTrue:
+		return item.in(statePending, "capacity", accepted)
+	case item.Source == v1alpha1.ReserveClass:
+		return item.in(statePending, forController, accepted)
+	default:
+		return item.in(statePending, "an autoscaler that serves its class", accepted)
+	}
+}
+
+// proxyWaits has the reasons that are not a wait for the provider.
+var proxyWaits = map[string]string{
+	v1alpha1.ReasonInvalidSpec:            "a corrected spec",
+	v1alpha1.ReasonQuotaExceeded:          "quota at its provider",
+	v1alpha1.ReasonCredentialsUnavailable: "its credentials",
+	v1alpha1.ReasonSecretConflict:         "its Secret",
+	v1alpha1.ReasonSecretError:            "its Secret",
+	v1alpha1.ReasonProbeFailed:            "a probe to pass",
+	v1alpha1.ReasonUnreachable:            "its port to answer",
+}
+
+func proxyItem(p *v1alpha1.Proxy) Item {
+	item, phase := newItem(p, cmp.Or(p.Spec.Provider, string(p.Spec.Mode))), cmp.Or(string(p.Status.Phase), statePending)
+	if p.DeletionTimestamp != nil {
+		phase = stateDeleting
+	}
+	return item.byReady(p, p.Status.Conditions, phase, v1alpha1.ProxyFinalizer, proxyWaits, "its provider")
+}
+
+// workWaits has the reasons that are not a wait for the member's objects to turn healthy.
+var workWaits = map[string]string{
+	v1alpha1.ReasonInvalidSpec:         "a corrected spec",
+	v1alpha1.ReasonRefused:             "the member to accept a manifest",
+	v1alpha1.ReasonNotOwned:            "another's object to make way",
+	v1alpha1.ReasonKindNotServed:       "the member to serve a kind",
+	v1alpha1.ReasonMemberError:         "its cluster",
+	v1alpha1.ReasonClusterUnavailable:  "its cluster",
+	v1alpha1.ReasonNamespaceNotAllowed: "its cluster to allow this namespace",
+	v1alpha1.ReasonWaiting:             "its manifests to be applied",
+	v1alpha1.ReasonDrifted:             "its manifests to be applied",
+	v1alpha1.ReasonSuspended:           "spec.suspend to be lifted",
+	v1alpha1.ReasonPruning:             "objects to leave the member",
+	v1alpha1.ReasonDeleting:            "objects to leave the member",
+}
+
+func workItem(w *v1alpha1.Work) Item {
+	item, state := newItem(w, w.Spec.Cluster), cmp.Or(string(w.Status.Health), statePending)
+	if w.DeletionTimestamp != nil {
+		state = stateDeleting
+	} else if w.Spec.Suspend {
+		state = stateSuspended
+	}
+	return item.byReady(w, w.Status.Conditions, state, v1alpha1.WorkFinalizer, workWaits, "its objects to be healthy")
+}
+
+// byReady reads a kind of Usher's. waits has what each reason of Ready waits for, and usualWait is for the others.
+func (i Item) byReady(object metav1.Object, conditions []metav1.Condition, state, finalizer string, waits map[string]string, usualWait string) Item {
+	switch ready := currentReady(conditions, object.GetGeneration()); {
+	case object.GetDeletionTimestamp() != nil && !slices.Contains(object.GetFinalizers(), finalizer):
+		return i.in(state, finalizers(object), nil)
+	case ready == nil:
+		return i.in(state, forController, nil)
+	case ready.Status == metav1.ConditionTrue:
+		return i.in(state, "", ready)
+	default:
+		return i.in(state, cmp.Or(waits[ready.Reason], usualWait), ready)
+	}
+}

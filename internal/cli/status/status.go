@@ -1,0 +1,106 @@
+// Package status sums up a cluster: how full its budgets and GPUs are, and what its objects wait for.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/paged"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+)
+
+const pageSize = 500
+
+// Status is read by programs as JSON, which may gain fields but never changes one. No list is null.
+type Status struct {
+	Version int `json:"version"`
+	// Namespace limits the requests, proxies and Works. Empty is all namespaces.
+	Namespace  string     `json:"namespace"`
+	Budgets    []Budget   `json:"budgets"`
+	GPUClasses []GPUClass `json:"gpuClasses"`
+	Requests   []Item     `json:"requests"`
+	Proxies    []Item     `json:"proxies"`
+	Works      []Item     `json:"works"`
+	// Forbidden has the resources that the user may not list, and Missing those that the cluster lacks.
+	Forbidden []string `json:"forbidden"`
+	Missing   []string `json:"missing"`
+}
+
+// Read fails if it can list nothing, or on a fault, since part of a picture would pass for all of it.
+func Read(ctx context.Context, c client.Reader, namespace string) (*Status, error) {
+	s := &Status{Version: 1, Namespace: namespace, Budgets: []Budget{}, Forbidden: []string{}, Missing: []string{}}
+	var budgets [][]Budget
+	sections := []struct {
+		resource string
+		read     func() error
+	}{
+		{"budgets", func() error { return collect(ctx, c, "", &v1alpha1.BudgetList{}, budgetOf, &budgets) }},
+		{"gpuclasses", func() error { return collect(ctx, c, "", &v1alpha1.GPUClassList{}, gpuClassOf, &s.GPUClasses) }},
+		{"provisioningrequests", func() error {
+			return collect(ctx, c, namespace, &provreqv1.ProvisioningRequestList{}, requestItem, &s.Requests)
+		}},
+		{"proxies", func() error { return collect(ctx, c, namespace, &v1alpha1.ProxyList{}, proxyItem, &s.Proxies) }},
+		{"works", func() error { return collect(ctx, c, namespace, &v1alpha1.WorkList{}, workItem, &s.Works) }},
+	}
+	var group errgroup.Group
+	errs := make([]error, len(sections))
+	for i, section := range sections {
+		group.Go(func() error {
+			if errs[i] = section.read(); errs[i] == nil || apierrors.IsForbidden(errs[i]) || meta.IsNoMatchError(errs[i]) {
+				return nil
+			}
+			return fmt.Errorf("listing %s: %w", section.resource, errs[i])
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for _, limits := range budgets {
+		s.Budgets = append(s.Budgets, limits...)
+	}
+	for i, err := range errs {
+		if apierrors.IsForbidden(err) {
+			s.Forbidden = append(s.Forbidden, sections[i].resource)
+		} else if err != nil {
+			s.Missing = append(s.Missing, sections[i].resource)
+		}
+	}
+	switch {
+	case len(s.Missing) == len(sections):
+		return nil, errors.New("the cluster has none of Usher's kinds; install Usher, or choose another --context")
+	case len(s.Missing)+len(s.Forbidden) == len(sections):
+		return nil, fmt.Errorf("you may list none of %s; try -n with a namespace of yours", strings.Join(s.Forbidden, ", "))
+	}
+	return s, nil
+}
+
+// collect holds one page of whole objects at a time.
+func collect[O client.Object, T any](
+	ctx context.Context, c client.Reader, namespace string, empty client.ObjectList, convert func(O) T, into *[]T,
+) error {
+	*into = []T{}
+	return paged.Each(ctx, c, namespace, empty, pageSize, func(object runtime.Object) error {
+		*into = append(*into, convert(object.(O)))
+		return nil
+	})
+}
+
+// Notes says what is left out.
+func (s *Status) Notes() (notes []string) {
+	if len(s.Forbidden) > 0 {
+		notes = append(notes, "leaving out "+strings.Join(s.Forbidden, ", ")+", which you may not list")
+	}
+	if len(s.Missing) > 0 {
+		notes = append(notes, "leaving out "+strings.Join(s.Missing, ", ")+", which the cluster lacks")
+	}
+	return notes
+}

@@ -1,0 +1,83 @@
+package apiserver
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/text/suggest"
+)
+
+// impossible says why no server would serve a kind that has no definition, or nil if one might.
+func (s *Server) impossible(gvk schema.GroupVersionKind) error {
+	// A CRD's group must have a dot.
+	closed := !strings.Contains(gvk.Group, ".") || slices.Contains(kinds.BuiltInGroups, gvk.Group) || gvk.Group == v1alpha1.GroupName
+
+	var siblings []string
+	var elsewhere *schema.GroupKind
+	for _, kind := range s.knownKinds() {
+		if kind.Group == gvk.Group {
+			siblings = append(siblings, kind.Kind)
+		} else if kind.Kind == gvk.Kind && elsewhere == nil {
+			elsewhere = &kind
+		}
+	}
+	nearest, near := suggest.Nearest(gvk.Kind, siblings)
+	if !closed && (!near || !isSlip(gvk.Kind, nearest)) {
+		return nil
+	}
+	if gvk.Kind == "PodSecurityPolicy" {
+		return errors.New("PodSecurityPolicy was removed in Kubernetes 1.25; use Pod Security Admission or a Policy")
+	}
+	if closed && elsewhere != nil {
+		if d, _ := s.definition(*elsewhere); d != nil {
+			return notServed(gvk, d)
+		}
+	}
+	if near {
+		return fmt.Errorf("%s has no kind %q; did you mean %q?", gvk.GroupVersion(), gvk.Kind, nearest)
+	}
+	return fmt.Errorf("%s has no kind %q; correct apiVersion or kind (kubectl api-resources lists them)", gvk.GroupVersion(), gvk.Kind)
+}
+
+// isSlip is stricter than a suggestion, because a group of which only some CRDs are at hand may
+// well have kinds as close as TCPRoute and TLSRoute.
+func isSlip(written, known string) bool {
+	a, b := []byte(strings.ToLower(written)), []byte(strings.ToLower(known))
+	if levenshtein.ComputeDistance(string(a), string(b)) <= 1 {
+		return true
+	}
+	slices.Sort(a)
+	slices.Sort(b)
+	return slices.Equal(a, b)
+}
+
+func notServed(gvk schema.GroupVersionKind, d *definition) error {
+	if len(d.versions) == 0 {
+		return fmt.Errorf("the CRD of %s serves no version; set served: true on one", d.kind)
+	}
+	return fmt.Errorf("%s is not served as %s; use apiVersion: %s",
+		gvk.Kind, gvk.GroupVersion(), d.kind.WithVersion(d.versions[0]).GroupVersion())
+}
+
+// knownKinds lists, in order, the kinds that are known without asking a cluster.
+func (s *Server) knownKinds() []schema.GroupKind {
+	known := slices.AppendSeq(embeddedKinds(), maps.Keys(builtIn()))
+	known = slices.AppendSeq(known, maps.Keys(s.given()))
+	slices.SortFunc(known, compareKinds)
+	return slices.Compact(known)
+}
+
+func compareKinds(a, b schema.GroupKind) int {
+	if a.Group != b.Group {
+		return strings.Compare(a.Group, b.Group)
+	}
+	return strings.Compare(a.Kind, b.Kind)
+}

@@ -1,0 +1,149 @@
+package check
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+)
+
+var (
+	budgetKind  = v1alpha1.GroupVersion.WithKind("Budget")
+	proxyKind   = v1alpha1.GroupVersion.WithKind("Proxy")
+	workKind    = v1alpha1.GroupVersion.WithKind("Work")
+	requestKind = provreqv1.SchemeGroupVersion.WithKind("ProvisioningRequest")
+	podKind     = corev1.SchemeGroupVersion.WithKind("Pod")
+)
+
+// openLedger returns nil if there are no budgets. Each starts from what the cluster holds, or
+// else from what the context does.
+func (c *checker) openLedger(ctx context.Context) (*budget.Tally, error) {
+	var list v1alpha1.BudgetList
+	if err := c.world.List(ctx, &list); err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	existing, counted := budget.NewUsage(), false
+	var budgets []*v1alpha1.Budget
+	for i := range list.Items {
+		b := &list.Items[i]
+		known, err := c.adoptStatus(ctx, b)
+		if err == nil && !known && !counted {
+			counted, err = true, c.countExisting(ctx, existing)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("counting the usage of budget %s: %w", b.Name, err)
+		}
+		if !known {
+			b.Status = v1alpha1.BudgetStatus{Used: existing.Used(b)}
+		}
+		budgets = append(budgets, b)
+	}
+	return budget.NewTally(budgets, existing, c.selects), nil
+}
+
+func (c *checker) selects(ctx context.Context, b *v1alpha1.Budget, namespace string) (bool, error) {
+	request := policy.Request{}
+	request.Namespace = namespace
+	selected, err := policy.NewInput(request, c.world, nil).InNamespace(ctx, budget.Selector(b))
+	if err != nil {
+		err = fmt.Errorf("%s: %w", b.Name, err)
+	}
+	return selected, err
+}
+
+// adoptStatus gives a budget the status that holds for it, if there is one. That spares the right
+// to list every request and pod of the cluster.
+func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, error) {
+	if c.Cluster == nil {
+		return len(b.Status.Used) > 0, nil
+	}
+	content, err := c.world.live.get(ctx, budgetKind, client.ObjectKeyFromObject(b))
+	stored := &v1alpha1.Budget{}
+	if content == nil || fill(stored, content) != nil {
+		return false, err
+	}
+	if stored.Status.ObservedGeneration != stored.Generation || !equality.Semantic.DeepEqual(stored.Spec.NamespaceSelector, b.Spec.NamespaceSelector) ||
+		slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool { _, ok := stored.Status.Used[name]; return !ok }) {
+		return false, nil
+	}
+	// A namespace that the files move in or out takes its usage along.
+	for key, it := range c.world.items[namespaceKind] {
+		before, err := c.world.live.get(ctx, it.gvk, key)
+		selected := func(namespace map[string]any) bool {
+			return budget.Selector(b).Matches(labels.Set((&unstructured.Unstructured{Object: namespace}).GetLabels()))
+		}
+		if err != nil || before != nil && selected(before) != selected(it.content()) {
+			return false, err
+		}
+	}
+	b.Status = stored.Status
+	return true, nil
+}
+
+func (c *checker) countExisting(ctx context.Context, usage *budget.Usage) error {
+	for _, kind := range []schema.GroupVersionKind{requestKind, proxyKind, workKind, podKind} {
+		objects, err := c.world.existing(ctx, kind, "")
+		if err != nil {
+			return err
+		}
+		for _, object := range objects {
+			holder, err := c.holderOf(ctx, kind, object)
+			if err != nil {
+				return err
+			}
+			if holder.Resources == nil {
+				continue
+			}
+			namespace := &corev1.Namespace{}
+			if err := c.world.Get(ctx, client.ObjectKey{Name: holder.Namespace}, namespace); cluster.IsUnknown(err) && c.Cluster == nil {
+				namespace.Labels = map[string]string{corev1.LabelMetadataName: holder.Namespace}
+			} else if err != nil {
+				return err
+			}
+			usage.PutNamespace(holder.Namespace, "", namespace.Labels)
+			usage.Put(holder)
+		}
+	}
+	return nil
+}
+
+func (c *checker) holderOf(ctx context.Context, kind schema.GroupVersionKind, object map[string]any) (budget.Holder, error) {
+	typed, err := kinds.Scheme().New(kind)
+	if err == nil {
+		err = fill(typed, object)
+	}
+	if err != nil {
+		return budget.Holder{}, err
+	}
+	if holder, ok := budget.HolderOf(ctx, typed); ok {
+		return holder, nil
+	}
+	request := typed.(*provreqv1.ProvisioningRequest)
+	record, _, err := budget.NewRecord(ctx, c.world, request)
+	if err != nil {
+		return budget.Holder{}, err
+	}
+	return budget.RequestHolder(request, record.Resources), nil
+}
+
+// mayConsume tells, without decoding it, whether an item could be a pod that consumes a request.
+func (c *checker) mayConsume() func(*item) bool {
+	mutated := slices.ContainsFunc(c.reviewer.Policies().For(kinds.Pods.Resource), (*policy.Policy).Mutates)
+	return func(it *item) bool {
+		return it.gvk == podKind && (mutated || bytes.Contains(it.source.JSON, []byte("consume-provisioning-request")))
+	}
+}

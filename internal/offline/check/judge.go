@@ -1,0 +1,148 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/storage/names"
+
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/kube/apiserver"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/offline/report"
+)
+
+var nameField = fieldpath.MustParse("metadata.name")
+
+var errNoUser = cluster.Unknown("it reads request.userInfo; say who applies this with --as and --as-group")
+
+// judge fills in an item's result, and returns the object as it would be stored. Like the API
+// server, it stops after a step that leaves nothing sound to go on with.
+func (c *checker) judge(ctx context.Context, it *item) map[string]any {
+	result := it.result
+	request, ok := c.requestFor(ctx, it)
+	if !ok {
+		return nil
+	}
+	if request.Operation == admissionv1.Delete {
+		it.note(result, c.reviewer.Validate(ctx, request))
+		return nil
+	}
+
+	object, verdict := c.reviewer.Mutate(ctx, request)
+	it.note(result, verdict)
+	if !reflect.DeepEqual(object, request.Object) {
+		var findings apiserver.Findings
+		object, findings = c.world.server.Redefault(it.kind, object)
+		it.noteServer(result, findings)
+	}
+	if c.KeepObjects {
+		keepObject(result, object)
+	}
+	if object == nil || verdict.Denied() {
+		return object
+	}
+
+	if request.Object, ok = c.prepare(it, result, it.named(object), request.OldObject); ok {
+		request.Name = (&unstructured.Unstructured{Object: request.Object}).GetName()
+		stored := request.Object
+		if it.source.Encrypted {
+			request.Object, _ = withoutCiphertext(request.Object).(map[string]any)
+		}
+		final := c.reviewer.Validate(ctx, request)
+		// A policy's own rules may rest on the defaults that it could not decide.
+		final.Violations = slices.DeleteFunc(final.Violations, func(v review.Violation) bool { return slices.Contains(verdict.Unjudged, v.Policy) })
+		it.note(result, final)
+		return stored
+	}
+	return object
+}
+
+func (c *checker) requestFor(ctx context.Context, it *item) (request policy.Request, ok bool) {
+	object := c.decode(it, it.result)
+	if object == nil {
+		return request, false
+	}
+	request = policy.From(c.User, errNoUser).Creating(it.kind.Resource, it.gvk.Kind, it.key.Namespace, it.key.Name)
+
+	var err error
+	switch {
+	case c.Delete:
+		request.Operation, request.OldObject = admissionv1.Delete, object
+		return request, true
+	case c.Replaces != nil:
+		request.Object = object
+		if request.OldObject = c.decode(c.world.newItem(c.Replaces, c.DefaultNamespace), it.result); request.OldObject == nil {
+			return request, false
+		}
+		request.OldObject, _ = c.world.server.Prepare(it.kind, request.OldObject, nil)
+	default:
+		if request.Object, request.OldObject, err = c.applyToStored(ctx, it, object); err != nil {
+			it.result.Undecided = append(it.result.Undecided, err.Error())
+			return request, false
+		}
+	}
+	if request.OldObject != nil {
+		request.Operation = admissionv1.Update
+	}
+	return request, true
+}
+
+// named gives an object with generateName a name of its own, the same in every run.
+func (it *item) named(object map[string]any) map[string]any {
+	u := unstructured.Unstructured{Object: object}
+	prefix := u.GetGenerateName()
+	if prefix == "" || u.GetName() != "" {
+		return object
+	}
+	object, _ = nameField.Set(object, fmt.Sprintf("%.*s%05x", names.MaxGeneratedNameLength, prefix, it.position))
+	return object
+}
+
+// decode returns nil for an object that cannot be judged further.
+func (c *checker) decode(it *item, result *report.Result) map[string]any {
+	if _, unread := errors.AsType[*apiserver.FetchError](it.err); unread {
+		result.Undecided = append(result.Undecided, it.err.Error())
+		return nil
+	} else if it.err != nil {
+		it.refuse(result, field.ErrorList{field.Invalid(field.NewPath("kind"), it.gvk.Kind, it.err.Error())})
+		return nil
+	}
+	object, findings := c.world.decode(it, it.source.JSON)
+	it.noteServer(result, findings)
+	c.world.secrets.learn(it.gvk.GroupKind(), object)
+	return object
+}
+
+// prepare does the server's part between mutation and validation.
+func (c *checker) prepare(it *item, result *report.Result, object, old map[string]any) (prepared map[string]any, ok bool) {
+	prepared, findings := c.world.server.Prepare(it.kind, object, old)
+	it.noteServer(result, findings)
+	return prepared, prepared != nil && len(findings.Errors)+len(findings.Undecided) == 0
+}
+
+func (it *item) noteServer(result *report.Result, findings apiserver.Findings) {
+	verdict := review.Verdict{Warnings: findings.Warnings, Undecided: findings.Undecided}
+	verdict.Refuse(findings.Errors)
+	it.note(result, verdict)
+}
+
+func (it *item) refuse(result *report.Result, errs field.ErrorList) {
+	it.noteServer(result, apiserver.Findings{Errors: errs})
+}
+
+// note adds a verdict to a result, with each violation at its line.
+func (it *item) note(result *report.Result, verdict review.Verdict) {
+	result.Add(verdict, func(v *report.Violation) {
+		path, _ := fieldpath.Parse(v.FieldPath)
+		v.Location, v.Source = it.source.Locate(path)
+	})
+}

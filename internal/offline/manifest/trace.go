@@ -1,0 +1,174 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/resource"
+
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+)
+
+// trace leads from an object that kustomize built back to what people wrote.
+type trace struct {
+	// tree has the kustomizations of the build, the innermost first.
+	tree []*kustomization
+	// file is where the object was written or generated, if that is known.
+	file *inputFile
+	// name is the object's name there.
+	name string
+	// generated is set if the object's source is an entry that does not have its fields.
+	generated bool
+}
+
+// traced replaces the source of an entry from kustomize's output with the written one.
+func (k *kustomization) traced(tree []*kustomization, entry Entry, origin *resource.Origin) Entry {
+	t := &trace{tree: tree, generated: true}
+	var candidates []*inputFile
+	if origin != nil {
+		t.file = k.input(tree, cmp.Or(origin.Path, origin.ConfiguredIn))
+	}
+	if t.file != nil {
+		candidates = append(candidates, t.file)
+	} else {
+		for _, below := range tree {
+			candidates = append(candidates, below.resources...)
+		}
+	}
+	o := entry.Object
+	if o == nil {
+		at := k.start()
+		if t.file != nil {
+			at = Location{File: t.file.name}
+		}
+		return Entry{Problem: &Problem{at, entry.Problem.Message}}
+	}
+	o.trace, o.source = t, source{document: k.document}
+	if !t.findGenerator(o) {
+		t.findOriginal(o, candidates)
+	}
+	if t.generated {
+		o.Location, _ = o.source.locate(nil)
+	}
+	return entry
+}
+
+func (k *kustomization) input(tree []*kustomization, name string) *inputFile {
+	path := k.dir.join(name).resolved().real
+	for _, below := range tree {
+		if i := slices.IndexFunc(below.inputs, func(f *inputFile) bool { return f.real == path }); i >= 0 {
+			return below.inputs[i]
+		}
+	}
+	return nil
+}
+
+// findGenerator finds the object's entry, if it comes from a kustomization file.
+func (t *trace) findGenerator(o *Object) bool {
+	i := slices.IndexFunc(t.tree, func(k *kustomization) bool { return k.file == t.file })
+	if i < 0 {
+		return false
+	}
+	k := t.tree[i]
+	o.source = source{document: k.document}
+	list := fieldpath.Path{}.Child("configMapGenerator")
+	if o.Kind == "Secret" {
+		list = fieldpath.Path{}.Child("secretGenerator")
+	}
+	for i, entry := range follow(k.document.outline().root, list).value.Content {
+		if name := stringOf(fieldsOf(unalias(entry)).get("name")); len(name) > len(t.name) && strings.Contains(o.Name, name) {
+			t.name, o.source.route = name, list.At(i)
+		}
+	}
+	return true
+}
+
+// findOriginal picks the written object of that kind with the most of o's name, which has
+// since gained prefixes and suffixes. The namespace breaks a tie.
+func (t *trace) findOriginal(o *Object, files []*inputFile) {
+	best := -1
+	for _, f := range files {
+		for _, entry := range f.parsed().Entries {
+			written := entry.Object
+			if written == nil || written.Kind != o.Kind && written.Kind != o.Kind+"Generator" {
+				continue
+			}
+			score := 0
+			if strings.Contains(o.Name, written.Name) {
+				score = 2 * len(written.Name)
+			}
+			if written.Namespace == o.Namespace {
+				score++
+			}
+			if score > best {
+				best, t.file, t.name, t.generated = score, f, written.Name, written.Kind != o.Kind
+				o.Location, o.source = written.Location, written.source
+			}
+		}
+	}
+}
+
+// locate points at the source, unless a patch or a kustomization accounts better for the field.
+func (t *trace) locate(o *Object, path fieldpath.Path) (Location, string) {
+	var built any
+	_ = json.Unmarshal(o.JSON, &built) // It was encoded here.
+	for len(path) > 0 && (path.HasWildcard() || path.Get(built) == nil) {
+		path = path[:len(path)-1]
+	}
+	written, start := o.source.open()
+	best := match{position: position{mark: firstKey(start), value: start}}
+	if !t.generated {
+		best = align(best.position, built, path, true)
+	}
+	show := written.show
+	for _, k := range slices.Backward(t.tree) {
+		if best.exact || !t.passesThrough(k) {
+			continue
+		}
+		if entry := k.setting(path, path.Get(built), o.Name); entry != nil {
+			return source{document: k.document}.locate(entry)
+		}
+		for _, p := range slices.Backward(k.patches) {
+			if !p.appliesTo(o, t.name) {
+				continue
+			}
+			// Every merge patch has metadata, so that alone says nothing about a generated object.
+			if m := p.search(built, path); m.beats(best) && (m.exact || !t.generated || m.depth == len(path)) {
+				best, show = m, p.show
+			}
+		}
+	}
+	return show(best.mark)
+}
+
+// passesThrough reports whether k can have changed the object.
+func (t *trace) passesThrough(k *kustomization) bool {
+	return t.file == nil || k.isComponent() ||
+		slices.ContainsFunc(k.tree(), func(below *kustomization) bool { return slices.Contains(below.inputs, t.file) })
+}
+
+// setting returns the entry of k that gives a field of the named object this value, or nil.
+func (k *kustomization) setting(path fieldpath.Path, value any, name string) fieldpath.Path {
+	var root fieldpath.Path
+	switch text := path.String(); {
+	case text == "metadata.namespace" && value == k.spec.Namespace:
+		return root.Child("namespace")
+	case text == "spec.replicas":
+		for i, entry := range k.spec.Replicas {
+			if value == float64(entry.Count) && strings.Contains(name, entry.Name) {
+				return root.Child("replicas").At(i).Child("count")
+			}
+		}
+	case strings.HasSuffix(text, ".image"):
+		image, _ := value.(string)
+		for i, entry := range k.spec.Images {
+			tag, ok := strings.CutPrefix(image, cmp.Or(entry.NewName, entry.Name))
+			if ok && (tag == "" || tag[0] == ':' || tag[0] == '@') && strings.HasSuffix(tag, cmp.Or(entry.Digest, entry.NewTag)) {
+				return root.Child("images").At(i)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,207 @@
+// Package report holds what a check or an audit found, and writes it for people and machines.
+// The same report always gives the same bytes.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/text/terminal"
+)
+
+// Report is the outcome of a run.
+type Report struct {
+	// Results has one entry for each object, or for each piece of input that could not be read.
+	Results []Result
+	Skipped []manifest.Skip
+	Budgets []budget.Line
+	// Errors put the whole run in doubt, such as a policy that could not be read. They leave
+	// every result undecided.
+	Errors []string
+	// Notes are about the run, and change no verdict.
+	Notes []string
+}
+
+// Result is the verdict on one object.
+type Result struct {
+	manifest.Location
+	APIVersion, Kind, Namespace, Name string
+	Violations                        []Violation
+	Warnings, Undecided               []string
+	// Object is the object after mutation, if it was asked for. It is in JSON, as maps take ten times the memory.
+	Object []byte
+}
+
+// Violation is a violation and its place in a file.
+type Violation struct {
+	review.Violation
+	manifest.Location
+	// Source is the text of the line, if it may be shown.
+	Source string
+}
+
+// Outcome is what became of an object or a run. Its value is the exit status.
+type Outcome int
+
+// The outcomes.
+const (
+	Admitted Outcome = iota
+	Denied
+	Undecided
+)
+
+// OutcomeOf is Denied for a result that is also undecided: no other rule could lift the denial.
+func (r *Report) OutcomeOf(result *Result) Outcome {
+	switch {
+	case slices.ContainsFunc(result.Violations, func(v Violation) bool { return v.Action == review.Deny }):
+		return Denied
+	case len(result.Undecided)+len(r.Errors) > 0:
+		return Undecided
+	}
+	return Admitted
+}
+
+// Outcome is Undecided if anything is, then Denied if anything is.
+func (r *Report) Outcome() Outcome {
+	outcome := Admitted
+	if len(r.Errors) > 0 {
+		return Undecided
+	}
+	for i := range r.Results {
+		outcome = max(outcome, r.OutcomeOf(&r.Results[i]))
+	}
+	return outcome
+}
+
+// Options adjust how a report is written.
+type Options struct {
+	// Color is for the text format.
+	Color terminal.Painter
+	// Version is Usher's.
+	Version string
+}
+
+var formats = map[string]func(io.Writer, *Report, Options) error{
+	"text": writeText, "json": writeJSON, "sarif": writeSARIF, "junit": writeJUnit, "github": writeGitHub, "yaml": writeYAML,
+}
+
+// FormatNames lists the formats.
+func FormatNames() []string { return slices.Sorted(maps.Keys(formats)) }
+
+// CheckFormat says why a name is no format.
+func CheckFormat(name string) error {
+	if formats[name] == nil {
+		return fmt.Errorf("unknown output format %q; use one of %s", name, strings.Join(FormatNames(), ", "))
+	}
+	return nil
+}
+
+// Write writes a report in a format.
+func Write(w io.Writer, format string, r *Report, o Options) error {
+	if err := CheckFormat(format); err != nil {
+		return err
+	}
+	return formats[format](w, r, o)
+}
+
+// subject names the object, or is empty if none could be read.
+func (r *Result) subject() string {
+	if r.Namespace != "" {
+		return fmt.Sprintf("%s %s/%s", r.Kind, r.Namespace, r.Name)
+	}
+	return strings.TrimSpace(r.Kind + " " + r.Name)
+}
+
+// level is how serious a finding is.
+type level int
+
+const (
+	levelDenied level = iota
+	levelUndecided
+	levelWarning
+	levelAudit
+	levelNote
+)
+
+var actionLevels = map[review.Action]level{review.Deny: levelDenied, review.Warn: levelWarning, review.Audit: levelAudit}
+
+// finding is the form that violations, warnings and open questions share in most formats.
+type finding struct {
+	manifest.Location
+	level level
+	// rule identifies what found it.
+	rule            string
+	subject, source string
+	message         string
+}
+
+func (r *Result) findings() []finding {
+	var all []finding
+	for _, v := range r.Violations {
+		rule := cmp.Or(strings.TrimSuffix(v.Policy+"/"+v.Rule, "/"), "usher/built-in")
+		if v.Budget != "" {
+			rule = "budget/" + v.Budget
+		}
+		all = append(all, finding{v.Location, actionLevels[v.Action], rule, r.subject(), v.Source, v.Violation.String()})
+	}
+	for _, reason := range r.Undecided {
+		all = append(all, finding{r.Location, levelUndecided, "usher/undecided", r.subject(), "", reason})
+	}
+	for _, warning := range r.Warnings {
+		all = append(all, finding{r.Location, levelWarning, "usher/warning", r.subject(), "", warning})
+	}
+	return all
+}
+
+// findings are those of every result, then those about the run.
+func (r *Report) findings() []finding {
+	var all []finding
+	for i := range r.Results {
+		all = append(all, r.Results[i].findings()...)
+	}
+	for _, message := range r.Errors {
+		all = append(all, finding{level: levelUndecided, rule: "usher/undecided", message: message})
+	}
+	for _, message := range r.Notes {
+		all = append(all, finding{level: levelNote, rule: "usher/note", message: message})
+	}
+	return all
+}
+
+// text is the message with the object that it is about.
+func (f *finding) text() string {
+	if f.subject == "" {
+		return f.message
+	}
+	return f.subject + ": " + f.message
+}
+
+// Position is a location as file:line:column, with as much of that as is known.
+func Position(at manifest.Location) string {
+	if at.Line == 0 {
+		return at.File
+	}
+	return fmt.Sprintf("%s:%d:%d", at.File, at.Line, max(at.Column, 1))
+}
+
+// Add takes over what a verdict has and the result does not. locate, if set, places a violation.
+func (r *Result) Add(verdict review.Verdict, locate func(*Violation)) {
+	for _, found := range verdict.Violations {
+		if !slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Violation == found }) {
+			r.Violations = append(r.Violations, Violation{Violation: found})
+			if locate != nil {
+				locate(&r.Violations[len(r.Violations)-1])
+			}
+		}
+	}
+	merged := review.Verdict{Warnings: r.Warnings, Undecided: r.Undecided}
+	merged.Merge(review.Verdict{Warnings: verdict.Warnings, Undecided: verdict.Undecided})
+	r.Warnings, r.Undecided = merged.Warnings, merged.Undecided
+}
