@@ -12,8 +12,8 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
-	"github.com/usher-k8s/usher/internal/workload"
 )
 
 const (
@@ -84,7 +84,7 @@ func podNeeds(p *policy.Policy) (needs []need) {
 }
 
 func workloadRules() (rules []v1alpha1.ResourceRule) {
-	for _, kind := range workload.Kinds {
+	for _, kind := range pod.WorkloadKinds {
 		rules = append(rules, ruleFor(kind.GroupResource(), create, update))
 	}
 	return rules

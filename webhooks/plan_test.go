@@ -29,7 +29,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
 var exemptions = review.Exemptions{Namespaces: []string{"listed"}}
@@ -146,7 +146,7 @@ func randomRequest(r *rand.Rand) policy.Request {
 }
 
 // namespacesView has every namespace, labelled with its name, and nothing else.
-type namespacesView struct{ cluster.View }
+type namespacesView struct{ view.View }
 
 func (namespacesView) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	into.(*corev1.Namespace).Labels = map[string]string{"name": key.Name}

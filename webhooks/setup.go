@@ -11,9 +11,9 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/class"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 )
 
 // The paths that the API server calls.
@@ -50,20 +50,20 @@ func (o Options) settings() review.Settings {
 		NoProxies:        o.NoProxies,
 		NoMemberClusters: o.NoMemberClusters,
 		Exemptions:       review.Exemptions{Namespaces: append([]string{o.Namespace}, o.ExemptNamespaces...)},
-		Caps:             class.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
+		Caps:             reserve.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
 	}
 }
 
 // Setup adds the handlers to mgr's webhook server, and a readiness check that passes once the
 // policies are listed. The watches that it starts end with ctx.
 func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
-	view, err := cluster.NewLive(mgr.GetConfig(), client.Options{
+	cluster, err := view.NewLive(mgr.GetConfig(), client.Options{
 		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(),
 	})
 	if err != nil {
 		return err
 	}
-	if err := view.Watch(ctx, mgr.GetCache()); err != nil {
+	if err := cluster.Watch(ctx, mgr.GetCache()); err != nil {
 		return err
 	}
 	policies := &policyWatch{}
@@ -76,7 +76,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	registerMetrics()
 
 	a := &admitter{
-		reviewer: &review.Reviewer{Settings: o.settings(), View: view, Policies: policies.Snapshot, Ledger: budget.NewReserver(view.Client())},
+		reviewer: &review.Reviewer{Settings: o.settings(), View: cluster, Policies: policies.Snapshot, Ledger: budget.NewReserver(cluster.Client())},
 		failures: newFailureReporter(mgr.GetClient()),
 	}
 	ready := make(chan struct{})

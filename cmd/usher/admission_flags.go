@@ -11,7 +11,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	"github.com/usher-k8s/usher/internal/admission/review"
-	"github.com/usher-k8s/usher/internal/class"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/webhooks"
 )
 
@@ -25,11 +25,11 @@ type admissionFlags struct {
 	namespace, reservationNamespace, proxyNamespace   string
 	exemptNamespaces                                  []string
 	gpuClasses, reservations, proxies, memberClusters bool
-	caps                                              class.Caps
+	caps                                              reserve.Caps
 }
 
 func (f *admissionFlags) bind(flags *pflag.FlagSet) {
-	caps := class.DefaultCaps()
+	caps := reserve.DefaultCaps()
 	flags.StringVar(&f.namespace, "system-namespace", defaultNamespace, "Usher's own namespace")
 	flags.StringSliceVar(&f.exemptNamespaces, "exempt-namespaces", nil,
 		"namespaces in which no Policy applies to built-in kinds, beside kube-system and Usher's own")

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
@@ -67,13 +67,13 @@ func (f *kubeconfigFlags) commandConfig() (*rest.Config, error) {
 }
 
 // connect returns an uncached view of the cluster, for a command that runs once.
-func (f *kubeconfigFlags) connect() (*cluster.Live, error) {
+func (f *kubeconfigFlags) connect() (*view.Live, error) {
 	config, err := f.commandConfig()
 	if err != nil {
 		return nil, err
 	}
 	config.Timeout = time.Minute
-	return cluster.NewLive(config, client.Options{Scheme: kinds.Scheme()})
+	return view.NewLive(config, client.Options{Scheme: kinds.Scheme()})
 }
 
 // completeCluster completes a command's --context and --namespace.

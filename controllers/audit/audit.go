@@ -17,7 +17,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/audit"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -39,7 +39,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	if o.Interval <= 0 {
 		return nil
 	}
-	live, err := cluster.NewLive(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	live, err := view.NewLive(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func Setup(mgr manager.Manager, o Options) error {
 type auditor struct {
 	Options
 	client client.Client
-	live   *cluster.Live
+	live   *view.Live
 
 	// lastRound is when all policies were last audited, and audited has the generations since.
 	lastRound time.Time
@@ -127,7 +127,7 @@ func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Polic
 	return (&audit.Auditor{
 		Reviewer: &review.Reviewer{
 			Settings: review.Settings{Exemptions: review.Exemptions{Namespaces: a.ExemptNamespaces}, NoGPUClasses: a.NoGPUClasses},
-			View:     cluster.Remember(a.live),
+			View:     view.Remember(a.live),
 			Policies: func() *policy.Set { return set },
 		},
 		Client: a.live.Client(), Discovery: a.live.Discovery(), Policies: due,

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // stock is what one pod set has to hand over.
@@ -100,14 +100,14 @@ const (
 	mustWait
 )
 
-// pick takes from stocks the smallest placeholder that pod fits. A pod whose own
+// pick takes from stocks the smallest placeholder that a consumer fits. A pod whose own
 // size has run out gets no larger one: that is some other pod's place.
-func pick(ctx context.Context, pod *corev1.Pod, stocks []stock) (int, outcome) {
-	requests, mayUse := requestsOf(pod), nodeFilter(ctx, pod)
+func pick(ctx context.Context, consumer *corev1.Pod, stocks []stock) (int, outcome) {
+	requests, mayUse := requestsOf(consumer), nodeFilter(ctx, consumer)
 	var candidates []*stock
 	result := unfit
 	for i := range stocks {
-		if s := &stocks[i]; s.sized && demand.Covers(s.size, requests) {
+		if s := &stocks[i]; s.sized && pod.Covers(s.size, requests) {
 			candidates = append(candidates, s)
 		} else if !s.sized && s.awaited > 0 {
 			result = mustWait
@@ -115,7 +115,7 @@ func pick(ctx context.Context, pod *corev1.Pod, stocks []stock) (int, outcome) {
 	}
 	// Among equals, a pod's own template has the affinity rules that it will be held to.
 	slices.SortStableFunc(candidates, func(a, b *stock) int {
-		return cmp.Or(compareSize(a.size, b.size), cmp.Compare(likeness(b.labels, pod), likeness(a.labels, pod)))
+		return cmp.Or(compareSize(a.size, b.size), cmp.Compare(likeness(b.labels, consumer), likeness(a.labels, consumer)))
 	})
 	var ceiling *stock
 	for _, s := range candidates {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 func requestsOf(pod *corev1.Pod) corev1.ResourceList {
@@ -31,6 +31,6 @@ func nodeFilter(ctx context.Context, pod *corev1.Pod) func(*corev1.Node) bool {
 	}
 }
 
-func fitsEmpty(ctx context.Context, pod *corev1.Pod, node *corev1.Node) bool {
-	return nodeFilter(ctx, pod)(node) && demand.Covers(node.Status.Allocatable, requestsOf(pod))
+func fitsEmpty(ctx context.Context, placeholder *corev1.Pod, node *corev1.Node) bool {
+	return nodeFilter(ctx, placeholder)(node) && pod.Covers(node.Status.Allocatable, requestsOf(placeholder))
 }

@@ -10,11 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/class"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
-	"github.com/usher-k8s/usher/internal/placeholder"
 )
 
 // refusal is a fault in a request, which trying again will not mend.
@@ -39,11 +39,11 @@ type plan struct {
 // placeholders and to choose between pod sets, which is too seldom to cache every
 // template and volume for.
 func (r *reconciler) plan(ctx context.Context, pr *provreqv1.ProvisioningRequest) (*plan, error) {
-	sets, missing, err := demand.Templates(ctx, r.live, pr)
+	sets, missing, err := pod.SetsOf(ctx, r.live, pr)
 	if err != nil {
 		return nil, err
 	}
-	plan := &plan{templateHash: demand.Hash(sets)}
+	plan := &plan{templateHash: pod.HashSpecs(sets)}
 	if err := r.judge(pr, sets, missing, plan.templateHash); err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (r *reconciler) plan(ctx context.Context, pr *provreqv1.ProvisioningRequest
 	}
 	var claims []string
 	for i, set := range sets {
-		spec, err := demand.Effective(ctx, r.live, pr.Namespace, &set.Template.Spec)
+		spec, err := pod.EffectiveSpec(ctx, r.live, pr.Namespace, &set.Template.Spec)
 		if err != nil {
 			return nil, err
 		}
@@ -76,7 +76,7 @@ func (r *reconciler) plan(ctx context.Context, pr *provreqv1.ProvisioningRequest
 
 // judge holds a new request to the rules of the class, and an accepted one to
 // the templates that it was accepted with.
-func (r *reconciler) judge(pr *provreqv1.ProvisioningRequest, sets []demand.PodSet, missing []int, hash string) error {
+func (r *reconciler) judge(pr *provreqv1.ProvisioningRequest, sets []pod.Set, missing []int, hash string) error {
 	var problems []string
 	for _, i := range missing {
 		problems = append(problems, fmt.Sprintf("spec.podSets[%d].podTemplateRef.name: PodTemplate %q does not exist; "+
@@ -99,7 +99,7 @@ func (r *reconciler) judge(pr *provreqv1.ProvisioningRequest, sets []demand.PodS
 			}
 		}
 	}
-	errs, _ := class.Validate(pr, sets, r.caps)
+	errs, _ := reserve.ValidateRequest(pr, sets, r.caps)
 	if problems = append(problems, fieldpath.Describe(errs)...); len(problems) > 0 {
 		return &refusal{reasonInvalid, strings.Join(problems, "; ")}
 	}

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/usher-k8s/usher/internal/class"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
-	"github.com/usher-k8s/usher/internal/placeholder"
 )
 
 type writer interface {
@@ -36,7 +36,7 @@ type reconciler struct {
 	recorder events.EventRecorder
 	clock    clock.PassiveClock
 	pods     placeholder.Options
-	caps     class.Caps
+	caps     reserve.Caps
 	inFlight *inFlight
 	alarms   *alarms
 }

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/class"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
-	"github.com/usher-k8s/usher/internal/placeholder"
 )
 
 // compareAge puts older requests first. Timestamps have whole seconds, so names
@@ -48,7 +48,7 @@ func (r *reconciler) yield(ctx context.Context, p *pass, s *survey) (bool, error
 			// The UID rather than the name, which may be another tenant's.
 			p.setDetail(detailWaitingFor, rival.UID)
 			p.setDetail(detailPlaced, 0)
-			p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, class.ReasonYielded,
+			p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reserve.ReasonYielded,
 				progress(0, s.requested)+": an older request needs the same nodes and goes first")
 			return true, nil
 		}

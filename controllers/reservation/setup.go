@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/usher-k8s/usher/internal/class"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
-	"github.com/usher-k8s/usher/internal/placeholder"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -82,7 +82,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		recorder: mgr.GetEventRecorder("usher.dev/" + controllerName),
 		clock:    o.Clock,
 		pods:     pods,
-		caps:     class.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
+		caps:     reserve.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
 		inFlight: newInFlight(o.Clock),
 		alarms:   newAlarms(o.Clock),
 	}

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/class"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
@@ -60,7 +60,7 @@ const (
 func phaseOf(pr *provreqv1.ProvisioningRequest) phase {
 	is := func(condition string) bool { return meta.IsStatusConditionTrue(pr.Status.Conditions, condition) }
 	switch {
-	case class.Over(pr):
+	case reserve.IsOver(pr):
 		return phaseOver
 	case !is(provreqv1.Accepted):
 		return phaseNew
@@ -144,7 +144,7 @@ func (r *reconciler) writeStatus(ctx context.Context, stored *provreqv1.Provisio
 
 func eventType(reason string) string {
 	switch reason {
-	case reasonAccepted, reasonPlacing, class.ReasonYielded, reasonReserved, reasonBookingExpired:
+	case reasonAccepted, reasonPlacing, reserve.ReasonYielded, reasonReserved, reasonBookingExpired:
 		return corev1.EventTypeNormal
 	}
 	return corev1.EventTypeWarning

@@ -8,7 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/usher-k8s/usher/internal/class"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -21,7 +21,7 @@ func (r *reconciler) accept(ctx context.Context, p *pass) error {
 		return nil
 	}
 	if err != nil {
-		p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, class.ReasonReadFailed, err.Error())
+		p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reserve.ReasonReadFailed, err.Error())
 		r.timeOut(p)
 		return err
 	}
@@ -65,7 +65,7 @@ func (r *reconciler) place(ctx context.Context, p *pass) error {
 
 // timeOut fails a request that has waited long enough, and reports whether it did.
 func (r *reconciler) timeOut(p *pass) bool {
-	validUntil, _ := class.Durations(p.request, r.caps)
+	validUntil, _ := reserve.Durations(p.request, r.caps)
 	if deadline := p.request.CreationTimestamp.Add(validUntil); p.now.Before(deadline) {
 		p.wakeBy(deadline)
 		return false
@@ -78,7 +78,7 @@ func (r *reconciler) timeOut(p *pass) bool {
 // hold keeps the placeholders whole, and hands them over, until the booking expires. Provisioned stays
 // True through a loss: the booking is timed from it, and its workload has started.
 func (r *reconciler) hold(ctx context.Context, p *pass) error {
-	_, booking := class.Durations(p.request, r.caps)
+	_, booking := reserve.Durations(p.request, r.caps)
 	expiry := provisioned(p.request).LastTransitionTime.Add(booking)
 	if !p.now.Before(expiry) {
 		p.setCondition(provreqv1.BookingExpired, metav1.ConditionTrue, reasonBookingExpired,

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/class"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -180,11 +180,11 @@ func (s *survey) describe(createErr error) (reason, message string) {
 	}
 	switch {
 	case createErr != nil:
-		return class.ReasonCreateFailed, message + ": " + createErr.Error()
+		return reserve.ReasonCreateFailed, message + ": " + createErr.Error()
 	case s.unschedulable != "":
 		return reasonUnschedulable, message + ": " + s.unschedulable
 	case s.notReady != "":
-		return class.ReasonNodeNotReady, message + ": node " + s.notReady + " is not Ready"
+		return reserve.ReasonNodeNotReady, message + ": node " + s.notReady + " is not Ready"
 	}
 	return reasonPlacing, message
 }

@@ -20,14 +20,14 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
-	"github.com/usher-k8s/usher/internal/cluster"
-	"github.com/usher-k8s/usher/internal/workload"
+	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // pageSize bounds the objects in memory, however many the cluster has.
 const pageSize = 250
 
-var errNoUser = cluster.Unknown("it reads request.userInfo, which a stored object does not have")
+var errNoUser = view.Unknown("it reads request.userInfo, which a stored object does not have")
 
 // Auditor walks a cluster once.
 type Auditor struct {
@@ -114,7 +114,7 @@ func wants(p *policy.Policy, resource schema.GroupVersionResource) bool {
 	if !p.Validates() || !p.Native && review.NeverMatched(resource.Group, resource.Resource) {
 		return false
 	}
-	return p.CoversWrites(resource) || p.JudgesTemplates() && workload.For(resource.GroupResource()) != nil
+	return p.CoversWrites(resource) || p.JudgesTemplates() && pod.WorkloadKindFor(resource.GroupResource()) != nil
 }
 
 func (a *Auditor) reportFailedGroups(failed map[schema.GroupVersion]error) {

@@ -8,7 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -25,7 +25,7 @@ func (r *run) alreadyBroken(rule *rule, err error) bool {
 	if rule != nil {
 		path = rule.fieldPath
 	}
-	if !r.leavesAlone(path) || cluster.IsUnknown(err) || errors.Is(err, ErrTime) || errors.Is(err, ErrDeadline) {
+	if !r.leavesAlone(path) || view.IsUnknown(err) || errors.Is(err, ErrTime) || errors.Is(err, ErrDeadline) {
 		return false
 	}
 	before := r.policy.newRun(r.ctx, r.in.asStored(), r.param)

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apiserver/pkg/cel/common"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/cluster"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -24,7 +24,7 @@ import (
 var ErrNoDemand = errors.New("a PodTemplate is missing")
 
 // DemandFunc gives the demand of a request's object.
-type DemandFunc func(context.Context, *Request) (demand.Demand, error)
+type DemandFunc func(context.Context, *Request) (pod.Demand, error)
 
 // Input is a request and what policies look up for it, each thing at most once. It is not safe
 // for concurrent use.
@@ -39,7 +39,7 @@ type Input struct {
 
 // surroundings are the same for every object that is judged in the course of one request.
 type surroundings struct {
-	view           cluster.View
+	view           view.View
 	demandOf       DemandFunc
 	namespace      lazy[*corev1.Namespace]
 	namespaceValue lazy[ref.Val]
@@ -47,8 +47,8 @@ type surroundings struct {
 }
 
 // NewInput prepares a request for evaluation.
-func NewInput(request Request, view cluster.View, demandOf DemandFunc) *Input {
-	return &Input{Request: request, surroundings: &surroundings{view: view, demandOf: demandOf}}
+func NewInput(request Request, cluster view.View, demandOf DemandFunc) *Input {
+	return &Input{Request: request, surroundings: &surroundings{view: cluster, demandOf: demandOf}}
 }
 
 // For returns the input for another request in the same namespace.
@@ -101,7 +101,7 @@ func (in *Input) requestVariable() (ref.Val, error) {
 func (in *Input) namespaceVariable(ctx context.Context) (ref.Val, error) {
 	return in.namespaceValue.get(ctx, func() (ref.Val, error) {
 		namespace, err := in.NamespaceObject(ctx)
-		if cluster.IsUnknown(err) {
+		if view.IsUnknown(err) {
 			metadata := map[string]any{"name": in.Namespace, "labels": err, "annotations": err}
 			return toCEL(map[string]any{"metadata": metadata, "spec": err, "status": err}), nil
 		}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -159,7 +159,7 @@ func (in *Input) InNamespace(ctx context.Context, selector labels.Selector) (boo
 		return true, nil
 	}
 	namespace, err := in.NamespaceObject(ctx)
-	if cluster.IsUnknown(err) {
+	if view.IsUnknown(err) {
 		return selectsByName(selector, in.Namespace, err)
 	}
 	return err == nil && selector.Matches(labels.Set(namespace.Labels)), err

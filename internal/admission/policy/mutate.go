@@ -9,7 +9,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -84,7 +84,7 @@ func (r *run) applyMutations() error {
 			apply = r.applyJSONPatch
 		}
 		object, err := apply(m.expression)
-		if err != nil && r.policy.Native && r.policy.IgnoresFailure() && !cluster.IsUnknown(err) {
+		if err != nil && r.policy.Native && r.policy.IgnoresFailure() && !view.IsUnknown(err) {
 			continue
 		} else if err != nil {
 			return fmt.Errorf("mutations[%d]: %w", i, err)

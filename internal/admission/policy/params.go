@@ -15,17 +15,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
 // ParamMapping says which resource holds the policy's parameters. It is nil if it reads none.
-func (p *Policy) ParamMapping(view cluster.View) (*meta.RESTMapping, error) {
+func (p *Policy) ParamMapping(cluster view.View) (*meta.RESTMapping, error) {
 	if p.Spec.ParamKind == nil || p.Spec.ParamRef == nil {
 		return nil, nil
 	}
 	kind := schema.FromAPIVersionAndKind(p.Spec.ParamKind.APIVersion, p.Spec.ParamKind.Kind)
-	mapping, err := view.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
-	if meta.IsNoMatchError(err) && !cluster.IsUnknown(err) {
+	mapping, err := cluster.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+	if meta.IsNoMatchError(err) && !view.IsUnknown(err) {
 		return nil, fmt.Errorf("paramKind is not served; install its CRD: %w", err)
 	}
 	return mapping, err
@@ -33,8 +33,8 @@ func (p *Policy) ParamMapping(view cluster.View) (*meta.RESTMapping, error) {
 
 // Params returns the objects that the policy runs with, for a request in namespace, in name
 // order. A policy without parameters runs once, with nil.
-func (p *Policy) Params(ctx context.Context, view cluster.View, namespace string) ([]map[string]any, error) {
-	mapping, err := p.ParamMapping(view)
+func (p *Policy) Params(ctx context.Context, cluster view.View, namespace string) ([]map[string]any, error) {
+	mapping, err := p.ParamMapping(cluster)
 	if mapping == nil {
 		return []map[string]any{nil}, err
 	}
@@ -48,7 +48,7 @@ func (p *Policy) Params(ctx context.Context, view cluster.View, namespace string
 		namespace = ""
 	}
 
-	found, err := p.readParams(ctx, view, mapping.GroupVersionKind, namespace)
+	found, err := p.readParams(ctx, cluster, mapping.GroupVersionKind, namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -63,18 +63,18 @@ func (p *Policy) Params(ctx context.Context, view cluster.View, namespace string
 	return params, nil
 }
 
-func (p *Policy) readParams(ctx context.Context, view cluster.View, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+func (p *Policy) readParams(ctx context.Context, cluster view.View, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
 	if name := p.Spec.ParamRef.Name; name != "" {
 		var param unstructured.Unstructured
 		param.SetGroupVersionKind(kind)
-		if err := view.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &param); err != nil {
+		if err := cluster.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &param); err != nil {
 			return nil, explain(client.IgnoreNotFound(err))
 		}
 		return []unstructured.Unstructured{param}, nil
 	}
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	err := view.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: p.paramSelector})
+	err := cluster.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: p.paramSelector})
 	return list.Items, explain(err)
 }
 
@@ -101,15 +101,15 @@ func (p *Policy) describeParams(namespace string) string {
 
 // CheckParams says why the policy's parameters cannot be read, as far as that does not depend on
 // a request's namespace.
-func (p *Policy) CheckParams(ctx context.Context, view cluster.View) error {
-	mapping, err := p.ParamMapping(view)
+func (p *Policy) CheckParams(ctx context.Context, cluster view.View) error {
+	mapping, err := p.ParamMapping(cluster)
 	if mapping == nil {
 		return err
 	}
 	if p.Spec.ParamRef.Namespace != "" || mapping.Scope.Name() == meta.RESTScopeNameRoot {
-		_, err = p.Params(ctx, view, "")
+		_, err = p.Params(ctx, cluster, "")
 		return err
 	}
-	_, err = p.readParams(ctx, view, mapping.GroupVersionKind, metav1.NamespaceDefault)
+	_, err = p.readParams(ctx, cluster, mapping.GroupVersionKind, metav1.NamespaceDefault)
 	return err
 }

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
 // Evaluation is mostly tested through its only caller, package review.
@@ -94,11 +94,11 @@ func TestStoreCompilesEachGenerationOnce(t *testing.T) {
 }
 
 // namespaces has a namespace "a" and one "b", each labelled team: <its name>.
-type namespaces struct{ cluster.View }
+type namespaces struct{ view.View }
 
 func (namespaces) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	if key.Name != "a" && key.Name != "b" {
-		return cluster.Unknown("no such namespace")
+		return view.Unknown("no such namespace")
 	}
 	into.SetLabels(map[string]string{"team": key.Name})
 	return nil

@@ -17,7 +17,7 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // forms make expressions from smaller ones: each $ is any value, and each ? a test. Every priced
@@ -232,9 +232,9 @@ func TestTheCostLimitHoldsForAnInputThatOutgrowsTheBound(t *testing.T) {
 func TestTheShortcutEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	p := compileRule("demand.resources", "object.list.all(x, has(variables.v.cpu) || true)")
-	in := NewInput(Request{Object: map[string]any{"list": make([]any, 1000)}}, nil, func(context.Context, *Request) (demand.Demand, error) {
+	in := NewInput(Request{Object: map[string]any{"list": make([]any, 1000)}}, nil, func(context.Context, *Request) (pod.Demand, error) {
 		cancel()
-		return demand.Demand{}, nil
+		return pod.Demand{}, nil
 	})
 	if got, taken := p.takeShortcut(ctx, in, nil); !taken || len(got.Findings) != 1 || !errors.Is(got.Findings[0].Err, ErrDeadline) {
 		t.Errorf("got %v, %v; want the shortcut to stop with ErrDeadline", got, taken)

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/cel/mutation"
 
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/text/suggest"
 )
@@ -25,21 +25,21 @@ import (
 // Objects are untyped at run time, so such a slip would make has() quietly false for ever.
 // Where a matched kind has no known schema, any field may exist. The warnings name listed
 // resources that do not exist, which is either a slip too or a CRD that is yet to come.
-func (p *Policy) CheckSpelling(ctx context.Context, view cluster.View) (errs field.ErrorList, warnings []string, err error) {
+func (p *Policy) CheckSpelling(ctx context.Context, cluster view.View) (errs field.ErrorList, warnings []string, err error) {
 	s := &spelling{structs: map[string]union{}, hints: map[string]string{}}
-	if s.object, warnings, err = p.matchedShapes(ctx, view); err != nil {
+	if s.object, warnings, err = p.matchedShapes(ctx, cluster); err != nil {
 		return nil, nil, err
 	}
 	var params union
 	if kind := p.Spec.ParamKind; kind != nil {
-		shape, err := shapeOf(ctx, view, schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind))
+		shape, err := shapeOf(ctx, cluster, schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind))
 		if err != nil {
 			return nil, nil, err
 		}
 		params = union{shape}
 	}
 	if p.UsesDemand() {
-		shape, err := shapeOf(ctx, view, corev1.SchemeGroupVersion.WithKind("PodTemplate"))
+		shape, err := shapeOf(ctx, cluster, corev1.SchemeGroupVersion.WithKind("PodTemplate"))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -51,7 +51,7 @@ func (p *Policy) CheckSpelling(ctx context.Context, view cluster.View) (errs fie
 	return c.errors, warnings, nil
 }
 
-func (p *Policy) matchedShapes(ctx context.Context, view cluster.View) (shapes union, warnings []string, err error) {
+func (p *Policy) matchedShapes(ctx context.Context, cluster view.View) (shapes union, warnings []string, err error) {
 	for _, rule := range p.Spec.MatchConstraints.ResourceRules {
 		if slices.Contains(rule.Operations, admissionregistrationv1.Connect) {
 			shapes = append(shapes, kinds.Shape{})
@@ -62,7 +62,7 @@ func (p *Policy) matchedShapes(ctx context.Context, view cluster.View) (shapes u
 				shapes = append(shapes, kinds.Shape{})
 				continue
 			}
-			found, err := kindsOf(view.RESTMapper(), rule.APIGroups, rule.APIVersions, resource)
+			found, err := kindsOf(cluster.RESTMapper(), rule.APIGroups, rule.APIVersions, resource)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -72,7 +72,7 @@ func (p *Policy) matchedShapes(ctx context.Context, view cluster.View) (shapes u
 					resource, rule.APIGroups, rule.APIVersions))
 			}
 			for _, kind := range found {
-				shape, err := shapeOf(ctx, view, kind)
+				shape, err := shapeOf(ctx, cluster, kind)
 				if err != nil {
 					return nil, nil, err
 				}
@@ -101,9 +101,9 @@ func kindsOf(mapper meta.RESTMapper, groups, versions []string, resource string)
 	return found, nil
 }
 
-func shapeOf(ctx context.Context, view cluster.View, kind schema.GroupVersionKind) (kinds.Shape, error) {
-	s, err := view.Schema(ctx, kind)
-	if cluster.IsUnknown(err) {
+func shapeOf(ctx context.Context, cluster view.View, kind schema.GroupVersionKind) (kinds.Shape, error) {
+	s, err := cluster.Schema(ctx, kind)
+	if view.IsUnknown(err) {
 		return kinds.Shape{}, nil
 	} else if s == nil {
 		return kinds.Shape{}, err

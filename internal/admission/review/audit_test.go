@@ -11,11 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
 // strictView grants nobody anything, and can list nothing.
-type strictView struct{ cluster.View }
+type strictView struct{ view.View }
 
 func (strictView) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
 	return authorizerfactory.NewAlwaysDenyAuthorizer(), nil
@@ -36,7 +36,7 @@ func TestAnAuditCountsWhatItCannotJudge(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			reviewer, request := newReviewer(t, []string{tc.spec}), requestFor(t, tc.object, "")
-			reviewer.View, request.UnknownUser = strictView{reviewer.View}, cluster.Unknown("nobody is asking")
+			reviewer.View, request.UnknownUser = strictView{reviewer.View}, view.Unknown("nobody is asking")
 			p := reviewer.Policies().Get("a")
 			verdict := reviewer.Audit(t.Context(), request, map[*policy.Policy]bool{p: true})
 			if len(verdict.Violations) > 0 || !slices.Contains(verdict.Matched, p) || !slices.Contains(verdict.Unjudged, p.Name) {

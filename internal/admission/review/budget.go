@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/cluster"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
@@ -188,7 +188,7 @@ func (v *review) freezeTemplate(ctx context.Context) error {
 	claim.Templates = map[string]v1alpha1.Digest{template.Name: digest}
 	// Offline it may be unknown whether a budget applies, which matters only if there is a conflict.
 	budgets, unknown := v.claim(ctx, claim, templateSpecField)
-	if len(budgets) == 0 && !cluster.IsUnknown(unknown) {
+	if len(budgets) == 0 && !view.IsUnknown(unknown) {
 		return unknown
 	}
 

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/cluster"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -58,7 +58,7 @@ func (v *review) tieToRequest(ctx context.Context, pod map[string]any) (map[stri
 	case v.in.Operation == admissionv1.Update:
 		return withValue(pod, requestUIDField, requestUIDField.Get(v.in.OldObject)), nil
 	}
-	if budgets, err := v.selectingBudgets(ctx); cluster.IsUnknown(err) {
+	if budgets, err := v.selectingBudgets(ctx); view.IsUnknown(err) {
 		return pod, nil // Validation says so, if it matters.
 	} else if len(budgets) == 0 {
 		return pod, err

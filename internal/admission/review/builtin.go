@@ -11,8 +11,8 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/cluster"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -93,7 +93,7 @@ func (v *review) requireSecret(ctx context.Context, at *field.Path, namespace, n
 // Offline nobody's rights are known, and as with all of RBAC that is left to the cluster.
 func (v *review) requireAccess(ctx context.Context, at *field.Path, access authorizer.AttributesRecord) error {
 	authz, err := v.View.Authorizer()
-	if cluster.IsUnknown(err) {
+	if view.IsUnknown(err) {
 		return nil
 	} else if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
 // checkPolicy refuses a policy that could never do what it says.
@@ -68,7 +68,7 @@ func (v *review) checkParamAccess(ctx context.Context, p *policy.Policy) error {
 		access.Verb = "list"
 	}
 	switch mapping, err := p.ParamMapping(v.View); {
-	case meta.IsNoMatchError(err), cluster.IsUnknown(err):
+	case meta.IsNoMatchError(err), view.IsUnknown(err):
 		// The kind may come later under any resource name, so only a right to all of them covers it.
 		access.APIGroup, access.Resource = schema.FromAPIVersionAndKind(p.Spec.ParamKind.APIVersion, "").Group, "*"
 		v.verdict.warn("paramKind %s is not known; the policy cannot be evaluated until its CRD is installed", p.Spec.ParamKind.Kind)

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
@@ -42,7 +42,7 @@ func (v *review) mutateProxy(ctx context.Context) (map[string]any, error) {
 	name, _ := providerField.Get(v.in.OldObject).(string)
 	if v.in.Operation == admissionv1.Create {
 		providers, err := v.providers(ctx)
-		if err != nil && !cluster.IsUnknown(err) {
+		if err != nil && !view.IsUnknown(err) {
 			return nil, err
 		}
 		name = proxy.DefaultProvider(providers)

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/class"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -36,10 +36,10 @@ func (v *review) checkProvisioningRequest(ctx context.Context) error {
 	request.Namespace = v.in.Namespace
 
 	// Pod sets cannot change, and their templates may be gone by the time of an update.
-	var sets []demand.PodSet
+	var sets []pod.Set
 	if v.in.Operation == admissionv1.Create {
 		var missing []int
-		if sets, missing, err = demand.Templates(ctx, v.templates, request); err != nil {
+		if sets, missing, err = pod.SetsOf(ctx, v.templates, request); err != nil {
 			return err
 		}
 		for _, i := range missing {
@@ -51,7 +51,7 @@ func (v *review) checkProvisioningRequest(ctx context.Context) error {
 		}
 	}
 	enforce(v, request, func(request *provreqv1.ProvisioningRequest) field.ErrorList {
-		errs, warnings := class.Validate(request, sets, v.Caps)
+		errs, warnings := reserve.ValidateRequest(request, sets, v.Caps)
 		v.verdict.Merge(Verdict{Warnings: warnings})
 		return errs
 	})

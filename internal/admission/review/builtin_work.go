@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/cluster"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/multicluster/work"
 )
@@ -55,7 +55,7 @@ func (v *review) checkWork(ctx context.Context) error {
 func (v *review) checkPlacement(ctx context.Context, w *v1alpha1.Work) error {
 	member, namespace, err := v.placement(ctx, w)
 	if err == nil && len(work.ValidatePlacement(w, member, namespace)) > 0 {
-		member, namespace, err = v.placement(ctx, w, cluster.Fresh)
+		member, namespace, err = v.placement(ctx, w, view.Fresh)
 	}
 	if err == nil {
 		enforce(v, w, func(w *v1alpha1.Work) field.ErrorList { return work.ValidatePlacement(w, member, namespace) })

@@ -14,13 +14,13 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // demand is what an object asks for. For a deletion, that is the old object.
-func (v *review) demand(ctx context.Context, r *policy.Request) (demand.Demand, error) {
+func (v *review) demand(ctx context.Context, r *policy.Request) (pod.Demand, error) {
 	object := r.Object
 	if object == nil {
 		object = r.OldObject
@@ -29,26 +29,26 @@ func (v *review) demand(ctx context.Context, r *policy.Request) (demand.Demand, 
 	case r.Kind.Group == kinds.ProvisioningRequests.Group && r.Kind.Kind == "ProvisioningRequest":
 		return v.requestDemand(ctx, object)
 	case r.Kind.Group == v1alpha1.GroupName && r.Kind.Kind == "Proxy" && !isExternal(object):
-		return demand.Demand{Resources: corev1.ResourceList{v1alpha1.ResourceProxies: resource.MustParse("1")}}, nil
+		return pod.Demand{Resources: corev1.ResourceList{v1alpha1.ResourceProxies: resource.MustParse("1")}}, nil
 	}
 	return v.podDemand(ctx, r, object)
 }
 
-func (v *review) requestDemand(ctx context.Context, object map[string]any) (demand.Demand, error) {
+func (v *review) requestDemand(ctx context.Context, object map[string]any) (pod.Demand, error) {
 	request, err := decode[provreqv1.ProvisioningRequest](object)
 	if err != nil {
-		return demand.Demand{}, err
+		return pod.Demand{}, err
 	}
 	request.Namespace = v.in.Namespace
-	sets, missing, err := demand.Templates(ctx, v.templates, request)
+	sets, missing, err := pod.SetsOf(ctx, v.templates, request)
 	if err != nil {
-		return demand.Demand{}, err
+		return pod.Demand{}, err
 	}
 	stored := v.in.Operation != admissionv1.Create || v.audited != nil
 	if !stored && len(missing) > 0 {
-		return demand.Demand{}, policy.ErrNoDemand
+		return pod.Demand{}, policy.ErrNoDemand
 	}
-	total, err := demand.Of(ctx, v.View, v.in.Namespace, sets)
+	total, err := pod.DemandOf(ctx, v.View, v.in.Namespace, sets)
 	// A stored request's demand is what it was admitted with, whatever became of its templates.
 	if record := budget.RecordOf(request); record != nil && stored {
 		total.Resources = record.Resources

@@ -14,7 +14,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/text/suggest"
 )
 
@@ -42,7 +42,7 @@ func (v *review) excepted(ctx context.Context, p *policy.Policy, rule string, de
 		var list v1alpha1.PolicyExceptionList
 		var opts []client.ListOption
 		if denies {
-			opts = append(opts, cluster.Fresh)
+			opts = append(opts, view.Fresh)
 		}
 		if err := v.View.List(ctx, &list, opts...); err == nil {
 			known.items = list.Items

@@ -17,12 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/cluster"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/text/suggest"
-	"github.com/usher-k8s/usher/internal/workload"
 )
 
 var (
@@ -86,7 +85,7 @@ func (v *review) applyGPUClass(ctx context.Context, object map[string]any) (map[
 	class, _, err := v.gpuClass(ctx, member.class)
 	template, malformed := templateAt(member.template, object)
 	if class == nil || malformed != nil {
-		if cluster.IsUnknown(err) {
+		if view.IsUnknown(err) {
 			err = nil
 		}
 		return object, err
@@ -120,7 +119,7 @@ func hasToleration(spec *corev1.PodSpec, wanted corev1.Toleration) bool {
 
 func templateAt(path fieldpath.Path, object map[string]any) (*corev1.PodTemplateSpec, error) {
 	content, _ := path.Get(object).(map[string]any)
-	return workload.Typed(content)
+	return pod.DecodeTemplate(content)
 }
 
 // checkClassMember holds a pod or a template to its class.
@@ -151,7 +150,7 @@ func (v *review) checkClassMember(ctx context.Context) error {
 			refuse(spec.Child("nodeSelector").Child(key), "is %q, but GPUClass %s is on the nodes with %q; leave it out", got, class.Name, want)
 		}
 	}
-	one, err := demand.Of(ctx, v.View, v.in.Namespace, []demand.PodSet{{Count: 1, Template: template}})
+	one, err := pod.DemandOf(ctx, v.View, v.in.Namespace, []pod.Set{{Count: 1, Template: template}})
 	if err != nil {
 		return err
 	}
@@ -164,8 +163,8 @@ func (v *review) checkClassMember(ctx context.Context) error {
 }
 
 // warnOfScarceGPUs is only a hint, since an autoscaler may add nodes. It is silent when it cannot tell.
-func (v *review) warnOfScarceGPUs(ctx context.Context, sets []demand.PodSet) {
-	byClass := map[string][]demand.PodSet{}
+func (v *review) warnOfScarceGPUs(ctx context.Context, sets []pod.Set) {
+	byClass := map[string][]pod.Set{}
 	for _, set := range sets {
 		if name := v.templates.classOf(v.in.Namespace, set.TemplateName); name != "" && !v.NoGPUClasses {
 			byClass[name] = append(byClass[name], set)
@@ -173,13 +172,13 @@ func (v *review) warnOfScarceGPUs(ctx context.Context, sets []demand.PodSet) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(byClass)) {
 		if class, _, _ := v.gpuClass(ctx, name); class != nil {
-			total, _ := demand.Of(ctx, v.View, v.in.Namespace, byClass[name])
+			total, _ := pod.DemandOf(ctx, v.View, v.in.Namespace, byClass[name])
 			v.warnOfScarcity(class, total.PodSets)
 		}
 	}
 }
 
-func (v *review) warnOfScarcity(class *v1alpha1.GPUClass, sets []demand.PodSet) {
+func (v *review) warnOfScarcity(class *v1alpha1.GPUClass, sets []pod.Set) {
 	status, name := class.Status, class.Spec.ResourceName
 	if status.Free == nil || status.Total == nil {
 		return
@@ -187,7 +186,7 @@ func (v *review) warnOfScarcity(class *v1alpha1.GPUClass, sets []demand.PodSet) 
 	var total corev1.ResourceList
 	var largest int64
 	for _, set := range sets {
-		total, largest = demand.Add(total, set.Resources), max(largest, new(set.Resources[name]).Value()/max(set.Count, 1))
+		total, largest = pod.AddResources(total, set.Resources), max(largest, new(set.Resources[name]).Value()/max(set.Count, 1))
 	}
 	if asked := total[name]; asked.CmpInt64(*status.Free) > 0 {
 		v.verdict.warn("asks for %s %s, but GPUClass %s has %d of %d free", &asked, name, class.Name, *status.Free, *status.Total)

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -45,7 +45,7 @@ func (v *review) immutableFields(ctx context.Context) (kinds.Immutability, error
 	var s *kinds.Schema
 	if !slices.Contains(kinds.BuiltInGroups, kind.Group) {
 		var err error
-		if s, err = v.View.Schema(ctx, kind); err != nil && !cluster.IsUnknown(err) {
+		if s, err = v.View.Schema(ctx, kind); err != nil && !view.IsUnknown(err) {
 			return kinds.Immutability{}, err
 		}
 	}

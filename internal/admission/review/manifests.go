@@ -19,7 +19,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
@@ -241,7 +241,7 @@ func under(path string, verdict Verdict) Verdict {
 // memberView finds what shapes a pod among the manifests. The rest is the hub's: its namespaces,
 // exceptions, parameters and authorizer are part of its policy.
 type memberView struct {
-	cluster.View
+	view.View
 	references work.References
 }
 

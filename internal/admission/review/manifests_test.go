@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
 const east = `{apiVersion: usher.dev/v1alpha1, kind: MemberCluster, metadata: {name: east},
@@ -134,7 +134,7 @@ func TestWorkRefusalsNameTheField(t *testing.T) {
 }
 
 type mapperCounter struct {
-	cluster.View
+	view.View
 	uses int
 }
 
@@ -149,9 +149,9 @@ func TestAMembersKindIsLookedUpOnce(t *testing.T) {
 		gadgets = append(gadgets, fmt.Sprintf("{apiVersion: member.example/v1, kind: Gadget, metadata: {name: g%d}}", i))
 	}
 	reviewer := newReviewer(t, nil, east)
-	view := &mapperCounter{View: reviewer.View}
-	reviewer.View = view
-	if got := lines(reviewer.Validate(t.Context(), requestFor(t, workOf(gadgets...), ""))); got != nil || view.uses != 1 {
-		t.Errorf("got %q after %d look-ups, want no finding after one", got, view.uses)
+	counter := &mapperCounter{View: reviewer.View}
+	reviewer.View = counter
+	if got := lines(reviewer.Validate(t.Context(), requestFor(t, workOf(gadgets...), ""))); got != nil || counter.uses != 1 {
+		t.Errorf("got %q after %d look-ups, want no finding after one", got, counter.uses)
 	}
 }

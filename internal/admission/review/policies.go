@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
 const alreadyBroken = "already broken before this update: "
@@ -102,7 +102,7 @@ func (v *review) record(p *policy.Policy, action Action, finding policy.Finding)
 	case errors.Is(err, policy.ErrNoDemand):
 		v.unchecked = appendNew(v.unchecked, from)
 		return
-	case cluster.IsUnknown(err):
+	case view.IsUnknown(err):
 		v.verdict.leaveUndecided("%s: %v", from, err)
 		v.verdict.Unjudged = appendNew(v.verdict.Unjudged, p.Name)
 		return

@@ -10,8 +10,8 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
-	"github.com/usher-k8s/usher/internal/class"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
@@ -60,7 +60,7 @@ func onlyUngates(r *policy.Request) bool {
 }
 
 // hasPlaceholder warns when a pod will not get the capacity that its author expects.
-func (v *review) hasPlaceholder(ctx context.Context, name string, pod *corev1.PodSpec) (bool, error) {
+func (v *review) hasPlaceholder(ctx context.Context, name string, spec *corev1.PodSpec) (bool, error) {
 	request, err := v.consumedRequest(ctx, name)
 	switch {
 	case err != nil:
@@ -70,24 +70,24 @@ func (v *review) hasPlaceholder(ctx context.Context, name string, pod *corev1.Po
 		return false, nil
 	case request.Spec.ProvisioningClassName != v1alpha1.ReserveClass:
 		return false, nil
-	case class.Over(request):
+	case reserve.IsOver(request):
 		v.verdict.warn("the pod names ProvisioningRequest %.63q, which holds no capacity any more%s", name, asAnyOther)
 		return false, nil
 	}
 
-	sets, missing, err := demand.Templates(ctx, v.templates, request)
+	sets, missing, err := pod.SetsOf(ctx, v.templates, request)
 	if err != nil || len(missing) > 0 {
 		return err == nil, err // The controller still has the placeholders to go by.
 	}
 	for i := range sets {
 		sets[i].Count = 1
 	}
-	each, err := demand.Of(ctx, v.View, v.in.Namespace, append(sets, demand.PodSet{Count: 1, Template: &corev1.PodTemplateSpec{Spec: *pod}}))
+	each, err := pod.DemandOf(ctx, v.View, v.in.Namespace, append(sets, pod.Set{Count: 1, Template: &corev1.PodTemplateSpec{Spec: *spec}}))
 	if err != nil {
 		return false, err
 	}
 	asked := each.PodSets[len(sets)].Resources
-	if !slices.ContainsFunc(each.PodSets[:len(sets)], func(set demand.PodSet) bool { return demand.Covers(set.Resources, asked) }) {
+	if !slices.ContainsFunc(each.PodSets[:len(sets)], func(set pod.Set) bool { return pod.Covers(set.Resources, asked) }) {
 		v.verdict.warn("the pod asks for more than any template of ProvisioningRequest %.63q%s", name, asAnyOther)
 		return false, nil
 	}

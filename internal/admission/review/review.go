@@ -1,5 +1,5 @@
 // Package review is the only place that decides about a request. The webhooks, the offline
-// check and the audit all call it, and differ only in the cluster.View that they give it.
+// check and the audit all call it, and differ only in the view.View that they give it.
 package review
 
 import (
@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/class"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 )
 
 // Settings are the operator's choices that bear on verdicts.
@@ -21,7 +21,7 @@ type Settings struct {
 	// Namespace is Usher's own, which holds the Secrets that cluster-scoped kinds name.
 	Namespace  string
 	Exemptions Exemptions
-	Caps       class.Caps
+	Caps       reserve.Caps
 	// NoGPUClasses makes the label that names one do nothing.
 	NoGPUClasses bool
 	// NoReservations says that nothing provisions the reserve class.
@@ -33,7 +33,7 @@ type Settings struct {
 // Reviewer mutates and validates requests. It is safe for concurrent use if its View is.
 type Reviewer struct {
 	Settings
-	View cluster.View
+	View view.View
 	// Policies is called once for each request.
 	Policies func() *policy.Set
 	// Ledger is nil where budgets do not apply.

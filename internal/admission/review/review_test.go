@@ -21,7 +21,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -33,7 +33,7 @@ func (memoryView) Schema(context.Context, schema.GroupVersionKind) (*kinds.Schem
 }
 
 func (memoryView) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
-	return nil, cluster.Unknown("rights are not known")
+	return nil, view.Unknown("rights are not known")
 }
 
 func (memoryView) StandsFor(schema.GroupVersionResource, string) (bool, error) { return false, nil }

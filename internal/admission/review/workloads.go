@@ -14,10 +14,9 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
-	"github.com/usher-k8s/usher/internal/workload"
 )
 
 // PodSubresources change a pod's containers, so a policy on Pods judges them too.
@@ -41,8 +40,8 @@ func (v *review) asPodWrites() []*policy.Input {
 
 // userWorkload is the kind of a workload that is being written and that no controller owns. The
 // owner of any other was judged itself, and its controller could do nothing about a refusal.
-func (v *review) userWorkload() *workload.Kind {
-	kind := workload.For(v.in.GetResource().GroupResource())
+func (v *review) userWorkload() *pod.WorkloadKind {
+	kind := pod.WorkloadKindFor(v.in.GetResource().GroupResource())
 	if kind == nil || v.in.SubResource != "" || v.in.Object == nil || v.exempt || v.bookkeeping ||
 		!v.carried && metav1.GetControllerOfNoCopy(&unstructured.Unstructured{Object: v.in.Object}) != nil {
 		return nil
@@ -65,8 +64,8 @@ func (v *review) applyPodPolicies(ctx context.Context) {
 	}
 	stored := kind.Templates(v.in.OldObject)
 	for _, t := range kind.Templates(v.in.Object) {
-		var old *workload.Template
-		if i := slices.IndexFunc(stored, func(s workload.Template) bool {
+		var old *pod.Template
+		if i := slices.IndexFunc(stored, func(s pod.Template) bool {
 			return s.Name == t.Name && (t.Name != "" || slices.Equal(s.Path, t.Path))
 		}); i >= 0 {
 			old = &stored[i]
@@ -74,14 +73,14 @@ func (v *review) applyPodPolicies(ctx context.Context) {
 		if old != nil && reflect.DeepEqual(old.Content, t.Content) {
 			continue
 		}
-		pod, err := v.podOf(ctx, kind, &t)
+		created, err := v.podOf(ctx, kind, &t)
 		if err == nil && old != nil {
 			// What cannot be made of the old template is simply no excuse for the new one.
 			if before, err := v.podOf(ctx, kind, old); err == nil {
-				pod.Predecessor = before.Object
+				created.Predecessor = before.Object
 			}
 		}
-		if errors.Is(err, workload.ErrMalformed) {
+		if errors.Is(err, pod.ErrMalformed) {
 			v.verdict.warn("%s was not judged: %v", t.Path, err)
 		} else if err != nil {
 			v.verdict.leaveUndecided("%s: %v", t.Path, err)
@@ -90,13 +89,13 @@ func (v *review) applyPodPolicies(ctx context.Context) {
 				v.verdict.Unjudged = appendNew(v.verdict.Unjudged, p.Name)
 			}
 		} else {
-			v.judgeTemplate(ctx, policies, pod, &t)
+			v.judgeTemplate(ctx, policies, created, &t)
 		}
 	}
 }
 
 // podOf is the creation of a template's pod, after Usher's defaults.
-func (v *review) podOf(ctx context.Context, kind *workload.Kind, t *workload.Template) (*policy.Input, error) {
+func (v *review) podOf(ctx context.Context, kind *pod.WorkloadKind, t *pod.Template) (*policy.Input, error) {
 	object, err := kind.Pod(ctx, v.View, v.in.Namespace, v.in.Object, t)
 	if err != nil {
 		return nil, err
@@ -119,7 +118,7 @@ func (v *review) podOf(ctx context.Context, kind *workload.Kind, t *workload.Tem
 	return mutation.in.With(object), err
 }
 
-func (v *review) judgeTemplate(ctx context.Context, policies []*policy.Policy, pod *policy.Input, t *workload.Template) {
+func (v *review) judgeTemplate(ctx context.Context, policies []*policy.Policy, pod *policy.Input, t *pod.Template) {
 	for p := range blockingFirst(policies) {
 		action := p.Action()
 		if p.Spec.PodTemplates == v1alpha1.PodTemplatesWarn && action == Deny {
@@ -147,24 +146,24 @@ func (v *review) judgeTemplate(ctx context.Context, policies []*policy.Policy, p
 }
 
 // podDemand is the demand of a pod or a workload, and empty for anything else.
-func (v *review) podDemand(ctx context.Context, r *policy.Request, object map[string]any) (demand.Demand, error) {
-	var templates []workload.Template
-	if kind := workload.For(r.GetResource().GroupResource()); kind != nil && kind.Kind == r.Kind.Kind {
+func (v *review) podDemand(ctx context.Context, r *policy.Request, object map[string]any) (pod.Demand, error) {
+	var templates []pod.Template
+	if kind := pod.WorkloadKindFor(r.GetResource().GroupResource()); kind != nil && kind.Kind == r.Kind.Kind {
 		templates = kind.Templates(object)
 	} else if r.Kind.Group == "" && r.Kind.Kind == "Pod" {
-		templates = []workload.Template{{Count: 1, Content: object}}
+		templates = []pod.Template{{Count: 1, Content: object}}
 	} else {
-		return demand.Demand{}, nil
+		return pod.Demand{}, nil
 	}
-	sets := make([]demand.PodSet, len(templates))
+	sets := make([]pod.Set, len(templates))
 	for i, t := range templates {
-		template, err := workload.Typed(t.Content)
+		template, err := pod.DecodeTemplate(t.Content)
 		if err != nil {
-			return demand.Demand{}, err
+			return pod.Demand{}, err
 		}
-		sets[i] = demand.PodSet{TemplateName: cmp.Or(t.Name, r.Name), Count: t.Count, Template: template}
+		sets[i] = pod.Set{TemplateName: cmp.Or(t.Name, r.Name), Count: t.Count, Template: template}
 	}
-	return demand.Of(ctx, v.View, r.Namespace, sets)
+	return pod.DemandOf(ctx, v.View, r.Namespace, sets)
 }
 
 // warnOfOversize is only a hint, so it says nothing when it cannot tell: budgets do not charge

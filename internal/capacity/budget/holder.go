@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -85,11 +85,11 @@ func ProxyHolder(proxy *v1alpha1.Proxy) Holder {
 }
 
 // PodHolder is the holder of a pod. Only one that consumes a request holds anything.
-func PodHolder(pod *corev1.Pod) Holder {
-	h := NewHolder(Pods, pod)
-	h.Request, h.RequestUID = Consumed(pod.Annotations), types.UID(pod.Annotations[v1alpha1.AnnotationRequestUID])
-	if h.Request != "" && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-		h.Resources = demand.Add(demand.Requests(&pod.Spec), corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")})
+func PodHolder(p *corev1.Pod) Holder {
+	h := NewHolder(Pods, p)
+	h.Request, h.RequestUID = Consumed(p.Annotations), types.UID(p.Annotations[v1alpha1.AnnotationRequestUID])
+	if h.Request != "" && p.Status.Phase != corev1.PodSucceeded && p.Status.Phase != corev1.PodFailed {
+		h.Resources = pod.AddResources(pod.Requests(&p.Spec), corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")})
 	}
 	return h
 }

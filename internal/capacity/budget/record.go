@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -29,11 +29,11 @@ type Record struct {
 // NewRecord works out a request's record from its templates as they are now. If it is not
 // complete, some are missing, and the record leaves them out.
 func NewRecord(ctx context.Context, r client.Reader, request *provreqv1.ProvisioningRequest) (_ *Record, complete bool, _ error) {
-	sets, missing, err := demand.Templates(ctx, r, request)
+	sets, missing, err := pod.SetsOf(ctx, r, request)
 	if err != nil {
 		return nil, false, err
 	}
-	total, err := demand.Of(ctx, r, request.Namespace, sets)
+	total, err := pod.DemandOf(ctx, r, request.Namespace, sets)
 	if err != nil {
 		return nil, false, err
 	}
@@ -49,7 +49,7 @@ func NewRecord(ctx context.Context, r client.Reader, request *provreqv1.Provisio
 
 // TemplateDigest identifies a template's pod spec.
 func TemplateDigest(template *corev1.PodTemplateSpec) v1alpha1.Digest {
-	return v1alpha1.Digest(demand.Hash([]demand.PodSet{{Template: template}}))
+	return v1alpha1.Digest(pod.HashSpecs([]pod.Set{{Template: template}}))
 }
 
 // RecordOf returns nil for a request that was stored before Usher saw it.

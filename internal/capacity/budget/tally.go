@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // Tally is the Ledger of a run over files. Every claim that it admits is stored at once, so the
@@ -81,7 +81,7 @@ func (t *Tally) Claim(ctx context.Context, claim Claim) (outcome Outcome, err er
 		if admitted {
 			addTo(a.budget.Status.Used, added)
 		} else {
-			a.refused[key] = demand.Add(a.refused[key], Growth(a.refused[key], added))
+			a.refused[key] = pod.AddResources(a.refused[key], Growth(a.refused[key], added))
 		}
 	}
 	if admitted && claim.Request == "" && len(added) > 0 {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/multicluster/work"
 )
@@ -49,7 +49,7 @@ func NewWorkRecord(ctx context.Context, w, old *v1alpha1.Work) *WorkRecord {
 		name := shareName(entry.MemberObject)
 		had, ok := before.share(name)
 		if has, listed := record.Listed[name]; ok && listed {
-			record.Listed[name] = Share{demand.Add(had.Resources, Growth(had.Resources, has.Resources)), had.Claims || has.Claims}
+			record.Listed[name] = Share{pod.AddResources(had.Resources, Growth(had.Resources, has.Resources)), had.Claims || has.Claims}
 		} else if ok {
 			record.Leaving[name] = had
 		}
@@ -113,11 +113,11 @@ func (r *WorkRecord) String() string {
 // Held is what a Work with this inventory holds, and nil if that is nothing.
 func (r *WorkRecord) Held(inventory []v1alpha1.InventoryEntry) (held corev1.ResourceList) {
 	for _, share := range r.Listed {
-		held = demand.Add(held, share.Resources)
+		held = pod.AddResources(held, share.Resources)
 	}
 	for _, entry := range inventory {
 		if share, ok := r.Leaving[shareName(entry.MemberObject)]; ok {
-			held = demand.Add(held, share.Resources)
+			held = pod.AddResources(held, share.Resources)
 		}
 	}
 	return held

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/class"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -58,10 +58,10 @@ func finalizers(object metav1.Object) string {
 
 // requestWaits has the reasons of the reserve class that are not a lack of capacity.
 var requestWaits = map[string]string{
-	class.ReasonYielded:      "an older request",
-	class.ReasonNodeNotReady: "a node",
-	class.ReasonCreateFailed: "the API server",
-	class.ReasonReadFailed:   "the API server",
+	reserve.ReasonYielded:      "an older request",
+	reserve.ReasonNodeNotReady: "a node",
+	reserve.ReasonCreateFailed: "the API server",
+	reserve.ReasonReadFailed:   "the API server",
 }
 
 func requestItem(r *provreqv1.ProvisioningRequest) Item {

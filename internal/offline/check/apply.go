@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/usher-k8s/usher/internal/workload"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // applyToStored returns the object that policies would get if an item were applied, and the one
@@ -85,5 +85,5 @@ func (c *checker) withLimitRanges(ctx context.Context, it *item, object map[stri
 	if it.gvk != podKind {
 		return object, nil
 	}
-	return workload.WithLimitRanges(ctx, c.world, it.key.Namespace, object)
+	return pod.WithLimitRanges(ctx, c.world, it.key.Namespace, object)
 }

@@ -10,14 +10,14 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/audit"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
 // Audit judges what a cluster stores, in one namespace or in all. If the context has policies, it
 // judges by those alone, as they would apply beside the installed ones.
-func Audit(ctx context.Context, live *cluster.Live, namespace string, o Options) (*report.Report, error) {
+func Audit(ctx context.Context, live *view.Live, namespace string, o Options) (*report.Report, error) {
 	o.Cluster = live
 	c := newChecker(ctx, &manifest.Input{}, o)
 	c.usePolicies()

@@ -15,8 +15,8 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/cluster"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
@@ -109,7 +109,7 @@ func (c *checker) countExisting(ctx context.Context, usage *budget.Usage) error 
 				continue
 			}
 			namespace := &corev1.Namespace{}
-			if err := c.world.Get(ctx, client.ObjectKey{Name: holder.Namespace}, namespace); cluster.IsUnknown(err) && c.Cluster == nil {
+			if err := c.world.Get(ctx, client.ObjectKey{Name: holder.Namespace}, namespace); view.IsUnknown(err) && c.Cluster == nil {
 				namespace.Labels = map[string]string{corev1.LabelMetadataName: holder.Namespace}
 			} else if err != nil {
 				return err

@@ -21,7 +21,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/parallel"
@@ -36,7 +36,7 @@ type Options struct {
 	// Compiled, if set, keeps the policies of Context for later runs.
 	Compiled *Compiled
 	// Cluster, if set, has what the files lack. An object that it stores is judged as an update.
-	Cluster cluster.View
+	Cluster view.View
 	// DefaultNamespace is for objects that name none.
 	DefaultNamespace string
 	// User applies the objects. If it is nil, a rule that reads the user is undecided.

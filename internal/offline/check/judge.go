@@ -14,7 +14,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/report"
@@ -22,7 +22,7 @@ import (
 
 var nameField = fieldpath.MustParse("metadata.name")
 
-var errNoUser = cluster.Unknown("it reads request.userInfo; say who applies this with --as and --as-group")
+var errNoUser = view.Unknown("it reads request.userInfo; say who applies this with --as and --as-group")
 
 // judge fills in an item's result, and returns the object as it would be stored. Like the API
 // server, it stops after a step that leaves nothing sound to go on with.

@@ -12,13 +12,13 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
 // liveReader asks a cluster each question once. That the caller could not read something says
 // nothing about what the webhook would read, so every error leaves a rule undecided.
 type liveReader struct {
-	view       cluster.View
+	view       view.View
 	authorizer func() (authorizer.UnconditionalAuthorizer, error)
 	answers    sync.Map
 }
@@ -29,15 +29,15 @@ type question struct {
 	key  client.ObjectKey
 }
 
-func newLiveReader(ctx context.Context, view cluster.View) *liveReader {
-	return &liveReader{view: view, authorizer: sync.OnceValues(func() (authorizer.UnconditionalAuthorizer, error) {
-		a, err := view.Authorizer()
+func newLiveReader(ctx context.Context, cluster view.View) *liveReader {
+	return &liveReader{view: cluster, authorizer: sync.OnceValues(func() (authorizer.UnconditionalAuthorizer, error) {
+		a, err := cluster.Authorizer()
 		if err == nil {
 			// CEL would take a review that is forbidden for a "no", so try one first.
 			_, _, err = a.Authorize(ctx, authorizer.AttributesRecord{User: &user.DefaultInfo{Name: user.Anonymous}, Verb: "get", Path: "/version"})
 		}
 		if err != nil {
-			return nil, cluster.Unknown("it asks the authorizer, which needs the right to create subjectaccessreviews: %v", err)
+			return nil, view.Unknown("it asks the authorizer, which needs the right to create subjectaccessreviews: %v", err)
 		}
 		return a, nil
 	})}
@@ -50,7 +50,7 @@ func (r *liveReader) ask(q question, read func() ([]unstructured.Unstructured, e
 	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
 		return nil, nil
 	case err != nil:
-		return nil, cluster.Unknown("reading from the cluster: %v", err)
+		return nil, view.Unknown("reading from the cluster: %v", err)
 	}
 	return found, nil
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
@@ -79,15 +79,15 @@ type policySources struct {
 	replaced []string
 }
 
-func (s *policySources) addLive(ctx context.Context, view cluster.View) error {
+func (s *policySources) addLive(ctx context.Context, cluster view.View) error {
 	for _, kind := range sourceKinds {
 		list := &unstructured.UnstructuredList{}
-		mapping, err := view.RESTMapper().RESTMapping(kind)
+		mapping, err := cluster.RESTMapper().RESTMapping(kind)
 		if meta.IsNoMatchError(err) {
 			continue
 		} else if err == nil {
 			list.SetGroupVersionKind(mapping.GroupVersionKind.GroupVersion().WithKind(kind.Kind + "List"))
-			err = view.List(ctx, list)
+			err = cluster.List(ctx, list)
 		}
 		if err != nil {
 			return fmt.Errorf("listing the cluster's %s objects: %w", kind.Kind, err)

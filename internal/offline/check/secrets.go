@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/report"
 	"github.com/usher-k8s/usher/internal/text/redact"
@@ -23,7 +23,7 @@ var (
 	secretFields     = []string{"data", "stringData"}
 	annotationsField = fieldpath.MustParse("metadata.annotations")
 	manifestsField   = fieldpath.MustParse("spec.manifests")
-	errEncrypted     = cluster.Unknown("it reads a value that SOPS encrypted; decrypt it into usher check -")
+	errEncrypted     = view.Unknown("it reads a value that SOPS encrypted; decrypt it into usher check -")
 	// encodedCiphertext starts an encrypted value in a field of bytes, such as a Secret's data.
 	encodedCiphertext = base64.StdEncoding.EncodeToString([]byte("ENC[AES256_GCM,"))
 )

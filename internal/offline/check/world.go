@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/usher-k8s/usher/internal/cluster"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
@@ -42,7 +42,7 @@ type item struct {
 
 func (it *item) String() string { return it.gvk.Kind + " " + it.key.Name }
 
-// world is the cluster.View of the files, laid over a live cluster if there is one.
+// world is the view.View of the files, laid over a live cluster if there is one.
 type world struct {
 	server *apiserver.Server
 	live   *liveReader
@@ -51,9 +51,9 @@ type world struct {
 	secrets        secretValues
 }
 
-var _ cluster.View = (*world)(nil)
+var _ view.View = (*world)(nil)
 
-func newWorld(ctx context.Context, entries []manifest.Entry, live cluster.View) *world {
+func newWorld(ctx context.Context, entries []manifest.Entry, live view.View) *world {
 	w := &world{items: index{}, context: index{}}
 	var options apiserver.Options
 	for _, entry := range entries {
@@ -105,7 +105,7 @@ func (w *world) decode(it *item, data []byte) (map[string]any, apiserver.Finding
 func (w *world) read(it *item) (map[string]any, error) {
 	object := it.content()
 	if object == nil {
-		return nil, cluster.Unknown("%s at %s has a variable or an error, and cannot be used", it, report.Position(it.source.Location))
+		return nil, view.Unknown("%s at %s has a variable or an error, and cannot be used", it, report.Position(it.source.Location))
 	}
 	if it.source.Encrypted {
 		object, _ = withoutCiphertext(object).(map[string]any)
@@ -113,7 +113,7 @@ func (w *world) read(it *item) (map[string]any, error) {
 	return object, nil
 }
 
-// Get implements cluster.View. With no cluster, what the files lack is missing. Only a
+// Get implements view.View. With no cluster, what the files lack is missing. Only a
 // namespace is merely unknown, as it has to exist for anything to be applied to it.
 func (w *world) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	gvk, err := apiutil.GVKForObject(into, kinds.Scheme())
@@ -130,7 +130,7 @@ func (w *world) Get(ctx context.Context, key client.ObjectKey, into client.Objec
 	case err != nil:
 		return err
 	case object == nil && gvk.GroupKind() == namespaceKind:
-		return cluster.Unknown("it needs the labels or annotations of namespace %s; add that Namespace to the input, or use --cluster", key.Name)
+		return view.Unknown("it needs the labels or annotations of namespace %s; add that Namespace to the input, or use --cluster", key.Name)
 	case object == nil:
 		return apierrors.NewNotFound(schema.GroupResource{Group: gvk.Group, Resource: gvk.Kind}, key.Name)
 	}
@@ -152,7 +152,7 @@ func (w *world) unscoped(kind schema.GroupKind, name string) *item {
 	return nil
 }
 
-// List implements cluster.View.
+// List implements view.View.
 func (w *world) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
 	gvk, err := apiutil.GVKForObject(into, kinds.Scheme())
 	if err != nil {
@@ -170,7 +170,7 @@ func (w *world) List(ctx context.Context, into client.ObjectList, opts ...client
 	}
 	// These belong to the platform, so an input with none at all says nothing about them.
 	if (gvk == providerKind || gvk == gpuClassKind || gvk == memberKind) && len(found) == 0 && w.live == nil {
-		return cluster.Unknown("the input has none; add them with --policies, or use --cluster")
+		return view.Unknown("the input has none; add them with --policies, or use --cluster")
 	}
 
 	items := []any{}
@@ -210,7 +210,7 @@ func (w *world) overlay(ctx context.Context, gvk schema.GroupVersionKind, namesp
 		if namespace == "" || key.Namespace == namespace || !it.kind.Known && it.source.Namespace == "" {
 			object, err := w.read(it)
 			if err != nil {
-				return nil, cluster.Unknown("a %s in the input has a variable or an error, and cannot be used", gvk.Kind)
+				return nil, view.Unknown("a %s in the input has a variable or an error, and cannot be used", gvk.Kind)
 			}
 			found[key] = object
 		}
@@ -224,12 +224,12 @@ func fill(into runtime.Object, content map[string]any) error {
 		return nil
 	}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, into); err != nil {
-		return cluster.Unknown("an object that it refers to cannot be read as a %T", into)
+		return view.Unknown("an object that it refers to cannot be read as a %T", into)
 	}
 	return nil
 }
 
-// RESTMapper implements cluster.View.
+// RESTMapper implements view.View.
 func (w *world) RESTMapper() meta.RESTMapper { return guessingMapper{w.server.RESTMapper(), w} }
 
 // guessingMapper also maps the kinds whose CRD is not at hand.
@@ -257,31 +257,31 @@ func (m guessingMapper) RESTMapping(kind schema.GroupKind, versions ...string) (
 	if m.world.live != nil {
 		return m.world.live.view.RESTMapper().RESTMapping(kind, versions...)
 	}
-	return nil, cluster.Unknown("the input has no %s and no CRD for it; add them, or use --cluster", kind)
+	return nil, view.Unknown("the input has no %s and no CRD for it; add them, or use --cluster", kind)
 }
 
-// Schema implements cluster.View.
+// Schema implements view.View.
 func (w *world) Schema(_ context.Context, kind schema.GroupVersionKind) (*kinds.Schema, error) {
 	s, err := w.server.Schema(kind)
 	if s == nil && err == nil {
-		return nil, cluster.Unknown("it needs the schema of %s; add its CRD to the input, or use --cluster", kind.Kind)
+		return nil, view.Unknown("it needs the schema of %s; add its CRD to the input, or use --cluster", kind.Kind)
 	}
 	return s, err
 }
 
-// Authorizer implements cluster.View.
+// Authorizer implements view.View.
 func (w *world) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
 	if w.live == nil {
-		return nil, cluster.Unknown("it asks the authorizer, which only a cluster has; use --cluster")
+		return nil, view.Unknown("it asks the authorizer, which only a cluster has; use --cluster")
 	}
 	return w.live.authorizer()
 }
 
-// StandsFor implements cluster.View.
+// StandsFor implements view.View.
 func (w *world) StandsFor(resource schema.GroupVersionResource, version string) (bool, error) {
 	served, sameShape := w.server.Convertible(resource, version)
 	if served && !sameShape {
-		return false, cluster.Unknown("it names version %s of %s, to which only a cluster can convert %s; add %s to the policy",
+		return false, view.Unknown("it names version %s of %s, to which only a cluster can convert %s; add %s to the policy",
 			version, resource.Resource, resource.Version, resource.Version)
 	}
 	return served, nil

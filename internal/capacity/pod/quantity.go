@@ -1,4 +1,4 @@
-package demand
+package pod
 
 import (
 	"math/big"
@@ -11,8 +11,8 @@ import (
 // worth setting, and exact arithmetic on "1e2000000000" would never finish.
 const ceilingExponent = 36
 
-// Add returns the sum of two lists and changes neither.
-func Add(a, b corev1.ResourceList) corev1.ResourceList {
+// AddResources returns the sum of two lists and changes neither.
+func AddResources(a, b corev1.ResourceList) corev1.ResourceList {
 	sum := make(corev1.ResourceList, max(len(a), len(b)))
 	for _, list := range []corev1.ResourceList{a, b} {
 		for name, q := range list {

@@ -8,14 +8,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // peers decides which of a request's own pod sets a selector picks.
 type peers struct {
 	namespace       string
 	namespaceLabels labels.Set
-	sets            []demand.PodSet
+	sets            []pod.Set
 }
 
 // selectedBy returns the indexes of the pod sets that a term of a pod with the
@@ -65,7 +65,7 @@ func withLabelKeys(selector *metav1.LabelSelector, own map[string]string, match,
 
 // Unsupported describes each field of sets[index]'s template that a placeholder
 // cannot stand in for, and what to do about it. Every set needs its template.
-func Unsupported(namespace string, sets []demand.PodSet, index int) []string {
+func Unsupported(namespace string, sets []pod.Set, index int) []string {
 	// Admission knows a namespace only by the label that all of them have.
 	known := labels.Set{corev1.LabelMetadataName: namespace}
 	return peers{namespace: namespace, namespaceLabels: known, sets: sets}.unsupported(sets[index].Template)

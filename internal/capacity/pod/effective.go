@@ -1,4 +1,4 @@
-package demand
+package pod
 
 import (
 	"context"
@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Effective returns a copy of spec with what the API server would add to it
+// EffectiveSpec returns a copy of spec with what the API server would add to it
 // that bears on scheduling: requests taken from limits, the namespace's
 // LimitRange defaults, the host ports of a host-network pod, and its
 // RuntimeClass's overhead, node selector and tolerations.
-func Effective(ctx context.Context, r client.Reader, namespace string, spec *corev1.PodSpec) (*corev1.PodSpec, error) {
+func EffectiveSpec(ctx context.Context, r client.Reader, namespace string, spec *corev1.PodSpec) (*corev1.PodSpec, error) {
 	return (&resolver{reader: r, namespace: namespace}).effective(ctx, spec)
 }
 

@@ -1,5 +1,5 @@
-// Package cluster is how a decision sees the world beyond the object that it judges.
-package cluster
+// Package view is how a decision sees the world beyond the object that it judges.
+package view
 
 import (
 	"context"

@@ -1,5 +1,4 @@
-// Package workload knows where the kinds that make pods keep their templates and counts.
-package workload
+package pod
 
 import (
 	"maps"
@@ -11,8 +10,8 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
-// Kind is a kind that makes pods.
-type Kind struct {
+// WorkloadKind is a kind that makes pods.
+type WorkloadKind struct {
 	schema.GroupKind
 	Resource string
 	// owner is the apiVersion and kind that control its pods, if that is not the workload itself.
@@ -37,8 +36,8 @@ var (
 	replicated = []part{{at: "spec", template: "template", count: replicas}}
 )
 
-// Kinds is the table of workloads.
-var Kinds = []Kind{
+// WorkloadKinds is the table of workloads.
+var WorkloadKinds = []WorkloadKind{
 	{GroupKind: kind("apps", "Deployment"), Resource: "deployments", owner: replicaSet, parts: replicated},
 	{GroupKind: kind("apps", "StatefulSet"), Resource: "statefulsets", parts: replicated},
 	{GroupKind: kind("apps", "ReplicaSet"), Resource: "replicasets", parts: replicated},
@@ -93,16 +92,16 @@ func rayWorkers(group any) int64 {
 	return max(number(group, "replicas", 0), number(group, "minReplicas", 0)) * number(group, "numOfHosts", 1)
 }
 
-// For returns the workload kind of a resource, or nil.
-func For(resource schema.GroupResource) *Kind {
-	if i := slices.IndexFunc(Kinds, func(k Kind) bool { return k.Resource == resource.Resource && k.Group == resource.Group }); i >= 0 {
-		return &Kinds[i]
+// WorkloadKindFor returns the workload kind of a resource, or nil.
+func WorkloadKindFor(resource schema.GroupResource) *WorkloadKind {
+	if i := slices.IndexFunc(WorkloadKinds, func(k WorkloadKind) bool { return k.Resource == resource.Resource && k.Group == resource.Group }); i >= 0 {
+		return &WorkloadKinds[i]
 	}
 	return nil
 }
 
 // GroupResource is the kind's resource.
-func (k *Kind) GroupResource() schema.GroupResource {
+func (k *WorkloadKind) GroupResource() schema.GroupResource {
 	return schema.GroupResource{Group: k.Group, Resource: k.Resource}
 }
 
@@ -116,7 +115,7 @@ type Template struct {
 }
 
 // Templates finds the templates of an object of this kind, in a stable order.
-func (k *Kind) Templates(object map[string]any) (templates []Template) {
+func (k *WorkloadKind) Templates(object map[string]any) (templates []Template) {
 	for _, p := range k.parts {
 		for _, at := range p.groups(object) {
 			group, path := at.Get(object), slices.Concat(at, fieldpath.MustParse(p.template))

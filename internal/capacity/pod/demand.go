@@ -1,6 +1,4 @@
-// Package demand works out how much capacity a set of pods asks for, counting
-// each pod as the scheduler would once the API server had stored it.
-package demand
+package pod
 
 import (
 	"context"
@@ -15,8 +13,8 @@ import (
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
-// PodSet is a number of identical pods.
-type PodSet struct {
+// Set is a number of identical pods.
+type Set struct {
 	TemplateName string
 	Count        int64
 	// Resources is Count times one pod's effective request, plus "pods".
@@ -29,12 +27,12 @@ type PodSet struct {
 // Demand is what an object asks for, in all and by pod set.
 type Demand struct {
 	Resources corev1.ResourceList
-	PodSets   []PodSet
+	PodSets   []Set
 }
 
-// Of returns the demand of sets in a namespace, and leaves sets unchanged. A
+// DemandOf returns the demand of sets in a namespace, and leaves sets unchanged. A
 // set with no template demands only "pods".
-func Of(ctx context.Context, r client.Reader, namespace string, sets []PodSet) (Demand, error) {
+func DemandOf(ctx context.Context, r client.Reader, namespace string, sets []Set) (Demand, error) {
 	demand := Demand{Resources: corev1.ResourceList{}}
 	resolver := resolver{reader: r, namespace: namespace}
 	for _, set := range sets {
@@ -49,13 +47,13 @@ func Of(ctx context.Context, r client.Reader, namespace string, sets []PodSet) (
 		one[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
 		set.Resources = times(one, max(set.Count, 0))
 		demand.PodSets = append(demand.PodSets, set)
-		demand.Resources = Add(demand.Resources, set.Resources)
+		demand.Resources = AddResources(demand.Resources, set.Resources)
 	}
 	return demand, nil
 }
 
 // Requests returns what the scheduler sets aside for one pod, given a spec
-// from Effective.
+// from EffectiveSpec.
 func Requests(spec *corev1.PodSpec) corev1.ResourceList {
 	pod := &corev1.Pod{Spec: *spec}
 	// PodRequests adds the overhead into storage that it shares with these.
@@ -63,10 +61,10 @@ func Requests(spec *corev1.PodSpec) corev1.ResourceList {
 	return times(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}), 1)
 }
 
-// Templates reads the PodTemplates that a request names. It returns one PodSet
+// SetsOf reads the PodTemplates that a request names. It returns one Set
 // for each of the request's, in order and without Resources. The sets at the
 // indexes in missing have no Template.
-func Templates(ctx context.Context, r client.Reader, pr *provreqv1.ProvisioningRequest) (sets []PodSet, missing []int, err error) {
+func SetsOf(ctx context.Context, r client.Reader, pr *provreqv1.ProvisioningRequest) (sets []Set, missing []int, err error) {
 	read := map[string]*corev1.PodTemplateSpec{}
 	for i, set := range pr.Spec.PodSets {
 		name := set.PodTemplateRef.Name
@@ -80,7 +78,7 @@ func Templates(ctx context.Context, r client.Reader, pr *provreqv1.ProvisioningR
 		if template == nil {
 			missing = append(missing, i)
 		}
-		sets = append(sets, PodSet{TemplateName: name, Count: int64(set.Count), Template: template})
+		sets = append(sets, Set{TemplateName: name, Count: int64(set.Count), Template: template})
 	}
 	return sets, missing, nil
 }

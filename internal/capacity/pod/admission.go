@@ -1,4 +1,4 @@
-package workload
+package pod
 
 import (
 	"maps"
@@ -27,7 +27,7 @@ var controllers = map[string]struct {
 }
 
 // Creator is who creates the kind's pods, or nil if that depends on how an operator is installed.
-func (k *Kind) Creator() *authenticationv1.UserInfo {
+func (k *WorkloadKind) Creator() *authenticationv1.UserInfo {
 	controller, ok := controllers[k.ownerKind()]
 	if !ok {
 		return nil
@@ -38,7 +38,7 @@ func (k *Kind) Creator() *authenticationv1.UserInfo {
 	}
 }
 
-func (k *Kind) podLabels(written any, value string) map[string]any {
+func (k *WorkloadKind) podLabels(written any, value string) map[string]any {
 	labels := map[string]any{}
 	for _, key := range controllers[k.ownerKind()].labels {
 		labels[key] = value

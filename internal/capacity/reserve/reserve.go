@@ -1,4 +1,4 @@
-package class
+package reserve
 
 import (
 	"cmp"
@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
-	"github.com/usher-k8s/usher/internal/placeholder"
 )
 
 const (
@@ -44,7 +44,7 @@ func (c Caps) orDefaults() Caps {
 
 // Durations returns how long a request of the reserve class waits for capacity,
 // and how long it then holds it. Neither exceeds its cap. A value that is
-// absent, or that Validate refuses, gives the default.
+// absent, or that ValidateRequest refuses, gives the default.
 func Durations(pr *provreqv1.ProvisioningRequest, caps Caps) (validUntil, booking time.Duration) {
 	read := func(key string, fallback, limit time.Duration) time.Duration {
 		if d, problem := parseSeconds(string(pr.Spec.Parameters[key]), limit); problem == "" {
@@ -69,9 +69,9 @@ func validatePodCount(pr *provreqv1.ProvisioningRequest, caps Caps) field.ErrorL
 }
 
 // validateTemplates reports a shared template once, at its first pod set.
-func validateTemplates(namespace string, sets []demand.PodSet) field.ErrorList {
+func validateTemplates(namespace string, sets []pod.Set) field.ErrorList {
 	// Affinity may select the pods of any set, so one gap leaves it undecided.
-	if slices.ContainsFunc(sets, func(set demand.PodSet) bool { return set.Template == nil }) {
+	if slices.ContainsFunc(sets, func(set pod.Set) bool { return set.Template == nil }) {
 		return nil
 	}
 	var errs field.ErrorList
@@ -97,8 +97,8 @@ const (
 	ReasonReadFailed   = "ReadFailed"
 )
 
-// Over reports whether a request holds no capacity, and never will again.
-func Over(pr *provreqv1.ProvisioningRequest) bool {
+// IsOver reports whether a request holds no capacity, and never will again.
+func IsOver(pr *provreqv1.ProvisioningRequest) bool {
 	is := func(condition string) bool { return meta.IsStatusConditionTrue(pr.Status.Conditions, condition) }
 	return pr.DeletionTimestamp != nil || is(provreqv1.Failed) || is(provreqv1.BookingExpired) || is(provreqv1.CapacityRevoked)
 }

@@ -13,8 +13,8 @@ import (
 	"k8s.io/pod-security-admission/policy"
 	"sigs.k8s.io/yaml"
 
-	"github.com/usher-k8s/usher/internal/demand"
-	"github.com/usher-k8s/usher/internal/placeholder"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 )
 
 var (
@@ -35,7 +35,7 @@ func request(t *testing.T, templates ...string) placeholder.Request {
 	t.Helper()
 	r := placeholder.Request{Owner: owner, Namespace: parse[corev1.Namespace](t, `metadata: {name: team}`)}
 	for _, text := range templates {
-		r.Sets = append(r.Sets, demand.PodSet{Template: parse[corev1.PodTemplateSpec](t, text)})
+		r.Sets = append(r.Sets, pod.Set{Template: parse[corev1.PodTemplateSpec](t, text)})
 	}
 	return r
 }

@@ -1,4 +1,4 @@
-package demand_test
+package pod_test
 
 import (
 	"fmt"
@@ -13,7 +13,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 
@@ -73,17 +73,17 @@ spec: {limits: [{type: Container, defaultRequest: {cpu: 100m}, default: {cpu: 2,
 			t.Run(name+" in "+namespace, func(t *testing.T) {
 				written := parse[corev1.PodSpec](t, text)
 				nameContainers(&written)
-				pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: *written.DeepCopy()}
-				if err := c.Create(t.Context(), pod); err != nil {
+				stored := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: *written.DeepCopy()}
+				if err := c.Create(t.Context(), stored); err != nil {
 					t.Fatal(err)
 				}
-				want := schedulingOf(&pod.Spec, resourcehelper.PodRequests(pod.DeepCopy(), resourcehelper.PodResourcesOptions{}))
+				want := schedulingOf(&stored.Spec, resourcehelper.PodRequests(stored.DeepCopy(), resourcehelper.PodResourcesOptions{}))
 				for _, r := range []client.Reader{c, offline} {
-					got, err := demand.Effective(t.Context(), r, namespace, &written)
+					got, err := pod.EffectiveSpec(t.Context(), r, namespace, &written)
 					if err != nil {
 						t.Fatal(err)
 					}
-					if diff := cmp.Diff(want, schedulingOf(got, demand.Requests(got)), cmpopts.EquateEmpty()); diff != "" {
+					if diff := cmp.Diff(want, schedulingOf(got, pod.Requests(got)), cmpopts.EquateEmpty()); diff != "" {
 						t.Errorf("(-API server +Effective):\n%s", diff)
 					}
 				}

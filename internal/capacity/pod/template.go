@@ -1,4 +1,4 @@
-package workload
+package pod
 
 import (
 	"cmp"
@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/demand"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
@@ -20,7 +19,7 @@ import (
 
 // Pod returns the pod that a template would become, as it would reach a mutating webhook: with a
 // name, an owner, and the defaults of the API server, its admission plugins and LimitRanges.
-func (k *Kind) Pod(ctx context.Context, r client.Reader, namespace string, workload map[string]any, t *Template) (map[string]any, error) {
+func (k *WorkloadKind) Pod(ctx context.Context, r client.Reader, namespace string, workload map[string]any, t *Template) (map[string]any, error) {
 	parent := unstructured.Unstructured{Object: workload}
 	name := cmp.Or(parent.GetName(), strings.TrimSuffix(parent.GetGenerateName(), "-"))
 
@@ -49,11 +48,11 @@ func (k *Kind) Pod(ctx context.Context, r client.Reader, namespace string, workl
 	return WithLimitRanges(ctx, r, namespace, pod)
 }
 
-func (k *Kind) ownerKind() string { return cmp.Or(k.owner[1], k.Kind) }
+func (k *WorkloadKind) ownerKind() string { return cmp.Or(k.owner[1], k.Kind) }
 
 // WithLimitRanges gives a pod's containers the default resources of its namespace.
 func WithLimitRanges(ctx context.Context, r client.Reader, namespace string, pod map[string]any) (map[string]any, error) {
-	effective, err := demand.Effective(ctx, r, namespace, &corev1.PodSpec{Containers: make([]corev1.Container, 1)})
+	effective, err := EffectiveSpec(ctx, r, namespace, &corev1.PodSpec{Containers: make([]corev1.Container, 1)})
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +71,8 @@ func WithLimitRanges(ctx context.Context, r client.Reader, namespace string, pod
 	return pod, nil
 }
 
-// Typed reads the metadata and spec of a template or a pod.
-func Typed(content map[string]any) (*corev1.PodTemplateSpec, error) {
+// DecodeTemplate reads the metadata and spec of a template or a pod.
+func DecodeTemplate(content map[string]any) (*corev1.PodTemplateSpec, error) {
 	template := &corev1.PodTemplateSpec{}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, template); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)

@@ -1,6 +1,6 @@
-// Package class holds the built-in rules for ProvisioningRequests: what each
-// known provisioning class accepts.
-package class
+// Package reserve knows what a ProvisioningRequest may ask of Usher's reserve class, and of the
+// other provisioning classes whose parameters are published.
+package reserve
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/text/suggest"
 )
@@ -19,12 +19,12 @@ import (
 // maxWarning is the length beyond which clients may cut a warning short.
 const maxWarning = 120
 
-// Validate judges a request by the rules of its class. Each error's Detail is a
+// ValidateRequest judges a request by the rules of its class. Each error's Detail is a
 // whole message. The rules on templates are skipped unless sets holds them all.
 //
 // An unknown class or parameter is never an error: its provisioner may be newer
 // than Usher, and a Policy may default one parameter on every class.
-func Validate(pr *provreqv1.ProvisioningRequest, sets []demand.PodSet, caps Caps) (errs field.ErrorList, warnings []string) {
+func ValidateRequest(pr *provreqv1.ProvisioningRequest, sets []pod.Set, caps Caps) (errs field.ErrorList, warnings []string) {
 	caps = caps.orDefaults()
 	classes := knownClasses(caps)
 	name := pr.Spec.ProvisioningClassName

@@ -1,4 +1,4 @@
-package demand
+package pod
 
 import (
 	"crypto/sha256"
@@ -9,13 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Hash identifies the pod spec behind each template name in sets. Counts,
+// HashSpecs identifies the pod spec behind each template name in sets. Counts,
 // order, repeats and the templates' metadata do not matter.
 //
 // Hashes are stored, so they must outlive an upgrade. The input is JSON with
 // sorted keys and without the padding that depends on how Go types are tagged,
 // so a new field changes the hash only of a spec that sets it.
-func Hash(sets []PodSet) string {
+func HashSpecs(sets []Set) string {
 	specs := map[string]any{}
 	for _, set := range sets {
 		specs[set.TemplateName] = nil

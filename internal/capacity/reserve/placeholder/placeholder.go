@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // nobody is the user that the pause image is built to run as.
@@ -32,8 +32,8 @@ type Request struct {
 	Owner Owner
 	// Namespace is the request's own.
 	Namespace *corev1.Namespace
-	// Sets hold templates whose specs have been through demand.Effective.
-	Sets []demand.PodSet
+	// Sets hold templates whose specs have been through pod.EffectiveSpec.
+	Sets []pod.Set
 	// VolumeAffinity maps the name of a bound claim to the nodes that can reach its volume.
 	VolumeAffinity map[string]*corev1.NodeSelector
 	// HandedOver says, by index, which pod sets have real pods in place of some placeholders.
@@ -107,7 +107,7 @@ func (o Owner) metadata(namespace string, index int) metav1.ObjectMeta {
 
 // container asks for what all of spec's containers and its overhead add up to.
 func container(spec *corev1.PodSpec, image string) corev1.Container {
-	requests := demand.Requests(spec)
+	requests := pod.Requests(spec)
 	// Devices and huge pages are valid only with an equal limit. The rest need none.
 	limits := requests.DeepCopy()
 	maps.DeleteFunc(limits, func(name corev1.ResourceName, _ resource.Quantity) bool {

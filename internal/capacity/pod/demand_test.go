@@ -1,4 +1,4 @@
-package demand_test
+package pod_test
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/yaml"
 
-	"github.com/usher-k8s/usher/internal/demand"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -100,8 +100,8 @@ func TestOf(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec := strings.ReplaceAll(tc.spec, "\t", " ")
-			sets := []demand.PodSet{{Count: tc.count, Template: template(t, spec)}}
-			got, err := demand.Of(t.Context(), newReader(), "ns", sets)
+			sets := []pod.Set{{Count: tc.count, Template: template(t, spec)}}
+			got, err := pod.DemandOf(t.Context(), newReader(), "ns", sets)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -110,7 +110,7 @@ func TestOf(t *testing.T) {
 					t.Errorf("(-want +got):\n%s", diff)
 				}
 			}
-			if diff := cmp.Diff([]demand.PodSet{{Count: tc.count, Template: template(t, spec)}}, sets); diff != "" {
+			if diff := cmp.Diff([]pod.Set{{Count: tc.count, Template: template(t, spec)}}, sets); diff != "" {
 				t.Errorf("the input changed:\n%s", diff)
 			}
 		})
@@ -118,13 +118,13 @@ func TestOf(t *testing.T) {
 }
 
 func TestHugeDemandSurvivesPrinting(t *testing.T) {
-	set := demand.PodSet{Count: math.MaxInt32, Template: template(t,
+	set := pod.Set{Count: math.MaxInt32, Template: template(t,
 		`containers: [{resources: {requests: {cpu: 1001m, memory: 1Ei, ephemeral-storage: 1E, example.com/x: 1P}}}]`)}
-	var sets []demand.PodSet
+	var sets []pod.Set
 	for range 32 {
 		sets = append(sets, set)
 	}
-	got, err := demand.Of(t.Context(), newReader(), "ns", sets)
+	got, err := pod.DemandOf(t.Context(), newReader(), "ns", sets)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -143,7 +143,7 @@ func TestHugeDemandSurvivesPrinting(t *testing.T) {
 }
 
 func TestAbsurdExponentsAreCutDown(t *testing.T) {
-	got, err := demand.Of(t.Context(), newReader(), "ns", []demand.PodSet{{Count: 2, Template: template(t, `
+	got, err := pod.DemandOf(t.Context(), newReader(), "ns", []pod.Set{{Count: 2, Template: template(t, `
 containers:
 - resources: {requests: {cpu: "1e2000000000", memory: "0e2000000000"}}
 - resources: {requests: {memory: 1}}`)}})
@@ -159,7 +159,7 @@ func TestAddGivesIntegers(t *testing.T) {
 	a := parse[corev1.ResourceList](t, `{cpu: 500m, memory: 1.5Gi, x: 1}`)
 	b := parse[corev1.ResourceList](t, `{cpu: 500m, memory: 0.5Gi, z: 2000m}`)
 	got := map[corev1.ResourceName]int64{}
-	for name, q := range demand.Add(a, b) {
+	for name, q := range pod.AddResources(a, b) {
 		got[name], _ = q.AsInt64()
 	}
 	if diff := cmp.Diff(map[corev1.ResourceName]int64{"cpu": 1, "memory": 2 << 30, "x": 1, "z": 2}, got); diff != "" {
@@ -186,8 +186,8 @@ func TestOfReadsEachObjectOnce(t *testing.T) {
 			Overhead:   &nodev1.Overhead{PodFixed: parse[corev1.ResourceList](t, `cpu: 250m`)},
 		},
 	)
-	kata := demand.PodSet{Count: 1, Template: template(t, `{runtimeClassName: kata, containers: [{}]}`)}
-	got, err := demand.Of(t.Context(), r, "ns", []demand.PodSet{kata, kata, {Count: 1, Template: template(t, `containers: [{}]`)}, {Count: 1}})
+	kata := pod.Set{Count: 1, Template: template(t, `{runtimeClassName: kata, containers: [{}]}`)}
+	got, err := pod.DemandOf(t.Context(), r, "ns", []pod.Set{kata, kata, {Count: 1, Template: template(t, `containers: [{}]`)}, {Count: 1}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -199,7 +199,7 @@ func TestOfReadsEachObjectOnce(t *testing.T) {
 	}
 
 	r.err = errors.New("down")
-	if _, err := demand.Of(t.Context(), r, "ns", []demand.PodSet{kata}); !errors.Is(err, r.err) {
+	if _, err := pod.DemandOf(t.Context(), r, "ns", []pod.Set{kata}); !errors.Is(err, r.err) {
 		t.Errorf("with a failing reader, got error %v", err)
 	}
 }
@@ -215,11 +215,11 @@ spec:
   - {count: 2, podTemplateRef: {name: gone}}
   - {count: 3, podTemplateRef: {name: here}}
   - {count: 4, podTemplateRef: {name: gone}}`)
-	sets, missing, err := demand.Templates(t.Context(), r, &pr)
+	sets, missing, err := pod.SetsOf(t.Context(), r, &pr)
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []demand.PodSet{
+	want := []pod.Set{
 		{TemplateName: "here", Count: 1, Template: stored}, {TemplateName: "gone", Count: 2},
 		{TemplateName: "here", Count: 3, Template: stored}, {TemplateName: "gone", Count: 4},
 	}
@@ -228,7 +228,7 @@ spec:
 	}
 
 	r.err = errors.New("down")
-	if _, _, err := demand.Templates(t.Context(), r, &pr); !errors.Is(err, r.err) {
+	if _, _, err := pod.SetsOf(t.Context(), r, &pr); !errors.Is(err, r.err) {
 		t.Errorf("with a failing reader, got error %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-package workload
+package pod
 
 import (
 	"fmt"
@@ -33,7 +33,7 @@ func TestTemplates(t *testing.T) {
 			[]string{"1 spec.pytorchReplicaSpecs.Master.template Master", "7 spec.pytorchReplicaSpecs.Worker.template Worker"}},
 		"MPIJob": {"spec: {mpiReplicaSpecs: {Launcher: {}, Worker: {replicas: -1, template: {}}}}", []string{"0 spec.mpiReplicaSpecs.Worker.template Worker"}},
 	}
-	for _, kind := range Kinds {
+	for _, kind := range WorkloadKinds {
 		tc, ok := cases[kind.Kind]
 		if !ok {
 			t.Errorf("%s has no case", kind.Kind)
@@ -43,7 +43,7 @@ func TestTemplates(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got []string
-		for _, template := range For(kind.GroupResource()).Templates(object) {
+		for _, template := range WorkloadKindFor(kind.GroupResource()).Templates(object) {
 			got = append(got, strings.TrimSpace(fmt.Sprintln(template.Count, template.Path, template.Name)))
 		}
 		if diff := cmp.Diff(tc.want, got); diff != "" {
