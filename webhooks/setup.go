@@ -76,7 +76,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	registerMetrics()
 
 	a := &admitter{
-		reviewer: &review.Reviewer{Settings: o.settings(), View: cluster, Policies: policies.Snapshot, Ledger: budget.NewReserver(cluster.Client())},
+		reviewer: &review.Reviewer{Settings: o.settings(), View: cluster, Policies: policies.Snapshot, Ledger: budget.NewLiveLedger(cluster.Client())},
 		failures: newFailureReporter(mgr.GetClient()),
 	}
 	ready := make(chan struct{})

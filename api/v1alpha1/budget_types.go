@@ -68,8 +68,8 @@ type BudgetSpec struct {
 	ValidationActions []admissionregistrationv1.ValidationAction `json:"validationActions,omitempty"`
 }
 
-// MaxReservations is the most reservations that a Budget holds. Further writes wait.
-const MaxReservations = 1024
+// MaxPendingCharges is the most pending charges that a Budget holds. Further writes wait.
+const MaxPendingCharges = 1024
 
 // BudgetStatus holds the usage and the writes in flight.
 type BudgetStatus struct {
@@ -96,7 +96,7 @@ type BudgetStatus struct {
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1024
-	Reservations []Reservation `json:"reservations,omitempty"`
+	PendingCharges []PendingCharge `json:"reservations,omitempty"`
 	// countedVersions has, for each resource that is counted, the resourceVersion up to which
 	// used reflects it. A controller whose view is older leaves the budget alone.
 	// +optional
@@ -114,8 +114,8 @@ type ResourceVersion string
 // +kubebuilder:validation:MaxLength=64
 type Digest string
 
-// Reservation is a write that was admitted, and may or may not have been stored since.
-type Reservation struct {
+// PendingCharge is a write that was admitted, and may or may not have been stored since.
+type PendingCharge struct {
 	// id tells the attempt from any other.
 	// +required
 	// +kubebuilder:validation:MaxLength=64

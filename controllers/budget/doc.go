@@ -1,5 +1,5 @@
 // Package budget settles the ledgers of Budgets: it counts what is stored, and removes the
-// reservations of writes that have landed or no longer can.
+// pending charges of writes that have landed or no longer can.
 package budget
 
 // A request that is older than Usher is given its record by a patch, from its templates.

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// expiryInterval is how often a budget with reservations is looked at for lost writes.
+	// expiryInterval is how often a budget with pending charges is looked at for lost writes.
 	expiryInterval = time.Second
 	// conflictDelay yields to the webhooks, whose callers are waiting.
 	conflictDelay = 25 * time.Millisecond
@@ -76,14 +76,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	switch {
 	case !registered && !r.SwitchedOff():
 		return reconcile.Result{RequeueAfter: gather}, nil
-	case !registered, len(b.Status.Reservations) > 0:
+	case !registered, len(b.Status.PendingCharges) > 0:
 		return reconcile.Result{RequeueAfter: expiryInterval}, nil
 	}
 	return reconcile.Result{}, nil
 }
 
 // viewIsCurrent reports whether the view may be used to count a budget, and the version of the
-// newest namespace that this adds. No reservation stands for what was stored before a budget
+// newest namespace that this adds. No pending charge stands for what was stored before a budget
 // selected it, so a first count must not miss any of that.
 func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget) (newest v1alpha1.ResourceVersion, current bool, err error) {
 	behind := !r.view.complete()
@@ -105,19 +105,19 @@ func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget) (new
 	return newest, current, err
 }
 
-// lostWrites finds the reservations that are too old to land, and that the API server shows did not.
+// lostWrites finds the pending charges that are too old to land, and that the API server shows did not.
 func (r *reconciler) lostWrites(ctx context.Context, b *v1alpha1.Budget) (map[string]bool, error) {
 	expiry, _ := r.expiries.LoadOrStore(b.Name, &budget.Expiry{})
-	return expiry.(*budget.Expiry).Lost(b.Status.Reservations, time.Now(), func(reservation *v1alpha1.Reservation) (over bool, _ error) {
+	return expiry.(*budget.Expiry).Lost(b.Status.PendingCharges, time.Now(), func(pending *v1alpha1.PendingCharge) (over bool, _ error) {
 		stored := &metav1.PartialObjectMetadata{}
-		stored.SetGroupVersionKind(watched[reservation.Resource].kind)
-		err := r.client.Get(ctx, client.ObjectKey{Namespace: reservation.Namespace, Name: reservation.Name}, stored)
+		stored.SetGroupVersionKind(watched[pending.Resource].kind)
+		err := r.client.Get(ctx, client.ObjectKey{Namespace: pending.Namespace, Name: pending.Name}, stored)
 		if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
 			return true, nil
 		} else if err != nil {
-			return false, fmt.Errorf("looking for %s %s/%s: %w", reservation.Resource, reservation.Namespace, reservation.Name, err)
+			return false, fmt.Errorf("looking for %s %s/%s: %w", pending.Resource, pending.Namespace, pending.Name, err)
 		}
-		r.view.with(func(u *budget.Usage) { over = u.Over(reservation, new(budget.NewHolder(reservation.Resource, stored))) })
+		r.view.with(func(u *budget.Usage) { over = u.Over(pending, new(budget.NewHolder(pending.Resource, stored))) })
 		return over, nil
 	})
 }

@@ -25,7 +25,7 @@ import (
 )
 
 // gather is how long changes that free nothing are collected before they are settled together.
-// The reservations cover them meanwhile, and fewer writes leave the webhooks fewer conflicts.
+// The pending charges cover them meanwhile, and fewer writes leave the webhooks fewer conflicts.
 const gather = 100 * time.Millisecond
 
 // Options configures the controller.

@@ -94,8 +94,8 @@ func BenchmarkLedgerSize(b *testing.B) {
 				}
 				status := event.Object.(*v1alpha1.Budget).Status
 				encoded, _ := json.Marshal(event.Object)
-				entries, bytes, finalBytes = max(entries, len(status.Reservations)), max(bytes, len(encoded)), len(encoded)
-				if len(status.Reservations) == 0 && new(status.Used[gpu]).CmpInt64(int64(objects)) == 0 {
+				entries, bytes, finalBytes = max(entries, len(status.PendingCharges)), max(bytes, len(encoded)), len(encoded)
+				if len(status.PendingCharges) == 0 && new(status.Used[gpu]).CmpInt64(int64(objects)) == 0 {
 					return nil
 				}
 			}

@@ -49,7 +49,7 @@ func TestFiveHundredAtOnce(t *testing.T) {
 		b.settlesAt(limit)
 	})
 
-	// With its reservations turned into dry runs, Usher judges by counted usage alone, as an engine
+	// With its pending charges turned into dry runs, Usher judges by counted usage alone, as an engine
 	// that sums a cache does.
 	t.Run("without reservations it overshoots", func(t *testing.T) {
 		tm, b := budgeted(t, f, limit)

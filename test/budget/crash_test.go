@@ -97,7 +97,7 @@ func TestFailedWritesGiveTheirSharesBack(t *testing.T) {
 	}
 	// Usher cannot know that they failed. The name holds the larger of its demands, not 2 + 5.
 	b.await("have the two failed writes", func(b *v1alpha1.Budget) bool {
-		r := b.Status.Reservations
+		r := b.Status.PendingCharges
 		return len(r) == 2 && r[1].Covered != nil
 	})
 	tm.refused(tm.try(request("next", 8)), "2 are free, with 8 used")

@@ -95,6 +95,6 @@ func TestNewBudgetCountsRequestsAndProxies(t *testing.T) {
 
 	tm.delete(proxy("first"))
 	b.await("free a proxy", func(b *v1alpha1.Budget) bool {
-		return strings.HasSuffix(b.Status.Summary, "1/2") && len(b.Status.Reservations) == 0
+		return strings.HasSuffix(b.Status.Summary, "1/2") && len(b.Status.PendingCharges) == 0
 	})
 }

@@ -30,7 +30,7 @@ func (l *ledger) writtenBy(part string, r *http.Request) bool {
 }
 
 // freezeReads has the webhooks read an object as it is now until they next write the ledger. A
-// change to it then acts as if it came between a review's first read and its reservation.
+// change to it then acts as if it came between a review's first read and its pending charge.
 func (tm *team) freezeReads(b *ledger, resource, name string) {
 	stale := tm.fleet.Run(tm, "", "get", "-n", tm.namespace, resource, name, "-o=json")
 	var thawed atomic.Bool

@@ -73,13 +73,13 @@ func (l *ledger) await(what string, holds func(*v1alpha1.Budget) bool) (b *v1alp
 func (l *ledger) settlesAt(used int) *v1alpha1.Budget {
 	l.Helper()
 	return l.await(fmt.Sprint("settle at ", used), func(b *v1alpha1.Budget) bool {
-		return len(b.Status.Reservations) == 0 && new(b.Status.Used[gpu]).CmpInt64(int64(used)) == 0
+		return len(b.Status.PendingCharges) == 0 && new(b.Status.Used[gpu]).CmpInt64(int64(used)) == 0
 	})
 }
 
-// reserved counts the reservations for one resource.
+// reserved counts the pending charges for one resource.
 func reserved(b *v1alpha1.Budget, resource string) (count int) {
-	for _, r := range b.Status.Reservations {
+	for _, r := range b.Status.PendingCharges {
 		if r.Resource == resource {
 			count++
 		}

@@ -55,7 +55,7 @@ func TestEveryBudgetMustHaveRoom(t *testing.T) {
 		stored[r.Name] = true
 	}
 	for _, b := range []*ledger{wide, narrow} {
-		for _, r := range b.get().Status.Reservations {
+		for _, r := range b.get().Status.PendingCharges {
 			if !stored[r.Name] {
 				t.Errorf("%s was refused, and has a reservation in %s", r.Name, b.name)
 			}
@@ -78,7 +78,7 @@ spec:
   validations: [{expression: "false", message: closed}]`, tm.namespace))
 	tm.refused(tm.try(request("job", 4)), "1 violation", "closed")
 	tm.refused(tm.try(request("job", 5)), "2 violations", "closed", "5 of 4")
-	if left := b.get().Status.Reservations; len(left) > 0 {
+	if left := b.get().Status.PendingCharges; len(left) > 0 {
 		t.Errorf("the refusals left %+v", left)
 	}
 }

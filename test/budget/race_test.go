@@ -77,7 +77,7 @@ func TestTemplateEditJustBeforeTheReservation(t *testing.T) {
 	b.settlesAt(0)
 
 	tm.refused(tm.try(request("job", 4)), "a template changed while the request was being admitted")
-	if left := b.get().Status.Reservations; len(left) > 0 {
+	if left := b.get().Status.PendingCharges; len(left) > 0 {
 		t.Errorf("the refusal left %+v", left)
 	}
 }
@@ -122,7 +122,7 @@ func TestRequestDeletedJustBeforeItsPodIsReserved(t *testing.T) {
 	b.settlesAt(3)
 
 	tm.refused(tm.try(consumer("late", "job", 4)), "1 are free")
-	if left := b.get().Status.Reservations; len(left) > 0 {
+	if left := b.get().Status.PendingCharges; len(left) > 0 {
 		t.Errorf("the refusal left %+v", left)
 	}
 }

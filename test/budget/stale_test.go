@@ -14,7 +14,7 @@ func TestLimitHoldsWithStaleCaches(t *testing.T) {
 	release := f.API.HoldWatches(t, "budgets", budget.Namespaces, budget.Requests, budget.Templates, budget.Pods)
 	tm.wantAdmitted(tm.burst(5, anyName), 5)
 	tm.wantAdmitted(tm.burst(12, anyName), 3)
-	if status := b.get().Status; !new(status.Used[gpu]).IsZero() || len(status.Reservations) != 8 {
+	if status := b.get().Status; !new(status.Used[gpu]).IsZero() || len(status.PendingCharges) != 8 {
 		t.Errorf("the controller's view was not stale: %+v", status)
 	}
 	tm.refused(tm.setTemplate(oneGPU, 8), "may still be stored")

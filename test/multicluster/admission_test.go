@@ -52,7 +52,7 @@ func (tn *tenant) awaitUsed(want int64) {
 	controlplane.Eventually(tn, func() error {
 		var b v1alpha1.Budget
 		must(tn, hub.Client.Get(tn.Context(), client.ObjectKey{Name: tn.name}, &b))
-		if used := b.Status.Used["nvidia.com/gpu"]; used.Value() != want || len(b.Status.Reservations) > 0 || b.Status.ObservedGeneration != b.Generation {
+		if used := b.Status.Used["nvidia.com/gpu"]; used.Value() != want || len(b.Status.PendingCharges) > 0 || b.Status.ObservedGeneration != b.Generation {
 			return fmt.Errorf("the budget has %+v, want %d GPUs used", b.Status, want)
 		}
 		return nil

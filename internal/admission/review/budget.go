@@ -51,11 +51,11 @@ func (v *review) applyBudgets(ctx context.Context) {
 }
 
 // newClaim starts a claim for this write. It only asks, if the write will not be stored.
-func (v *review) newClaim(resources corev1.ResourceList) budget.Claim {
+func (v *review) newClaim(resources corev1.ResourceList) budget.Write {
 	object, old := unstructured.Unstructured{Object: v.in.Object}, unstructured.Unstructured{Object: v.in.OldObject}
-	return budget.Claim{
+	return budget.Write{
 		Commit: v.verdict.Allowed() && !v.in.IsDryRun(),
-		Reservation: v1alpha1.Reservation{
+		PendingCharge: v1alpha1.PendingCharge{
 			ID: string(v.in.UID), Resource: v.in.Resource.Resource, Namespace: v.in.Namespace, Name: object.GetName(),
 			UID: object.GetUID(), After: v1alpha1.ResourceVersion(old.GetResourceVersion()), Resources: resources,
 		},
@@ -63,8 +63,8 @@ func (v *review) newClaim(resources corev1.ResourceList) budget.Claim {
 }
 
 // claim adds the budgets' objections to the verdict, and returns those that select the namespace.
-func (v *review) claim(ctx context.Context, claim budget.Claim, at fieldpath.Path) ([]*v1alpha1.Budget, error) {
-	outcome, err := v.Ledger.Claim(ctx, claim)
+func (v *review) claim(ctx context.Context, claim budget.Write, at fieldpath.Path) ([]*v1alpha1.Budget, error) {
+	outcome, err := v.Ledger.Admit(ctx, claim)
 	for _, objection := range outcome.Objections {
 		v.object([]*v1alpha1.Budget{objection.Budget}, at, objection.Message)
 	}
@@ -73,7 +73,7 @@ func (v *review) claim(ctx context.Context, claim budget.Claim, at fieldpath.Pat
 
 // selectingBudgets returns the budgets of the request's namespace.
 func (v *review) selectingBudgets(ctx context.Context) ([]*v1alpha1.Budget, error) {
-	outcome, err := v.Ledger.Claim(ctx, budget.Claim{Reservation: v1alpha1.Reservation{Namespace: v.in.Namespace}})
+	outcome, err := v.Ledger.Admit(ctx, budget.Write{PendingCharge: v1alpha1.PendingCharge{Namespace: v.in.Namespace}})
 	return outcome.Budgets, err
 }
 

@@ -106,7 +106,7 @@ func (v *review) chargePod(ctx context.Context) error {
 	return err
 }
 
-func (v *review) claimAsCovered(ctx context.Context, claim budget.Claim, pod *budget.Holder) (bool, error) {
+func (v *review) claimAsCovered(ctx context.Context, claim budget.Write, pod *budget.Holder) (bool, error) {
 	request, err := v.countingRequest(ctx, pod.Request)
 	if request == nil || !request.Covers(pod) {
 		return false, err

@@ -172,7 +172,7 @@ func (v *review) warnOfOversize(ctx context.Context) {
 	if v.Ledger == nil || v.userWorkload() == nil || v.in.Is(kinds.PodTemplates) || v.unchanged(specField) {
 		return
 	}
-	budgets := v.Ledger.Glance(ctx, v.in.Namespace)
+	budgets := v.Ledger.CachedBudgets(ctx, v.in.Namespace)
 	if len(budgets) == 0 {
 		return
 	}

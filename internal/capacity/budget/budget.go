@@ -1,8 +1,8 @@
 // Package budget keeps the promise that no admission raises usage above a limit.
 //
 // A Budget's status is a ledger with two writers, each of which uses compare-and-swap. The
-// webhook appends a reservation before it admits a write (Reserver). The controller replaces
-// reservations by what it sees stored (Usage.Settle). What the ledger holds is therefore never
+// webhook appends a pending charge before it admits a write (LiveLedger). The controller replaces
+// pending charges by what it sees stored (Usage.Settle). What the ledger holds is therefore never
 // less than what is stored or can still be.
 package budget
 

@@ -10,7 +10,7 @@ import (
 // up on one after 34 seconds, and the rest is a margin.
 const LandingTime = 40 * time.Second
 
-// Expiry finds the lost writes in one budget's ledger. It times each reservation from when it
+// Expiry finds the lost writes in one budget's ledger. It times each pending charge from when it
 // first saw it, which needs no agreement between clocks: a restart only makes them last longer.
 type Expiry struct {
 	firstSeen map[string]time.Time
@@ -19,12 +19,12 @@ type Expiry struct {
 	lost map[string]bool
 }
 
-// Lost returns the IDs of the reservations that are too old to land, and for which over holds.
-func (e *Expiry) Lost(reservations []v1alpha1.Reservation, now time.Time, over func(*v1alpha1.Reservation) (bool, error)) (_ map[string]bool, err error) {
+// Lost returns the IDs of the pending charges that are too old to land, and for which over holds.
+func (e *Expiry) Lost(charges []v1alpha1.PendingCharge, now time.Time, over func(*v1alpha1.PendingCharge) (bool, error)) (_ map[string]bool, err error) {
 	before := *e
 	e.firstSeen, e.lost = map[string]time.Time{}, map[string]bool{}
-	for i := range reservations {
-		r := &reservations[i]
+	for i := range charges {
+		r := &charges[i]
 		first, known := before.firstSeen[r.ID]
 		if !known {
 			first = now
@@ -38,8 +38,8 @@ func (e *Expiry) Lost(reservations []v1alpha1.Reservation, now time.Time, over f
 	return e.lost, err
 }
 
-// Over reports whether a reservation that is too old to land may go, given what the API server
+// Over reports whether a pending charge that is too old to land may go, given what the API server
 // has under its name, which may be nil. One that did land stays until the view reaches it.
-func (u *Usage) Over(r *v1alpha1.Reservation, stored *Holder) bool {
+func (u *Usage) Over(r *v1alpha1.PendingCharge, stored *Holder) bool {
 	return !Landed(r, stored) || u.Has(stored.Resource, stored.Version)
 }

@@ -28,14 +28,14 @@ func namespaceOf(name, version string) *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, ResourceVersion: version, Labels: map[string]string{"team": name}}}
 }
 
-// reservationOf is for a create in namespace a.
-func reservationOf(resource, name, uid string, n int64) v1alpha1.Reservation {
-	return v1alpha1.Reservation{ID: uid, Resource: resource, Namespace: "a", Name: name, UID: types.UID(uid), Resources: gpus(n)}
+// pendingChargeOf is for a create in namespace a.
+func pendingChargeOf(resource, name, uid string, n int64) v1alpha1.PendingCharge {
+	return v1alpha1.PendingCharge{ID: uid, Resource: resource, Namespace: "a", Name: name, UID: types.UID(uid), Resources: gpus(n)}
 }
 
-// coveredWorker is the reservation of a pod that consumes the request job.
-func coveredWorker() v1alpha1.Reservation {
-	claim := Claim{Reservation: reservationOf(Pods, "worker", "worker", 3)}
-	claim.CoverBy(&Holder{Key: Key{Name: "job"}, UID: "first"})
-	return claim.Reservation
+// coveredWorker is the pending charge of a pod that consumes the request job.
+func coveredWorker() v1alpha1.PendingCharge {
+	write := Write{PendingCharge: pendingChargeOf(Pods, "worker", "worker", 3)}
+	write.CoverBy(&Holder{Key: Key{Name: "job"}, UID: "first"})
+	return write.PendingCharge
 }

@@ -8,19 +8,19 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-// attempt is what reservations have in common if at most one of their writes can be stored at a time.
+// attempt is what pending charges have in common if at most one of their writes can be stored at a time.
 type attempt struct {
 	Key
 	after v1alpha1.ResourceVersion
 }
 
-// Held is a resource's usage with the reservations. Attempts at one name, from one version of
+// Held is a resource's usage with the pending charges. Attempts at one name, from one version of
 // the object, hold the largest of their demands.
-func Held(status *v1alpha1.BudgetStatus, name corev1.ResourceName, more ...v1alpha1.Reservation) resource.Quantity {
-	all := make([]*v1alpha1.Reservation, 0, len(status.Reservations)+len(more))
-	for _, reservations := range [][]v1alpha1.Reservation{status.Reservations, more} {
-		for i := range reservations {
-			all = append(all, &reservations[i])
+func Held(status *v1alpha1.BudgetStatus, name corev1.ResourceName, more ...v1alpha1.PendingCharge) resource.Quantity {
+	all := make([]*v1alpha1.PendingCharge, 0, len(status.PendingCharges)+len(more))
+	for _, charges := range [][]v1alpha1.PendingCharge{status.PendingCharges, more} {
+		for i := range charges {
+			all = append(all, &charges[i])
 		}
 	}
 	pods, largest := coveredPods(all, name), make(map[attempt]resource.Quantity, len(all))
@@ -49,9 +49,9 @@ type coveredPod struct {
 }
 
 // coveredPods has, by the name of a request, what reserved pods leave to it.
-func coveredPods(reservations []*v1alpha1.Reservation, name corev1.ResourceName) map[Key]map[coveredPod]resource.Quantity {
+func coveredPods(charges []*v1alpha1.PendingCharge, name corev1.ResourceName) map[Key]map[coveredPod]resource.Quantity {
 	pods := map[Key]map[coveredPod]resource.Quantity{}
-	for _, r := range reservations {
+	for _, r := range charges {
 		if r.RequestUID == "" {
 			continue
 		}

@@ -43,7 +43,7 @@ func Consumed(annotations map[string]string) string {
 // Key names an object.
 type Key struct{ Resource, Namespace, Name string }
 
-func keyOf(r *v1alpha1.Reservation) Key { return Key{r.Resource, r.Namespace, r.Name} }
+func keyOf(r *v1alpha1.PendingCharge) Key { return Key{r.Resource, r.Namespace, r.Name} }
 
 // Holder is what the ledger needs to know of a stored object.
 type Holder struct {

@@ -15,45 +15,45 @@ import (
 
 const maxEntryResources = 16
 
-// Ledger judges claims, and keeps those that it admits.
+// Ledger judges writes, and keeps those that it admits.
 type Ledger interface {
-	// Claim judges a write by every budget that selects its namespace. Unless one of them refuses
-	// it, a claim with Commit is reserved in them all.
-	Claim(ctx context.Context, claim Claim) (Outcome, error)
-	// Release takes back a claim that will not be admitted after all. If it cannot, the
-	// reservation expires.
-	Release(ctx context.Context, claim Claim)
-	// Glance returns the budgets that select a namespace, for a hint. It may miss a new one.
-	Glance(ctx context.Context, namespace string) []*v1alpha1.Budget
+	// Admit judges a write by every budget that selects its namespace. Unless one of them refuses
+	// it, a write with Commit is reserved in them all.
+	Admit(ctx context.Context, write Write) (Outcome, error)
+	// Release takes back a write that will not be admitted after all. If it cannot, the
+	// pending charge expires.
+	Release(ctx context.Context, write Write)
+	// CachedBudgets returns the budgets that select a namespace, for a hint. It may miss a new one.
+	CachedBudgets(ctx context.Context, namespace string) []*v1alpha1.Budget
 }
 
-// Claim is a write that asks for room.
-type Claim struct {
-	v1alpha1.Reservation
+// Write is a write that asks for room.
+type Write struct {
+	v1alpha1.PendingCharge
 	Commit bool
 	// Uncountable means that the write asks for devices which are not in its Resources.
 	Uncountable bool
 }
 
-// CoverBy makes a pod's claim one that adds nothing while its request counts. It takes another ID,
-// so that its entry is never mistaken for that of a later claim in which the pod pays itself.
-func (c *Claim) CoverBy(request *Holder) {
-	c.ID, c.Covered, c.Request, c.RequestUID = c.ID+"-covered", c.Resources, request.Name, request.UID
+// CoverBy makes a pod's write one that adds nothing while its request counts. It takes another ID,
+// so that its entry is never mistaken for that of a later write in which the pod pays itself.
+func (w *Write) CoverBy(request *Holder) {
+	w.ID, w.Covered, w.Request, w.RequestUID = w.ID+"-covered", w.Resources, request.Name, request.UID
 }
 
-// release is a claim for nothing, which takes the place of this one.
-func (c *Claim) release() Claim {
-	return Claim{Reservation: v1alpha1.Reservation{ID: c.ID, Namespace: c.Namespace}}
+// release is a write for nothing, which takes the place of this one.
+func (w *Write) release() Write {
+	return Write{PendingCharge: v1alpha1.PendingCharge{ID: w.ID, Namespace: w.Namespace}}
 }
 
-// Outcome is the answer to a Claim.
+// Outcome is the answer to a Write.
 type Outcome struct {
 	// Budgets select the namespace, in name order. They must not be changed.
 	Budgets    []*v1alpha1.Budget
 	Objections []Objection
 }
 
-// Objection is one budget's reason against a claim. It refuses the claim if the budget Denies.
+// Objection is one budget's reason against a write. It refuses the write if the budget Denies.
 type Objection struct {
 	Budget  *v1alpha1.Budget
 	Message string
@@ -67,36 +67,36 @@ func (o *Outcome) refused() bool {
 	return slices.ContainsFunc(o.Objections, func(o Objection) bool { return Denies(o.Budget) })
 }
 
-// asks reports whether the claim adds to a resource.
-func (c *Claim) asks(name corev1.ResourceName) bool {
-	return new(uncovered(&c.Reservation, name)).Sign() > 0
+// asks reports whether the write adds to a resource.
+func (w *Write) asks(name corev1.ResourceName) bool {
+	return new(uncovered(&w.PendingCharge, name)).Sign() > 0
 }
 
-// hasRival reports whether another request may yet take the name of the one that covers the claim.
-func (c *Claim) hasRival(b *v1alpha1.Budget) bool {
-	return c.RequestUID != "" && slices.ContainsFunc(b.Status.Reservations, func(r v1alpha1.Reservation) bool {
-		return keyOf(&r) == Key{Requests, c.Namespace, c.Request} && r.UID != c.RequestUID
+// hasRival reports whether another request may yet take the name of the one that covers the write.
+func (w *Write) hasRival(b *v1alpha1.Budget) bool {
+	return w.RequestUID != "" && slices.ContainsFunc(b.Status.PendingCharges, func(r v1alpha1.PendingCharge) bool {
+		return keyOf(&r) == Key{Requests, w.Namespace, w.Request} && r.UID != w.RequestUID
 	})
 }
 
-// concerns reports whether a budget must know of the claim.
-func (c *Claim) concerns(b *v1alpha1.Budget) bool {
-	return len(c.Templates) > 0 || slices.ContainsFunc(Limited(b), func(name corev1.ResourceName) bool {
-		return new(c.Resources[name]).Sign() > 0
+// concerns reports whether a budget must know of the write.
+func (w *Write) concerns(b *v1alpha1.Budget) bool {
+	return len(w.Templates) > 0 || slices.ContainsFunc(Limited(b), func(name corev1.ResourceName) bool {
+		return new(w.Resources[name]).Sign() > 0
 	})
 }
 
-// entryFor is the claim as a budget keeps it. Resources without a limit are kept in case they get
-// one, unless there are so many that the ledger, with other claims' entries, could not be stored.
-func (c *Claim) entryFor(b *v1alpha1.Budget) v1alpha1.Reservation {
-	entry := c.Reservation
+// entryFor is the write as a budget keeps it. Resources without a limit are kept in case they get
+// one, unless there are so many that the ledger, with other writes' entries, could not be stored.
+func (w *Write) entryFor(b *v1alpha1.Budget) v1alpha1.PendingCharge {
+	entry := w.PendingCharge
 	if len(entry.Resources) > maxEntryResources {
 		entry.Resources, entry.Covered = only(entry.Resources, b.Spec.Limits), only(entry.Covered, b.Spec.Limits)
 	}
 	return entry
 }
 
-func uncovered(r *v1alpha1.Reservation, name corev1.ResourceName) resource.Quantity {
+func uncovered(r *v1alpha1.PendingCharge, name corev1.ResourceName) resource.Quantity {
 	return excess(r.Resources[name], r.Covered[name])
 }
 
@@ -110,29 +110,29 @@ func excess(a, b resource.Quantity) resource.Quantity {
 	return a
 }
 
-// judge gives one budget's objections to a claim, taking its ledger as it is.
-func judge(b *v1alpha1.Budget, claim *Claim) (objections []Objection) {
-	if limited := Limited(b); claim.Uncountable && slices.ContainsFunc(limited, isDevice) {
+// judge gives one budget's objections to a write, taking its ledger as it is.
+func judge(b *v1alpha1.Budget, write *Write) (objections []Objection) {
+	if limited := Limited(b); write.Uncountable && slices.ContainsFunc(limited, isDevice) {
 		objections = append(objections, Objection{Budget: b, Message: fmt.Sprintf(
 			"has a DRA resource claim, whose devices cannot be counted; ask for them as a resource such as %s", limited[slices.IndexFunc(limited, isDevice)])})
 	}
 	for _, name := range Limited(b) {
-		if !claim.asks(name) && !claim.hasRival(b) {
+		if !write.asks(name) && !write.hasRival(b) {
 			continue
 		}
-		limit, after := b.Spec.Limits[name], Held(&b.Status, name, claim.Reservation)
+		limit, after := b.Spec.Limits[name], Held(&b.Status, name, write.PendingCharge)
 		if after.Cmp(limit) <= 0 {
 			continue
 		}
 		switch before := Held(&b.Status, name); {
-		case claim.asks(name):
+		case write.asks(name):
 			show := func(q resource.Quantity) string { return format(q, limit) }
 			objections = append(objections, Objection{Budget: b, Resource: name, Message: fmt.Sprintf(
 				"would take %s to %s of %s %s; %s are free, with %s used and %s asked for",
-				b.Name, show(after), show(limit), name, show(excess(limit, before)), show(before), show(claim.Resources[name]))})
+				b.Name, show(after), show(limit), name, show(excess(limit, before)), show(before), show(write.Resources[name]))})
 		case after.Cmp(before) > 0:
 			return append(objections, Objection{Budget: b, passing: true, Message: fmt.Sprintf(
-				"another create of ProvisioningRequest %s may still be stored, and there is no room for both that and this pod; try again in a minute", claim.Request)})
+				"another create of ProvisioningRequest %s may still be stored, and there is no room for both that and this pod; try again in a minute", write.Request)})
 		}
 	}
 	return objections
@@ -150,27 +150,27 @@ func inNotationOf(q, limit resource.Quantity) (result resource.Quantity) {
 	return result
 }
 
-// notYet gives the reason why a budget cannot judge a claim right now, or "".
-func notYet(b *v1alpha1.Budget, namespace *corev1.Namespace, claim *Claim) string {
+// reasonToWait gives the reason why a budget cannot judge a write right now, or "".
+func reasonToWait(b *v1alpha1.Budget, namespace *corev1.Namespace, write *Write) string {
 	counted := b.Status.ObservedGeneration == b.Generation &&
 		!newer(v1alpha1.ResourceVersion(namespace.ResourceVersion), b.Status.CountedVersions[Namespaces])
-	if !counted && slices.ContainsFunc(Limited(b), claim.asks) {
+	if !counted && slices.ContainsFunc(Limited(b), write.asks) {
 		return "what exists is not counted yet; try again, and if this lasts, check that Usher's controllers run"
 	}
-	if !claim.Commit || !claim.concerns(b) {
+	if !write.Commit || !write.concerns(b) {
 		return ""
 	}
-	if len(b.Status.Reservations) >= v1alpha1.MaxReservations {
+	if len(b.Status.PendingCharges) >= v1alpha1.MaxPendingCharges {
 		return "too many writes are in flight; try again, and if this lasts, check that Usher's controllers run"
 	}
 	// A request and a change to one of its templates must not both be in flight.
-	for i := range b.Status.Reservations {
-		other := &b.Status.Reservations[i]
-		if other.Namespace != claim.Namespace || other.Resource == claim.Resource {
+	for i := range b.Status.PendingCharges {
+		other := &b.Status.PendingCharges[i]
+		if other.Namespace != write.Namespace || other.Resource == write.Resource {
 			continue
 		}
-		for _, name := range slices.Sorted(maps.Keys(claim.Templates)) {
-			if digest, ok := other.Templates[name]; ok && digest != claim.Templates[name] {
+		for _, name := range slices.Sorted(maps.Keys(write.Templates)) {
+			if digest, ok := other.Templates[name]; ok && digest != write.Templates[name] {
 				return fmt.Sprintf("a write to %s/%s, with another pod spec for PodTemplate %q, may still be stored; try again in a minute",
 					other.Resource, other.Name, name)
 			}

@@ -26,13 +26,13 @@ const (
 
 // nameHolders adds to each objection about a limit what the requester could give up. Other
 // namespaces' objects are not the requester's business.
-func nameHolders(objections []Objection, claim *Claim, usage func() *Usage) {
+func nameHolders(objections []Objection, write *Write, usage func() *Usage) {
 	for i := range objections {
 		o := &objections[i]
 		if o.Resource == "" {
 			continue
 		}
-		holders := slices.DeleteFunc(usage().holders(claim.Namespace), func(h *Holder) bool {
+		holders := slices.DeleteFunc(usage().holders(write.Namespace), func(h *Holder) bool {
 			return new(h.Resources[o.Resource]).Sign() <= 0
 		})
 		slices.SortFunc(holders, func(a, b *Holder) int {

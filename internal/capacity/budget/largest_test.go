@@ -49,7 +49,7 @@ func (c *crowd) List(_ context.Context, into client.ObjectList, opts ...client.L
 func TestHoldersAreReadAPageAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &crowd{t: t, proxies: 110}
-		finder := &NewReserver(server).holders
+		finder := &NewLiveLedger(server).holders
 		var refusals sync.WaitGroup
 		for i := range 500 {
 			refusals.Go(func() {

@@ -74,7 +74,7 @@ func (m *model) stepController(c *modelController, name string) {
 		c.settled = true
 	default:
 		if c.read = nil; m.store.writeLedger(b, false) == nil {
-			m.note("settle", "%s at %s with %v", b.Name, new(b.Status.Used[gpu]), reservationIDs(b))
+			m.note("settle", "%s at %s with %v", b.Name, new(b.Status.Used[gpu]), pendingIDs(b))
 		}
 	}
 }
@@ -97,7 +97,7 @@ func (m *model) lostWrites(c *modelController, b *v1alpha1.Budget) map[string]bo
 	if m.earlyExpiry {
 		now = now.AddDate(0, 0, len(m.history))
 	}
-	lost, _ := c.expiries[b.Name].Lost(b.Status.Reservations, now, func(r *v1alpha1.Reservation) (bool, error) {
+	lost, _ := c.expiries[b.Name].Lost(b.Status.PendingCharges, now, func(r *v1alpha1.PendingCharge) (bool, error) {
 		var stored *Holder
 		if o := m.store.get(keyOf(r)); o != nil && !m.noLiveRead {
 			stored = &o.Holder

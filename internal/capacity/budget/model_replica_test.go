@@ -26,7 +26,7 @@ func (w *modelWrite) String() string {
 	return fmt.Sprintf("%s %v of %s, tied to %q", w.UID, w.Key, new(w.Resources[gpu]), w.RequestUID)
 }
 
-// modelReplica takes the steps of Reserver.round one at a time.
+// modelReplica takes the steps of LiveLedger.round one at a time.
 type modelReplica struct {
 	waiting, round []*modelWrite
 	unwritten      []*v1alpha1.Budget
@@ -55,18 +55,18 @@ func (m *model) submit() {
 	r := pick(m, m.replicas)
 	if size > 0 && len(r.waiting) < 4 {
 		w.Resources = gpus(size)
-		r.claim(w, m.store.covered(&w.Holder))
+		r.write(w, m.store.covered(&w.Holder))
 	}
 }
 
-func (r *modelReplica) claim(w *modelWrite, covered bool) {
-	claim := Claim{Commit: true, Reservation: v1alpha1.Reservation{
+func (r *modelReplica) write(w *modelWrite, covered bool) {
+	write := Write{Commit: true, PendingCharge: v1alpha1.PendingCharge{
 		ID: string(w.UID), Resource: w.Resource, Namespace: w.Namespace, Name: w.Name, UID: w.UID, Resources: w.Resources,
 	}}
 	if covered {
-		claim.CoverBy(&Holder{Key: Key{Name: w.Request}, UID: w.RequestUID})
+		write.CoverBy(&Holder{Key: Key{Name: w.Request}, UID: w.RequestUID})
 	}
-	w.ticket = &ticket{Claim: claim, namespace: w.namespace}
+	w.ticket = &ticket{Write: write, namespace: w.namespace}
 	r.waiting = append(r.waiting, w)
 }
 
@@ -102,7 +102,7 @@ func (m *model) writeLedger(r *modelReplica, b *v1alpha1.Budget) {
 		if r.failed[b] = m.store.writeLedger(b, m.noCompareAndSwap); r.failed[b] != nil {
 			m.note("conflict", "on %s", b.Name)
 		} else {
-			m.note("reserve", "%v in %s", reservationIDs(b), b.Name)
+			m.note("reserve", "%v in %s", pendingIDs(b), b.Name)
 		}
 	}
 	if luck <= 1 {
@@ -125,15 +125,15 @@ func (m *model) answer(r *modelReplica, w *modelWrite) {
 	case t.outcome.refused():
 		m.note("refuse", "%s", w)
 		for _, b := range m.store.budgets {
-			if slices.Contains(reservationIDs(b), t.ID) && !w.unsure {
+			if slices.Contains(pendingIDs(b), t.ID) && !w.unsure {
 				m.fail("%s was refused, yet has a reservation in %s", w, b.Name)
 			}
 		}
 	case t.RequestUID != "" && !m.store.covered(&w.Holder) && !m.noSecondLook:
 		// The release is not waited for, as when it fails.
 		m.note("release", "%s", w)
-		r.waiting = append(r.waiting, &modelWrite{ticket: &ticket{Claim: t.release(), namespace: w.namespace}})
-		r.claim(w, false)
+		r.waiting = append(r.waiting, &modelWrite{ticket: &ticket{Write: t.release(), namespace: w.namespace}})
+		r.write(w, false)
 	default:
 		m.note("admit", "%s", w)
 		m.admitted = append(m.admitted, w)

@@ -130,8 +130,8 @@ func (m *model) comeToRest() {
 		m.store.now = m.store.now.Add(LandingTime)
 	}
 	for _, b := range m.store.budgets {
-		if used := b.Status.Used[gpu]; len(b.Status.Reservations) > 0 || used.Value() != m.store.usage(b) {
-			m.fail("at rest, budget %s has %d reservations and %s used, where %d is stored", b.Name, len(b.Status.Reservations), &used, m.store.usage(b))
+		if used := b.Status.Used[gpu]; len(b.Status.PendingCharges) > 0 || used.Value() != m.store.usage(b) {
+			m.fail("at rest, budget %s has %d reservations and %s used, where %d is stored", b.Name, len(b.Status.PendingCharges), &used, m.store.usage(b))
 		}
 	}
 }

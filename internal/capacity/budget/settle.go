@@ -41,19 +41,19 @@ func MarkCounted(b *v1alpha1.Budget, version v1alpha1.ResourceVersion) {
 }
 
 // Settle recounts a budget that the view is not Behind. In the same step it removes each
-// reservation whose write the view has, and those in lost, whose writes can no longer land.
+// pending charge whose write the view has, and those in lost, whose writes can no longer land.
 func (u *Usage) Settle(b *v1alpha1.Budget, lost map[string]bool) {
 	status := &b.Status
-	status.Reservations = slices.DeleteFunc(status.Reservations, func(r v1alpha1.Reservation) bool {
+	status.PendingCharges = slices.DeleteFunc(status.PendingCharges, func(r v1alpha1.PendingCharge) bool {
 		_, deleted := u.gone[r.UID]
 		return lost[r.ID] || deleted || Landed(&r, u.Get(keyOf(&r)))
 	})
 	reserved := map[types.UID]bool{}
-	for i := range status.Reservations {
-		reserved[status.Reservations[i].UID] = true
+	for i := range status.PendingCharges {
+		reserved[status.PendingCharges[i].UID] = true
 	}
-	for i := range status.Reservations {
-		status.Reservations[i].Covered = u.covered(&status.Reservations[i], reserved)
+	for i := range status.PendingCharges {
+		status.PendingCharges[i].Covered = u.covered(&status.PendingCharges[i], reserved)
 	}
 	status.Used, status.ObservedGeneration = u.Used(b), b.Generation
 }
@@ -76,14 +76,14 @@ func advance(status *v1alpha1.BudgetStatus, resource string, version v1alpha1.Re
 	status.CountedVersions[resource] = version
 }
 
-// Landed reports whether stored, which may be nil, shows that a reservation's write is over. An
+// Landed reports whether stored, which may be nil, shows that a pending charge's write is over. An
 // update is over once the object has moved on, because it is admitted anew if it is retried.
-func Landed(r *v1alpha1.Reservation, stored *Holder) bool {
+func Landed(r *v1alpha1.PendingCharge, stored *Holder) bool {
 	return stored != nil && stored.UID == r.UID && newer(stored.Version, r.After)
 }
 
-// covered is the part of a reservation that used has already.
-func (u *Usage) covered(r *v1alpha1.Reservation, reserved map[types.UID]bool) corev1.ResourceList {
+// covered is the part of a pending charge that used has already.
+func (u *Usage) covered(r *v1alpha1.PendingCharge, reserved map[types.UID]bool) corev1.ResourceList {
 	if r.RequestUID != "" {
 		if u.counted(r, reserved) {
 			return r.Resources
@@ -97,9 +97,9 @@ func (u *Usage) covered(r *v1alpha1.Reservation, reserved map[types.UID]bool) co
 	return nil
 }
 
-// counted reports whether a pod's request is in used, or still has a reservation. That the view
+// counted reports whether a pod's request is in used, or still has a pending charge. That the view
 // never saw it deleted shows nothing: it may have come and gone before a listing.
-func (u *Usage) counted(pod *v1alpha1.Reservation, reserved map[types.UID]bool) bool {
+func (u *Usage) counted(pod *v1alpha1.PendingCharge, reserved map[types.UID]bool) bool {
 	request := u.Get(Key{Requests, pod.Namespace, pod.Request})
 	return reserved[pod.RequestUID] || request != nil && request.UID == pod.RequestUID && request.Resources != nil
 }

@@ -9,10 +9,10 @@ import (
 )
 
 func TestWhatASettledLedgerHolds(t *testing.T) {
-	type entries = []v1alpha1.Reservation
+	type entries = []v1alpha1.PendingCharge
 	job := Holder{Key: Key{Requests, "a", "job"}, UID: "first", Version: "3", Resources: gpus(4)}
 	worker := Holder{Key: Key{Pods, "a", "worker"}, UID: "worker", Version: "4", Resources: gpus(3), Request: "job", RequestUID: "first"}
-	first, second := reservationOf(Requests, "job", "first", 4), reservationOf(Requests, "job", "second", 5)
+	first, second := pendingChargeOf(Requests, "job", "first", 4), pendingChargeOf(Requests, "job", "second", 5)
 
 	for name, test := range map[string]struct {
 		stored   []Holder
@@ -33,7 +33,7 @@ func TestWhatASettledLedgerHolds(t *testing.T) {
 		for _, h := range test.stored {
 			usage.Put(h)
 		}
-		b.Status.Reservations = test.reserved
+		b.Status.PendingCharges = test.reserved
 		usage.Settle(b, nil)
 		if held := Held(&b.Status, gpu); held.Value() != test.want {
 			t.Errorf("%s: it holds %s, want %d", name, &held, test.want)
@@ -44,8 +44,8 @@ func TestWhatASettledLedgerHolds(t *testing.T) {
 func TestPodWaitsOnlyIfARivalOfItsRequestLeavesNoRoom(t *testing.T) {
 	for limit, want := range map[int64]int{6: 1, 7: 0} {
 		b := budgetOf("a", limit)
-		b.Status.Reservations = []v1alpha1.Reservation{reservationOf(Requests, "job", "first", 4), reservationOf(Requests, "job", "second", 4)}
-		if objections := judge(b, &Claim{Reservation: coveredWorker()}); len(objections) != want {
+		b.Status.PendingCharges = []v1alpha1.PendingCharge{pendingChargeOf(Requests, "job", "first", 4), pendingChargeOf(Requests, "job", "second", 4)}
+		if objections := judge(b, &Write{PendingCharge: coveredWorker()}); len(objections) != want {
 			t.Errorf("with a limit of %d: %+v", limit, objections)
 		}
 	}
@@ -65,7 +65,7 @@ func TestBehind(t *testing.T) {
 
 func TestExpiryAsksAboutEachLostWriteOnce(t *testing.T) {
 	var expiry Expiry
-	reservations, start, asked := []v1alpha1.Reservation{{ID: "lost"}}, time.Now(), 0
+	charges, start, asked := []v1alpha1.PendingCharge{{ID: "lost"}}, time.Now(), 0
 	for _, step := range []struct {
 		after time.Duration
 		err   error
@@ -78,7 +78,7 @@ func TestExpiryAsksAboutEachLostWriteOnce(t *testing.T) {
 		{LandingTime, nil, true, 2},
 		{LandingTime, nil, true, 2},
 	} {
-		lost, err := expiry.Lost(reservations, start.Add(step.after), func(*v1alpha1.Reservation) (bool, error) {
+		lost, err := expiry.Lost(charges, start.Add(step.after), func(*v1alpha1.PendingCharge) (bool, error) {
 			asked++
 			return step.err == nil, step.err
 		})

@@ -17,7 +17,7 @@ import (
 type Usage struct {
 	namespaces map[string]namespaceState
 	stored     map[string]*holdings
-	// gone has the objects that were deleted lately, with the time. Their reservations are over.
+	// gone has the objects that were deleted lately, with the time. Their pending charges are over.
 	gone map[types.UID]time.Time
 	// latest is the newest change to each resource of holders. current is the version up
 	// to which the view is known to be complete, which can be later.
@@ -125,7 +125,7 @@ func (u *Usage) Replace(resource string, holders []Holder, version v1alpha1.Reso
 	u.Reach(resource, version)
 }
 
-// Forget drops the deletions from before a time, when no reservation can still be about them.
+// Forget drops the deletions from before a time, when no pending charge can still be about them.
 func (u *Usage) Forget(before time.Time) {
 	maps.DeleteFunc(u.gone, func(_ types.UID, at time.Time) bool { return at.Before(before) })
 }

@@ -31,7 +31,7 @@ var (
 
 // openLedger returns nil if there are no budgets. Each starts from what the cluster holds, or
 // else from what the context does.
-func (c *checker) openLedger(ctx context.Context) (*budget.Tally, error) {
+func (c *checker) openLedger(ctx context.Context) (*budget.OfflineLedger, error) {
 	var list v1alpha1.BudgetList
 	if err := c.world.List(ctx, &list); err != nil || len(list.Items) == 0 {
 		return nil, err
@@ -52,7 +52,7 @@ func (c *checker) openLedger(ctx context.Context) (*budget.Tally, error) {
 		}
 		budgets = append(budgets, b)
 	}
-	return budget.NewTally(budgets, existing, c.selects), nil
+	return budget.NewOfflineLedger(budgets, existing, c.selects), nil
 }
 
 func (c *checker) selects(ctx context.Context, b *v1alpha1.Budget, namespace string) (bool, error) {

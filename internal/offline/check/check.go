@@ -77,17 +77,17 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 	c.report.Notes = append(c.report.Notes, c.policies.notes()...)
 
 	c.judgeAll(ctx, items.takeKinds(namespaceKind, budgetKind.GroupKind(), exceptionKind.GroupKind(), gpuClassKind.GroupKind()), true)
-	tally, err := c.openLedger(ctx)
-	if c.doubt(err); tally != nil {
-		c.reviewer.Ledger = tally
+	ledger, err := c.openLedger(ctx)
+	if c.doubt(err); ledger != nil {
+		c.reviewer.Ledger = ledger
 	}
 	c.judgeAll(ctx, items.takeKinds(c.referableKinds()...), true)
-	if tally != nil {
+	if ledger != nil {
 		// The first to ask gets a budget's room, so these go one by one, pods after their requests.
 		for _, it := range append(items.takeKinds(requestKind.GroupKind(), proxyKind.GroupKind(), workKind.GroupKind()), items.take(c.mayConsume())...) {
 			c.judgeAll(ctx, []*item{it}, it.gvk != podKind)
 		}
-		c.report.Budgets = tally.Lines()
+		c.report.Budgets = ledger.Lines()
 	}
 	c.judgeAll(ctx, items, false)
 	c.world.secrets.hide(c.report)

@@ -12,9 +12,9 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
-// Tally is the Ledger of a run over files. Every claim that it admits is stored at once, so the
-// outcome depends on the order of the claims.
-type Tally struct {
+// OfflineLedger is the Ledger of a run over files. Every write that it admits is stored at once, so the
+// outcome depends on the order of the writes.
+type OfflineLedger struct {
 	mu       sync.Mutex
 	accounts []*account
 	usage    *Usage
@@ -31,12 +31,12 @@ type account struct {
 	refused map[Key]corev1.ResourceList
 }
 
-var _ Ledger = (*Tally)(nil)
+var _ Ledger = (*OfflineLedger)(nil)
 
-// NewTally starts from each budget's status. usage has what is known of the objects behind that,
+// NewOfflineLedger starts from each budget's status. usage has what is known of the objects behind that,
 // so that one of them which is claimed again is not counted twice.
-func NewTally(budgets []*v1alpha1.Budget, usage *Usage, selects SelectsFunc) *Tally {
-	t := &Tally{usage: usage, selects: selects}
+func NewOfflineLedger(budgets []*v1alpha1.Budget, usage *Usage, selects SelectsFunc) *OfflineLedger {
+	t := &OfflineLedger{usage: usage, selects: selects}
 	for _, b := range budgets {
 		before := corev1.ResourceList{}
 		for name := range b.Spec.Limits {
@@ -49,34 +49,34 @@ func NewTally(budgets []*v1alpha1.Budget, usage *Usage, selects SelectsFunc) *Ta
 	return t
 }
 
-// Claim implements Ledger.
-func (t *Tally) Claim(ctx context.Context, claim Claim) (outcome Outcome, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+// Admit implements Ledger.
+func (l *OfflineLedger) Admit(ctx context.Context, write Write) (outcome Outcome, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 
-	key := keyOf(&claim.Reservation)
-	if earlier := t.usage.Get(key); earlier != nil && claim.After == "" && claim.Covered == nil {
-		claim.Covered = t.usage.charge(earlier)
+	key := keyOf(&write.PendingCharge)
+	if earlier := l.usage.Get(key); earlier != nil && write.After == "" && write.Covered == nil {
+		write.Covered = l.usage.charge(earlier)
 	}
 	var accounts []*account
-	for _, a := range t.accounts {
-		if claim.Resources != nil && !claim.Uncountable && !slices.ContainsFunc(Limited(a.budget), claim.asks) {
+	for _, a := range l.accounts {
+		if write.Resources != nil && !write.Uncountable && !slices.ContainsFunc(Limited(a.budget), write.asks) {
 			continue
 		}
-		if selected, err := t.selects(ctx, a.budget, claim.Namespace); err != nil {
+		if selected, err := l.selects(ctx, a.budget, write.Namespace); err != nil {
 			return Outcome{}, err
 		} else if selected {
 			accounts, outcome.Budgets = append(accounts, a), append(outcome.Budgets, a.budget)
-			outcome.Objections = append(outcome.Objections, judge(a.budget, &claim)...)
+			outcome.Objections = append(outcome.Objections, judge(a.budget, &write)...)
 		}
 	}
-	nameHolders(outcome.Objections, &claim, func() *Usage { return t.usage })
+	nameHolders(outcome.Objections, &write, func() *Usage { return l.usage })
 
 	added := corev1.ResourceList{}
-	for name := range claim.Resources {
-		added[name] = uncovered(&claim.Reservation, name)
+	for name := range write.Resources {
+		added[name] = uncovered(&write.PendingCharge, name)
 	}
-	admitted := claim.Commit && !outcome.refused()
+	admitted := write.Commit && !outcome.refused()
 	for _, a := range accounts {
 		if admitted {
 			addTo(a.budget.Status.Used, added)
@@ -84,19 +84,19 @@ func (t *Tally) Claim(ctx context.Context, claim Claim) (outcome Outcome, err er
 			a.refused[key] = pod.AddResources(a.refused[key], Growth(a.refused[key], added))
 		}
 	}
-	if admitted && claim.Request == "" && len(added) > 0 {
-		addTo(added, claim.Covered)
-		t.usage.Put(Holder{Key: key, Resources: added})
+	if admitted && write.Request == "" && len(added) > 0 {
+		addTo(added, write.Covered)
+		l.usage.Put(Holder{Key: key, Resources: added})
 	}
 	return outcome, nil
 }
 
 // Release implements Ledger. Files do not change during a run, so nothing is ever taken back.
-func (*Tally) Release(context.Context, Claim) {}
+func (*OfflineLedger) Release(context.Context, Write) {}
 
-// Glance implements Ledger.
-func (t *Tally) Glance(ctx context.Context, namespace string) []*v1alpha1.Budget {
-	outcome, _ := t.Claim(ctx, Claim{Reservation: v1alpha1.Reservation{Namespace: namespace}})
+// CachedBudgets implements Ledger.
+func (l *OfflineLedger) CachedBudgets(ctx context.Context, namespace string) []*v1alpha1.Budget {
+	outcome, _ := l.Admit(ctx, Write{PendingCharge: v1alpha1.PendingCharge{Namespace: namespace}})
 	return outcome.Budgets
 }
 
@@ -109,8 +109,8 @@ type Line struct {
 }
 
 // Lines lists every limit, in order.
-func (t *Tally) Lines() (lines []Line) {
-	for _, a := range t.accounts {
+func (l *OfflineLedger) Lines() (lines []Line) {
+	for _, a := range l.accounts {
 		refused := corev1.ResourceList{}
 		for _, resources := range a.refused {
 			addTo(refused, resources)

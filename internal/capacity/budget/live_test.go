@@ -17,7 +17,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-// ledgers is as much of an API server as a Reserver needs. Only its one goroutine calls it.
+// ledgers is as much of an API server as a LiveLedger needs. Only its one goroutine calls it.
 type ledgers struct {
 	client.Client
 	budgets []*v1alpha1.Budget
@@ -62,18 +62,18 @@ func (w ledgerWriter) Update(_ context.Context, object client.Object, _ ...clien
 	return nil
 }
 
-func claimOf(name string) Claim {
-	return Claim{Commit: true, Reservation: reservationOf(Requests, name, name, 1)}
+func writeOf(name string) Write {
+	return Write{Commit: true, PendingCharge: pendingChargeOf(Requests, name, name, 1)}
 }
 
 func TestClaimsThatArriveDuringARoundShareTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := make(chan struct{})
 		server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}, beforeWrite: func(*v1alpha1.Budget) error { <-slow; return nil }}
-		reserver, admitted := NewReserver(server), make(chan string, 50)
+		ledger, admitted := NewLiveLedger(server), make(chan string, 50)
 		for i := range cap(admitted) {
 			go func() {
-				if outcome, err := reserver.Claim(t.Context(), claimOf(fmt.Sprint(i))); err == nil && !outcome.refused() {
+				if outcome, err := ledger.Admit(t.Context(), writeOf(fmt.Sprint(i))); err == nil && !outcome.refused() {
 					admitted <- fmt.Sprint(i)
 				}
 			}()
@@ -81,7 +81,7 @@ func TestClaimsThatArriveDuringARoundShareTheNext(t *testing.T) {
 		}
 		close(slow)
 		synctest.Wait()
-		if entries := len(server.budgets[0].Status.Reservations); len(admitted) != 10 || entries != 10 || server.writes != 2 {
+		if entries := len(server.budgets[0].Status.PendingCharges); len(admitted) != 10 || entries != 10 || server.writes != 2 {
 			t.Errorf("%d admitted with %d entries in %d writes, want 10, 10 and 2", len(admitted), entries, server.writes)
 		}
 	})
@@ -96,8 +96,8 @@ func TestRefusalAfterAConflictLeavesNothingInAnotherBudget(t *testing.T) {
 		server.budgets[1].Status.Used = gpus(10)
 		return apierrors.NewConflict(schema.GroupResource{}, b.Name, nil)
 	}
-	outcome, err := NewReserver(server).Claim(t.Context(), claimOf("job"))
-	if left := server.budgets[0].Status.Reservations; err != nil || !outcome.refused() || len(left) > 0 {
+	outcome, err := NewLiveLedger(server).Admit(t.Context(), writeOf("job"))
+	if left := server.budgets[0].Status.PendingCharges; err != nil || !outcome.refused() || len(left) > 0 {
 		t.Errorf("got %+v and %v, with %v left", outcome, err, left)
 	}
 }
@@ -106,13 +106,13 @@ func TestAbandonedClaimIsNeverAdmittedAndGivesItsShareBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}, beforeWrite: func(*v1alpha1.Budget) error { cancel(); return nil }}
-		reserver := NewReserver(server)
+		ledger := NewLiveLedger(server)
 		for range 2 {
-			if _, err := reserver.Claim(ctx, claimOf("job")); !errors.Is(err, context.Canceled) {
+			if _, err := ledger.Admit(ctx, writeOf("job")); !errors.Is(err, context.Canceled) {
 				t.Errorf("got %v", err)
 			}
 			synctest.Wait()
-			if left := server.budgets[0].Status.Reservations; len(left) > 0 {
+			if left := server.budgets[0].Status.PendingCharges; len(left) > 0 {
 				t.Errorf("it left %v", left)
 			}
 		}
@@ -125,7 +125,7 @@ func TestUnwritableLedgerStopsAClaimUnlessItOnlyWarns(t *testing.T) {
 			broken := errors.New("broken")
 			server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}, beforeWrite: func(*v1alpha1.Budget) error { return broken }}
 			server.budgets[0].Spec.ValidationActions = []admissionregistrationv1.ValidationAction{action}
-			if _, err := NewReserver(server).Claim(t.Context(), claimOf("job")); errors.Is(err, broken) != (action == admissionregistrationv1.Deny) {
+			if _, err := NewLiveLedger(server).Admit(t.Context(), writeOf("job")); errors.Is(err, broken) != (action == admissionregistrationv1.Deny) {
 				t.Errorf("under %s: %v", action, err)
 			}
 		})
@@ -135,23 +135,23 @@ func TestUnwritableLedgerStopsAClaimUnlessItOnlyWarns(t *testing.T) {
 func TestFullLedgerTakesNoMore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}}
-		server.budgets[0].Status.Reservations = make([]v1alpha1.Reservation, v1alpha1.MaxReservations)
-		if outcome, err := NewReserver(server).Claim(t.Context(), claimOf("job")); err != nil || !outcome.refused() || server.writes > 0 {
+		server.budgets[0].Status.PendingCharges = make([]v1alpha1.PendingCharge, v1alpha1.MaxPendingCharges)
+		if outcome, err := NewLiveLedger(server).Admit(t.Context(), writeOf("job")); err != nil || !outcome.refused() || server.writes > 0 {
 			t.Errorf("got %+v and %v, after %d writes", outcome.Objections, err, server.writes)
 		}
 	})
 }
 
-// The schema would refuse the whole ledger over such an entry, and with it everyone's claims.
+// The schema would refuse the whole ledger over such an entry, and with it everyone's writes.
 func TestClaimWithHundredsOfResourcesFitsTheLedger(t *testing.T) {
-	server, claim := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}}, claimOf("job")
+	server, write := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}}, writeOf("job")
 	for i := range 300 {
-		claim.Resources[corev1.ResourceName(fmt.Sprint("example.com/device-", i))] = claim.Resources[gpu]
+		write.Resources[corev1.ResourceName(fmt.Sprint("example.com/device-", i))] = write.Resources[gpu]
 	}
-	if _, err := NewReserver(server).Claim(t.Context(), claim); err != nil {
+	if _, err := NewLiveLedger(server).Admit(t.Context(), write); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(gpus(1), corev1.ResourceList(server.budgets[0].Status.Reservations[0].Resources)); diff != "" {
+	if diff := cmp.Diff(gpus(1), corev1.ResourceList(server.budgets[0].Status.PendingCharges[0].Resources)); diff != "" {
 		t.Errorf("the entry (-want +got):\n%s", diff)
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 const (
 	roundTimeout = 3 * time.Second
-	// patience is how long a claim waits for the controller, and retryDelay how often it looks.
+	// patience is how long a write waits for the controller, and retryDelay how often it looks.
 	patience   = 2 * time.Second
 	retryDelay = 20 * time.Millisecond
 	// For the time of contention after a conflict, rounds have pauses between them.
@@ -28,10 +28,10 @@ const (
 	maxPause   = 150 * time.Millisecond
 )
 
-// Reserver is the Ledger of a cluster. It reads budgets and namespaces from the API server, never
+// LiveLedger is the Ledger of a cluster. It reads budgets and namespaces from the API server, never
 // from a cache, so no budget or label can be missed. To afford that it works in rounds: all the
-// claims that arrived during one share the next one's reads and writes.
-type Reserver struct {
+// writes that arrived during one share the next one's reads and writes.
+type LiveLedger struct {
 	client  client.Client
 	holders holderFinder
 	// These belong to the one goroutine that runs rounds.
@@ -43,11 +43,11 @@ type Reserver struct {
 	running bool
 }
 
-var _ Ledger = (*Reserver)(nil)
+var _ Ledger = (*LiveLedger)(nil)
 
-// ticket is a claim that waits for its outcome.
+// ticket is a write that waits for its outcome.
 type ticket struct {
-	Claim
+	Write
 	waitUntil time.Time
 	abandoned <-chan struct{}
 	done      chan struct{}
@@ -59,51 +59,51 @@ type ticket struct {
 	ledgers []*v1alpha1.Budget
 }
 
-// NewReserver takes a client without a cache.
-func NewReserver(c client.Client) *Reserver {
-	return &Reserver{client: c, holders: holderFinder{reader: c, turn: semaphore.NewWeighted(1)}}
+// NewLiveLedger takes a client without a cache.
+func NewLiveLedger(c client.Client) *LiveLedger {
+	return &LiveLedger{client: c, holders: holderFinder{reader: c, turn: semaphore.NewWeighted(1)}}
 }
 
-// Claim implements Ledger.
-func (r *Reserver) Claim(ctx context.Context, claim Claim) (Outcome, error) {
-	t := &ticket{Claim: claim, waitUntil: time.Now().Add(patience), abandoned: ctx.Done(), done: make(chan struct{})}
-	r.submit(t)
+// Admit implements Ledger.
+func (l *LiveLedger) Admit(ctx context.Context, write Write) (Outcome, error) {
+	t := &ticket{Write: write, waitUntil: time.Now().Add(patience), abandoned: ctx.Done(), done: make(chan struct{})}
+	l.submit(t)
 	select {
 	case <-t.done:
 	case <-ctx.Done():
 	}
 	// An abandoned ticket is done without being judged, so its outcome must not be believed.
 	if ctx.Err() != nil {
-		if claim.Commit {
-			r.submit(&ticket{Claim: claim.release(), waitUntil: time.Now().Add(patience), abandoned: ctx.Done(), done: make(chan struct{})})
+		if write.Commit {
+			l.submit(&ticket{Write: write.release(), waitUntil: time.Now().Add(patience), abandoned: ctx.Done(), done: make(chan struct{})})
 		}
 		return Outcome{}, fmt.Errorf("the API server was too slow to reserve a share: %w", ctx.Err())
 	}
-	nameHolders(t.outcome.Objections, &claim, sync.OnceValue(func() *Usage { return r.holders.usageIn(ctx, claim.Namespace) }))
+	nameHolders(t.outcome.Objections, &write, sync.OnceValue(func() *Usage { return l.holders.usageIn(ctx, write.Namespace) }))
 	return t.outcome, t.err
 }
 
-func (r *Reserver) submit(t *ticket) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.arrived = append(r.arrived, t); !r.running {
-		r.running = true
-		go r.run()
+func (l *LiveLedger) submit(t *ticket) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.arrived = append(l.arrived, t); !l.running {
+		l.running = true
+		go l.run()
 	}
 }
 
-// Release implements Ledger. Each round first removes what its claims had reserved.
-func (r *Reserver) Release(ctx context.Context, claim Claim) {
-	_, _ = r.Claim(ctx, claim.release())
+// Release implements Ledger. Each round first removes what its writes had reserved.
+func (l *LiveLedger) Release(ctx context.Context, write Write) {
+	_, _ = l.Admit(ctx, write.release())
 }
 
-// Glance implements Ledger. It takes whatever the API server's cache has, where a round can wait
+// CachedBudgets implements Ledger. It takes whatever the API server's cache has, where a round can wait
 // 100 ms for that cache to catch up.
-func (r *Reserver) Glance(ctx context.Context, name string) (budgets []*v1alpha1.Budget) {
+func (l *LiveLedger) CachedBudgets(ctx context.Context, name string) (budgets []*v1alpha1.Budget) {
 	var list v1alpha1.BudgetList
 	var namespace corev1.Namespace
-	if r.client.List(ctx, &list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}) != nil || len(list.Items) == 0 ||
-		r.client.Get(ctx, client.ObjectKey{Name: name}, &namespace) != nil {
+	if l.client.List(ctx, &list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}) != nil || len(list.Items) == 0 ||
+		l.client.Get(ctx, client.ObjectKey{Name: name}, &namespace) != nil {
 		return nil
 	}
 	for i := range list.Items {
@@ -114,23 +114,23 @@ func (r *Reserver) Glance(ctx context.Context, name string) (budgets []*v1alpha1
 	return budgets
 }
 
-func (r *Reserver) run() {
+func (l *LiveLedger) run() {
 	var open []*ticket
 	for {
-		r.mu.Lock()
-		open, r.arrived = append(open, r.arrived...), nil
-		r.running = len(open) > 0
-		r.mu.Unlock()
+		l.mu.Lock()
+		open, l.arrived = append(open, l.arrived...), nil
+		l.running = len(open) > 0
+		l.mu.Unlock()
 		if len(open) == 0 {
 			return
 		}
 		var conflict bool
 		start := time.Now()
-		if open, conflict = r.round(open); conflict {
-			r.lastConflict = start
+		if open, conflict = l.round(open); conflict {
+			l.lastConflict = start
 		}
 		switch {
-		case time.Since(r.lastConflict) < contention:
+		case time.Since(l.lastConflict) < contention:
 			// Fewer and larger rounds cost the API server less, and leave the other writers a gap.
 			took := min(time.Since(start), maxPause/3)
 			time.Sleep(took + rand.N(2*took+1))
@@ -141,24 +141,24 @@ func (r *Reserver) run() {
 }
 
 // round returns the tickets that are still open, and whether another writer came first.
-func (r *Reserver) round(tickets []*ticket) (open []*ticket, conflict bool) {
+func (l *LiveLedger) round(tickets []*ticket) (open []*ticket, conflict bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), roundTimeout)
 	defer cancel()
 
 	// Whatever comes between reading a ledger and writing it gives others time to cause a conflict.
-	if r.hadBudgets {
-		r.readNamespaces(ctx, tickets)
+	if l.hadBudgets {
+		l.readNamespaces(ctx, tickets)
 	}
 	var list v1alpha1.BudgetList
-	err := r.client.List(ctx, &list)
-	if r.hadBudgets = len(list.Items) > 0; r.hadBudgets {
-		r.readNamespaces(ctx, tickets)
+	err := l.client.List(ctx, &list)
+	if l.hadBudgets = len(list.Items) > 0; l.hadBudgets {
+		l.readNamespaces(ctx, tickets)
 	}
 	failed := map[*v1alpha1.Budget]error{}
 	for _, b := range decide(list.Items, tickets) {
 		b.ManagedFields = nil // The API server keeps its own, and need not parse these.
 		// A budget that only warns must not hold anything up.
-		if err := r.client.Status().Update(ctx, b); apierrors.IsConflict(err) || err != nil && Denies(b) {
+		if err := l.client.Status().Update(ctx, b); apierrors.IsConflict(err) || err != nil && Denies(b) {
 			failed[b], conflict = err, conflict || apierrors.IsConflict(err)
 		}
 	}
@@ -176,12 +176,12 @@ func (r *Reserver) round(tickets []*ticket) (open []*ticket, conflict bool) {
 	return open, conflict
 }
 
-func (r *Reserver) readNamespaces(ctx context.Context, tickets []*ticket) {
+func (l *LiveLedger) readNamespaces(ctx context.Context, tickets []*ticket) {
 	read := map[string]*corev1.Namespace{}
 	for _, t := range tickets {
 		if t.namespace == nil && t.err == nil && read[t.Namespace] == nil {
 			namespace := &corev1.Namespace{}
-			if err := r.client.Get(ctx, client.ObjectKey{Name: t.Namespace}, namespace); err != nil {
+			if err := l.client.Get(ctx, client.ObjectKey{Name: t.Namespace}, namespace); err != nil {
 				t.err = fmt.Errorf("reading the namespace: %w", err)
 				continue
 			}
@@ -220,7 +220,7 @@ func (t *ticket) isAbandoned() bool {
 
 // decide gives each ticket its outcome, in order, and returns the budgets whose ledgers that
 // changes. It starts by removing the tickets' own entries, which a round that stored only some of
-// its budgets leaves. So a claim that is refused in the end has nothing reserved anywhere.
+// its budgets leaves. So a write that is refused in the end has nothing reserved anywhere.
 func decide(budgets []v1alpha1.Budget, tickets []*ticket) (changed []*v1alpha1.Budget) {
 	byID := map[string]*ticket{}
 	for _, t := range tickets {
@@ -229,8 +229,8 @@ func decide(budgets []v1alpha1.Budget, tickets []*ticket) (changed []*v1alpha1.B
 	selectors, before := make([]labels.Selector, len(budgets)), make([][]string, len(budgets))
 	for i := range budgets {
 		b := &budgets[i]
-		selectors[i], before[i] = Selector(b), reservationIDs(b)
-		b.Status.Reservations = slices.DeleteFunc(b.Status.Reservations, func(r v1alpha1.Reservation) bool {
+		selectors[i], before[i] = Selector(b), pendingIDs(b)
+		b.Status.PendingCharges = slices.DeleteFunc(b.Status.PendingCharges, func(r v1alpha1.PendingCharge) bool {
 			if t := byID[r.ID]; t != nil {
 				t.ledgers = append(t.ledgers, b)
 			}
@@ -249,7 +249,7 @@ func decide(budgets []v1alpha1.Budget, tickets []*ticket) (changed []*v1alpha1.B
 		t.decide()
 	}
 	for i := range budgets {
-		if !slices.Equal(before[i], reservationIDs(&budgets[i])) {
+		if !slices.Equal(before[i], pendingIDs(&budgets[i])) {
 			changed = append(changed, &budgets[i])
 		}
 	}
@@ -258,8 +258,8 @@ func decide(budgets []v1alpha1.Budget, tickets []*ticket) (changed []*v1alpha1.B
 
 func (t *ticket) decide() {
 	for _, b := range t.outcome.Budgets {
-		if reason := notYet(b, t.namespace, &t.Claim); reason == "" {
-			t.outcome.Objections = append(t.outcome.Objections, judge(b, &t.Claim)...)
+		if reason := reasonToWait(b, t.namespace, &t.Write); reason == "" {
+			t.outcome.Objections = append(t.outcome.Objections, judge(b, &t.Write)...)
 		} else if Denies(b) {
 			t.outcome.Objections = append(t.outcome.Objections, Objection{Budget: b, Message: reason, passing: true})
 		}
@@ -269,16 +269,16 @@ func (t *ticket) decide() {
 		return
 	}
 	for _, b := range t.outcome.Budgets {
-		if t.concerns(b) && len(b.Status.Reservations) < v1alpha1.MaxReservations {
-			b.Status.Reservations = append(b.Status.Reservations, t.entryFor(b))
+		if t.concerns(b) && len(b.Status.PendingCharges) < v1alpha1.MaxPendingCharges {
+			b.Status.PendingCharges = append(b.Status.PendingCharges, t.entryFor(b))
 		}
 	}
 }
 
-func reservationIDs(b *v1alpha1.Budget) []string {
-	ids := make([]string, len(b.Status.Reservations))
+func pendingIDs(b *v1alpha1.Budget) []string {
+	ids := make([]string, len(b.Status.PendingCharges))
 	for i := range ids {
-		ids[i] = b.Status.Reservations[i].ID
+		ids[i] = b.Status.PendingCharges[i].ID
 	}
 	slices.Sort(ids)
 	return ids

@@ -9,9 +9,9 @@ import (
 
 func TestAnObjectThatIsRefusedTwiceCountsAtItsLargest(t *testing.T) {
 	everywhere := func(context.Context, *v1alpha1.Budget, string) (bool, error) { return true, nil }
-	tally := NewTally([]*v1alpha1.Budget{budgetOf("a", 10)}, NewUsage(), everywhere)
-	for _, claim := range []v1alpha1.Reservation{reservationOf(Requests, "job", "1", 100), reservationOf(Requests, "job", "2", 50)} {
-		if _, err := tally.Claim(t.Context(), Claim{Commit: true, Reservation: claim}); err != nil {
+	tally := NewOfflineLedger([]*v1alpha1.Budget{budgetOf("a", 10)}, NewUsage(), everywhere)
+	for _, write := range []v1alpha1.PendingCharge{pendingChargeOf(Requests, "job", "1", 100), pendingChargeOf(Requests, "job", "2", 50)} {
+		if _, err := tally.Admit(t.Context(), Write{Commit: true, PendingCharge: write}); err != nil {
 			t.Fatal(err)
 		}
 	}
