@@ -1,4 +1,4 @@
-// Bench measures Usher beside the API server's own policy engine, on Linux. docs/performance.md
+// Bench measures Usher beside the API server's own policy engine, on Linux. docs/reference/performance.md
 // has the method. Arguments name the parts to run, of check, admission and suites; the default is all.
 package main
 

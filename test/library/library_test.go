@@ -73,7 +73,7 @@ func TestCasesPassAndBreakEveryRule(t *testing.T) {
 }
 
 func TestEachPolicyIsComplete(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(controlplane.Root(), "docs", "library.md"))
+	manual, err := os.ReadFile(filepath.Join(controlplane.Root(), "docs", "reference", "library.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +93,7 @@ func TestEachPolicyIsComplete(t *testing.T) {
 				t.Errorf("want a test file with %q; reading it gave the error %v", want, err)
 			}
 			if !strings.Contains(string(manual), "/"+name+".yaml)") {
-				t.Error("docs/library.md does not list it")
+				t.Error("docs/reference/library.md does not list it")
 			}
 		})
 	}

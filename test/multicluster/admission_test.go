@@ -59,7 +59,7 @@ func (tn *tenant) awaitUsed(want int64) {
 	})
 }
 
-// capRequests is the policy that docs/work.md quotes.
+// capRequests is the policy that docs/reference/work.md quotes.
 func (tn *tenant) capRequests(gpus int) string {
 	return fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: Policy, metadata: {name: %[1]s}, spec: {
   matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
@@ -107,7 +107,7 @@ spec:
 `, tn.name, strings.ReplaceAll(gpuTemplate("worker", 8), "\n", ""))
 
 	refusal := strings.ReplaceAll(hub.Refused(t, file, "apply", "-f", "-"), "policy "+tn.name, "policy gpu-requests")
-	manual := read(t, filepath.Join(controlplane.Root(), "docs", "work.md"))
+	manual := read(t, filepath.Join(controlplane.Root(), "docs", "reference", "work.md"))
 	harness.Contains(t, refusal, string(regexp.MustCompile("(?s)```\n(admission webhook.*?)\n```").FindSubmatch(manual)[1]))
 
 	file += `  - apiVersion: v1

@@ -206,7 +206,7 @@ func TestEC2PolicyHasTheActionsInUse(t *testing.T) {
 	s.remove(spec.Name)
 	s.wantNothingLeft()
 
-	page := read(t, filepath.Join(controlplane.Root(), "docs", "providers.md"))
+	page := read(t, filepath.Join(controlplane.Root(), "docs", "reference", "providers.md"))
 	var policy struct{ Statement []struct{ Action []string } }
 	check(t, json.Unmarshal([]byte(regexp.MustCompile("(?s)```json(.*?)```").FindStringSubmatch(page)[1]), &policy))
 	var allowed []string

@@ -129,11 +129,11 @@ func readQueries(t *testing.T) (queries []query) {
 	return queries
 }
 
-// readReference maps the first cell of each row of docs/metrics.md that starts with prefix to the other cells.
+// readReference maps the first cell of each row of docs/reference/metrics.md that starts with prefix to the other cells.
 func readReference(t *testing.T, prefix string) map[string][]string {
 	t.Helper()
 	rows := map[string][]string{}
-	for line := range strings.Lines(strings.ReplaceAll(readFile(t, "docs/metrics.md"), "`", "")) {
+	for line := range strings.Lines(strings.ReplaceAll(readFile(t, "docs/reference/metrics.md"), "`", "")) {
 		if strings.HasPrefix(line, "| "+prefix) {
 			cells := strings.Split(line, "|")
 			for i := range cells {
