@@ -115,7 +115,7 @@ func checkSamples(t *testing.T, dir string) {
 			t.Errorf("applying the samples again: %s", line)
 		}
 	}
-	files, err := filepath.Glob(filepath.Join(controlplane.Root(), "config", "samples", "refused", "*.yaml"))
+	files, err := filepath.Glob(filepath.Join(controlplane.Root(), "config", "refused-samples", "*.yaml"))
 	if err != nil || len(files) == 0 {
 		t.Fatalf("found no refused samples: %v", err)
 	}
@@ -136,7 +136,7 @@ func checkSuggestions(t *testing.T, output string) {
 	export := lines[1] + "; "
 	for _, line := range lines[2:] {
 		switch _, noCurl := exec.LookPath("curl"); {
-		case strings.Contains(line, "/refused/"):
+		case strings.Contains(line, "/refused-samples/"):
 			harness.Contains(t, mustShell(t, t.TempDir(), export+"! "+line), "denied the request")
 		case !strings.HasPrefix(line, "curl "):
 			mustShell(t, t.TempDir(), export+line)

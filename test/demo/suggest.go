@@ -13,7 +13,7 @@ func (d *demo) suggest() {
 		"bin/kubectl get usher -A",
 		"bin/kubectl describe -n team-a provreq/training",
 		"bin/kubectl explain policy.spec.defaults",
-		"bin/kubectl apply -f config/samples/refused/proxy-invalid.yaml",
+		"bin/kubectl apply -f config/refused-samples/proxy-invalid.yaml",
 		// Many machines list loopback in NO_PROXY, and curl would then go around the proxy.
 		`curl -sS --noproxy '' --proxy "$(` + proxyURL + `)" ` + d.site.URL,
 	} {

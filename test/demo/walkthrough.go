@@ -8,7 +8,7 @@ var walkthrough = []step{
 		kubectl("get policy/gpu-requests", "True Enforced"),
 	}},
 	{"A misspelt policy is refused before it can do harm", []action{
-		refused("apply -f config/samples/refused/policy-misspelt.yaml",
+		refused("apply -f config/refused-samples/policy-misspelt.yaml",
 			"spec.validations[0].expression: line 1, column 17", `did you mean "podSets"?`),
 	}},
 	{"A request that sets no parameters gets the policy's defaults", []action{
@@ -17,7 +17,7 @@ var walkthrough = []step{
 			"a map[BookingSeconds:3600 ValidUntilSeconds:900]"),
 	}},
 	{"A bad request is refused with every reason at once", []action{
-		refused("apply -f config/samples/refused/request-oversized.yaml",
+		refused("apply -f config/refused-samples/request-oversized.yaml",
 			"3 violations", "ValidUntilSeconds", "asks for 128 nvidia.com/gpu", "rule gpu-model"),
 	}},
 	{"The good request is provisioned: placeholder pods hold its 16 GPUs", []action{
@@ -30,7 +30,7 @@ var walkthrough = []step{
 		kubectl("apply -f config/samples/budget.yaml"),
 		kubectl("wait budget/team-a --for=condition=Ready --timeout=2m"),
 		kubectl("get budget/team-a", "nvidia.com/gpu 16/24"),
-		refused("apply -f config/samples/refused/request-over-budget.yaml", "would take team-a to 32 of 24 nvidia.com/gpu", "training holds 16"),
+		refused("apply -f config/refused-samples/request-over-budget.yaml", "would take team-a to 32 of 24 nvidia.com/gpu", "training holds 16"),
 	}},
 	{"A Proxy starts, and a page is fetched through it", []action{
 		kubectl("apply -f config/samples/proxy-provider.yaml -f config/samples/proxy.yaml"),

@@ -1,4 +1,4 @@
-# Within the policy's size, but request.yaml already holds 16 of the team's 24 GPUs.
+# Within the policy's size, but ../samples/request.yaml already holds 16 of the team's 24 GPUs.
 apiVersion: autoscaling.x-k8s.io/v1
 kind: ProvisioningRequest
 metadata:

@@ -1,4 +1,4 @@
-# Refused for three reasons at once: two rules of ../policy.yaml, and one of Usher's own.
+# Refused for three reasons at once: two rules of ../samples/policy.yaml, and one of Usher's own.
 apiVersion: v1
 kind: PodTemplate
 metadata:
