@@ -7,7 +7,7 @@ chart=config/chart
 bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
 bin/controller-gen object paths=./internal/kube/provreq/...
 bin/controller-gen rbac:roleName=usher-controllers,fileName=roles.yaml output:rbac:dir=$chart/generated \
-	paths=./certs paths=./cmd/... paths=./controllers/... paths=./webhooks
+	paths=./certs paths=./cmd/... paths=./controllers/... paths=./internal/admission/... paths=./internal/capacity/... paths=./webhooks
 
 cp config/crd/*.yaml config/crd/upstream/*.yaml $chart/generated/
 # Under this name, kubectl apply -f passes it by.

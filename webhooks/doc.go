@@ -5,15 +5,14 @@
 // denial is always complete, and a replica need not have seen the newest configuration.
 package webhooks
 
-// The webhooks read what rules refer to, and write only a budget's reservations and a policy's last
+// The webhooks read what rules refer to, and write only a budget's pending charges and a policy's last
 // failure. ConfigMap is the one kind of parameter that needs no further right.
 //
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=memberclusters;policies;policyexceptions,verbs=get;list;watch
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets;proxies;proxyproviders;works,verbs=list
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets;proxyproviders,verbs=list
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=gpuclasses,verbs=get;list
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets/status,verbs=update
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=policies/status,verbs=patch
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list
 // +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=configmaps;limitranges;namespaces,verbs=get;list;watch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=podtemplates,verbs=get
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=node.k8s.io,resources=runtimeclasses,verbs=get;list;watch

@@ -92,7 +92,7 @@ type BudgetStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	Summary string `json:"summary,omitempty"`
-	// reservations are writes that were admitted and are not in used yet.
+	// reservations are the pending charges: writes that were admitted and are not in used yet.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1024

@@ -2,11 +2,12 @@
 // pending charges of writes that have landed or no longer can.
 package budget
 
-// A request that is older than Usher is given its record by a patch, from its templates.
+// Each charged kind declares the right to watch it. A request that is older than Usher is given
+// its record by a patch, from its templates.
 //
-// +kubebuilder:rbac:groups=usher.dev,resources=budgets;proxies;works,verbs=get;list;watch
+// +kubebuilder:rbac:groups=usher.dev,resources=budgets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=usher.dev,resources=budgets/status,verbs=update
-// +kubebuilder:rbac:groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups="",resources=namespaces;pods;podtemplates,verbs=get;list;watch
+// +kubebuilder:rbac:groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=patch
+// +kubebuilder:rbac:groups="",resources=namespaces;podtemplates,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=limitranges,verbs=list
 // +kubebuilder:rbac:groups=node.k8s.io,resources=runtimeclasses,verbs=get

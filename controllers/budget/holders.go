@@ -2,6 +2,7 @@ package budget
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,14 +19,14 @@ import (
 
 // holderOf fails only when ctx ends: a reflector would skip the object, and so count it as zero.
 func (v *view) holderOf(ctx context.Context, resource string, object client.Object) (budget.Holder, error) {
-	if holder, ok := budget.HolderOf(ctx, object); ok {
-		return holder, nil
+	if watched[resource].metadataOnly {
+		return budget.NewHolder(resource, object), nil
 	}
-	if request, ok := object.(*provreqv1.ProvisioningRequest); ok && budget.Counts(request) {
-		resources, err := v.recordLate(ctx, request)
-		return budget.RequestHolder(request, resources), err
+	holder, err := watched[resource].HolderOf(ctx, object)
+	if errors.Is(err, budget.ErrNoRecord) {
+		holder.Resources, err = v.recordLate(ctx, object.(*provreqv1.ProvisioningRequest))
 	}
-	return budget.NewHolder(resource, object), nil
+	return holder, err
 }
 
 // recordLate gives the demand of a request that was stored before Usher saw it, and fixes it as

@@ -3,6 +3,7 @@ package budget
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -92,13 +93,20 @@ func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget) (new
 		behind = behind || u.Behind(b)
 		joined, newest = u.Uncounted(b)
 	})
+	var few, all []string
+	for _, kind := range budget.Kinds {
+		all = append(all, kind.Resource)
+		if !kind.Numerous {
+			few = append(few, kind.Resource)
+		}
+	}
 	switch {
 	case behind:
 	case b.Status.ObservedGeneration != b.Generation || len(joined) > 1:
 		// A cluster has too many pods to list again, and a request that they consume is listed.
-		current, err = r.view.caughtUp(ctx, metav1.NamespaceAll, budget.Namespaces, budget.Requests, budget.Proxies, budget.Works)
+		current, err = r.view.caughtUp(ctx, metav1.NamespaceAll, slices.Insert(few, 0, budget.Namespaces)...)
 	case len(joined) == 1:
-		current, err = r.view.caughtUp(ctx, joined[0], budget.Requests, budget.Proxies, budget.Works, budget.Pods)
+		current, err = r.view.caughtUp(ctx, joined[0], all...)
 	default:
 		current = true
 	}
@@ -110,7 +118,7 @@ func (r *reconciler) lostWrites(ctx context.Context, b *v1alpha1.Budget) (map[st
 	expiry, _ := r.expiries.LoadOrStore(b.Name, &budget.Expiry{})
 	return expiry.(*budget.Expiry).Lost(b.Status.PendingCharges, time.Now(), func(pending *v1alpha1.PendingCharge) (over bool, _ error) {
 		stored := &metav1.PartialObjectMetadata{}
-		stored.SetGroupVersionKind(watched[pending.Resource].kind)
+		stored.SetGroupVersionKind(watched[pending.Resource].GroupVersionKind)
 		err := r.client.Get(ctx, client.ObjectKey{Namespace: pending.Namespace, Name: pending.Name}, stored)
 		if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
 			return true, nil

@@ -77,7 +77,7 @@ func (v *view) Start(ctx context.Context) error {
 func (v *view) caughtUp(ctx context.Context, namespace string, resources ...string) (bool, error) {
 	for _, resource := range resources {
 		list := &metav1.PartialObjectMetadataList{}
-		list.SetGroupVersionKind(watched[resource].kind.GroupVersion().WithKind(watched[resource].kind.Kind + "List"))
+		list.SetGroupVersionKind(watched[resource].GroupVersion().WithKind(watched[resource].Kind.Kind + "List"))
 		if err := v.client.List(ctx, list, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
 			return false, err
 		}

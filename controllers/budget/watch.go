@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -17,24 +16,28 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/paged"
-	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
-// watched has the kind of each resource in the view, and whether its metadata is enough.
-var watched = map[string]struct {
-	kind         schema.GroupVersionKind
+type watchedKind struct {
+	budget.Kind
 	metadataOnly bool
-}{
-	budget.Namespaces: {corev1.SchemeGroupVersion.WithKind("Namespace"), true},
-	budget.Templates:  {corev1.SchemeGroupVersion.WithKind("PodTemplate"), true},
-	budget.Pods:       {corev1.SchemeGroupVersion.WithKind("Pod"), false},
-	budget.Proxies:    {v1alpha1.GroupVersion.WithKind("Proxy"), false},
-	budget.Works:      {v1alpha1.GroupVersion.WithKind("Work"), false},
-	budget.Requests:   {provreqv1.SchemeGroupVersion.WithKind("ProvisioningRequest"), false},
 }
 
+// watched has each resource in the view: the charged kinds, the namespaces that budgets select,
+// and the templates, whose writes have pending charges too.
+var watched = func() map[string]watchedKind {
+	all := map[string]watchedKind{
+		budget.Namespaces: {budget.Kind{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Namespace")}, true},
+		budget.Templates:  {budget.Kind{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("PodTemplate")}, true},
+	}
+	for _, kind := range budget.Kinds {
+		all[kind.Resource] = watchedKind{Kind: kind}
+	}
+	return all
+}()
+
 func (v *view) watch(ctx context.Context, resource string) {
-	kind := watched[resource].kind
+	kind := watched[resource].GroupVersionKind
 	s := &store{view: v, resource: resource, holderOf: func(object client.Object) (budget.Holder, error) {
 		return v.holderOf(ctx, resource, object)
 	}}

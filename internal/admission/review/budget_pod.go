@@ -45,7 +45,9 @@ func (v *review) countingRequest(ctx context.Context, name string) (*budget.Hold
 	if request == nil || !budget.Counts(request) {
 		return nil, err
 	}
-	return new(budget.RequestHolder(request, corev1.ResourceList{})), nil
+	holder := budget.NewHolder(budget.Requests, request)
+	holder.Resources = corev1.ResourceList{}
+	return &holder, nil
 }
 
 // tieToRequest notes on a new pod which request it consumes: a name alone could later be taken by
@@ -83,14 +85,15 @@ func (v *review) chargePod(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	holder := budget.PodHolder(pod)
+	holder, _ := budget.PodKind.HolderOf(ctx, pod)
 	claim := v.newClaim(holder.Resources)
 	if v.in.Operation == admissionv1.Update {
 		old, err := decode[corev1.Pod](v.in.OldObject)
 		if err != nil {
 			return err
 		}
-		claim.Resources = budget.Growth(budget.PodHolder(old).Resources, holder.Resources)
+		before, _ := budget.PodKind.HolderOf(ctx, old)
+		claim.Resources = budget.Growth(before.Resources, holder.Resources)
 	}
 
 	// A covered pod adds nothing now. It is reserved all the same, so that its share does not come

@@ -48,7 +48,7 @@ type coveredPod struct {
 	request types.UID
 }
 
-// coveredPods has, by the name of a request, what reserved pods leave to it.
+// coveredPods maps a request's name to the demand of the pending pods that it covers.
 func coveredPods(charges []*v1alpha1.PendingCharge, name corev1.ResourceName) map[Key]map[coveredPod]resource.Quantity {
 	pods := map[Key]map[coveredPod]resource.Quantity{}
 	for _, r := range charges {

@@ -18,12 +18,12 @@ const maxEntryResources = 16
 // Ledger judges writes, and keeps those that it admits.
 type Ledger interface {
 	// Admit judges a write by every budget that selects its namespace. Unless one of them refuses
-	// it, a write with Commit is reserved in them all.
+	// it, a write with Commit becomes a pending charge in them all.
 	Admit(ctx context.Context, write Write) (Outcome, error)
 	// Release takes back a write that will not be admitted after all. If it cannot, the
 	// pending charge expires.
 	Release(ctx context.Context, write Write)
-	// CachedBudgets returns the budgets that select a namespace, for a hint. It may miss a new one.
+	// CachedBudgets returns the budgets that select a namespace, for a warning. It may miss a new one.
 	CachedBudgets(ctx context.Context, namespace string) []*v1alpha1.Budget
 }
 
@@ -59,8 +59,8 @@ type Objection struct {
 	Message string
 	// Resource is set if the reason is a limit.
 	Resource corev1.ResourceName
-	// passing means that the controller should remove the reason in a moment.
-	passing bool
+	// transient means that the controller should remove the reason in a moment.
+	transient bool
 }
 
 func (o *Outcome) refused() bool {
@@ -131,7 +131,7 @@ func judge(b *v1alpha1.Budget, write *Write) (objections []Objection) {
 				"would take %s to %s of %s %s; %s are free, with %s used and %s asked for",
 				b.Name, show(after), show(limit), name, show(excess(limit, before)), show(before), show(write.Resources[name]))})
 		case after.Cmp(before) > 0:
-			return append(objections, Objection{Budget: b, passing: true, Message: fmt.Sprintf(
+			return append(objections, Objection{Budget: b, transient: true, Message: fmt.Sprintf(
 				"another create of ProvisioningRequest %s may still be stored, and there is no room for both that and this pod; try again in a minute", write.Request)})
 		}
 	}

@@ -13,9 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/paged"
-	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 const (
@@ -56,7 +54,7 @@ type holderFinder struct {
 	turn   *semaphore.Weighted
 }
 
-// usageIn is what a namespace's requests, proxies and Works hold, as far as that can be read in a
+// usageIn is what a namespace's objects hold, pods aside, as far as that can be read in a
 // moment. Concurrent callers share the result, and must not change it.
 func (f *holderFinder) usageIn(ctx context.Context, namespace string) *Usage {
 	usage, _, _ := f.shared.Do(namespace, func() (any, error) {
@@ -73,13 +71,15 @@ func (f *holderFinder) usageIn(ctx context.Context, namespace string) *Usage {
 }
 
 func (f *holderFinder) read(ctx context.Context, namespace string, usage *Usage) {
-	put := func(object runtime.Object) error {
-		if holder, ok := HolderOf(ctx, object); ok {
-			usage.Put(holder)
+	for _, kind := range Kinds {
+		if kind.Numerous {
+			continue
 		}
-		return ctx.Err()
-	}
-	for _, empty := range []client.ObjectList{&provreqv1.ProvisioningRequestList{}, &v1alpha1.ProxyList{}, &v1alpha1.WorkList{}} {
-		_ = paged.Each(ctx, f.reader, namespace, empty, holdersPage, put)
+		_ = paged.Each(ctx, f.reader, namespace, kind.new("List").(client.ObjectList), holdersPage, func(object runtime.Object) error {
+			if holder, err := kind.HolderOf(ctx, object.(client.Object)); err == nil {
+				usage.Put(holder)
+			}
+			return ctx.Err()
+		})
 	}
 }

@@ -92,7 +92,7 @@ func (l *LiveLedger) submit(t *ticket) {
 	}
 }
 
-// Release implements Ledger. Each round first removes what its writes had reserved.
+// Release implements Ledger. Each round first removes what its writes had pending.
 func (l *LiveLedger) Release(ctx context.Context, write Write) {
 	_, _ = l.Admit(ctx, write.release())
 }
@@ -198,7 +198,7 @@ func (t *ticket) unfinished(failed map[*v1alpha1.Budget]error) bool {
 	patient := time.Now().Before(t.waitUntil)
 	for _, b := range t.ledgers {
 		if err := failed[b]; err != nil {
-			// One whose caller has gone stays only to take back what it reserved.
+			// One whose caller has gone stays only to take back its pending charges.
 			if patient || apierrors.IsConflict(err) && !t.isAbandoned() {
 				return true
 			}
@@ -206,7 +206,7 @@ func (t *ticket) unfinished(failed map[*v1alpha1.Budget]error) bool {
 		}
 	}
 	refusals := slices.DeleteFunc(slices.Clone(t.outcome.Objections), func(o Objection) bool { return !Denies(o.Budget) })
-	return patient && len(refusals) > 0 && !slices.ContainsFunc(refusals, func(o Objection) bool { return !o.passing })
+	return patient && len(refusals) > 0 && !slices.ContainsFunc(refusals, func(o Objection) bool { return !o.transient })
 }
 
 func (t *ticket) isAbandoned() bool {
@@ -220,7 +220,7 @@ func (t *ticket) isAbandoned() bool {
 
 // decide gives each ticket its outcome, in order, and returns the budgets whose ledgers that
 // changes. It starts by removing the tickets' own entries, which a round that stored only some of
-// its budgets leaves. So a write that is refused in the end has nothing reserved anywhere.
+// its budgets leaves. So a write that is refused in the end has no pending charge anywhere.
 func decide(budgets []v1alpha1.Budget, tickets []*ticket) (changed []*v1alpha1.Budget) {
 	byID := map[string]*ticket{}
 	for _, t := range tickets {
@@ -261,7 +261,7 @@ func (t *ticket) decide() {
 		if reason := reasonToWait(b, t.namespace, &t.Write); reason == "" {
 			t.outcome.Objections = append(t.outcome.Objections, judge(b, &t.Write)...)
 		} else if Denies(b) {
-			t.outcome.Objections = append(t.outcome.Objections, Objection{Budget: b, Message: reason, passing: true})
+			t.outcome.Objections = append(t.outcome.Objections, Objection{Budget: b, Message: reason, transient: true})
 		}
 	}
 	t.ledgers = append(t.ledgers, t.outcome.Budgets...)

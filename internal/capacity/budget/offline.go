@@ -86,7 +86,7 @@ func (l *OfflineLedger) Admit(ctx context.Context, write Write) (outcome Outcome
 	}
 	if admitted && write.Request == "" && len(added) > 0 {
 		addTo(added, write.Covered)
-		l.usage.Put(Holder{Key: key, Resources: added})
+		l.usage.Put(Holder{Key: key, Charge: Charge{Resources: added}})
 	}
 	return outcome, nil
 }

@@ -48,12 +48,12 @@ func (u *Usage) Settle(b *v1alpha1.Budget, lost map[string]bool) {
 		_, deleted := u.gone[r.UID]
 		return lost[r.ID] || deleted || Landed(&r, u.Get(keyOf(&r)))
 	})
-	reserved := map[types.UID]bool{}
+	pending := map[types.UID]bool{}
 	for i := range status.PendingCharges {
-		reserved[status.PendingCharges[i].UID] = true
+		pending[status.PendingCharges[i].UID] = true
 	}
 	for i := range status.PendingCharges {
-		status.PendingCharges[i].Covered = u.covered(&status.PendingCharges[i], reserved)
+		status.PendingCharges[i].Covered = u.covered(&status.PendingCharges[i], pending)
 	}
 	status.Used, status.ObservedGeneration = u.Used(b), b.Generation
 }
@@ -83,9 +83,9 @@ func Landed(r *v1alpha1.PendingCharge, stored *Holder) bool {
 }
 
 // covered is the part of a pending charge that used has already.
-func (u *Usage) covered(r *v1alpha1.PendingCharge, reserved map[types.UID]bool) corev1.ResourceList {
+func (u *Usage) covered(r *v1alpha1.PendingCharge, pending map[types.UID]bool) corev1.ResourceList {
 	if r.RequestUID != "" {
-		if u.counted(r, reserved) {
+		if u.counted(r, pending) {
 			return r.Resources
 		}
 		return nil
@@ -99,7 +99,7 @@ func (u *Usage) covered(r *v1alpha1.PendingCharge, reserved map[types.UID]bool) 
 
 // counted reports whether a pod's request is in used, or still has a pending charge. That the view
 // never saw it deleted shows nothing: it may have come and gone before a listing.
-func (u *Usage) counted(pod *v1alpha1.PendingCharge, reserved map[types.UID]bool) bool {
+func (u *Usage) counted(pod *v1alpha1.PendingCharge, pending map[types.UID]bool) bool {
 	request := u.Get(Key{Requests, pod.Namespace, pod.Request})
-	return reserved[pod.RequestUID] || request != nil && request.UID == pod.RequestUID && request.Resources != nil
+	return pending[pod.RequestUID] || request != nil && request.UID == pod.RequestUID && request.Resources != nil
 }

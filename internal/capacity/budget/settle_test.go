@@ -10,20 +10,20 @@ import (
 
 func TestWhatASettledLedgerHolds(t *testing.T) {
 	type entries = []v1alpha1.PendingCharge
-	job := Holder{Key: Key{Requests, "a", "job"}, UID: "first", Version: "3", Resources: gpus(4)}
-	worker := Holder{Key: Key{Pods, "a", "worker"}, UID: "worker", Version: "4", Resources: gpus(3), Request: "job", RequestUID: "first"}
+	job := Holder{Key: Key{Requests, "a", "job"}, UID: "first", Version: "3", Charge: Charge{Resources: gpus(4)}}
+	worker := Holder{Key: Key{Pods, "a", "worker"}, UID: "worker", Version: "4", Charge: Charge{Resources: gpus(3), Request: "job", RequestUID: "first"}}
 	first, second := pendingChargeOf(Requests, "job", "first", 4), pendingChargeOf(Requests, "job", "second", 5)
 
 	for name, test := range map[string]struct {
-		stored   []Holder
-		reserved entries
-		want     int64
+		stored  []Holder
+		pending entries
+		want    int64
 	}{
 		"a write that landed counts once":       {[]Holder{job}, entries{first}, 4},
 		"attempts at one name hold the largest": {nil, entries{first, second}, 5},
 		"also once one of them is stored":       {[]Holder{job}, entries{first, second}, 5},
 		"a stored request covers its pod":       {[]Holder{job}, entries{coveredWorker()}, 4},
-		"so does one that is only reserved":     {nil, entries{first, coveredWorker()}, 4},
+		"so does one that is only pending":      {nil, entries{first, coveredWorker()}, 4},
 		"one that went unseen does not":         {nil, entries{coveredWorker()}, 3},
 		"a successor comes on top of the pods":  {[]Holder{job, worker}, entries{second}, 8},
 		"and of those in flight":                {nil, entries{first, coveredWorker(), second}, 8},
@@ -33,7 +33,7 @@ func TestWhatASettledLedgerHolds(t *testing.T) {
 		for _, h := range test.stored {
 			usage.Put(h)
 		}
-		b.Status.PendingCharges = test.reserved
+		b.Status.PendingCharges = test.pending
 		usage.Settle(b, nil)
 		if held := Held(&b.Status, gpu); held.Value() != test.want {
 			t.Errorf("%s: it holds %s, want %d", name, &held, test.want)

@@ -6,13 +6,24 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/multicluster/work"
 )
+
+// +kubebuilder:rbac:groups=usher.dev,resources=works,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=works,verbs=list
+
+// WorkKind charges a Work for the requests and proxies that it carries.
+var WorkKind = Kind{
+	GroupVersionKind: v1alpha1.GroupVersion.WithKind("Work"), Resource: kinds.Works.Resource,
+	charge: chargedBy(func(ctx context.Context, w *v1alpha1.Work) (Charge, error) {
+		return Charge{Resources: WorkRecordOf(ctx, w).Held(w.Status.Inventory)}, nil
+	}),
+}
 
 // WorkRecord has the share of each request and proxy of a Work, by kind/namespace/name. It is
 // stored, in the annotation v1alpha1.AnnotationDemand, so its JSON may gain fields but never change one.
@@ -60,9 +71,10 @@ func NewWorkRecord(ctx context.Context, w, old *v1alpha1.Work) *WorkRecord {
 // shareOf has no resources for a manifest that is malformed, which admission and the member both refuse.
 func shareOf(ctx context.Context, m work.Manifest, all []work.Manifest) Share {
 	switch m.GroupKind() {
-	case schema.GroupKind{Group: v1alpha1.GroupName, Kind: "Proxy"}:
+	case ProxyKind.GroupKind():
 		if proxy := (&v1alpha1.Proxy{}); runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, proxy) == nil {
-			return Share{Resources: ProxyHolder(proxy).Resources}
+			charge, _ := ProxyKind.charge(ctx, proxy)
+			return Share{Resources: charge.Resources}
 		}
 	case work.RequestKind:
 		request := &provreqv1.ProvisioningRequest{}
@@ -131,11 +143,4 @@ func (r *WorkRecord) AddsClaims(before *WorkRecord) bool {
 		}
 	}
 	return false
-}
-
-// WorkHolder is the holder of a Work.
-func WorkHolder(ctx context.Context, w *v1alpha1.Work) Holder {
-	h := NewHolder(Works, w)
-	h.Resources = WorkRecordOf(ctx, w).Held(w.Status.Inventory)
-	return h
 }

@@ -47,7 +47,8 @@ func TestAWorkHoldsWhatTheMemberMayHave(t *testing.T) {
 				MemberObject: v1alpha1.MemberObject{Group: "autoscaling.x-k8s.io", Kind: "ProvisioningRequest", Namespace: "team", Name: name},
 			})
 		}
-		if got := WorkHolder(t.Context(), stored).Resources["nvidia.com/gpu"]; got.Value() != step.want {
+		holder, _ := WorkKind.HolderOf(t.Context(), stored)
+		if got := holder.Resources["nvidia.com/gpu"]; got.Value() != step.want {
 			t.Fatalf("%s: holds %s GPUs, want %d", step.what, &got, step.want)
 		}
 	}

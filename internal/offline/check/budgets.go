@@ -3,6 +3,7 @@ package check
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -95,8 +95,8 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 }
 
 func (c *checker) countExisting(ctx context.Context, usage *budget.Usage) error {
-	for _, kind := range []schema.GroupVersionKind{requestKind, proxyKind, workKind, podKind} {
-		objects, err := c.world.existing(ctx, kind, "")
+	for _, kind := range budget.Kinds {
+		objects, err := c.world.existing(ctx, kind.GroupVersionKind, "")
 		if err != nil {
 			return err
 		}
@@ -121,23 +121,20 @@ func (c *checker) countExisting(ctx context.Context, usage *budget.Usage) error 
 	return nil
 }
 
-func (c *checker) holderOf(ctx context.Context, kind schema.GroupVersionKind, object map[string]any) (budget.Holder, error) {
-	typed, err := kinds.Scheme().New(kind)
+func (c *checker) holderOf(ctx context.Context, kind budget.Kind, content map[string]any) (budget.Holder, error) {
+	object := kind.New()
+	if err := fill(object, content); err != nil {
+		return budget.Holder{}, err
+	}
+	holder, err := kind.HolderOf(ctx, object)
+	if !errors.Is(err, budget.ErrNoRecord) {
+		return holder, err
+	}
+	record, _, err := budget.NewRecord(ctx, c.world, object.(*provreqv1.ProvisioningRequest))
 	if err == nil {
-		err = fill(typed, object)
+		holder.Resources = record.Resources
 	}
-	if err != nil {
-		return budget.Holder{}, err
-	}
-	if holder, ok := budget.HolderOf(ctx, typed); ok {
-		return holder, nil
-	}
-	request := typed.(*provreqv1.ProvisioningRequest)
-	record, _, err := budget.NewRecord(ctx, c.world, request)
-	if err != nil {
-		return budget.Holder{}, err
-	}
-	return budget.RequestHolder(request, record.Resources), nil
+	return holder, err
 }
 
 // mayConsume tells, without decoding it, whether an item could be a pod that consumes a request.

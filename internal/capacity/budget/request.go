@@ -3,6 +3,7 @@ package budget
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,28 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
+
+// +kubebuilder:rbac:groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list
+
+// ErrNoRecord is the charge of a request that counts, but was stored before Usher saw it. NewRecord
+// works out what it demands.
+var ErrNoRecord = errors.New("the request has no record of its demand")
+
+// RequestKind charges a ProvisioningRequest the demand that it was admitted with, while it Counts.
+var RequestKind = Kind{
+	GroupVersionKind: provreqv1.SchemeGroupVersion.WithKind("ProvisioningRequest"), Resource: Requests,
+	charge: chargedBy(func(_ context.Context, request *provreqv1.ProvisioningRequest) (Charge, error) {
+		if !Counts(request) {
+			return Charge{}, nil
+		}
+		record := RecordOf(request)
+		if record == nil {
+			return Charge{}, ErrNoRecord
+		}
+		return Charge{Resources: record.Resources}, nil
+	}),
+}
 
 // Record is what is fixed about a request when it is admitted. It is stored, in the annotation
 // v1alpha1.AnnotationDemand, so its JSON may gain fields but never change one.
