@@ -13,6 +13,7 @@ import (
 )
 
 func TestAsAPluginOfKubectl(t *testing.T) {
+	controlplane.SkipIfShort(t)
 	program, buildErr := harness.Binary()
 	kubectl, err := controlplane.Binary("kubectl")
 	dir := t.TempDir()

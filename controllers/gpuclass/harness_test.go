@@ -49,6 +49,7 @@ type harness struct {
 }
 
 func newHarness(t *testing.T) *harness {
+	controlplane.UseShared(t)
 	h := &harness{T: t, gather: 10 * time.Millisecond}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	h.create(namespace)

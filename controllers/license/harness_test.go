@@ -65,6 +65,7 @@ func (j *journal) with(part string) (lines []string) {
 }
 
 func newHarness(t *testing.T) *harness {
+	controlplane.UseShared(t)
 	h := &harness{T: t}
 	h.name = h.addNamespace(nil).Name
 	h.addSource(token)

@@ -58,6 +58,7 @@ type harness struct {
 // newHarness prepares an Usher that a test can configure before it calls start.
 func newHarness(t *testing.T) *harness {
 	t.Parallel()
+	controlplane.UseShared(t)
 	h := &harness{T: t, seen: map[client.ObjectKey]*v1alpha1.Proxy{}}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	h.create(namespace)

@@ -7,9 +7,12 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/usher-k8s/usher/test/controlplane"
 )
 
 func TestSetupRefusesBadOptions(t *testing.T) {
+	controlplane.UseShared(t)
 	mgr, err := manager.New(plane.Config, manager.Options{Scheme: plane.Scheme, Metrics: metricsserver.Options{BindAddress: "0"}})
 	if err != nil {
 		t.Fatal(err)

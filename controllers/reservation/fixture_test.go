@@ -54,6 +54,7 @@ var fixtures int
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
+	controlplane.UseShared(t)
 	fixtures++
 	f := &fixture{T: t, name: fmt.Sprintf("team-%d", fixtures), clock: clocktesting.NewFakeClock(time.Now())}
 	f.options = reservation.Options{Namespace: f.name + "-held", PriorityClass: f.name, Clock: f.clock}

@@ -22,7 +22,11 @@ import (
 // the clients, two busy cores cannot answer 500 reviews within a webhook's 5 seconds. Smaller
 // bursts in other tests have the detector.
 func TestFiveHundredAtOnce(t *testing.T) {
+	controlplane.SkipIfShort(t)
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		if err := controlplane.DisableTestCache(); err != nil {
+			t.Fatal(err)
+		}
 		output, err := exec.CommandContext(t.Context(), "go", "test", "-race=false", "-count=1", "-v", "-run=^"+t.Name()+"$", ".").CombinedOutput()
 		if t.Logf("%s", output); err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
 			t.Fatalf("in a build without the race detector: %v", err)

@@ -4,31 +4,20 @@ package budget
 import (
 	"context"
 	"flag"
-	"fmt"
 	"os"
 	"runtime"
-	"sync"
 	"testing"
 
+	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
 
-var (
-	// shared starts at first use, so that it takes nothing from a benchmark.
-	startShared = sync.OnceValues(func() (f *harness.Fleet, err error) {
-		shared, err = harness.StartFleet(context.Background(), harness.FleetOptions{Replicas: 3, ProxyAPI: true, Before: storeBeforeUsher})
-		return shared, err
-	})
-	shared *harness.Fleet
-)
+var shared *harness.Fleet
 
 func sharedFleet(t testing.TB) *harness.Fleet {
 	t.Helper()
-	f, err := startShared()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return f
+	controlplane.UseShared(t)
+	return shared
 }
 
 var turns = make(chan struct{}, runtime.GOMAXPROCS(0))
@@ -45,12 +34,10 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "100"); err != nil {
 		panic(err)
 	}
-	status := m.Run()
-	if shared != nil {
-		if err := shared.Stop(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			status = 1
+	os.Exit(controlplane.Share(m, func(ctx context.Context) (stop func() error, err error) {
+		if shared, err = harness.StartFleet(ctx, harness.FleetOptions{Replicas: 3, ProxyAPI: true, Before: storeBeforeUsher}); err != nil {
+			return nil, err
 		}
-	}
-	os.Exit(status)
+		return shared.Stop, nil
+	}))
 }

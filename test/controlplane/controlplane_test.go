@@ -87,6 +87,7 @@ func TestControlPlane(t *testing.T) {
 }
 
 func TestStartQuotesTheLogOfACrash(t *testing.T) {
+	SkipIfShort(t)
 	_, err := Start(t.Context(), Options{APIServerFlags: map[string]string{"no-such-flag": "1"}})
 	if err == nil || !strings.Contains(err.Error(), "unknown flag: --no-such-flag") {
 		t.Errorf("got %v, want the API server's complaint", err)

@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+
+	"github.com/usher-k8s/usher/test/testcache"
 )
 
 // Root returns the root of the repository.
@@ -23,9 +25,15 @@ func Root() string {
 	return "."
 }
 
+// DisableTestCache is for a test that runs another program, of whose inputs the cache knows nothing.
+func DisableTestCache() error { return testcache.Disable(filepath.Join(Root(), "bin")) }
+
 // Binary returns the path of a control plane program, such as kubectl: the one
-// in KUBEBUILDER_ASSETS when it is there, otherwise the one in bin/.
+// in KUBEBUILDER_ASSETS when it is there, otherwise the one in bin/. It disables the test cache.
 func Binary(name string) (string, error) {
+	if err := DisableTestCache(); err != nil {
+		return "", err
+	}
 	bin := filepath.Join(Root(), "bin")
 	for _, dir := range []string{os.Getenv("KUBEBUILDER_ASSETS"), bin} {
 		if dir == "" {

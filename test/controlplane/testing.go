@@ -1,34 +1,14 @@
 package controlplane
 
 import (
-	"context"
-	"fmt"
-	"os"
 	"testing"
 	"time"
-
-	"github.com/go-logr/logr"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// Main runs a package's tests with a control plane that they share, and returns the exit status.
-func Main(m *testing.M, shared **ControlPlane, o Options) (status int) {
-	log.SetLogger(logr.Discard())
-	c, err := Start(context.Background(), o)
-	if err == nil {
-		*shared = c
-		status, err = m.Run(), c.Stop()
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	return status
-}
-
-// New starts a control plane that stops when the test ends.
+// New starts a control plane that stops when the test ends. Under -short it skips the test.
 func New(t testing.TB, o Options) *ControlPlane {
 	t.Helper()
+	SkipIfShort(t)
 	c, err := Start(t.Context(), o)
 	if err != nil {
 		t.Fatalf("starting the control plane: %v", err)

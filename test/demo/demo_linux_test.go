@@ -22,6 +22,7 @@ const (
 var everything = []string{"etcd", "kube-apiserver", "kube-scheduler", proxyProcess, "usher serve"}
 
 func TestDemo(t *testing.T) {
+	controlplane.SkipIfShort(t)
 	b := build(t)
 	t.Run("walks through the samples and stays up until Ctrl-C", b.testWalkthrough)
 	t.Run("cleans up after a demo that was killed", b.testKilled)

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,11 +23,11 @@ func build(t *testing.T) binaries {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := binaries{demo: filepath.Join(t.TempDir(), "demo"), usher: usher}
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", b.demo, ".").CombinedOutput(); err != nil {
-		t.Fatalf("building the demo: %v\n%s", err, output)
+	demo, err := harness.Build("test/demo", "bin/demo")
+	if err != nil {
+		t.Fatal(err)
 	}
-	return b
+	return binaries{demo: demo, usher: usher}
 }
 
 // launch runs a demo with no standard input, and ends it with the test.

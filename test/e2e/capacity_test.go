@@ -22,6 +22,7 @@ func consuming(document, request, class string) string {
 
 func TestOnlyAPodThatAPlaceholderAwaitsIsGated(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, template("worker", 8))
 	apply(t, ns, request("theirs", "worker", 1))

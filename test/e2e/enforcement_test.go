@@ -17,6 +17,7 @@ const denyAll = "  validations: [{expression: 'false', message: not here}]"
 
 func TestReadyMeansEnforced(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	// The API server has a new webhook to load for each namespace, and each policy takes the place
 	// of one that needed the very same.
 	for range 4 {
@@ -35,6 +36,7 @@ func TestReadyMeansEnforced(t *testing.T) {
 
 func TestAnyResourceSubresourceAndOperation(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, deployment("web", "a", 1))
 	apply(t, ns, configMap("keep", ""))
@@ -56,6 +58,7 @@ func TestAnyResourceSubresourceAndOperation(t *testing.T) {
 
 func TestEachPolicySeesTheVersionThatItNames(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	for name, version := range map[string]string{"one": "v1", "two": "v2", "exact": "v1"} {
 		policy := strings.Replace(policyOn(ns, name, "autoscaling/horizontalpodautoscalers", `

@@ -21,6 +21,7 @@ func exception(name, policy, scope string, expires time.Time) string {
 
 func TestExceptionsWaiveOnlyWhatTheyName(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns, tomorrow := cluster.NewNamespace(t), time.Now().Add(24*time.Hour)
 	policy := policyOn(ns, "p", "/pods", trustedImages+`
   - {name: second, expression: "!has(object.spec.hostname)", message: no hostname}

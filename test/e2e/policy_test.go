@@ -12,6 +12,7 @@ import (
 
 func TestBadPoliciesAreRefused(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	for name, tc := range map[string]struct {
 		resource, spec string
 		want           []string
@@ -50,6 +51,7 @@ func TestBadPoliciesAreRefused(t *testing.T) {
 
 func TestAFieldOfAnyMatchedKindIsSpeltRight(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	output := apply(t, "default", `
 apiVersion: usher.dev/v1alpha1
 kind: Policy
@@ -69,6 +71,7 @@ spec:
 
 func TestAnErrorInAConditionNamesThePolicy(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Enforce(t, policyOn(ns, "prod", "/configmaps", `
   matchConditions: [{name: tier, expression: "object.metadata.labels.tier == 'prod'"}]
@@ -78,6 +81,7 @@ func TestAnErrorInAConditionNamesThePolicy(t *testing.T) {
 
 func TestActions(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	for _, action := range []string{"Deny", "Warn", "Audit"} {
 		cluster.Enforce(t, policyOn(ns, strings.ToLower(action), "/configmaps", fmt.Sprintf(`
@@ -94,6 +98,7 @@ func TestActions(t *testing.T) {
 
 func TestParams(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Create(t, "", policyOn(ns, "limit", "/serviceaccounts", fmt.Sprintf(`
   paramKind: {apiVersion: v1, kind: ConfigMap}
@@ -116,6 +121,7 @@ func TestParams(t *testing.T) {
 
 func TestUsherLendsNoRights(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Run(t, "", "create", "clusterrole", ns, "--verb=*", "--resource=policies.usher.dev,proxies.usher.dev")
 	cluster.Run(t, "", "create", "clusterrolebinding", ns, "--clusterrole", ns, "--user", ns)
@@ -133,6 +139,7 @@ func TestUsherLendsNoRights(t *testing.T) {
 
 func TestAuthorizerAndMatchConditions(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Run(t, "", "create", "role", "-n", ns, "editor", "--verb=get,create", "--resource=configmaps")
 	cluster.Run(t, "", "create", "rolebinding", "-n", ns, "editor", "--role=editor", "--user=tenant")
@@ -151,6 +158,7 @@ func TestAuthorizerAndMatchConditions(t *testing.T) {
 
 func TestRunawayExpressionFollowsItsFailurePolicy(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	runaway := `
   matchConditions: [{name: chosen, expression: "object.metadata.name == '%s'"}]
@@ -173,6 +181,7 @@ func TestRunawayExpressionFollowsItsFailurePolicy(t *testing.T) {
 
 func TestExistingViolations(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, configMap("old", "size: huge"))
 	policy := policyOn(ns, "size", "/configmaps", `
@@ -195,6 +204,7 @@ func TestExistingViolations(t *testing.T) {
 
 func TestMutations(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Enforce(t, policyOn(ns, "a", "apps/deployments", `
   defaults: [{path: "spec.template.spec.containers[*].workingDir", value: /srv}]`))

@@ -24,6 +24,7 @@ const localProvider = "{apiVersion: usher.dev/v1alpha1, kind: ProxyProvider, met
 
 func TestProxyAdmission(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, localProvider)
 

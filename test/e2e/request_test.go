@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
 
@@ -29,6 +30,7 @@ const gpuRequests = `
 
 func TestRequestGetsDefaultsInBothVersions(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Enforce(t, strings.Replace(policyOn(ns, "gpus", requests, gpuRequests), `apiVersions: ["*"]`, "apiVersions: [v1]", 1))
 	apply(t, ns, template("worker", 8))
@@ -43,6 +45,7 @@ func TestRequestGetsDefaultsInBothVersions(t *testing.T) {
 
 func TestOneDenialListsEveryViolation(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Enforce(t, policyOn(ns, "b", requests, gpuRequests))
 	cluster.Enforce(t, policyOn(ns, "a", requests, `
@@ -76,6 +79,7 @@ func TestOneDenialListsEveryViolation(t *testing.T) {
 
 func TestMissingTemplates(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Enforce(t, policyOn(ns, "gpus", requests, gpuRequests))
 	cluster.Enforce(t, policyOn(ns, "sized", requests, `
@@ -98,6 +102,7 @@ func TestMissingTemplates(t *testing.T) {
 
 func TestDemandAtTheLargestCount(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Enforce(t, policyOn(ns, "show", requests, `
   validations:
@@ -109,6 +114,7 @@ func TestDemandAtTheLargestCount(t *testing.T) {
 
 func TestApplyingTheSameFileAgainChangesNothing(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, template("worker", 1))
 	policy := policyOn(ns, "gpus", requests, gpuRequests)
@@ -139,6 +145,7 @@ func TestApplyingTheSameFileAgainChangesNothing(t *testing.T) {
 
 func TestUnknownClassIsAdmittedWithAWarning(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, template("worker", 1))
 	document := strings.Replace(request("job", "worker", 1), "best-effort-atomic-scale-up.autoscaling.x-k8s.io", "reserved.usher.dev", 1)

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
 
@@ -49,6 +50,7 @@ func reviewOf(namespace, group, version, kind, resource, object string) string {
 }
 
 func TestBadReviews(t *testing.T) {
+	controlplane.UseShared(t)
 	external := `{"metadata": {"name": "p"}, "spec": {"mode": "External", "endpoint": {"host": "proxy.example.com"}}}`
 	good := reviewOf("default", "usher.dev", "v1alpha1", "Proxy", "proxies", external)
 	for name, tc := range map[string]struct {
@@ -83,6 +85,7 @@ func TestBadReviews(t *testing.T) {
 
 func TestLogsAndMetrics(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Enforce(t, policyOn(ns, "no", "/configmaps", `  validations: [{expression: "false"}]`))
 	refuse(t, ns, configMap("a", ""))

@@ -74,6 +74,7 @@ func file(t *testing.T, content string) string {
 
 func TestAPodPolicyRefusesWorkloads(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	install(t, crd("jobset.x-k8s.io", "JobSet", "v1alpha2", "{type: object, x-kubernetes-preserve-unknown-fields: true}"))
 	policy := policyOn(ns, "images", "/pods", trustedImages)
@@ -101,6 +102,7 @@ func TestAPodPolicyRefusesWorkloads(t *testing.T) {
 
 func TestTemplatesAreJudgedAsThePodsThatTheyBecome(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, "{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, default: {memory: 1Gi}}]}}")
 	cluster.Enforce(t, policyOn(ns, "a", "/pods", "  defaults: [{path: spec.hostname, value: fixed}]"))
@@ -123,6 +125,7 @@ func TestTemplatesAreJudgedAsThePodsThatTheyBecome(t *testing.T) {
 
 func TestWorkloadsThatAreLeftAlone(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, deployment("old", "other/a", 1))
 	cluster.Enforce(t, policyOn(ns, "images", "/pods", trustedImages+"\n  existingViolations: Deny"))
@@ -135,6 +138,7 @@ func TestWorkloadsThatAreLeftAlone(t *testing.T) {
 
 func TestATemplateMayKeepAnExistingViolation(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, deployment("old", "other/a", 1))
 	cluster.Enforce(t, policyOn(ns, "images", "/pods", trustedImages))
@@ -144,6 +148,7 @@ func TestATemplateMayKeepAnExistingViolation(t *testing.T) {
 
 func TestAPodThatPredatesAPolicyCanLoseItsGates(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, strings.Replace(pod("p", "other/a"), "restartPolicy", "schedulingGates: [{name: queue}], restartPolicy", 1))
 	cluster.Enforce(t, policyOn(ns, "images", "/pods", trustedImages))
@@ -152,6 +157,7 @@ func TestAPodThatPredatesAPolicyCanLoseItsGates(t *testing.T) {
 
 func TestAPodPolicyJudgesDebugContainersAndResizes(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Enforce(t, strings.Replace(policyOn(ns, "pods", "/pods", trustedImages+`
   - {name: cpu, expression: "demand.resources.cpu.asInteger() <= 2", message: too much cpu}
@@ -172,6 +178,7 @@ func TestAPodPolicyJudgesDebugContainersAndResizes(t *testing.T) {
 
 func TestAWorkloadLargerThanABudgetGetsAWarning(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	budget := fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: Budget, metadata: {name: %[1]s},
   spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, limits: {nvidia.com/gpu: 16}}}`, ns)
@@ -188,6 +195,7 @@ func TestAWorkloadLargerThanABudgetGetsAWarning(t *testing.T) {
 
 func TestANewDefaultDoesNotBreakWhatRuns(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	install(t, crd("immutable.example.com", "Thing", "v1", `{type: object, properties: {size: {type: string, maxLength: 9}, note: {type: string}},
     x-kubernetes-validations: [{rule: "has(self.size) == has(oldSelf.size)"}]}`))
@@ -218,6 +226,7 @@ func TestANewDefaultDoesNotBreakWhatRuns(t *testing.T) {
 // No API server at hand would let a field through that Usher's types lack, so this is posted.
 func TestFieldsNewerThanOurTypesSurviveMutation(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	cluster.Enforce(t, policyOn(ns, "all", "/pods", `
   defaults: [{path: "spec.containers[*].workingDir", value: /srv}]

@@ -83,6 +83,9 @@ func helmPath(t testing.TB) string {
 	if _, err := os.Stat(path); err != nil {
 		t.Skip("there is no bin/helm; run make test-faults")
 	}
+	if err := controlplane.DisableTestCache(); err != nil {
+		t.Fatal(err)
+	}
 	return path
 }
 

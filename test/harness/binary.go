@@ -18,7 +18,7 @@ import (
 // the caller has.
 var Binary = sync.OnceValues(func() (string, error) {
 	if racing() {
-		return build("bin/race/usher", "-race")
+		return Build("cmd/usher", "bin/race/usher", "-race")
 	}
 	return PlainBinary()
 })
@@ -29,17 +29,23 @@ func racing() bool {
 }
 
 // PlainBinary is Binary without the race detector.
-var PlainBinary = sync.OnceValues(func() (string, error) { return build("bin/usher") })
+var PlainBinary = sync.OnceValues(func() (string, error) { return Build("cmd/usher", "bin/usher") })
 
-// build has the Makefile's tag, so that neither undoes the other's work.
-func build(path string, flags ...string) (string, error) {
-	args := slices.Concat([]string{"build", "-tags=kustomize_disable_go_plugin_support", "-o", path}, flags, []string{"./cmd/usher"})
-	command := exec.CommandContext(context.Background(), "go", args...)
-	command.Dir = controlplane.Root()
-	if output, err := command.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building usher: %w\n%s", err, output)
+// Build builds the program in dir if output is out of date, and returns output's absolute path. Both
+// are relative to the repository. It disables the test cache, which cannot see the program's source.
+func Build(dir, output string, flags ...string) (string, error) {
+	if err := controlplane.DisableTestCache(); err != nil {
+		return "", err
 	}
-	return filepath.Join(command.Dir, path), nil
+	output = filepath.Join(controlplane.Root(), output)
+	// The tag is the Makefile's, so that neither undoes the other's work.
+	args := append([]string{"build", "-tags=kustomize_disable_go_plugin_support", "-o", output}, flags...)
+	command := exec.CommandContext(context.Background(), "go", args...)
+	command.Dir = filepath.Join(controlplane.Root(), dir)
+	if messages, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", dir, err, messages)
+	}
+	return output, nil
 }
 
 // Exec runs the command line of Binary.

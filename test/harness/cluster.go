@@ -49,9 +49,10 @@ func StartCluster(ctx context.Context, o controlplane.Options, args ...string) (
 	return c, nil
 }
 
-// NewCluster starts a Cluster that stops when the test ends.
+// NewCluster starts a Cluster that stops when the test ends. Under -short it skips the test.
 func NewCluster(t testing.TB, o controlplane.Options, args ...string) *Cluster {
 	t.Helper()
+	controlplane.SkipIfShort(t)
 	c, err := StartCluster(t.Context(), o, args...)
 	if err != nil {
 		t.Fatal(err)
@@ -64,20 +65,14 @@ func NewCluster(t testing.TB, o controlplane.Options, args ...string) *Cluster {
 	return c
 }
 
-// Main runs a package's tests with a Cluster that they share, and returns the exit status.
+// Main is controlplane.Share for one Cluster. *shared is nil until a test calls controlplane.UseShared.
 func Main(m *testing.M, shared **Cluster, o controlplane.Options, args ...string) int {
-	c, err := StartCluster(context.Background(), o, args...)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	*shared = c
-	status := m.Run()
-	if err := c.Stop(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	return status
+	return controlplane.Share(m, func(ctx context.Context) (stop func() error, err error) {
+		if *shared, err = StartCluster(ctx, o, args...); err != nil {
+			return nil, err
+		}
+		return (*shared).Stop, nil
+	})
 }
 
 func (c *Cluster) proxyDir() string { return filepath.Join(c.dir, "proxies") }

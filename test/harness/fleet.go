@@ -54,9 +54,10 @@ func StartFleet(ctx context.Context, o FleetOptions) (*Fleet, error) {
 	return f, nil
 }
 
-// NewFleet starts a Fleet that stops when the test ends.
+// NewFleet starts a Fleet that stops when the test ends. Under -short it skips the test.
 func NewFleet(t testing.TB, o FleetOptions) *Fleet {
 	t.Helper()
+	controlplane.SkipIfShort(t)
 	f, err := StartFleet(t.Context(), o)
 	if err != nil {
 		t.Fatal(err)

@@ -74,8 +74,10 @@ func goCommand(t *testing.T, args ...string) string {
 
 func startKueue(t *testing.T, cluster *harness.Cluster) {
 	t.Helper()
-	binary := filepath.Join(controlplane.Root(), "bin", "kueue")
-	goCommand(t, "build", "-o", binary, ".")
+	binary, err := harness.Build("test/kueue/manager", "bin/kueue")
+	if err != nil {
+		t.Fatal(err)
+	}
 	crds := filepath.Join(goCommand(t, "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/kueue"), "config", "components", "crd", "bases")
 	cluster.Run(t, "", "create", "-f", crds)
 	cluster.Run(t, "", "wait", "--for=condition=Established", "--timeout=2m", "-f", crds)

@@ -273,7 +273,7 @@ func TestTheMembersRefusalAppearsWhole(t *testing.T) {
 
 func TestTheMembersRBACDecides(t *testing.T) {
 	t.Parallel()
-	must(t, startShared())
+	controlplane.UseShared(t)
 	tn := bareTenant(t, hub, east)
 	tn.join(read(t, east.Kubeconfig))
 	user, verbs := "usher:"+tn.name, []string{"get", "create", "patch", "delete"}

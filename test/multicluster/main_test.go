@@ -9,12 +9,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"testing"
 
-	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
@@ -46,14 +43,12 @@ spec:
           status: {type: object, x-kubernetes-preserve-unknown-fields: true}
 `
 
-// The tests share these, which start at first use so that they take nothing from a benchmark.
+// The tests share these.
 var (
 	hub, east, west = &harness.Cluster{}, &harness.Cluster{}, &harness.Cluster{}
 	// hubAPI stands between Usher and the hub.
 	hubAPI *harness.APIProxy
 	dir    string
-
-	startShared = sync.OnceValue(func() error { return start(context.Background()) })
 )
 
 func start(ctx context.Context) (err error) {
@@ -112,17 +107,11 @@ func stop() (err error) {
 }
 
 func TestMain(m *testing.M) {
-	log.SetLogger(logr.Discard())
 	// The tests mostly wait.
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
-	status := m.Run()
-	if err := stop(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
+	os.Exit(controlplane.Share(m, func(ctx context.Context) (func() error, error) { return stop, start(ctx) }))
 }
 
 func must(t testing.TB, err error) {

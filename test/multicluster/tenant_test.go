@@ -46,7 +46,7 @@ func newTenant(t *testing.T, member *harness.Cluster) *tenant {
 
 func proxiedTenant(t *testing.T, member *harness.Cluster) *tenant {
 	t.Helper()
-	must(t, startShared())
+	controlplane.UseShared(t)
 	tn := bareTenant(t, hub, member)
 	tn.grant("usher:"+tn.name, everything)
 

@@ -22,6 +22,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
 
@@ -112,7 +113,7 @@ func (tn *tenant) accountUser(name string) string {
 func leastTenant(t *testing.T, member *harness.Cluster) (*tenant, *corev1.ServiceAccount) {
 	t.Helper()
 	t.Parallel()
-	must(t, startShared())
+	controlplane.UseShared(t)
 	tn := bareTenant(t, hub, member)
 	tn.grant("usher:"+tn.name, rbacv1.PolicyRule{
 		APIGroups: []string{"example.com", ""}, Resources: []string{"widgets", "configmaps"}, Verbs: []string{"get", "create", "patch", "delete"},

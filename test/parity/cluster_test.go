@@ -64,6 +64,7 @@ func grant(t *testing.T, user string, rules string, can ...string) {
 }
 
 func TestStoredObjectIsAnUpdate(t *testing.T) {
+	controlplane.UseShared(t)
 	namespace := enforce(t, "request.operation == 'CREATE' || object.data.zone == oldObject.data.zone")
 	cluster.Create(t, namespace, configMap("stored", "zone: a"))
 	args := live(cluster.Kubeconfig, "-n", namespace)
@@ -72,6 +73,7 @@ func TestStoredObjectIsAnUpdate(t *testing.T) {
 }
 
 func TestUpdateIsMergedAsByKubectlApply(t *testing.T) {
+	controlplane.UseShared(t)
 	namespace := enforce(t, "object.spec.replicas < 5 || has(object.metadata.labels.big)")
 	deployment := func(labels, image string) string {
 		return fmt.Sprintf(`---
@@ -96,6 +98,7 @@ func TestUpdateIsMergedAsByKubectlApply(t *testing.T) {
 }
 
 func TestUser(t *testing.T) {
+	controlplane.UseShared(t)
 	namespace := enforce(t, "request.userInfo.username == 'admin' || 'deployers' in request.userInfo.groups")
 	object, args := configMap("a", ""), live(cluster.Kubeconfig, "-n", namespace)
 	wantStatus(t, 0, object, args)
@@ -104,6 +107,7 @@ func TestUser(t *testing.T) {
 }
 
 func TestAuthorizer(t *testing.T) {
+	controlplane.UseShared(t)
 	namespace := enforce(t, "authorizer.group('').resource('nodes').check('list').allowed()")
 	grant(t, "operator", `{apiGroups: [""], resources: [nodes], verbs: [list]}`, "list", "nodes")
 	object, args := configMap("a", ""), live(cluster.Kubeconfig, "-n", namespace)
@@ -112,6 +116,7 @@ func TestAuthorizer(t *testing.T) {
 }
 
 func TestWhatTheCallerMayNotReadIsUndecided(t *testing.T) {
+	controlplane.UseShared(t)
 	namespace := enforce(t, "!has(object.data) || authorizer.group('').resource('nodes').check('list').allowed()")
 	_, kubeconfig, err := cluster.User("pipeline")
 	if err != nil {
@@ -129,6 +134,7 @@ func TestWhatTheCallerMayNotReadIsUndecided(t *testing.T) {
 }
 
 func TestClusterIsOnlyRead(t *testing.T) {
+	controlplane.UseShared(t)
 	namespace := enforce(t, "authorizer.group('').resource('nodes').check('list').allowed()")
 	cluster.Create(t, namespace, configMap("stored", "a: b"))
 	transport, err := rest.TransportFor(cluster.Config)

@@ -29,6 +29,7 @@ const (
 var seed = flag.Uint64("seed", defaultSeed, "seed of the generated objects")
 
 func TestParity(t *testing.T) {
+	controlplane.UseShared(t)
 	s := newServer(t)
 	install(t, s)
 	g := &generator{Rand: rand.New(rand.NewPCG(*seed, 0))}

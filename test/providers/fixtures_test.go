@@ -70,6 +70,7 @@ func localFixture(t *testing.T) fixture {
 // kubernetesFixture leaves it to the provider to create the namespace, in which the API server then
 // enforces the restricted Pod Security profile.
 func kubernetesFixture(t *testing.T, namespace string) fixture {
+	controlplane.UseShared(t)
 	ctx, c := t.Context(), plane.Client
 	return fixture{
 		open: func(installation string) provider.Provider {

@@ -39,6 +39,7 @@ func program(t *testing.T, name string) string {
 	if os.Getenv("USHER_TEST_PROVIDERS") == "" {
 		t.Skipf("this needs %s; run make test-providers", name)
 	}
+	check(t, controlplane.DisableTestCache())
 	path, err := exec.LookPath(name)
 	if err != nil {
 		t.Fatalf("%v; run hack/test-providers.sh --install", err)

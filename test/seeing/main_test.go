@@ -13,8 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-logr/logr"
-	"sigs.k8s.io/controller-runtime/pkg/log"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/usher-k8s/usher/internal/egress/provider/local"
 	"github.com/usher-k8s/usher/test/controlplane"
@@ -28,51 +27,61 @@ var (
 	// bare has nothing of Usher's, and keeps the history of ConfigMaps for only a moment.
 	bare *controlplane.ControlPlane
 	// cloud stands in for a provider's API, and refuses every call.
-	cloud            *httptest.Server
-	binary, proxyDir string
+	cloud                 *httptest.Server
+	binary, dir, proxyDir string
 )
 
 func TestMain(m *testing.M) {
-	status, err := run(m)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
+	os.Exit(controlplane.Share(m, func(ctx context.Context) (func() error, error) { return stop, start(ctx) }))
 }
 
-func run(m *testing.M) (_ int, err error) {
-	log.SetLogger(logr.Discard())
-	ctx := context.Background()
+func start(ctx context.Context) (err error) {
 	if binary, err = harness.Binary(); err != nil {
-		return 0, err
+		return err
 	}
-	dir, err := os.MkdirTemp("", "usher-seeing-")
-	if err != nil {
-		return 0, err
+	if dir, err = os.MkdirTemp("", "usher-seeing-"); err != nil {
+		return err
 	}
 	proxyDir = filepath.Join(dir, "proxies")
-	defer func() { err = errors.Join(err, local.StopAll(ctx, proxyDir), os.RemoveAll(dir)) }()
-
-	if bare, err = controlplane.Start(ctx, controlplane.Options{NoCRDs: true, APIServerFlags: map[string]string{
-		"watch-cache-sizes": "configmaps#0", "etcd-compaction-interval": "1s",
-	}}); err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, bare.Stop()) }()
-
 	if traces, err = startCollector(); err != nil {
-		return 0, err
+		return err
 	}
-	defer traces.server.Stop()
 	tracingConfig := filepath.Join(dir, "tracing.yaml")
 	if err := traces.advertise(tracingConfig); err != nil {
-		return 0, err
+		return err
 	}
 	cloud = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
-	defer cloud.Close()
-	return harness.Main(m, &hub, controlplane.Options{APIServerFlags: map[string]string{"tracing-config-file": tracingConfig}},
-		"--leader-elect=true", "--local-provider-dir", proxyDir, "--proxy-poll-interval=1s", "--provider-endpoints", cloud.URL), nil
+
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		bare, err = controlplane.Start(ctx, controlplane.Options{NoCRDs: true, APIServerFlags: map[string]string{
+			"watch-cache-sizes": "configmaps#0", "etcd-compaction-interval": "1s",
+		}})
+		return err
+	})
+	group.Go(func() (err error) {
+		hub, err = harness.StartCluster(ctx, controlplane.Options{APIServerFlags: map[string]string{"tracing-config-file": tracingConfig}},
+			"--leader-elect=true", "--local-provider-dir", proxyDir, "--proxy-poll-interval=1s", "--provider-endpoints", cloud.URL)
+		return err
+	})
+	return group.Wait()
+}
+
+// stop ends whatever start got as far as starting.
+func stop() (err error) {
+	if hub != nil {
+		err = errors.Join(hub.Stop(), local.StopAll(context.Background(), proxyDir))
+	}
+	if bare != nil {
+		err = errors.Join(err, bare.Stop())
+	}
+	if cloud != nil {
+		cloud.Close()
+	}
+	if traces != nil {
+		traces.server.Stop()
+	}
+	return errors.Join(err, os.RemoveAll(dir))
 }
 
 // usher runs a command line on the hub, unless it has --kubeconfig.

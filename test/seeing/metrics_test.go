@@ -21,6 +21,7 @@ import (
 
 // It is not parallel, because it stops every Local proxy.
 func TestEachMetricThatIsNamedIsExported(t *testing.T) {
+	controlplane.UseShared(t)
 	exerciseAdmission(t)
 	exerciseProxies(t)
 	exerciseMembers(t)

@@ -16,6 +16,7 @@ import (
 
 func TestStatus(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := hub.NewNamespace(t)
 	if err := hub.AddNode(t.Context(), "node", corev1.ResourceList{"example.com/gpu": resource.MustParse("8")}, nil); err != nil {
 		t.Fatal(err)

@@ -36,6 +36,7 @@ func inTrace(t *testing.T, id string) client.Client {
 
 func TestAdmissionsJoinTheAPIServersTrace(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	const id = "0123456789abcdef0123456789abcdef"
 	ns, traced := hub.NewNamespace(t), inTrace(t, id)
 	hub.Enforce(t, policyOn(ns, "secrets", `{expression: "object.metadata.name != 'weak'", messageExpression: "'too weak: ' + string(object.data.password)"}`))
@@ -74,6 +75,7 @@ func TestAdmissionsJoinTheAPIServersTrace(t *testing.T) {
 
 func TestReconcilesHaveSpans(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := hub.NewNamespace(t)
 	hub.Enforce(t, policyOn(ns, "configmaps", `{expression: "true"}`))
 	reconcile := traces.await(t, span{
@@ -87,6 +89,7 @@ func TestReconcilesHaveSpans(t *testing.T) {
 }
 
 func TestSpansAreSentOnExit(t *testing.T) {
+	controlplane.UseShared(t)
 	t.Setenv("OTEL_SERVICE_NAME", "leaving")
 	t.Setenv("OTEL_BSP_SCHEDULE_DELAY", "3600000")
 	replica, err := harness.Start(t.Context(), hub.ControlPlane, harness.Options{Dir: t.TempDir(), Args: []string{"--run=webhooks"}})

@@ -56,6 +56,7 @@ func finish(t *testing.T, p *controlplane.Process, last string) string {
 
 func TestWatchShowsUshersKinds(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns, other := hub.NewNamespace(t), hub.NewNamespace(t)
 	p := startWatch(t, hub.Kubeconfig, "-n "+ns)
 	hub.Create(t, other, externalProxy)
@@ -75,6 +76,7 @@ func TestWatchShowsUshersKinds(t *testing.T) {
 
 func TestWatchNamesKindsAsKubectlDoes(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	for args, want := range map[string]string{
 		"Proxy ushproxy proxies proxies.usher.dev -n a": "watching proxies in namespace a\n",
 		"provreq,cm deployments.v1.apps -A":             "watching provisioningrequests, configmaps, deployments\n",
@@ -88,6 +90,7 @@ func TestWatchNamesKindsAsKubectlDoes(t *testing.T) {
 
 func TestBadCommandLines(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	for commandLine, want := range map[string]string{
 		"watch proxys":                           `did you mean "proxy"?`,
 		"watch proxy/a":                          `give only its kind, "proxy"`,
@@ -107,6 +110,7 @@ func TestBadCommandLines(t *testing.T) {
 
 func TestCompletion(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	for commandLine, want := range map[string]string{
 		"watch prox":          "proxies\nproxyproviders\n:4\n",
 		"watch proxies prox":  "proxyproviders\n:4\n",
@@ -124,6 +128,7 @@ func TestCompletion(t *testing.T) {
 
 func TestWatchAsATenant(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := hub.NewNamespace(t)
 	kubeconfig := tenant(t, ns, "list,watch")
 	p := startWatch(t, kubeconfig, "")
@@ -142,6 +147,7 @@ func TestWatchAsATenant(t *testing.T) {
 
 func TestWatchPrintsNothingOfASecret(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := hub.NewNamespace(t)
 	// kubectl apply also copies the data to an annotation.
 	apply := func(password string) {
@@ -159,6 +165,7 @@ func TestWatchPrintsNothingOfASecret(t *testing.T) {
 
 func TestWatchOutlivesItsKind(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	install := func(name string) {
 		onBare(t, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: toys.example.com},
   spec: {group: example.com, scope: Cluster, names: {kind: Toy, plural: toys},
@@ -237,6 +244,7 @@ func digest(t *testing.T, output string) map[watch.Seen]string {
 
 func TestWatchResumes(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	const (
 		before = "+again +edited +gone +same"
 		missed = "+new ~edited ~edited -gone -again +again +brief -brief ~new"
