@@ -10,7 +10,7 @@ RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
 # These suites compare many verdicts or outputs, by code that the others run under the race detector.
 VERDICTS = demo|kueue|library|parity|seeing
 
-.PHONY: build demo test test-multicluster test-providers test-faults test-oldest soak bench lint generate verify controlplane image push dist
+.PHONY: build demo unit test test-multicluster test-providers test-faults test-oldest soak bench lint generate verify controlplane image push dist
 
 build: ## Build bin/usher.
 	go build -o bin/usher ./cmd/usher
@@ -28,6 +28,10 @@ demo: controlplane ## Run Usher on a local control plane and walk through the sa
 	@echo "Building Usher (a few minutes the first time)"
 	@go build -o bin/ ./cmd/usher ./test/demo
 	@exec bin/demo
+
+unit: ## Run the tests that need no control plane, and hold the core to its coverage.
+	hack/coverage.sh -short
+	go test -short $$(go list ./... | grep -v -E '/internal/(admission|capacity)/|/test/(budget|e2e|kueue|parity|reserve)$$')
 
 test: controlplane build ## Run every test that needs only Go.
 	@[ -n "$(RACE)" ] || echo "No C compiler, so the tests run without the race detector."
