@@ -10,11 +10,12 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
-const maxText = 1024
+const maxSummary = 1024
 
 // setReady reports whether the condition is final for this generation.
 func (r *reconciler) setReady(ctx context.Context, b *v1alpha1.Budget) bool {
@@ -28,7 +29,7 @@ func (r *reconciler) setReady(ctx context.Context, b *v1alpha1.Budget) bool {
 	} else {
 		reason, message = r.Readiness(ctx, b)
 	}
-	setCondition(b, v1alpha1.ConditionReady, reason == v1alpha1.ReasonEnforced, reason, message)
+	conditionsOf(b).Set(v1alpha1.ConditionReady, condition.Status(reason == v1alpha1.ReasonEnforced), reason, message)
 	return reason != v1alpha1.ReasonRegistering
 }
 
@@ -41,21 +42,15 @@ func summarize(b *v1alpha1.Budget) {
 			over = append(over, fmt.Sprintf("%s of %s %s", &used, &limit, name))
 		}
 	}
-	b.Status.Summary = clip.To(maxText, strings.Join(all, ", "))
+	b.Status.Summary = clip.To(maxSummary, strings.Join(all, ", "))
 	if len(over) == 0 {
-		setCondition(b, v1alpha1.ConditionOverLimit, false, v1alpha1.ReasonWithinLimits, "usage is within every limit")
+		conditionsOf(b).Set(v1alpha1.ConditionOverLimit, metav1.ConditionFalse, v1alpha1.ReasonWithinLimits, "usage is within every limit")
 		return
 	}
-	setCondition(b, v1alpha1.ConditionOverLimit, true, v1alpha1.ReasonAboveLimit,
+	conditionsOf(b).Set(v1alpha1.ConditionOverLimit, metav1.ConditionTrue, v1alpha1.ReasonAboveLimit,
 		"usage is above the limit, with "+strings.Join(over, ", ")+"; nothing is evicted")
 }
 
-func setCondition(b *v1alpha1.Budget, kind string, holds bool, reason, message string) {
-	status := metav1.ConditionFalse
-	if holds {
-		status = metav1.ConditionTrue
-	}
-	meta.SetStatusCondition(&b.Status.Conditions, metav1.Condition{
-		Type: kind, Status: status, Reason: reason, Message: clip.To(maxText, message), ObservedGeneration: b.Generation,
-	})
+func conditionsOf(b *v1alpha1.Budget) condition.Setter {
+	return condition.Setter{Conditions: &b.Status.Conditions, Generation: b.Generation}
 }

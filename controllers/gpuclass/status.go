@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 )
 
 // maxNamed keeps a message within the 1,024 bytes of an Event.
@@ -31,9 +32,9 @@ func statusOf(class *v1alpha1.GPUClass, t tally, license *metav1.Condition) v1al
 	} else {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionLicenseAvailable)
 	}
+	setter := condition.Setter{Conditions: &status.Conditions, Generation: class.Generation}
 	for _, c := range conditions {
-		c.ObservedGeneration = class.Generation
-		meta.SetStatusCondition(&status.Conditions, c)
+		setter.Set(c.Type, c.Status, c.Reason, c.Message)
 	}
 	return status
 }

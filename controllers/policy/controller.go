@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/telemetry"
-	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 const (
@@ -108,14 +107,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func (r *reconciler) writeStatus(ctx context.Context, p *v1alpha1.Policy, reason, message string) error {
 	before := p.DeepCopy()
-	status := metav1.ConditionFalse
-	if reason == v1alpha1.ReasonEnforced {
-		status = metav1.ConditionTrue
-	}
-	meta.SetStatusCondition(&p.Status.Conditions, metav1.Condition{
-		Type: v1alpha1.ConditionReady, Status: status, Reason: reason, ObservedGeneration: p.Generation,
-		Message: clip.To(maxMessage, message),
-	})
+	conditions := condition.Setter{Conditions: &p.Status.Conditions, Generation: p.Generation, Limit: maxMessage}
+	conditions.Set(v1alpha1.ConditionReady, condition.Status(reason == v1alpha1.ReasonEnforced), reason, message)
 	p.Status.ObservedGeneration = p.Generation
 	if failure := p.Status.LastFailure; failure != nil && failure.Generation < p.Generation {
 		p.Status.LastFailure = nil

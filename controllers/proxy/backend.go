@@ -35,6 +35,7 @@ type backend struct {
 	// full holds quota errors by placement. By name, unread holds the error of a get, and deleting a deletion.
 	full, unread, deleting *cache.Expiring
 
+	// A rate limit pauses the whole provider, so there is one count and no back-off by key.
 	mu          sync.Mutex
 	throttles   int32
 	pausedUntil time.Time

@@ -19,8 +19,9 @@ func doubled(first time.Duration, failures int32, limit time.Duration) time.Dura
 	return min(first, limit)
 }
 
-// backOff puts off the next create. The work queue cannot, because every event on the Proxy starts
-// a pass at once, and a restart would forget.
+// backOff puts off the next create. The count of failures is stored in the status, because a
+// flowcontrol.Backoff or the work queue would forget it at a restart. The queue would also start a
+// pass at once for every event on the Proxy.
 func (l *lifecycle) backOff(first time.Duration) time.Duration {
 	next := &v1alpha1.ProxyBackoff{Failures: 1, ProviderGeneration: l.provider.Generation}
 	if last := l.proxy.Status.Backoff; last != nil {

@@ -11,9 +11,6 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-// maxMessage is the most that an Event's note may hold.
-const maxMessage = 1024
-
 // cluster is the reconcilers' access to the API server.
 type cluster struct {
 	// client reads from the cache, so it must never be asked for a Secret.

@@ -7,12 +7,12 @@ import (
 	"net/netip"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 )
 
 // lifecycle is one pass over the instance of a valid Managed Proxy that has its finalizer.
@@ -209,8 +209,8 @@ func (l *lifecycle) running(ctx context.Context, address netip.AddrPort) (outcom
 
 // heldFor is how long the stored Healthy condition has had a status, or zero if it has another.
 func (l *lifecycle) heldFor(status metav1.ConditionStatus) time.Duration {
-	healthy := meta.FindStatusCondition(l.proxy.Status.Conditions, v1alpha1.ConditionHealthy)
-	if healthy == nil || healthy.Status != status {
+	healthy := condition.Get(l.proxy.Status.Conditions, v1alpha1.ConditionHealthy)
+	if healthy.Status != status {
 		return 0
 	}
 	return l.options.clock.Since(healthy.LastTransitionTime.Time)

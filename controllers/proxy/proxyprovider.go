@@ -24,9 +24,9 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
-	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 // providerReconciler reports whether a ProxyProvider works, and holds one that is in use.
@@ -176,15 +176,14 @@ func firstUser(proxies []v1alpha1.Proxy, providerName string) string {
 func (r *providerReconciler) report(ctx context.Context, pp *v1alpha1.ProxyProvider, ready finding) error {
 	stored := pp.Status.DeepCopy()
 	pp.Status.ObservedGeneration = pp.Generation
-	ready.set(&pp.Status.Conditions, v1alpha1.ConditionReady, pp.Generation, r.backends.options.clock.Now())
+	conditions := condition.Setter{Conditions: &pp.Status.Conditions, Generation: pp.Generation, Now: r.backends.options.clock.Now()}
+	ready.set(conditions, v1alpha1.ConditionReady)
 	if equality.Semantic.DeepEqual(&pp.Status, stored) {
 		return nil
 	}
 	if err := commit.Status(ctx, r.client, pp); err != nil {
 		return err
 	}
-	if ready.isNews(stored.Conditions) {
-		r.events.Eventf(pp, nil, ready.eventType(), ready.reason, "Reconcile", "%s", clip.To(maxMessage, ready.message))
-	}
+	r.recordReady(pp, ready, stored.Conditions)
 	return nil
 }

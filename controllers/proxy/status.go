@@ -9,12 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
@@ -82,10 +83,10 @@ func (o outcome) conditions() (provisioned, healthy, ready finding) {
 func (r *proxyReconciler) report(ctx context.Context, p *v1alpha1.Proxy, stored *v1alpha1.ProxyStatus, o outcome) error {
 	provisioned, healthy, ready := o.conditions()
 	p.Status.Phase, p.Status.ObservedGeneration = o.phase, p.Generation
-	now := r.options.clock.Now()
-	provisioned.set(&p.Status.Conditions, v1alpha1.ConditionProvisioned, p.Generation, now)
-	healthy.set(&p.Status.Conditions, v1alpha1.ConditionHealthy, p.Generation, now)
-	ready.set(&p.Status.Conditions, v1alpha1.ConditionReady, p.Generation, now)
+	conditions := condition.Setter{Conditions: &p.Status.Conditions, Generation: p.Generation, Now: r.options.clock.Now()}
+	provisioned.set(conditions, v1alpha1.ConditionProvisioned)
+	healthy.set(conditions, v1alpha1.ConditionHealthy)
+	ready.set(conditions, v1alpha1.ConditionReady)
 	if equality.Semantic.DeepEqual(&p.Status, stored) {
 		return nil
 	}
@@ -95,23 +96,19 @@ func (r *proxyReconciler) report(ctx context.Context, p *v1alpha1.Proxy, stored 
 	if o.replaced != "" {
 		replacements.WithLabelValues(p.Spec.Provider, string(o.replaced)).Inc()
 	}
-	if ready.isNews(stored.Conditions) {
-		r.events.Eventf(p, nil, ready.eventType(), ready.reason, "Reconcile", "%s", clip.To(maxMessage, ready.message))
-	}
+	r.recordReady(p, ready, stored.Conditions)
 	return nil
 }
 
-func (f finding) set(conditions *[]metav1.Condition, conditionType string, generation int64, now time.Time) {
-	meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: conditionType, Status: f.status, Reason: f.reason, Message: clip.To(maxMessage, f.message),
-		ObservedGeneration: generation, LastTransitionTime: metav1.NewTime(now),
-	})
+func (f finding) set(conditions condition.Setter, conditionType string) {
+	conditions.Set(conditionType, f.status, f.reason, f.message)
 }
 
-// isNews reports whether f has another reason than the stored Ready condition.
-func (f finding) isNews(stored []metav1.Condition) bool {
-	ready := meta.FindStatusCondition(stored, v1alpha1.ConditionReady)
-	return ready == nil || ready.Reason != f.reason
+// recordReady emits an Event if ready has another reason than the Ready condition in before.
+func (c cluster) recordReady(object client.Object, ready finding, before []metav1.Condition) {
+	if ready.reason != condition.Get(before, v1alpha1.ConditionReady).Reason {
+		c.events.Eventf(object, nil, ready.eventType(), ready.reason, "Reconcile", "%s", clip.To(condition.MaxMessage, ready.message))
+	}
 }
 
 func (f finding) eventType() string {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
@@ -41,9 +42,6 @@ const (
 	detailTransfers    = "HandingOver"
 	detailWaitingFor   = "WaitingFor"
 )
-
-// maxMessage is the most that an Event's note holds.
-const maxMessage = 1024
 
 // phase is how far a request has come. It is read from the status, so a pass
 // acts only on what is stored and a restart loses nothing.
@@ -82,22 +80,13 @@ func isWaiting(pr *provreqv1.ProvisioningRequest) bool {
 	return phase == phasePlacing || phase == phaseYielded
 }
 
-// provisioned returns the Provisioned condition, which is empty until it is set.
-func provisioned(pr *provreqv1.ProvisioningRequest) metav1.Condition {
-	if condition := meta.FindStatusCondition(pr.Status.Conditions, provreqv1.Provisioned); condition != nil {
-		return *condition
-	}
-	return metav1.Condition{}
+func (p *pass) setCondition(conditionType string, status metav1.ConditionStatus, reason, message string) {
+	condition.Setter{Conditions: &p.request.Status.Conditions, Generation: p.request.Generation, Now: p.now}.Set(conditionType, status, reason, message)
 }
 
-func (p *pass) setCondition(kind string, status metav1.ConditionStatus, reason, message string) {
-	meta.SetStatusCondition(&p.request.Status.Conditions, metav1.Condition{
-		Type:               kind,
-		Status:             status,
-		Reason:             reason,
-		Message:            clip.To(maxMessage, message),
-		LastTransitionTime: metav1.NewTime(p.now),
-	})
+// provisioned returns the Provisioned condition, which is empty until it is set.
+func provisioned(pr *provreqv1.ProvisioningRequest) metav1.Condition {
+	return condition.Get(pr.Status.Conditions, provreqv1.Provisioned)
 }
 
 func (p *pass) setDetail(key string, value any) {
@@ -136,7 +125,7 @@ func (r *reconciler) writeStatus(ctx context.Context, stored *provreqv1.Provisio
 		}
 	}
 	if len(p.unboundClaims) > 0 {
-		r.recorder.Eventf(pr, nil, corev1.EventTypeWarning, reasonUnboundClaim, "Reserve", "%s", clip.To(maxMessage,
+		r.recorder.Eventf(pr, nil, corev1.EventTypeWarning, reasonUnboundClaim, "Reserve", "%s", clip.To(condition.MaxMessage,
 			"the reserved nodes may not reach the volumes of these claims, which are not bound yet: "+strings.Join(p.unboundClaims, ", ")))
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -113,7 +112,7 @@ func (p *pass) inspect(ctx context.Context, it *item) finding {
 	settled := func() bool { return it.object != nil && hash(it.desired, it.object) == entry.Hash }
 	var watched *unstructured.Unstructured
 	if watched, it.unwatched = p.connection.Watched(p.work.UID, it.resource, it.id.Namespace, it.id.Name); it.unwatched != nil {
-		p.retry(lastPause)
+		p.retry(maxPause)
 	} else if describes(entry, watched) {
 		it.object = watched
 	}
@@ -134,12 +133,12 @@ func (p *pass) inspect(ctx context.Context, it *item) finding {
 			"an object of this name exists on the member and is not this Work's; delete it there, or use another name"})
 	}
 	it.object = object
-	switch wait, _ := p.pacer.wait(it.id, time.Now()); {
+	switch wait, _ := p.pacer.wait(it.id); {
 	case settled():
 		return applied
 	case p.work.Spec.Suspend:
 		// The watch does not see an object that has lost its label.
-		p.retry(lastPause)
+		p.retry(maxPause)
 		return finding{v1alpha1.ReasonSuspended, "the member differs from the manifest, and the Work is suspended; set spec.suspend: false"}
 	case wait > 0 && entry.Hash != "":
 		p.retry(wait)
@@ -195,7 +194,7 @@ func (p *pass) write(ctx context.Context, it *item) finding {
 		}
 		return p.failed(it.id, failure)
 	}
-	p.pacer.note(it.id, finding{}, time.Now())
+	p.pacer.record(it.id, finding{})
 	p.announceRepair(it)
 	it.object = object
 	entry = v1alpha1.InventoryEntry{

@@ -76,7 +76,7 @@ func (p *pass) read(ctx context.Context, it *item) reading {
 	if ctx.Err() == nil {
 		r.resourceVersion = it.object.GetResourceVersion()
 	} else {
-		p.retry(lastPause)
+		p.retry(maxPause)
 	}
 	return r
 }

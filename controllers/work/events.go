@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 )
 
 // news returns an Event for each kind of change since before: manifests that have newly failed
@@ -37,7 +38,7 @@ func news(before *v1alpha1.WorkStatus, statuses []v1alpha1.ManifestStatus, ready
 			return now.Health == health && was.Health != health && was.Health != ""
 		})
 	}
-	if ready.reason != readyReason(before.Conditions) && !slices.ContainsFunc(events, func(e finding) bool { return e.reason == ready.reason }) {
+	if ready.reason != condition.Get(before.Conditions, v1alpha1.ConditionReady).Reason && !slices.ContainsFunc(events, func(e finding) bool { return e.reason == ready.reason }) {
 		events = append(events, ready)
 	}
 	return events

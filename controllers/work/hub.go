@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/tools/events"
@@ -14,12 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
-	"github.com/usher-k8s/usher/internal/text/clip"
 )
-
-// maxNote is the most that an Event's note may hold. Conditions keep to it too.
-const maxNote = 1024
 
 // hub is the reconcilers' access to the cluster that Usher runs in.
 type hub struct {
@@ -52,15 +48,7 @@ func fromErrors(reason string, errs field.ErrorList) finding {
 	return finding{reason, strings.Join(fieldpath.Describe(errs), "\n")}
 }
 
-func (f finding) set(conditions *[]metav1.Condition, name string, status metav1.ConditionStatus, generation int64) {
-	meta.SetStatusCondition(conditions, metav1.Condition{
-		Type: name, Status: status, Reason: f.reason, Message: clip.Middle(maxNote, f.message), ObservedGeneration: generation,
-	})
-}
-
-func readyReason(conditions []metav1.Condition) string {
-	if ready := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); ready != nil {
-		return ready.Reason
-	}
-	return ""
+// setterFor keeps the end of a long message, where a member's API server says what is wrong.
+func setterFor(conditions *[]metav1.Condition, generation int64) condition.Setter {
+	return condition.Setter{Conditions: conditions, Generation: generation, KeepEnd: true}
 }

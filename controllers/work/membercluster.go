@@ -19,6 +19,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/multicluster/kubeconfig"
 	"github.com/usher-k8s/usher/internal/multicluster/member"
 	rules "github.com/usher-k8s/usher/internal/multicluster/work"
@@ -156,15 +157,15 @@ func (r *clusterReconciler) report(ctx context.Context, cluster *v1alpha1.Member
 		status, eventType = metav1.ConditionTrue, corev1.EventTypeNormal
 	}
 	cluster.Status.ObservedGeneration = cluster.Generation
-	ready.set(&cluster.Status.Conditions, v1alpha1.ConditionReady, status, cluster.Generation)
+	setterFor(&cluster.Status.Conditions, cluster.Generation).Set(v1alpha1.ConditionReady, status, ready.reason, ready.message)
 	if equality.Semantic.DeepEqual(&cluster.Status, before) {
 		return nil
 	}
 	if err := commit.Status(ctx, r.client, cluster); err != nil {
 		return err
 	}
-	if ready.reason != readyReason(before.Conditions) {
-		r.events.Eventf(cluster, nil, eventType, ready.reason, "Probe", "%s", clip.Middle(maxNote, ready.message))
+	if ready.reason != condition.Get(before.Conditions, v1alpha1.ConditionReady).Reason {
+		r.events.Eventf(cluster, nil, eventType, ready.reason, "Probe", "%s", clip.Middle(condition.MaxMessage, ready.message))
 	}
 	return nil
 }

@@ -4,32 +4,39 @@ import (
 	"testing"
 	"time"
 
+	clocktesting "k8s.io/utils/clock/testing"
+
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
 func TestPausesDoubleUntilAQuietSpell(t *testing.T) {
-	var p pacer
-	object, refusal, now := v1alpha1.MemberObject{Name: "a"}, finding{"Refused", "no"}, time.Now()
-	for want := firstPause; want < 4*lastPause; want *= 2 {
-		pause := p.note(object, refusal, now)
-		if pause != min(want, lastPause) {
-			t.Fatalf("the pause is %s, want %s", pause, min(want, lastPause))
+	p, clock := newPacer(), clocktesting.NewFakeClock(time.Now())
+	p.pauses.Clock = clock
+	object, refusal := v1alpha1.MemberObject{Name: "a"}, finding{"Refused", "no"}
+	for want := firstPause; want < 4*maxPause; want *= 2 {
+		pause := p.record(object, refusal)
+		if pause != min(want, maxPause) {
+			t.Fatalf("the pause is %s, want %s", pause, min(want, maxPause))
 		}
-		if wait, failure := p.wait(object, now.Add(pause/2)); wait != pause/2 || failure != refusal {
+		clock.Step(pause / 2)
+		if wait, failure := p.wait(object); wait != pause/2 || failure != refusal {
 			t.Fatalf("half way through %s: the wait is %s, with %v", pause, wait, failure)
 		}
-		if again := p.note(object, refusal, now); again != pause {
-			t.Fatalf("a note within a pause of %s makes it %s", pause, again)
+		if again := p.record(object, refusal); again != pause/2 {
+			t.Fatalf("an attempt half way through a pause of %s leaves %s", pause, again)
 		}
-		now = now.Add(pause)
-		if wait, failure := p.wait(object, now); wait != 0 || failure != (finding{}) {
+		clock.Step(pause / 2)
+		if wait, failure := p.wait(object); wait != 0 || failure != (finding{}) {
 			t.Fatalf("after the pause: the wait is %s, with %v", wait, failure)
 		}
 	}
-	if pause := p.note(v1alpha1.MemberObject{Name: "b"}, refusal, now); pause != firstPause {
+	if pause := p.record(v1alpha1.MemberObject{Name: "b"}, refusal); pause != firstPause {
 		t.Errorf("another object's first pause is %s", pause)
 	}
-	if pause := p.note(object, finding{}, now.Add(2*lastPause)); pause != firstPause {
-		t.Errorf("after a quiet spell the pause is %s", pause)
+	for _, last := range []time.Duration{0, firstPause} {
+		clock.Step(last + maxPause + time.Millisecond)
+		if pause := p.record(object, finding{}); pause != firstPause {
+			t.Errorf("after a quiet spell the pause is %s", pause)
+		}
 	}
 }

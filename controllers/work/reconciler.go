@@ -16,6 +16,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/multicluster/member"
 	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 	"github.com/usher-k8s/usher/internal/text/clip"
@@ -68,7 +69,7 @@ func (r *workReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 		before: w.Status.DeepCopy(), inventory: inventoryOf(w), watched: sets.New[schema.GroupVersionResource](),
 	}
 	if current := (epoch{w.UID, w.Generation, p.connection}); p.epoch != current {
-		*p.memory = memory{epoch: current}
+		*p.memory = memory{epoch: current, pacer: newPacer()}
 	}
 	step := p.sync
 	if w.DeletionTimestamp != nil {
@@ -136,7 +137,7 @@ func (p *pass) finalize(ctx context.Context) error {
 			return err
 		} else if obstacle != (finding{}) {
 			return p.halt(ctx, findingf(v1alpha1.ReasonDeleting,
-				"%s; to let the Work go and leave its objects, set spec.deletionPolicy: Orphan", clip.Middle(maxNote-128, p.mask.Text(obstacle.message))))
+				"%s; to let the Work go and leave its objects, set spec.deletionPolicy: Orphan", clip.Middle(condition.MaxMessage-128, p.mask.Text(obstacle.message))))
 		}
 	}
 	return commit.Finalizer(ctx, p.client, p.work, controllerutil.RemoveFinalizer, v1alpha1.WorkFinalizer)
@@ -227,13 +228,13 @@ func (p *pass) retry(wait time.Duration) {
 
 // failed notes a failed attempt on an object, and asks for a pass when the next one is due.
 func (p *pass) failed(object v1alpha1.MemberObject, failure finding) finding {
-	p.retry(p.pacer.note(object, failure, time.Now()))
+	p.retry(p.pacer.record(object, failure))
 	return failure
 }
 
 // standingFailure returns the last failure on an object, unless it is time to try again.
 func (p *pass) standingFailure(object v1alpha1.MemberObject) (finding, bool) {
-	wait, failure := p.pacer.wait(object, time.Now())
+	wait, failure := p.pacer.wait(object)
 	if failure == (finding{}) {
 		return failure, false
 	}

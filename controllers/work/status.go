@@ -11,14 +11,15 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 // failures are the reasons that will not pass by themselves.
 var failures = []string{v1alpha1.ReasonRefused, v1alpha1.ReasonNotOwned, v1alpha1.ReasonKindNotServed, v1alpha1.ReasonInvalidSpec}
 
-// condition is a finding with the status that it gives a condition.
-type condition struct {
+// state is a condition without its type.
+type state struct {
 	status metav1.ConditionStatus
 	finding
 }
@@ -30,7 +31,7 @@ func (p *pass) halt(ctx context.Context, obstacle finding) error {
 	for i, it := range p.items {
 		statuses[i] = v1alpha1.ManifestStatus{Identifier: it.identifier(), Reason: obstacle.reason, Health: v1alpha1.HealthUnknown}
 	}
-	c := condition{metav1.ConditionFalse, obstacle}
+	c := state{metav1.ConditionFalse, obstacle}
 	if obstacle.reason == v1alpha1.ReasonClusterUnavailable {
 		c.status = metav1.ConditionUnknown
 	}
@@ -45,17 +46,17 @@ func (p *pass) report(ctx context.Context, leftover finding) error {
 	unhealthy := firstOf(statuses, func(s *v1alpha1.ManifestStatus) bool { return s.Health == v1alpha1.HealthUnhealthy })
 	unknown := firstOf(statuses, func(s *v1alpha1.ManifestStatus) bool { return s.Health == v1alpha1.HealthUnknown })
 
-	overall, ready := v1alpha1.HealthHealthy, condition{metav1.ConditionTrue, finding{v1alpha1.ReasonHealthy, "every manifest is applied and healthy"}}
+	overall, ready := v1alpha1.HealthHealthy, state{metav1.ConditionTrue, finding{v1alpha1.ReasonHealthy, "every manifest is applied and healthy"}}
 	switch {
 	case cmp.Or(failed, unhealthy) != finding{}:
-		overall, ready = v1alpha1.HealthUnhealthy, condition{metav1.ConditionFalse, finding{v1alpha1.ReasonUnhealthy, unhealthy.message}}
+		overall, ready = v1alpha1.HealthUnhealthy, state{metav1.ConditionFalse, finding{v1alpha1.ReasonUnhealthy, unhealthy.message}}
 	case cmp.Or(pending, unknown) != finding{}:
-		overall, ready = v1alpha1.HealthUnknown, condition{metav1.ConditionUnknown, finding{v1alpha1.ReasonHealthUnknown, unknown.message}}
+		overall, ready = v1alpha1.HealthUnknown, state{metav1.ConditionUnknown, finding{v1alpha1.ReasonHealthUnknown, unknown.message}}
 	}
-	whole := condition{metav1.ConditionTrue, finding{v1alpha1.ReasonApplied, "every manifest is applied"}}
+	whole := state{metav1.ConditionTrue, finding{v1alpha1.ReasonApplied, "every manifest is applied"}}
 	leftover.message = p.mask.Text(leftover.message)
 	if obstacle := cmp.Or(failed, pending, leftover); obstacle != (finding{}) {
-		whole = condition{metav1.ConditionFalse, obstacle}
+		whole = state{metav1.ConditionFalse, obstacle}
 		ready = whole
 	}
 	return p.store(ctx, statuses, overall, whole, ready)
@@ -78,20 +79,21 @@ func firstOf(statuses []v1alpha1.ManifestStatus, match func(*v1alpha1.ManifestSt
 		}
 	}
 	if others > 0 {
-		first.message = fmt.Sprintf("%s (and %d more)", clip.Middle(maxNote-32, first.message), others)
+		first.message = fmt.Sprintf("%s (and %d more)", clip.Middle(condition.MaxMessage-32, first.message), others)
 	}
 	return first
 }
 
 // store writes the status if it has changed. The write names the version that the pass read, so
 // a conflict loses nothing: the next pass starts from the newer Work.
-func (p *pass) store(ctx context.Context, statuses []v1alpha1.ManifestStatus, overall v1alpha1.Health, whole, ready condition) error {
+func (p *pass) store(ctx context.Context, statuses []v1alpha1.ManifestStatus, overall v1alpha1.Health, whole, ready state) error {
 	w := p.work
 	latest := w.Status.DeepCopy()
 	w.Status.ObservedGeneration, w.Status.Health = w.Generation, overall
 	w.Status.ManifestStatuses, w.Status.Inventory = statuses, p.inventory.entries()
-	whole.set(&w.Status.Conditions, v1alpha1.ConditionApplied, whole.status, w.Generation)
-	ready.set(&w.Status.Conditions, v1alpha1.ConditionReady, ready.status, w.Generation)
+	conditions := setterFor(&w.Status.Conditions, w.Generation)
+	conditions.Set(v1alpha1.ConditionApplied, whole.status, whole.reason, whole.message)
+	conditions.Set(v1alpha1.ConditionReady, ready.status, ready.reason, ready.message)
 	if equality.Semantic.DeepEqual(&w.Status, latest) {
 		return nil
 	}
@@ -99,7 +101,7 @@ func (p *pass) store(ctx context.Context, statuses []v1alpha1.ManifestStatus, ov
 		return err
 	}
 	for _, e := range news(p.before, w.Status.ManifestStatuses, ready.finding) {
-		p.events.Eventf(w, nil, eventType(e.reason), e.reason, "Reconcile", "%s", clip.Middle(maxNote, e.message))
+		p.events.Eventf(w, nil, eventType(e.reason), e.reason, "Reconcile", "%s", clip.Middle(condition.MaxMessage, e.message))
 	}
 	return nil
 }
