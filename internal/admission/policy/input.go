@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/common"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/admission/policy/cost"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
@@ -34,7 +35,7 @@ type Input struct {
 
 	demand lazy[ref.Val]
 	stored *Input
-	sizes  *sizes
+	sizes  *cost.Sizes
 }
 
 // surroundings are the same for every object that is judged in the course of one request.

@@ -11,6 +11,7 @@ import (
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/policy/cost"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
@@ -38,7 +39,7 @@ type Policy struct {
 	annotations   []*expression
 
 	// maxCost bounds the conditions and the rules together, and is nil if nothing can.
-	maxCost amount
+	maxCost *cost.Bound
 	// uses has the variables that expressions name.
 	uses              map[string]bool
 	webhookConditions func() []string

@@ -4,13 +4,15 @@ import (
 	"context"
 	"slices"
 
+	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/interpreter"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+
+	"github.com/usher-k8s/usher/internal/admission/policy/cost"
 )
 
-// Counting the cost of each step takes CEL longer than the steps do. So where a bound proves that
-// a policy's conditions and rules cost little for this input, they run without counting, and the
-// bound is charged instead. Messages and audit annotations are always counted.
+// Where a cost.Bound proves that a policy's conditions and rules cost little for this input, they run
+// without counting, and the bound is charged instead. Messages and audit annotations are always counted.
 
 // maxShortcutCost is a tenth of the lowest of Kubernetes' limits, since an uncounted expression
 // waits for no turn.
@@ -21,31 +23,24 @@ func (c *compiler) planShortcut(p *Policy) {
 	if len(c.errors) > 0 || len(p.rules) == 0 {
 		return
 	}
-	cost, values := fixed(1), map[*expression]extent{}
-	// A run evaluates each expression once at most, and the variables only that it reaches.
-	var visit func(*expression) extent
-	visit = func(e *expression) extent {
-		if _, seen := values[e]; !seen {
-			checked := c.drafts[e].checked.NativeRep()
-			b := bounder{checked: checked, variable: func(name string) extent { return visit(p.variables[p.variableIndex[name]]) }}
-			own, value := b.bound(checked.Expr())
-			cost, values[e] = cost.plus(own), value
-		}
-		return values[e]
-	}
-	for _, condition := range p.conditions {
-		visit(condition)
-	}
+	reached := slices.Clone(p.conditions)
 	for _, rule := range p.rules {
-		visit(rule.expression)
+		reached = append(reached, rule.expression)
 	}
-	if !cost.bounded() {
-		return
+	var roots []*cel.Ast
+	for _, e := range reached {
+		roots = append(roots, c.drafts[e].checked)
 	}
-	for e := range values {
-		e.uncounted = planUncounted(c.drafts[e].checked)
+	p.maxCost = cost.Of(roots, func(name string) *cel.Ast {
+		e := p.variables[p.variableIndex[name]]
+		reached = append(reached, e)
+		return c.drafts[e].checked
+	})
+	for _, e := range reached {
+		if p.maxCost != nil && e.uncounted == nil {
+			e.uncounted = planUncounted(c.drafts[e].checked)
+		}
 	}
-	p.maxCost = slices.Clip(cost)
 }
 
 // takeShortcut gives what a counted run would, or false.
@@ -64,16 +59,16 @@ func (p *Policy) takeShortcut(ctx context.Context, in *Input, param map[string]a
 	return result, r.budget >= 0
 }
 
-func (in *Input) maxCost(cost amount, param map[string]any) float64 {
+func (in *Input) maxCost(bound *cost.Bound, param map[string]any) float64 {
 	if in.sizes == nil {
-		in.sizes = &sizes{}
-		in.sizes.add(in.Object)
-		in.sizes.add(in.OldObject)
+		in.sizes = &cost.Sizes{}
+		in.sizes.Add(in.Object)
+		in.sizes.Add(in.OldObject)
 	}
 	if param == nil {
-		return cost.at(in.sizes)
+		return bound.At(in.sizes)
 	}
 	withParam := *in.sizes
-	withParam.add(param)
-	return cost.at(&withParam)
+	withParam.Add(param)
+	return bound.At(&withParam)
 }

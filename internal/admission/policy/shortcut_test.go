@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -14,9 +12,11 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/util/sets"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/policy/cost"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
@@ -173,7 +173,7 @@ func TestTheBoundIsCloseWhereAllIsAsLargeAsItMayBe(t *testing.T) {
 }
 
 func TestEveryPricedFunctionIsTried(t *testing.T) {
-	untried := maps.Clone(prices)
+	untried := sets.New(cost.Functions()...)
 	w := writer{rand.New(rand.NewPCG(1, 2)), leaves}
 	for _, form := range slices.Concat(valueForms, testForms) {
 		checked, issues := runEnv().Compile(w.expand(form, 0))
@@ -183,7 +183,7 @@ func TestEveryPricedFunctionIsTried(t *testing.T) {
 		ast.PostOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) { delete(untried, e.AsCall().FunctionName()) }))
 	}
 	if len(untried) > 0 {
-		t.Errorf("no form calls %q", slices.Sorted(maps.Keys(untried)))
+		t.Errorf("no form calls %q", sets.List(untried))
 	}
 }
 
@@ -280,12 +280,5 @@ func TestBothRunsGiveTheSame(t *testing.T) {
 				t.Errorf("%s: got %v, want %v; shortcut taken: %v", expression, found, want, taken)
 			}
 		}
-	}
-}
-
-func TestAnAmountThatOverflowsIsStillANumber(t *testing.T) {
-	huge := append(slices.Repeat([]slot{1}, 60), 2)
-	if got := (amount{{1, huge}, {1, huge[:60]}}).at(&sizes{1: 300_000}); !math.IsInf(got, 1) {
-		t.Errorf("got %v", got)
 	}
 }

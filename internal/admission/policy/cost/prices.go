@@ -1,4 +1,4 @@
-package policy
+package cost
 
 import (
 	"github.com/google/cel-go/common"

@@ -1,4 +1,4 @@
-package policy
+package cost
 
 import (
 	"maps"
@@ -10,10 +10,6 @@ import (
 	"github.com/google/cel-go/parser"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 )
-
-// This file works out the most that CEL can charge for an expression, as an amount in the sizes of
-// its input. CEL's own estimate would not do: it needs the sizes first, and charges nothing for
-// reading the untyped objects that policies read.
 
 // stepCost is the most that CEL charges for a name, a selection, or a call that walks no argument.
 var stepCost = fixed(2)
@@ -104,7 +100,7 @@ func (b bounder) name(e ast.Expr) (amount, extent) {
 	switch e.AsIdent() {
 	case plugincel.ObjectVarName, plugincel.OldObjectVarName, plugincel.ParamsVarName:
 		return stepCost, measured
-	case plugincel.RequestVarName, plugincel.NamespaceVarName, demandVarName:
+	case plugincel.RequestVarName, plugincel.NamespaceVarName, "demand":
 		return stepCost, unknown
 	}
 	if b.checked.GetType(e.ID()).Kind() == types.TypeKind {

@@ -1,15 +1,15 @@
-package policy
+package cost
 
 import (
 	"math"
 	"slices"
 )
 
-// sizes has, for each field name, the size of the largest string, list or map that an input holds
+// Sizes has, for each field name, the size of the largest string, list or map that an input holds
 // under that name at any depth. Names that share a slot only make a bound looser.
-type sizes [slots + 1]int32
+type Sizes [slots + 1]int32
 
-// slot is a place in sizes.
+// slot is a place in Sizes.
 type slot uint16
 
 const (
@@ -27,19 +27,20 @@ func slotOf(name string) slot {
 	return slot(hash % slots)
 }
 
-func (s *sizes) add(value any) (size int) {
+// Add measures one more decoded JSON value, and returns its size.
+func (s *Sizes) Add(value any) (size int) {
 	switch value := value.(type) {
 	case string:
 		size = len(value)
 	case []any:
 		size = len(value)
 		for _, element := range value {
-			s.add(element)
+			s.Add(element)
 		}
 	case map[string]any:
 		size = len(value)
 		for name, field := range value {
-			s.raise(slotOf(name), s.add(field))
+			s.raise(slotOf(name), s.Add(field))
 			s.raise(anyField, len(name))
 		}
 	}
@@ -47,7 +48,7 @@ func (s *sizes) add(value any) (size int) {
 	return size
 }
 
-func (s *sizes) raise(at slot, size int) { s[at] = max(s[at], int32(min(size, math.MaxInt32))) }
+func (s *Sizes) raise(at slot, size int) { s[at] = max(s[at], int32(min(size, math.MaxInt32))) }
 
 // amount is a polynomial in sizes, such as 12 + 30 × containers × ports. The zero value is zero.
 type amount []term
@@ -110,7 +111,7 @@ func lesser(a, b amount) amount {
 	return a
 }
 
-func (a amount) at(s *sizes) (total float64) {
+func (a amount) at(s *Sizes) (total float64) {
 	for _, t := range a {
 		for _, field := range t.fields {
 			// Infinity times an absent field would be no number at all.
