@@ -14,8 +14,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
@@ -24,8 +26,8 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
-// pageSize bounds the objects in memory, however many the cluster has.
-const pageSize = 250
+// pageSize bounds the objects in memory, however many the cluster has. The pager reads one page ahead.
+const pageSize = 125
 
 var errNoUser = view.Unknown("it reads request.userInfo, which a stored object does not have")
 
@@ -131,27 +133,27 @@ func (a *Auditor) walk(ctx context.Context, t *target) error {
 	for _, p := range t.policies {
 		only[p] = true
 	}
-	for next := ""; ; {
+	list := func(ctx context.Context, o metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 		page := &unstructured.UnstructuredList{}
 		page.SetGroupVersionKind(t.resource.GroupVersion().WithKind(t.kind + "List"))
-		err := a.Client.List(ctx, page, client.InNamespace(a.Namespace), client.Limit(pageSize), client.Continue(next))
+		return page, a.Client.List(ctx, page, client.InNamespace(a.Namespace), client.Limit(o.Limit), client.Continue(o.Continue))
+	}
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		page, err := list(ctx, o)
 		// When a slow walk outlives its snapshot, the API server offers to go on in a newer one.
 		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && status.ErrStatus.Continue != "" {
-			next = status.ErrStatus.Continue
-			continue
-		} else if err != nil {
-			return err
+			o.Continue = status.ErrStatus.Continue
+			return list(ctx, o)
 		}
-		for i := range page.Items {
-			request := a.requestFor(t, &page.Items[i])
-			if verdict := a.Reviewer.Audit(ctx, request, only); ctx.Err() == nil && len(verdict.Matched)+len(verdict.Undecided) > 0 {
-				a.Judged(request, verdict)
-			}
+		return page, err
+	}}
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		request := a.requestFor(t, object.(*unstructured.Unstructured))
+		if verdict := a.Reviewer.Audit(ctx, request, only); ctx.Err() == nil && len(verdict.Matched)+len(verdict.Undecided) > 0 {
+			a.Judged(request, verdict)
 		}
-		if next = page.GetContinue(); next == "" {
-			return nil
-		}
-	}
+		return nil
+	})
 }
 
 func (a *Auditor) requestFor(t *target, object *unstructured.Unstructured) policy.Request {

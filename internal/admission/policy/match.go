@@ -1,16 +1,19 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/view"
@@ -119,19 +122,15 @@ func (r *Request) requestedVersion() string {
 
 // covers matches all of a rule but its versions.
 func covers(rule *v1alpha1.ResourceRule, r *Request) bool {
-	return lists(rule.APIGroups, r.Resource.Group) &&
-		lists(rule.Operations, admissionregistrationv1.OperationType(r.Operation)) &&
-		slices.ContainsFunc(rule.Resources, func(pattern string) bool {
-			resource, subresource, _ := strings.Cut(pattern, "/")
-			return (resource == "*" || resource == r.Resource.Resource) && (subresource == "*" || subresource == r.SubResource)
-		}) &&
-		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, r.Name)) &&
-		(rule.Scope != admissionregistrationv1.ClusterScope || !r.namespaced()) &&
-		(rule.Scope != admissionregistrationv1.NamespacedScope || r.namespaced())
-}
-
-func (r *Request) namespaced() bool {
-	return r.Namespace != "" && r.GetResource().GroupResource() != kinds.Namespaces
+	matcher := rules.Matcher{
+		Rule: admissionregistrationv1.RuleWithOperations{Operations: rule.Operations, Rule: admissionregistrationv1.Rule{
+			APIGroups: rule.APIGroups, APIVersions: []string{"*"}, Resources: rule.Resources,
+			Scope: new(cmp.Or(rule.Scope, admissionregistrationv1.AllScopes)),
+		}},
+		Attr: admission.NewAttributesRecord(nil, nil, schema.GroupVersionKind(r.Kind), r.Namespace, r.Name,
+			r.GetResource(), r.SubResource, admission.Operation(r.Operation), nil, false, nil),
+	}
+	return matcher.Matches() && (len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, r.Name))
 }
 
 func lists[T ~string](values []T, value T) bool {

@@ -5,71 +5,30 @@ import (
 	"fmt"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	"k8s.io/client-go/rest"
 )
 
-// accessReviewer asks the API server what a user may do. It keeps no answers, so a right that
-// was just granted or revoked counts at once.
-type accessReviewer struct{ client client.Writer }
-
-func (r accessReviewer) Authorize(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
-	user := a.GetUser()
-	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User:   user.GetName(),
-		UID:    user.GetUID(),
-		Groups: user.GetGroups(),
-		Extra:  map[string]authorizationv1.ExtraValue{},
-	}}
-	for key, values := range user.GetExtra() {
-		review.Spec.Extra[key] = values
+// newAuthorizer asks the API server what a user may do. It keeps no answers, so a right that was
+// just granted or revoked counts at once.
+func newAuthorizer(config *rest.Config) (authorizer.UnconditionalAuthorizer, error) {
+	reviews, err := authorizationclient.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("creating a client for access reviews: %w", err)
 	}
-	if a.IsResourceRequest() {
-		review.Spec.ResourceAttributes = resourceAttributes(a)
-	} else {
-		review.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Path: a.GetPath(), Verb: a.GetVerb()}
-	}
-	if err := r.client.Create(ctx, review); err != nil {
-		return authorizer.DecisionNoOpinion, "", fmt.Errorf("asking what %s may do: %w", user.GetName(), err)
-	}
-	switch status := review.Status; {
-	case status.Allowed:
-		return authorizer.DecisionAllow, status.Reason, nil
-	case status.Denied:
-		return authorizer.DecisionDeny, status.Reason, nil
-	default:
-		return authorizer.DecisionNoOpinion, status.Reason, nil
-	}
-}
-
-func resourceAttributes(a authorizer.Attributes) *authorizationv1.ResourceAttributes {
-	attributes := &authorizationv1.ResourceAttributes{
-		Verb:        a.GetVerb(),
-		Group:       a.GetAPIGroup(),
-		Version:     a.GetAPIVersion(),
-		Resource:    a.GetResource(),
-		Subresource: a.GetSubresource(),
-		Namespace:   a.GetNamespace(),
-		Name:        a.GetName(),
-	}
-	// A selector that does not parse is left out, which asks for more rights, never for fewer.
-	if requirements, _ := a.GetLabelSelector(); len(requirements) > 0 {
-		attributes.LabelSelector = &authorizationv1.LabelSelectorAttributes{RawSelector: requirements.String()}
-	}
-	if requirements, _ := a.GetFieldSelector(); len(requirements) > 0 {
-		attributes.FieldSelector = &authorizationv1.FieldSelectorAttributes{}
-		for _, r := range requirements {
-			operator := metav1.FieldSelectorOpIn
-			if r.Operator == "!=" {
-				operator = metav1.FieldSelectorOpNotIn
-			}
-			attributes.FieldSelector.Requirements = append(attributes.FieldSelector.Requirements,
-				metav1.FieldSelectorRequirement{Key: r.Field, Operator: operator, Values: []string{r.Value}})
+	delegate, err := authorizerfactory.DelegatingAuthorizerConfig{
+		SubjectAccessReviewClient: reviews, AllowCacheTTL: -1, DenyCacheTTL: -1, WebhookRetryBackoff: &wait.Backoff{Steps: 1},
+	}.New()
+	return authorizer.AuthorizerFunc(func(ctx context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+		decision, reason, err := delegate.Authorize(ctx, a)
+		if err != nil {
+			err = fmt.Errorf("asking what %s may do: %w", a.GetUser().GetName(), err)
 		}
-	}
-	return attributes
+		return decision, reason, err
+	}), err
 }
 
 // WhoAmI asks the API server who the view's credentials belong to.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -29,6 +30,8 @@ type Live struct {
 	discovery discovery.DiscoveryInterface
 	schemas   *schemaCache
 	shared    coalescer
+	// authorizer is made on first use, since it builds a CEL environment.
+	authorizer func() (authorizer.UnconditionalAuthorizer, error)
 	// cache and params are nil until Watch is called.
 	cache  client.Reader
 	params *paramCache
@@ -46,7 +49,10 @@ func NewLive(config *rest.Config, options client.Options) (*Live, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating a discovery client: %w", err)
 	}
-	return &Live{direct: direct, discovery: discoveryClient, schemas: newSchemaCache(discoveryClient.RESTClient())}, nil
+	return &Live{
+		direct: direct, discovery: discoveryClient, schemas: newSchemaCache(discoveryClient.RESTClient()),
+		authorizer: sync.OnceValues(func() (authorizer.UnconditionalAuthorizer, error) { return newAuthorizer(config) }),
+	}, nil
 }
 
 // Watch makes the view answer from informers where a moment's staleness is harmless. Call it
@@ -134,7 +140,7 @@ func (l *Live) Schema(ctx context.Context, kind schema.GroupVersionKind) (*kinds
 
 // Authorizer implements View.
 func (l *Live) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
-	return accessReviewer{l.direct}, nil
+	return l.authorizer()
 }
 
 // StandsFor implements View. The API server converts an object to the version that each
