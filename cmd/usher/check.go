@@ -112,7 +112,8 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	options.Progress = func(done, total int) { progress.Show("Judged %d of %d objects", done, total) }
 
-	read := manifest.Options{Stdin: cmd.InOrStdin(), Exclude: f.exclude, Progress: func(files int) { progress.Show("Read %d files", files) }}
+	read := manifest.Options{Stdin: cmd.InOrStdin(), Exclude: f.exclude, Renderers: renderers}
+	read.Progress = func(files int) { progress.Show("Read %d files", files) }
 	if options.Context, err = readContext(ctx, f.policies, read); err != nil {
 		return err
 	}
@@ -145,6 +146,9 @@ func (f *checkFlags) options(ctx context.Context) (check.Options, error) {
 	options.Cluster, options.Settings = live, f.settings()
 	return options, err
 }
+
+// renderers build the folders whose files are not applied as they are.
+var renderers = []manifest.Renderer{manifest.Kustomize{}}
 
 // readContext refuses a path that has nothing in it, which would otherwise admit everything.
 func readContext(ctx context.Context, paths []string, o manifest.Options) ([]manifest.Entry, error) {

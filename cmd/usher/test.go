@@ -21,7 +21,7 @@ exit status is 0 if all pass, 1 if one fails, and 2 if a test file cannot be use
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			delayCollection()
-			outcome, err := policytest.Run(cmd.Context(), paths, admission.settings())
+			outcome, err := policytest.Run(cmd.Context(), paths, admission.settings(), renderers...)
 			if err != nil {
 				return err
 			}

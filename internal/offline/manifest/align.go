@@ -5,14 +5,14 @@ import (
 	"reflect"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
 // match is how well a source or a patch accounts for a field of a built object.
 type match struct {
-	position
+	// node is the deepest part of the field's path that it has, at depth steps.
+	node  Node
+	depth int
 	// exact is set if it has the field, with the value that was built.
 	exact bool
 }
@@ -26,48 +26,52 @@ var mergeKeys = []string{"mountPath", "devicePath", "containerPort", "port", "na
 
 // align follows the rest of a path into the built object through a source or a patch. In a
 // source, an element whose name kustomize rewrote is found by its index instead.
-func align(at position, built any, path fieldpath.Path, isSource bool) match {
-	for at.depth < len(path) {
-		step := path[at.depth]
-		if index, isIndex := step.Index(); isIndex {
-			list, _ := path[:at.depth].Get(built).([]any)
-			if index = counterpart(at.value, list, index, isSource); index < 0 {
-				return match{position: at}
-			}
-			step = fieldpath.Path{}.At(index)[0]
+func align(m match, built any, path fieldpath.Path, isSource bool) match {
+	for ; m.depth < len(path); m.depth++ {
+		var next Node
+		if name, isKey := path[m.depth].Key(); isKey {
+			next = m.node.Get(name)
+		} else if index, isIndex := path[m.depth].Index(); isIndex {
+			list, _ := path[:m.depth].Get(built).([]any)
+			next = findElement(m.node.Elements(), list, index, isSource)
 		}
-		if !at.step(step) {
-			return match{position: at}
+		if !next.Exists() {
+			return m
 		}
+		m.node = next
 	}
-	return match{at, equal(at.value, path.Get(built))}
+	m.exact = equal(m.node, path.Get(built))
+	return m
 }
 
-// counterpart returns the index in n of the built list's element, or -1.
-func counterpart(n *yaml.Node, list []any, index int, isSource bool) int {
-	if n.Kind != yaml.SequenceNode || index >= len(list) {
-		return -1
+// findElement returns the written element that became built[index], if there is one.
+func findElement(written []Node, built []any, index int, isSource bool) Node {
+	if index >= len(built) {
+		return Node{}
 	}
-	same := func(element *yaml.Node) bool { return equal(unalias(element), list[index]) }
-	object, _ := list[index].(map[string]any)
+	same := func(element Node) bool { return equal(element, built[index]) }
+	object, _ := built[index].(map[string]any)
 	key := slices.IndexFunc(mergeKeys, func(key string) bool { return object[key] != nil })
 	if key >= 0 {
-		same = func(element *yaml.Node) bool {
-			return equal(fieldsOf(unalias(element)).get(mergeKeys[key]), object[mergeKeys[key]])
-		}
+		same = func(element Node) bool { return equal(element.Get(mergeKeys[key]), object[mergeKeys[key]]) }
 	}
-	if index < len(n.Content) && same(n.Content[index]) {
-		return index
+	if index < len(written) && same(written[index]) {
+		return written[index]
 	}
-	found := slices.IndexFunc(n.Content, same)
-	if found < 0 && len(n.Content) == len(list) && (isSource || key < 0) {
-		return index
+	if found := slices.IndexFunc(written, same); found >= 0 {
+		return written[found]
 	}
-	return found
+	if len(written) == len(built) && (isSource || key < 0) {
+		return written[index]
+	}
+	return Node{}
 }
 
-func equal(n *yaml.Node, built any) bool {
-	var e encoder
+func equal(n Node, built any) bool {
+	if !n.Exists() {
+		return false
+	}
 	var value any
-	return n != nil && e.value(n) == nil && json.Unmarshal(e.out, &value) == nil && reflect.DeepEqual(value, built)
+	encoded, problem := n.JSON()
+	return problem == nil && json.Unmarshal(encoded, &value) == nil && reflect.DeepEqual(value, built)
 }

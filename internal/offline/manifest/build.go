@@ -28,27 +28,25 @@ type product struct {
 }
 
 func (k *kustomization) build(ctx context.Context) *Input {
-	in := &Input{}
 	tree := k.tree()
+	var problems []*Problem
 	for _, below := range tree {
-		for _, problem := range below.problems {
-			in.Entries = append(in.Entries, Entry{Problem: problem})
-		}
+		problems = append(problems, below.problems...)
 	}
-	if len(in.Entries) > 0 {
-		return in
+	if len(problems) > 0 {
+		return Failed(problems...)
 	}
 	products, err := k.products(ctx, tree)
 	switch {
 	case err != nil:
 		return k.explain(tree, err)
 	case len(products) == 0:
-		return skipped(k.file.name, "builds no objects")
+		return Skipped(k.file.Name, "builds no objects")
 	}
+	in := &Input{}
 	for _, p := range products {
-		built := document{text: p.json, isJSON: true}
-		for _, entry := range built.readWhole().Entries {
-			in.Entries = append(in.Entries, k.traced(tree, entry, p.origin))
+		for _, entry := range Parse("", p.json).Entries {
+			in.Entries = append(in.Entries, k.addTrace(tree, entry, p.origin))
 		}
 	}
 	return in
@@ -70,7 +68,7 @@ func (k *kustomization) products(ctx context.Context, tree []*kustomization) ([]
 		return k.run(tree, false)
 	}
 	traced, err := k.run(tree, true)
-	if err == nil && !slices.ContainsFunc(traced, showsTracing) {
+	if err == nil && !slices.ContainsFunc(traced, mentionsOrigin) {
 		return traced, nil
 	}
 	plain, err := k.run(tree, false)
@@ -82,7 +80,7 @@ func (k *kustomization) products(ctx context.Context, tree []*kustomization) ([]
 	return plain, err
 }
 
-func showsTracing(p product) bool {
+func mentionsOrigin(p product) bool {
 	marks := []string{"config.kubernetes.io/origin", "config.kubernetes.io/transformations", types.OriginAnnotations}
 	return slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(p.json, []byte(mark)) })
 }
@@ -91,13 +89,14 @@ func (k *kustomization) run(tree []*kustomization, trace bool) (products []produ
 	defer recoverAs(&err)
 	files := newVettedFiles(tree)
 	if trace {
-		if files.content[k.file.real], err = k.withOrigins(); err != nil {
+		files.content[k.file.Real], err = k.withOrigins()
+		if err != nil {
 			return nil, err
 		}
 	}
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified // The order that kubectl gives.
-	built, err := krusty.MakeKustomizer(options).Run(files, k.dir.real)
+	built, err := krusty.MakeKustomizer(options).Run(files, k.dir.Real)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +108,8 @@ func (k *kustomization) run(tree []*kustomization, trace bool) (products []produ
 				return nil, err
 			}
 		}
-		if p.json, err = r.MarshalJSON(); err != nil {
+		p.json, err = r.MarshalJSON()
+		if err != nil {
 			return nil, err
 		}
 		products = append(products, p)
@@ -127,9 +127,7 @@ func (k *kustomization) withOrigins() ([]byte, error) {
 	if err := json.Unmarshal(encoded, &spec); err != nil {
 		return nil, err
 	}
-	if spec["buildMetadata"], err = json.Marshal(append(slices.Clip(k.spec.BuildMetadata), types.OriginAnnotations)); err != nil {
-		return nil, err
-	}
+	spec["buildMetadata"], _ = json.Marshal(append(slices.Clip(k.spec.BuildMetadata), types.OriginAnnotations)) // Strings cannot fail.
 	return json.Marshal(spec)
 }
 
@@ -150,7 +148,7 @@ func newVettedFiles(tree []*kustomization) vettedFiles {
 	files := vettedFiles{filesys.MakeFsOnDisk(), map[string][]byte{}}
 	for _, k := range tree {
 		for _, f := range k.inputs {
-			files.content[f.real] = f.data
+			files.content[f.Real] = f.data
 		}
 	}
 	return files
@@ -202,8 +200,8 @@ func (k *kustomization) explain(tree []*kustomization, err error) *Input {
 	}
 	for _, failure := range buildFailures {
 		if strings.Contains(err.Error(), failure.sign) {
-			return failed(problemf(k.start(), "cannot be built: %s (%s)", failure.cause, k.askKustomize()))
+			return Failed(Problemf(k.start(), "cannot be built: %s (%s)", failure.cause, k.askKustomize()))
 		}
 	}
-	return failed(problemf(k.start(), "cannot be built; %s", k.askKustomize()))
+	return Failed(Problemf(k.start(), "cannot be built; %s", k.askKustomize()))
 }

@@ -4,17 +4,26 @@ import (
 	"bytes"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
-// confidentialLines returns the lines that hold any part of a Secret or of an encrypted object,
-// including what it takes from an anchor, and a Secret that another object embeds.
-func (o *outline) confidentialLines() map[int]bool {
+// Hide keeps Show from giving any line of the value at path. It must be called before Root or Show.
+func (d *Document) Hide(path fieldpath.Path) { d.confidential = append(d.confidential, path) }
+
+// confidentialLines returns the lines that hold any part of a hidden value, including what it
+// takes from an anchor, or of a Secret that another object embeds.
+func (l *listing) confidentialLines() map[int]bool {
 	secret := nodeSet{}
-	for _, route := range o.document.confidential {
-		secret.add(follow(o.root, route).value)
+	for _, path := range l.root.document.confidential {
+		secret.add(l.root.Follow(path).value)
 	}
-	walk(o.root, func(n *yaml.Node) {
-		if stringOf(fieldsOf(n).get("kind")) == "Secret" && holdsData(n) {
+	walk(l.root.value, func(n *yaml.Node) {
+		if n.Kind != yaml.MappingNode {
+			return
+		}
+		// A reference to a Secret has its kind too, but no data.
+		if v := l.root.document.node(n, n); v.Get("kind").Text() == "Secret" && (v.Get("data").Exists() || v.Get("stringData").Exists()) {
 			secret.add(n)
 		}
 	})
@@ -22,10 +31,10 @@ func (o *outline) confidentialLines() map[int]bool {
 		return nil
 	}
 	hidden := map[int]bool{}
-	previous := o.root
-	walk(o.root, func(n *yaml.Node) {
+	previous := l.root.value
+	walk(l.root.value, func(n *yaml.Node) {
 		// Nodes have no end, but a value may run on into the line where the next node starts.
-		runsOn := secret[previous] && previous.Line < n.Line && !o.startsLine(n)
+		runsOn := secret[previous] && previous.Line < n.Line && !l.startsLine(n)
 		if secret[n] || runsOn {
 			hidden[n.Line] = true
 		}
@@ -34,17 +43,11 @@ func (o *outline) confidentialLines() map[int]bool {
 	return hidden
 }
 
-// holdsData tells a Secret from a reference to one.
-func holdsData(n *yaml.Node) bool {
-	fs := fieldsOf(n)
-	return fs.get("data") != nil || fs.get("stringData") != nil
-}
-
-func (o *outline) startsLine(n *yaml.Node) bool {
-	if n.Line > len(o.lines) {
+func (l *listing) startsLine(n *yaml.Node) bool {
+	if n.Line > len(l.lines) {
 		return false
 	}
-	line := o.lines[n.Line-1]
+	line := l.lines[n.Line-1]
 	return len(line)-len(bytes.TrimLeft(line, " \t-")) >= n.Column-1
 }
 

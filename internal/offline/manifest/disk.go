@@ -12,48 +12,51 @@ import (
 	"strings"
 )
 
+const maxFileBytes = 256 << 20
+
 var (
-	errTooLarge   = fmt.Errorf("is larger than %d MiB; split it, or pass it to --exclude", maxFileBytes/mebibyte)
+	errTooLarge   = fmt.Errorf("is larger than %d MiB; split it, or pass it to --exclude", maxFileBytes>>20)
 	errNotRegular = errors.New("is not a regular file")
 )
 
-// diskPath is a file or folder, as messages call it and as it is opened.
-type diskPath struct {
-	// name is the path as the user would type it.
-	name string
-	// real is absolute and free of symbolic links, so it identifies the file.
-	real string
+// Path is a file or folder, as messages call it and as it is opened.
+type Path struct {
+	// Name is the path as the user would type it.
+	Name string
+	// Real is absolute and free of symbolic links, so it identifies the file.
+	Real string
 }
 
-func resolve(name, path string) diskPath {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
+// Resolved returns p with its links followed.
+func (p Path) Resolved() Path {
+	if absolute, err := filepath.Abs(p.Real); err == nil {
+		p.Real = absolute
 	}
 	// This fails for a missing file, and for the pipe behind a process substitution.
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
+	if resolved, err := filepath.EvalSymlinks(p.Real); err == nil {
+		p.Real = resolved
 	}
-	return diskPath{filepath.ToSlash(name), path}
+	return p
 }
 
-// join returns a path relative to the folder p, without resolving links.
-func (p diskPath) join(relative string) diskPath {
+func resolve(name string) Path { return Path{filepath.ToSlash(name), name}.Resolved() }
+
+// Join returns a path relative to the folder p, without resolving links.
+func (p Path) Join(relative string) Path {
 	if filepath.IsAbs(relative) {
-		return diskPath{filepath.ToSlash(relative), relative}
+		return Path{filepath.ToSlash(relative), relative}
 	}
-	return diskPath{filepath.ToSlash(filepath.Join(p.name, relative)), filepath.Join(p.real, relative)}
+	return Path{filepath.ToSlash(filepath.Join(p.Name, relative)), filepath.Join(p.Real, relative)}
 }
-
-func (p diskPath) resolved() diskPath { return resolve(p.name, p.real) }
 
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
 }
 
-// readRegular refuses pipes and devices, on which a read could wait for ever.
-func readRegular(path string) ([]byte, error) {
-	info, err := os.Stat(path)
+// Read returns a file's content. It refuses pipes and devices, on which a read could wait for ever.
+func (p Path) Read() ([]byte, error) {
+	info, err := os.Stat(p.Real)
 	switch {
 	case err != nil:
 		return nil, err
@@ -62,7 +65,7 @@ func readRegular(path string) ([]byte, error) {
 	case info.Size() > maxFileBytes:
 		return nil, errTooLarge
 	}
-	return os.ReadFile(path)
+	return os.ReadFile(p.Real)
 }
 
 // readStream reads a pipe. Neither opening nor reading one can be interrupted, so they are
@@ -87,18 +90,19 @@ func readStream(ctx context.Context, open func() (io.ReadCloser, error)) ([]byte
 	}
 }
 
-func unreadable(name string, err error) *Problem {
+// Unreadable explains an error from opening or reading a path.
+func Unreadable(name string, err error) *Problem {
 	at := Location{File: name}
 	switch {
 	case errors.Is(err, errTooLarge):
-		return &Problem{at, err.Error()}
+		return Problemf(at, "%v", err)
 	case strings.Contains(name, "://"):
-		return &Problem{at, "is a URL, and nothing is downloaded; pipe its content into `usher check -`"}
+		return Problemf(at, "is a URL, and nothing is downloaded; pipe its content into `usher check -`")
 	case errors.Is(err, fs.ErrNotExist):
-		return &Problem{at, "no such file or folder; check the path"}
+		return Problemf(at, "no such file or folder; check the path")
 	}
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
-	return problemf(at, "cannot be read (%v); make it readable, or pass it to --exclude", err)
+	return Problemf(at, "cannot be read (%v); make it readable, or pass it to --exclude", err)
 }

@@ -13,11 +13,14 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
-// document is the text of one YAML document or JSON value.
-type document struct {
-	start  Location
-	text   []byte
+// Document is the text of one YAML document or JSON value.
+type Document struct {
+	Start Location
+	Text  []byte
+
 	isJSON bool
+	// isItem is set for an element that was cut out of a YAML list, with its dash.
+	isItem bool
 	// problem is set when splitting the file already showed the document to be broken.
 	problem *Problem
 	// sharesLine is set when another document, perhaps a Secret, is on one of its lines.
@@ -27,51 +30,64 @@ type document struct {
 
 	mu sync.Mutex
 	// cached lets a run of findings share one parse, without holding every tree in memory.
-	cached weak.Pointer[outline]
+	cached weak.Pointer[listing]
 }
 
-// flaw is a problem at a node of a document.
-type flaw struct {
+// nodeProblem is a Problem whose place in the file is not worked out yet.
+type nodeProblem struct {
 	node    *yaml.Node
 	message string
 }
 
-func (d *document) report(f *flaw) *Problem { return &Problem{d.place(f.node), f.message} }
+func (d *Document) report(p *nodeProblem) *Problem {
+	if p == nil {
+		return nil
+	}
+	return &Problem{d.place(p.node), p.message}
+}
 
 // place returns where in the file a node of the document is.
-func (d *document) place(n *yaml.Node) Location { return d.position(n.Line, n.Column) }
+func (d *Document) place(n *yaml.Node) Location { return d.position(n.Line, n.Column) }
 
-func (d *document) position(line, column int) Location {
-	at := Location{d.start.File, d.start.Line + line - 1, column}
+func (d *Document) position(line, column int) Location {
+	at := Location{d.Start.File, d.Start.Line + line - 1, column}
 	if line == 1 {
-		at.Column += d.start.Column - 1
+		at.Column += d.Start.Column - 1
 	}
 	return at
 }
 
-// parse returns the document's tree, which is nil if it holds only comments. surplus reports
-// text after the end of the tree, which kubectl ignores.
-func (d *document) parse() (root *yaml.Node, surplus bool, problem *Problem) {
+// Parse returns the document's root, which does not exist if there are only comments. surplus
+// reports text after the end of the root, which kubectl ignores.
+func (d *Document) Parse() (root Node, surplus bool, problem *Problem) {
+	var tree *yaml.Node
 	switch {
 	case d.problem != nil:
-		return nil, false, d.problem
-	case len(d.text) > maxDocumentBytes:
-		return nil, false, problemf(d.start, "the document is larger than %d MiB; split it into several", maxDocumentBytes/mebibyte)
+		problem = d.problem
+	case len(d.Text) > maxDocumentBytes:
+		problem = Problemf(d.Start, "the document is larger than %d MiB; split it into several", maxDocumentBytes>>20)
 	case d.isJSON:
-		root = jsonTree(d.text)
+		tree = jsonTree(d.Text)
 	default:
-		if root, surplus, problem = d.parseYAML(); root == nil {
-			return nil, false, problem
+		tree, surplus, problem = d.parseYAML()
+	}
+	if tree == nil {
+		return Node{}, false, problem
+	}
+	if p := newMeter(len(d.Text)).visit(tree, 0); p != nil {
+		return Node{}, false, d.report(p)
+	}
+	if d.isItem {
+		if len(tree.Content) != 1 {
+			return Node{}, false, nil
 		}
+		tree = tree.Content[0]
 	}
-	if f := checkExpansion(root, len(d.text)); f != nil {
-		return nil, false, d.report(f)
-	}
-	return root, surplus, nil
+	return d.node(firstKey(tree), tree), surplus, nil
 }
 
-func (d *document) parseYAML() (root *yaml.Node, surplus bool, problem *Problem) {
-	text := d.text
+func (d *Document) parseYAML() (root *yaml.Node, surplus bool, problem *Problem) {
+	text := d.Text
 	if !bytes.HasSuffix(text, newline) {
 		// kubectl ends the last line, which shows in a block scalar.
 		text = append(text[:len(text):len(text)], '\n')

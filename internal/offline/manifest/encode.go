@@ -12,40 +12,47 @@ type encoder struct{ out []byte }
 
 var encoders = sync.Pool{New: func() any { return &encoder{} }}
 
-func encodeFields(fs fields) ([]byte, *flaw) {
+// JSON returns the compact form of what kubectl would make of n, which must exist.
+func (n Node) JSON() ([]byte, *Problem) {
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
 	e.out = e.out[:0]
-	if f := e.object(fs); f != nil {
-		return nil, f
+	problem := n.badKey
+	if !n.IsMapping() {
+		problem = e.value(n.value)
+	} else if problem == nil {
+		problem = e.object(n.fields)
+	}
+	if problem != nil {
+		return nil, n.document.report(problem)
 	}
 	return bytes.Clone(e.out), nil
 }
 
-func (e *encoder) value(n *yaml.Node) *flaw {
+func (e *encoder) value(n *yaml.Node) *nodeProblem {
 	switch n.Kind {
 	case yaml.MappingNode:
-		fs, f := readFields(n)
-		if f != nil {
-			return f
+		fs, problem := readFields(n)
+		if problem != nil {
+			return problem
 		}
 		return e.object(fs)
 	case yaml.SequenceNode:
 		return e.array(n.Content)
 	}
-	s, f := readScalar(n)
+	s, problem := readScalar(n)
 	switch s.kind {
 	case stringScalar:
 		e.quote(s.text)
 	case infiniteScalar:
-		return &flaw{n, "JSON has no infinity or NaN; quote the value"}
+		return &nodeProblem{n, "JSON has no infinity or NaN; quote the value"}
 	default:
 		e.out = append(e.out, s.text...)
 	}
-	return f
+	return problem
 }
 
-func (e *encoder) object(fs fields) *flaw {
+func (e *encoder) object(fs fields) *nodeProblem {
 	e.out = append(e.out, '{')
 	for i, entry := range fs {
 		if i > 0 {
@@ -53,22 +60,22 @@ func (e *encoder) object(fs fields) *flaw {
 		}
 		e.quote(entry.name)
 		e.out = append(e.out, ':')
-		if f := e.value(entry.value); f != nil {
-			return f
+		if problem := e.value(entry.value); problem != nil {
+			return problem
 		}
 	}
 	e.out = append(e.out, '}')
 	return nil
 }
 
-func (e *encoder) array(elements []*yaml.Node) *flaw {
+func (e *encoder) array(elements []*yaml.Node) *nodeProblem {
 	e.out = append(e.out, '[')
 	for i, element := range elements {
 		if i > 0 {
 			e.out = append(e.out, ',')
 		}
-		if f := e.value(unalias(element)); f != nil {
-			return f
+		if problem := e.value(unalias(element)); problem != nil {
+			return problem
 		}
 	}
 	e.out = append(e.out, ']')

@@ -1,116 +1,133 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
+	"sync/atomic"
 
 	"github.com/usher-k8s/usher/internal/offline/parallel"
 )
 
-// reading is what one document holds.
-type reading struct {
+// largeList is the size from which a List is read an item at a time. A parsed tree takes some
+// twenty times the memory of its text, and `kubectl get` puts a whole cluster in one document.
+const largeList = 1 << 20
+
+// documentResult is what one document holds.
+type documentResult struct {
 	Input
-	// foreign says what the document is if it was never meant as a manifest. Entries then has
+	// notManifest says what the document is if it was never meant as a manifest. Entries then has
 	// the problem to report if it should have been one.
-	foreign string
+	notManifest string
 }
 
 // parseFile reads a file's documents. Unless the user named the file, it is skipped when none
 // of them is meant as a manifest.
 func parseFile(ctx context.Context, name string, data []byte, named bool) *Input {
 	if len(data) > maxFileBytes {
-		return failed(unreadable(name, errTooLarge))
+		return Failed(Unreadable(name, errTooLarge))
 	}
-	documents := split(name, data)
-	readings := make([]reading, len(documents))
-	parallel.ForEach(ctx, len(documents), func(i int) { readings[i] = documents[i].read(ctx) })
+	documents := Split(name, data)
+	results := make([]documentResult, len(documents))
+	parallel.ForEach(ctx, len(documents), func(i int) { results[i] = readDocument(ctx, documents[i]) })
 
 	in := &Input{}
-	foreign, meant := "", named
-	for i := range readings {
-		r := &readings[i]
+	notManifest, isManifest := "", named
+	for _, r := range results {
 		in.add(&r.Input)
-		meant = meant || r.foreign == "" && len(r.Entries) > 0
-		if foreign == "" {
-			foreign = r.foreign
-		}
+		isManifest = isManifest || r.notManifest == "" && len(r.Entries) > 0
+		notManifest = cmp.Or(notManifest, r.notManifest)
 	}
 	switch {
 	case len(in.Entries) == 0 && len(in.Skipped) == 0:
-		return skipped(name, "holds no objects")
-	case !meant && foreign != "":
-		return skipped(name, foreign)
+		return Skipped(name, "holds no objects")
+	case !isManifest && notManifest != "":
+		return Skipped(name, notManifest)
 	}
 	return in
 }
 
-func (d *document) read(ctx context.Context) reading {
-	if len(d.text) >= largeList && d.problem == nil {
-		if entries, ok := d.readByItem(ctx); ok {
-			return reading{Input: Input{Entries: entries}}
+func readDocument(ctx context.Context, d *Document) (r documentResult) {
+	if len(d.Text) >= largeList {
+		if entries, ok := readByItem(ctx, d); ok {
+			return documentResult{Input: Input{Entries: entries}}
 		}
 	}
-	return d.readWhole()
-}
-
-func (d *document) readWhole() (r reading) {
-	root, surplus, problem := d.parse()
+	root, surplus, problem := d.Parse()
 	if problem != nil {
-		r.Input = *failed(problem)
-		if !looksLikeManifest(d.text) {
-			r.foreign = "does not parse, and does not look like a Kubernetes manifest"
+		r.Input = *Failed(problem)
+		if !looksLikeManifest(d.Text) {
+			r.notManifest = "does not parse, and does not look like a Kubernetes manifest"
 		}
 		return r
 	}
 	if surplus {
-		r.Skipped = []Skip{{d.start.File, fmt.Sprintf(
-			"kubectl ignores the text after the end of the document that starts on line %d; put --- before it", d.start.Line)}}
+		r.Skipped = []Skip{{d.Start.File, fmt.Sprintf(
+			"kubectl ignores the text after the end of the document that starts on line %d; put --- before it", d.Start.Line)}}
 	}
-	if root == nil || isNull(root) {
+	if !root.Exists() || root.IsNull() {
 		return r
 	}
-	var fix string
-	if r.foreign, fix = d.classify(root); r.foreign != "" {
-		r.Entries = []Entry{{Problem: problemf(d.place(firstKey(root)), "%s; %s", r.foreign, fix)}}
+	if what, fix := classify(root, d.Text); what != "" {
+		r.notManifest, r.Entries = what, []Entry{{Problem: Problemf(root.Location(), "%s; %s", what, fix)}}
 		return r
 	}
 	x := extractor{document: d}
-	x.extract(root, enclosing{})
+	x.extract(root, inherited{})
 	r.Entries = x.entries
 	return r
+}
+
+// readByItem reads a List with each item as a document of its own. It gives up unless every
+// item parses alone.
+func readByItem(ctx context.Context, d *Document) (entries []Entry, ok bool) {
+	list, items := d.CutItems()
+	kind, isList := strings.CutSuffix(list.Get("kind").Text(), "List")
+	in := inherited{apiVersion: list.Get("apiVersion").Text(), kind: kind, inList: true}
+	if !isList || in.apiVersion == "" || list.Get("sops").Exists() {
+		return nil, false
+	}
+	found := make([][]Entry, len(items))
+	var broken atomic.Bool
+	parallel.ForEach(ctx, len(items), func(i int) {
+		if broken.Load() {
+			return
+		}
+		root, surplus, _ := items[i].Parse()
+		if !root.Exists() || surplus {
+			broken.Store(true)
+			return
+		}
+		x := extractor{document: items[i]}
+		x.extract(root, in)
+		found[i] = x.entries
+	})
+	return slices.Concat(found...), !broken.Load()
 }
 
 // toolGroups are the API groups of files that look like objects but configure a local tool.
 var toolGroups = []string{"builtin", "k3d.io", "kind.x-k8s.io", "kubeadm.k8s.io", "skaffold"}
 
 // classify says what a document is that is not meant as a manifest, and what to do about it.
-func (d *document) classify(root *yaml.Node) (foreign, fix string) {
-	if root.Kind == yaml.SequenceNode {
-		return "is a bare list, not a Kubernetes object", "put objects under the items of a List, or separate them with ---"
-	}
-	const unknown, leaveOut = "is not a Kubernetes object: it has no apiVersion and kind", "add them, or leave the file out"
-	if root.Kind != yaml.MappingNode {
-		return unknown, leaveOut
-	}
-	fs, f := readFields(root)
-	apiVersion, kind := stringOf(fs.get("apiVersion")), stringOf(fs.get("kind"))
+func classify(root Node, text []byte) (what, fix string) {
+	apiVersion, kind := root.Get("apiVersion").Text(), root.Get("kind").Text()
 	group, _, _ := strings.Cut(apiVersion, "/")
 	switch {
+	case root.IsSequence():
+		return "is a bare list, not a Kubernetes object", "put objects under the items of a List, or separate them with ---"
 	case group == "kustomize.config.k8s.io":
 		return "is a kustomization, which is built only from a file named kustomization.yaml", "name its folder instead"
 	case slices.Contains(toolGroups, group) || apiVersion == "v1" && kind == "Config":
 		return "configures a tool and is not for a cluster", "leave the file out"
-	case fs.get("apiVersion") != nil,
-		fs.get("kind") != nil && (fs.get("metadata") != nil || fs.get("items") != nil),
-		f != nil && looksLikeManifest(d.text):
+	case root.Get("apiVersion").Exists(),
+		root.Get("kind").Exists() && (root.Get("metadata").Exists() || root.Get("items").Exists()),
+		root.KeyProblem() != nil && looksLikeManifest(text):
 		return "", ""
 	}
-	return unknown, leaveOut
+	return "is not a Kubernetes object: it has no apiVersion and kind", "add them, or leave the file out"
 }
 
 // A manifest's keys start a line, open the document, or are in a document that is one {…}.
@@ -123,7 +140,7 @@ func manifestKey(name string) *regexp.Regexp {
 }
 
 func looksLikeManifest(text []byte) bool {
-	const enough = mebibyte
+	const enough = 1 << 20
 	text = text[:min(len(text), enough)]
 	return apiVersionKey.Match(text) || kindKey.Match(text) && metadataKey.Match(text)
 }

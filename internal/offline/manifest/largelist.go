@@ -2,97 +2,45 @@ package manifest
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"slices"
 	"strings"
-	"sync/atomic"
-
-	"go.yaml.in/yaml/v3"
-
-	"github.com/usher-k8s/usher/internal/kube/fieldpath"
-	"github.com/usher-k8s/usher/internal/offline/parallel"
 )
 
-// largeList is the size from which a List is read an item at a time. A parsed tree takes some
-// twenty times the memory of its text, and `kubectl get` puts a whole cluster in one document.
-const largeList = mebibyte
-
-// readByItem reads a List with each item as a document of its own. It gives up unless every
-// piece parses alone, which one does not if it was cut inside quotes or needs another's anchor.
-func (d *document) readByItem(ctx context.Context) (entries []Entry, ok bool) {
-	spans := yamlItems
+// CutItems cuts the list under the key items into a document for each element, without parsing
+// them, and returns the rest of the mapping. It returns no items if the text has another shape.
+// An item that was cut inside quotes, or needs another's anchor, then has no root when parsed.
+func (d *Document) CutItems() (rest Node, items []*Document) {
+	find := yamlItems
 	if d.isJSON {
-		spans = jsonItems
+		find = jsonItems
 	}
-	items := spans(d.text)
-	if len(items) == 0 {
-		return nil, false
+	spans := find(d.Text)
+	if len(spans) == 0 || d.problem != nil {
+		return Node{}, nil
 	}
-	in, ok := d.listHeader(items[0].from, items[len(items)-1].to)
-	if !ok {
-		return nil, false
+	before, after := d.Text[:spans[0].from], d.Text[spans[len(spans)-1].to:]
+	rest, surplus, _ := (&Document{Start: d.Start, isJSON: d.isJSON, Text: slices.Concat(before, after)}).Parse()
+	list := rest.Get("items")
+	if surplus || rest.badKey != nil || !list.Exists() || len(list.value.Content) > 0 ||
+		!d.isJSON && (!list.IsNull() || list.mark.Line != bytes.Count(before, newline)) {
+		return Node{}, nil
 	}
-	documents := d.cut(items)
-	found := make([][]Entry, len(items))
-	var broken atomic.Bool
-	parallel.ForEach(ctx, len(items), func(i int) {
-		if broken.Load() {
-			return
-		}
-		root, surplus, _ := documents[i].parse()
-		if root == nil || surplus || !d.isJSON && len(root.Content) != 1 {
-			broken.Store(true)
-			return
-		}
-		if !d.isJSON {
-			root = root.Content[0]
-		}
-		x := extractor{document: documents[i]}
-		x.extract(root, in)
-		found[i] = x.entries
-	})
-	return slices.Concat(found...), !broken.Load()
-}
-
-// listHeader reads the List without its items, and returns what it hands down to them.
-func (d *document) listHeader(from, to int) (in enclosing, ok bool) {
-	header := document{start: d.start, isJSON: d.isJSON, text: slices.Concat(d.text[:from], d.text[to:])}
-	root, surplus, _ := header.parse()
-	if root == nil || surplus || root.Kind != yaml.MappingNode {
-		return in, false
-	}
-	fs, f := readFields(root)
-	i := fs.find("items")
-	if f != nil || i < 0 || len(fs[i].value.Content) > 0 || fs.get("sops") != nil {
-		return in, false
-	}
-	in = enclosing{inList: true, apiVersion: stringOf(fs.get("apiVersion")), kind: stringOf(fs.get("kind"))}
-	if !d.isJSON {
-		in.route = fieldpath.Path{}.At(0)
-		if !isNull(fs[i].value) || fs[i].key.Line != bytes.Count(d.text[:from], newline) {
-			return in, false
-		}
-	}
-	in.kind, ok = strings.CutSuffix(in.kind, "List")
-	return in, ok && in.apiVersion != ""
-}
-
-func (d *document) cut(items []span) []*document {
-	s := splitter{rest: d.text, at: d.start}
+	s := splitter{rest: d.Text, at: d.Start}
 	offset := 0
-	for _, item := range items {
+	for _, item := range spans {
 		s.advance(item.from - offset)
-		if offset = item.to; d.isJSON {
+		offset = item.to
+		if d.isJSON {
 			s.takeJSON(item.to - item.from)
 		} else {
-			s.take(item.to - item.from)
+			s.take(item.to - item.from).isItem = true
 		}
 	}
 	for _, item := range s.documents {
 		item.sharesLine = item.sharesLine || d.sharesLine
 	}
-	return s.documents
+	return rest, s.documents
 }
 
 type span struct{ from, to int }

@@ -37,11 +37,11 @@ func TestListByItemEqualsWhole(t *testing.T) {
 		"no items":          {jsonHead + "}", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, ok := split("a", []byte(tt.data))[0].readByItem(t.Context())
+			got, ok := readByItem(t.Context(), Split("a", []byte(tt.data))[0])
 			if ok != tt.byItem {
 				t.Fatalf("read by item: %t", ok)
 			}
-			want := split("a", []byte(tt.data))[0].readWhole().Entries
+			want := Parse("a", []byte(tt.data)).Entries
 			if diff := cmp.Diff(describe(want), describe(got)); ok && diff != "" {
 				t.Errorf("(-whole +by item):\n%s", diff)
 			}

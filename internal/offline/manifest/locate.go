@@ -8,93 +8,55 @@ import (
 	"weak"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
-// source is where in a document something was written.
-type source struct {
-	document *document
-	// route leads from the document's root to it, as through the items of a List.
-	route fieldpath.Path
+// listing is a document that was parsed again to show its lines.
+type listing struct {
+	root   Node
+	lines  [][]byte
+	hidden map[int]bool
 }
 
-func (s source) locate(path fieldpath.Path) (Location, string) {
-	o, start := s.open()
-	return o.show(follow(start, path).mark)
-}
-
-// open returns the parsed document and the source's node in it.
-func (s source) open() (*outline, *yaml.Node) {
-	o := s.document.outline()
-	return o, follow(o.root, s.route).value
-}
-
-// position is how far a path could be followed.
-type position struct {
-	// mark is the node to point at, such as the key of value.
-	mark, value *yaml.Node
-	depth       int
-}
-
-func follow(n *yaml.Node, path fieldpath.Path) position {
-	at := position{mark: firstKey(n), value: n}
-	for _, step := range path {
-		if !at.step(step) {
-			break
-		}
-	}
-	return at
-}
-
-func (p *position) step(step fieldpath.Step) bool {
-	if name, ok := step.Key(); ok {
-		fs := fieldsOf(p.value)
-		i := fs.find(name)
-		if i >= 0 {
-			*p = position{fs[i].key, fs[i].value, p.depth + 1}
-		}
-		return i >= 0
-	}
-	i, ok := step.Index()
-	if !ok || p.value.Kind != yaml.SequenceNode || i >= len(p.value.Content) {
-		return false
-	}
-	element := p.value.Content[i]
-	*p = position{firstKey(element), unalias(element), p.depth + 1}
-	return true
-}
-
-// outline is a document that was parsed again to show its lines.
-type outline struct {
-	document *document
-	root     *yaml.Node
-	lines    [][]byte
-	hidden   map[int]bool
-}
-
-func (d *document) outline() *outline {
+func (d *Document) listing() *listing {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if o := d.cached.Value(); o != nil {
-		return o
+	if l := d.cached.Value(); l != nil {
+		return l
 	}
-	o := &outline{document: d, lines: bytes.Split(d.text, newline)}
-	if o.root, _, _ = d.parse(); o.root == nil {
-		o.root = &yaml.Node{Kind: yaml.ScalarNode, Line: 1, Column: 1}
+	root, _, _ := d.Parse()
+	if !root.Exists() {
+		empty := &yaml.Node{Kind: yaml.ScalarNode, Line: 1, Column: 1}
+		root = d.node(empty, empty)
 	}
-	o.hidden = o.confidentialLines()
-	d.cached = weak.Make(o)
-	return o
+	l := &listing{root: root, lines: bytes.Split(d.Text, newline)}
+	l.hidden = l.confidentialLines()
+	d.cached = weak.Make(l)
+	return l
 }
 
-// show returns the place of a node and the text of its line.
-func (o *outline) show(n *yaml.Node) (Location, string) {
-	at := o.document.place(n)
-	if o.document.sharesLine || o.hidden[n.Line] || n.Line > len(o.lines) {
-		return at, ""
+// Root is Parse for looking up where things are. It gives a null for a document that has no root,
+// and is safe for concurrent use.
+func (d *Document) Root() Node { return d.listing().root }
+
+// Show returns the location of n and the text of that line, shortened if it is long. The text is
+// empty where it could reveal a Secret.
+func (n Node) Show() (Location, string) {
+	l, line := n.document.listing(), n.mark.Line
+	if n.document.sharesLine || l.hidden[line] || line > len(l.lines) {
+		return n.Location(), ""
 	}
-	return at, printable(bytes.TrimRight(o.lines[n.Line-1], " \t\r"))
+	return n.Location(), printable(bytes.TrimRight(l.lines[line-1], " \t\r"))
+}
+
+// Block returns a literal block scalar as a document whose lines and columns are those of the
+// file. It returns nil for any other string, and for one that may hold several documents.
+func (n Node) Block() *Document {
+	lines, at, text := n.document.listing().lines, n.Location(), n.value.Value
+	last := n.value.Line + strings.Count(strings.TrimRight(text, "\n"), "\n") + 1
+	if n.value.Style != yaml.LiteralStyle || last > len(lines) || strings.Contains(text, "---") {
+		return nil
+	}
+	return &Document{Start: Location{at.File, at.Line + 1, 1}, Text: bytes.Join(lines[n.value.Line:last], newline)}
 }
 
 // printable shortens a line and blanks what a terminal would act on. Columns stay in place.

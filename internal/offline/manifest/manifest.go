@@ -1,10 +1,9 @@
-// Package manifest reads Kubernetes objects from files, folders and kustomizations as kubectl
-// would, and finds the line that a field came from.
+// Package manifest reads Kubernetes objects from files and folders as kubectl would, and finds
+// the line that a field came from. A folder that a tool has to build is left to a Renderer.
 package manifest
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
@@ -27,20 +26,6 @@ type Skip struct {
 	File, Reason string
 }
 
-// Problem is input that could not be read. Message names the cause and the fix. It never
-// quotes a value from the file, which could be a Secret's.
-type Problem struct {
-	Location
-	Message string
-}
-
-// Location is a place in a file. Line and Column count from 1, in characters; both are 0 when
-// a whole path is meant. File is "-" for standard input, and has forward slashes.
-type Location struct {
-	File         string
-	Line, Column int
-}
-
 // Object is one Kubernetes object. Its Location is that of its first key.
 type Object struct {
 	Location
@@ -50,22 +35,29 @@ type Object struct {
 	// Encrypted marks an object that SOPS encrypted. JSON then lacks the top-level sops key.
 	Encrypted bool
 
-	source source
-	// trace is set when kustomize built the object.
-	trace *trace
+	// Source is where the object was written.
+	Source Source
+	// Trace is set by a Renderer, and finds a field among all that went into the object.
+	Trace func(fieldpath.Path) (at Location, sourceLine string)
 }
+
+// Source is a part of a document, such as an item of a List. It does not keep the parsed document.
+type Source struct {
+	Document *Document
+	Path     fieldpath.Path
+}
+
+// Node returns the parsed source.
+func (s Source) Node() Node { return s.Document.Root().Follow(s.Path).Definition() }
 
 // Locate returns the place of the deepest part of path that the source has, and the text of
 // that line, shortened if it is long. The text is empty where it could reveal a Secret.
 // Locate is safe for concurrent use.
 func (o *Object) Locate(path fieldpath.Path) (at Location, sourceLine string) {
-	switch {
-	case o.trace != nil:
-		at, sourceLine = o.trace.locate(o, path)
-	case o.source.document != nil:
-		at, sourceLine = o.source.locate(path)
-	default:
-		at = o.Location
+	if o.Trace != nil {
+		at, sourceLine = o.Trace(path)
+	} else {
+		at, sourceLine = o.Source.Node().Follow(path).Show()
 	}
 	if o.confidential() {
 		sourceLine = ""
@@ -85,10 +77,14 @@ func (in *Input) add(other *Input) {
 	in.Skipped = append(in.Skipped, other.Skipped...)
 }
 
-func problemf(at Location, format string, args ...any) *Problem {
-	return &Problem{at, fmt.Sprintf(format, args...)}
+// Failed returns an Input that holds only problems.
+func Failed(problems ...*Problem) *Input {
+	in := &Input{}
+	for _, problem := range problems {
+		in.Entries = append(in.Entries, Entry{Problem: problem})
+	}
+	return in
 }
 
-func failed(problem *Problem) *Input { return &Input{Entries: []Entry{{Problem: problem}}} }
-
-func skipped(file, reason string) *Input { return &Input{Skipped: []Skip{{file, reason}}} }
+// Skipped returns an Input that says only that a file was left out.
+func Skipped(file, reason string) *Input { return &Input{Skipped: []Skip{{file, reason}}} }

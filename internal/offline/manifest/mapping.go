@@ -27,37 +27,21 @@ func (fs fields) find(name string) int {
 	return -1
 }
 
-func (fs fields) get(name string) *yaml.Node {
-	if i := fs.find(name); i >= 0 {
-		return fs[i].value
-	}
-	return nil
-}
-
-// fieldsOf is readFields for look-ups, which a flaw only leaves without a result.
-func fieldsOf(n *yaml.Node) fields {
-	if n == nil || n.Kind != yaml.MappingNode {
-		return nil
-	}
-	fs, _ := readFields(n)
-	return fs
-}
-
 // readFields resolves a mapping as kubectl does. Unlike in the YAML specification, a merge key
-// overrides the keys above it. With a flaw come the fields before it.
-func readFields(n *yaml.Node) (fields, *flaw) {
+// overrides the keys above it. With a problem come the fields before it.
+func readFields(n *yaml.Node) (fields, *nodeProblem) {
 	set := fieldSet{fields: make(fields, 0, len(n.Content)/2)}
 	for i := 0; i+1 < len(n.Content); i += 2 {
 		key, value := n.Content[i], unalias(n.Content[i+1])
 		if key.Kind == yaml.ScalarNode && key.Value == "<<" && key.Tag == "!!merge" {
-			if f := set.merge(key, value); f != nil {
-				return set.fields, f
+			if problem := set.merge(key, value); problem != nil {
+				return set.fields, problem
 			}
 			continue
 		}
-		name, f := readKey(key)
-		if f != nil {
-			return set.fields, f
+		name, problem := readKey(key)
+		if problem != nil {
+			return set.fields, problem
 		}
 		if !set.put(field{name, key, value, true}) {
 			return set.fields, duplicate(key, name)
@@ -68,15 +52,15 @@ func readFields(n *yaml.Node) (fields, *flaw) {
 
 var plainName = regexp.MustCompile(`^[\w./-]{1,63}$`)
 
-func duplicate(key *yaml.Node, name string) *flaw {
+func duplicate(key *yaml.Node, name string) *nodeProblem {
 	if !plainName.MatchString(name) {
 		// Odd text may be a value that lost its indentation.
-		return &flaw{key, "duplicate key; remove one of the two"}
+		return &nodeProblem{key, "duplicate key; remove one of the two"}
 	}
 	if name == "apiVersion" || name == "kind" {
-		return &flaw{key, `duplicate key "` + name + `"; put --- between objects, or remove one of the two`}
+		return &nodeProblem{key, `duplicate key "` + name + `"; put --- between objects, or remove one of the two`}
 	}
-	return &flaw{key, `duplicate key "` + name + `"; remove one of the two`}
+	return &nodeProblem{key, `duplicate key "` + name + `"; remove one of the two`}
 }
 
 type fieldSet struct {
@@ -115,18 +99,19 @@ func (s *fieldSet) put(f field) bool {
 	return true
 }
 
-func (s *fieldSet) merge(key, value *yaml.Node) *flaw {
+func (s *fieldSet) merge(key, value *yaml.Node) *nodeProblem {
 	sources := []*yaml.Node{value}
 	if value.Kind == yaml.SequenceNode {
 		sources = value.Content
 	}
 	for _, source := range slices.Backward(sources) {
-		if source = unalias(source); source.Kind != yaml.MappingNode {
-			return &flaw{key, "<< merges only mappings; give it an alias of one, or a list of such aliases"}
+		source = unalias(source)
+		if source.Kind != yaml.MappingNode {
+			return &nodeProblem{key, "<< merges only mappings; give it an alias of one, or a list of such aliases"}
 		}
-		merged, f := readFields(source)
-		if f != nil {
-			return f
+		merged, problem := readFields(source)
+		if problem != nil {
+			return problem
 		}
 		for _, entry := range merged {
 			entry.written = false
@@ -143,7 +128,7 @@ func unalias(n *yaml.Node) *yaml.Node {
 	return n
 }
 
-// firstKey returns the node that stands for n in a finding.
+// firstKey returns the node that a finding about n points at.
 func firstKey(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.MappingNode && len(n.Content) > 0 {
 		return n.Content[0]

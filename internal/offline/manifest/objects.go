@@ -1,95 +1,85 @@
 package manifest
 
 import (
-	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
 // extractor finds the objects in one document.
 type extractor struct {
-	document *document
+	document *Document
 	entries  []Entry
 }
 
-// enclosing is what a List hands down to its items.
-type enclosing struct {
-	route             fieldpath.Path
+// inherited is what a List hands down to its items.
+type inherited struct {
+	path              fieldpath.Path
 	apiVersion, kind  string
 	inList, encrypted bool
 }
 
 // extract adds the object at n, or the items if it is a List.
-func (x *extractor) extract(n *yaml.Node, in enclosing) {
-	f := &flaw{n, "is not a Kubernetes object; an item of a List must be a mapping with apiVersion and kind"}
-	if n.Kind == yaml.MappingNode {
-		f = x.mapping(n, in)
-	}
-	if f != nil {
-		x.entries = append(x.entries, Entry{Problem: x.document.report(f)})
+func (x *extractor) extract(n Node, in inherited) {
+	if problem := x.addObjectOrList(n.Definition(), in); problem != nil {
+		x.entries = append(x.entries, Entry{Problem: problem})
 		// What could not be read may be a Secret.
-		x.document.confidential = append(x.document.confidential, in.route)
+		x.document.Hide(in.path)
 	}
 }
 
-func (x *extractor) mapping(n *yaml.Node, in enclosing) *flaw {
-	fs, f := readFields(n)
-	if f != nil {
-		return f
+func (x *extractor) addObjectOrList(n Node, in inherited) *Problem {
+	if !n.IsMapping() {
+		return Problemf(n.Location(), "is not a Kubernetes object; an item of a List must be a mapping with apiVersion and kind")
 	}
-	if isSOPS(fs.get("sops")) {
-		i := fs.find("sops")
-		fs, in.encrypted = slices.Delete(fs, i, i+1), true
+	if problem := n.KeyProblem(); problem != nil {
+		return problem
 	}
-	if in.kind != "" && fs.get("apiVersion") == nil && fs.get("kind") == nil {
-		fs = append(fields{stringField("apiVersion", in.apiVersion), stringField("kind", in.kind)}, fs...)
+	if sops := n.Get("sops"); sops.Get("mac").Exists() || sops.Get("lastmodified").Exists() || sops.Get("version").Exists() {
+		n, in.encrypted = n.Without("sops"), true
 	}
+	if in.kind != "" && !n.Get("apiVersion").Exists() && !n.Get("kind").Exists() {
+		n = n.With("kind", in.kind).With("apiVersion", in.apiVersion)
+	}
+	metadata := n.Get("metadata")
 	o := &Object{
-		Location:   x.document.place(firstKey(n)),
-		APIVersion: stringOf(fs.get("apiVersion")),
-		Kind:       stringOf(fs.get("kind")),
-		Encrypted:  in.encrypted,
-		source:     source{x.document, in.route},
+		Location:     n.Location(),
+		APIVersion:   n.Get("apiVersion").Text(),
+		Kind:         n.Get("kind").Text(),
+		Namespace:    metadata.Get("namespace").Text(),
+		Name:         metadata.Get("name").Text(),
+		GenerateName: metadata.Get("generateName").Text(),
+		Encrypted:    in.encrypted,
+		Source:       Source{x.document, in.path},
 	}
 	if message := typeProblem(o); message != "" {
-		return &flaw{firstKey(n), message}
+		return &Problem{Location: o.Location, Message: message}
 	}
 	// For kubectl a List is whatever has items, though it looks at an item's more closely.
-	items := fs.get("items")
-	if o.Kind == "List" || items != nil && (!in.inList || items.Kind == yaml.SequenceNode) {
-		in.inList, in.apiVersion, in.kind = true, o.APIVersion, strings.TrimSuffix(o.Kind, "List")
-		return x.list(n, items, in)
+	if items := n.Get("items"); o.Kind == "List" || items.Exists() && !in.inList || items.IsSequence() {
+		return x.addItems(o, items)
 	}
-	return x.object(o, fs)
-}
-
-func (x *extractor) list(n, items *yaml.Node, in enclosing) *flaw {
-	if items == nil || items.Kind != yaml.SequenceNode && !isNull(items) {
-		return &flaw{firstKey(n), "kubectl reads this as a List, but it has no list under items; put its objects there"}
+	var problem *Problem
+	o.JSON, problem = n.JSON()
+	if problem != nil {
+		return problem
 	}
-	route := in.route.Child("items")
-	for i, item := range items.Content {
-		in.route = route.At(i)
-		x.extract(unalias(item), in)
+	if o.confidential() {
+		x.document.Hide(in.path)
 	}
+	x.entries = append(x.entries, Entry{Object: o})
 	return nil
 }
 
-func (x *extractor) object(o *Object, fs fields) (f *flaw) {
-	if o.JSON, f = encodeFields(fs); f != nil {
-		return f
+func (x *extractor) addItems(list *Object, items Node) *Problem {
+	if !items.IsSequence() && !items.IsNull() {
+		return Problemf(list.Location, "kubectl reads this as a List, but it has no list under items; put its objects there")
 	}
-	metadata := fieldsOf(fs.get("metadata"))
-	o.Namespace = stringOf(metadata.get("namespace"))
-	o.Name = stringOf(metadata.get("name"))
-	o.GenerateName = stringOf(metadata.get("generateName"))
-	if o.confidential() {
-		x.document.confidential = append(x.document.confidential, o.source.route)
+	in := inherited{apiVersion: list.APIVersion, kind: strings.TrimSuffix(list.Kind, "List"), inList: true, encrypted: list.Encrypted}
+	for i, item := range items.Elements() {
+		in.path = list.Source.Path.Child("items").At(i)
+		x.extract(item, in)
 	}
-	x.entries = append(x.entries, Entry{Object: o})
 	return nil
 }
 
@@ -105,13 +95,4 @@ func typeProblem(o *Object) string {
 		return "SOPS encrypted even its kind; encrypt with --encrypted-regex '^(data|stringData)$', or pass the file to --exclude"
 	}
 	return ""
-}
-
-func isSOPS(n *yaml.Node) bool {
-	fs := fieldsOf(n)
-	return fs.get("mac") != nil || fs.get("lastmodified") != nil || fs.get("version") != nil
-}
-
-func stringField(name, value string) field {
-	return field{name: name, value: &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: value}}
 }

@@ -105,12 +105,12 @@ func TestParse(t *testing.T) {
 func TestObjectFields(t *testing.T) {
 	const data = "apiVersion: v1\nkind: Secret\nmetadata: {generateName: a-, namespace: b}\ndata: {k: 'ENC[x]'}\nsops: {mac: 'ENC[y]'}\n"
 	got := *Parse("a", []byte(data)).Entries[0].Object
-	got.source = source{}
+	got.Source = Source{}
 	want := Object{
 		Location: Location{"a", 1, 1}, APIVersion: "v1", Kind: "Secret", Namespace: "b", GenerateName: "a-", Encrypted: true,
 		JSON: []byte(`{"apiVersion":"v1","kind":"Secret","metadata":{"generateName":"a-","namespace":"b"},"data":{"k":"ENC[x]"}}`),
 	}
-	if diff := cmp.Diff(want, got, cmp.AllowUnexported(Object{}, source{})); diff != "" {
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -1,42 +1,63 @@
 package manifest
 
-import "context"
+import (
+	"context"
+	"slices"
 
-// planBuilds decides which of the kustomizations among the targets are built. What another one
-// uses, be it a kustomization or a file, is judged only as a part of that build.
-func planBuilds(ctx context.Context, targets []*target) map[*target]*kustomization {
-	l := loader{map[string]*kustomization{}, map[string]*inputFile{}}
-	found := map[*target]*kustomization{}
-	for _, t := range targets {
-		if t.kind == kustomizeFolder && t.result == nil && ctx.Err() == nil {
-			found[t] = l.load(t.diskPath)
+	"sigs.k8s.io/kustomize/api/konfig"
+)
+
+// Kustomize builds the folders that have a kustomization file.
+type Kustomize struct{}
+
+// Recognizes reports whether kustomize would take a file of this name for a kustomization.
+func (Kustomize) Recognizes(fileName string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), fileName)
+}
+
+// Plan decides which of the kustomizations are built. What another one uses, be it a kustomization
+// or a file, is judged only as a part of that build.
+func (Kustomize) Plan(ctx context.Context, folders []Path) Plan {
+	p := &plan{loader{map[string]*kustomization{}, map[string]*inputFile{}}, map[*kustomization]bool{}, map[*kustomization]bool{}}
+	for _, folder := range folders {
+		if ctx.Err() == nil {
+			p.load(folder)
 		}
 	}
-	included := map[*kustomization]bool{}
-	for _, k := range l.kustomizations {
+	for _, k := range p.kustomizations {
 		for _, child := range k.children {
-			included[child] = true
+			p.included[child] = true
 		}
 	}
-	built := map[*kustomization]bool{}
-	for _, k := range found {
-		if !included[k] && !k.isComponent() {
-			k.visit(built, func(*kustomization) {})
+	for _, k := range p.kustomizations {
+		if !p.included[k] && !k.isComponent() {
+			k.visit(p.built, func(*kustomization) {})
 		}
 	}
-	for _, t := range targets {
-		switch k := found[t]; {
-		case k == nil:
-			if t.kind == regularFile && t.result == nil && l.files[t.real] != nil {
-				t.result = &Input{}
-			}
-		case !built[k] && !included[k]:
-			t.result = skipped(k.file.name, "is a Component that no kustomization here uses; check an overlay that does")
-		case !built[k]:
-			t.result = skipped(k.dir.name, "is used only by a Component that no kustomization here uses; check it alone")
-		case included[k]:
-			t.result = &Input{}
-		}
+	return p
+}
+
+type plan struct {
+	loader
+	// included are the kustomizations that another one refers to, and built are those that a build reaches.
+	included, built map[*kustomization]bool
+}
+
+func (p *plan) Render(ctx context.Context, folder Path) *Input {
+	k := p.kustomizations[folder.Real]
+	switch {
+	case !p.built[k] && !p.included[k]:
+		return Skipped(k.file.Name, "is a Component that no kustomization here uses; check an overlay that does")
+	case !p.built[k]:
+		return Skipped(k.dir.Name, "is used only by a Component that no kustomization here uses; check it alone")
+	case p.included[k]:
+		return &Input{}
 	}
-	return found
+	return k.build(ctx)
+}
+
+func (p *plan) Uses(file Path) bool { return p.files[file.Real] != nil }
+
+func (*plan) UnusedReason() string {
+	return "is in the folder of a kustomization, but none uses it; list it under resources, or name the file"
 }

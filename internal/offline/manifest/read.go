@@ -18,6 +18,8 @@ type Options struct {
 	// Exclude holds globs, with **, for files and folders to leave out. A pattern without a
 	// slash matches a base name at any depth.
 	Exclude []string
+	// Renderers build the folders that they recognize. The first to recognize a file has its folder.
+	Renderers []Renderer
 	// Progress, if set, is told how many files have been read. Calls never overlap.
 	Progress func(files int)
 }
@@ -29,17 +31,27 @@ func Read(ctx context.Context, paths []string, o Options) (*Input, error) {
 	if err != nil {
 		return nil, err
 	}
-	targets := findTargets(ctx, paths, globs)
-	builds := planBuilds(ctx, targets)
+	w := walker{excludes: globs, byPath: map[string]*target{}, walked: map[string]bool{}}
+	for _, renderer := range o.Renderers {
+		w.renderings = append(w.renderings, &rendering{renderer: renderer})
+	}
+	for _, name := range paths {
+		w.addArgument(ctx, name)
+	}
+	for _, r := range w.renderings {
+		r.plan = r.renderer.Plan(ctx, r.folders)
+	}
 
 	var progress sync.Mutex
 	files := 0
-	parallel.ForEach(ctx, len(targets), func(i int) {
-		t := targets[i]
+	parallel.ForEach(ctx, len(w.targets), func(i int) {
+		t := w.targets[i]
 		switch {
 		case t.result != nil:
-		case t.kind == kustomizeFolder:
-			t.result = builds[t].build(ctx)
+		case t.kind == renderedFolder:
+			t.result = t.rendering.plan.Render(ctx, t.Path)
+		case t.kind == regularFile && slices.ContainsFunc(w.renderings, func(r *rendering) bool { return r.plan.Uses(t.Path) }):
+			t.result = &Input{}
 		default:
 			t.result = t.read(ctx, o.Stdin)
 		}
@@ -53,29 +65,27 @@ func Read(ctx context.Context, paths []string, o Options) (*Input, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return collect(targets), nil
+	return collect(w.targets), nil
 }
 
 func (t *target) read(ctx context.Context, stdin io.Reader) *Input {
 	data, err := t.content(ctx, stdin)
 	if err != nil {
-		return failed(unreadable(t.name, err))
+		return Failed(Unreadable(t.Name, err))
 	}
-	in := parseFile(ctx, t.name, data, t.named)
-	if t.kustomized && !t.named && len(in.Entries) > 0 {
-		return skipped(t.name, unused)
+	in := parseFile(ctx, t.Name, data, t.named)
+	if t.rendering != nil && !t.named && len(in.Entries) > 0 {
+		return Skipped(t.Name, t.rendering.plan.UnusedReason())
 	}
 	return in
 }
 
-const unused = "is in the folder of a kustomization, but none uses it; list it under resources, or name the file"
-
 func (t *target) content(ctx context.Context, stdin io.Reader) ([]byte, error) {
 	switch {
 	case t.kind == regularFile:
-		return readRegular(t.real)
-	case t.real != stdinName:
-		return readStream(ctx, func() (io.ReadCloser, error) { return os.Open(t.name) })
+		return t.Read()
+	case t.Real != stdinName:
+		return readStream(ctx, func() (io.ReadCloser, error) { return os.Open(t.Name) })
 	case stdin == nil:
 		return nil, errors.New("there is no standard input")
 	}

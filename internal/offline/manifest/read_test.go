@@ -33,6 +33,7 @@ func must(t *testing.T, err error) {
 
 func read(t *testing.T, o Options, paths ...string) *Input {
 	t.Helper()
+	o.Renderers = []Renderer{Kustomize{}}
 	in, err := Read(t.Context(), paths, o)
 	must(t, err)
 	return in

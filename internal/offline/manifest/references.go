@@ -63,11 +63,11 @@ func (r *references) followSpec() {
 }
 
 func (r *references) fail(text, message string) {
-	r.owner.problems = append(r.owner.problems, &Problem{r.locate(text), message})
+	r.owner.problems = append(r.owner.problems, &Problem{Location: r.locate(text), Message: message})
 }
 
 func (r *references) refuse(text, cause, flags string) {
-	r.fail(text, cause+"; pipe the build in: `kustomize build"+flags+" "+r.owner.dir.name+" | usher check -`")
+	r.fail(text, cause+"; pipe the build in: `kustomize build"+flags+" "+r.owner.dir.Name+" | usher check -`")
 }
 
 func (r *references) isRemote(name string, patterns ...*regexp.Regexp) bool {
@@ -84,12 +84,12 @@ func (r *references) anyFile(name string) *inputFile {
 	if name == "" || r.isRemote(name, remoteFile) {
 		return nil
 	}
-	f := r.file(r.owner.dir.join(name))
+	f := r.file(r.owner.dir.Join(name))
 	switch {
 	case errors.Is(f.err, fs.ErrNotExist):
 		r.fail(name, "refers to a file or folder that does not exist; correct the path")
 	case f.err != nil:
-		r.owner.problems = append(r.owner.problems, unreadable(f.name, f.err))
+		r.owner.problems = append(r.owner.problems, Unreadable(f.Name, f.err))
 	default:
 		r.owner.inputs = append(r.owner.inputs, f)
 		return f
@@ -102,7 +102,7 @@ func (r *references) yamlFile(name string) *inputFile {
 	if f == nil {
 		return nil
 	}
-	if problem := checkLimits(f.name, f.data); problem != nil {
+	if problem := CheckLimits(f.Name, f.data); problem != nil {
 		r.owner.problems = append(r.owner.problems, problem)
 		return nil
 	}
@@ -113,8 +113,8 @@ func (r *references) fileOrFolder(name string) (*inputFile, *kustomization) {
 	if r.isRemote(name, remoteFile, remoteFolder) {
 		return nil, nil
 	}
-	dir := r.owner.dir.join(name).resolved()
-	if info, err := os.Stat(dir.real); err != nil || !info.IsDir() {
+	dir := r.owner.dir.Join(name).Resolved()
+	if info, err := os.Stat(dir.Real); err != nil || !info.IsDir() {
 		return r.yamlFile(name), nil
 	}
 	if len(kustomizationFiles(dir)) == 0 {
@@ -170,7 +170,7 @@ func (r *references) patch(name, inline string, target *types.Selector) {
 }
 
 func (r *references) withinLimits(inline string) bool {
-	problem := checkLimits("", []byte(inline))
+	problem := CheckLimits("", []byte(inline))
 	if problem != nil {
 		r.fail(inline, problem.Message)
 	}

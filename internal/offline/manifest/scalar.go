@@ -36,7 +36,7 @@ const (
 	infiniteScalar
 )
 
-func readScalar(n *yaml.Node) (scalar, *flaw) {
+func readScalar(n *yaml.Node) (scalar, *nodeProblem) {
 	switch {
 	case n.Style == 0:
 		return plainScalar(n.Value), nil
@@ -84,7 +84,7 @@ func plainScalar(text string) scalar {
 }
 
 // taggedScalar leaves the standard tags, which are rare, to kubectl's own library.
-func taggedScalar(n *yaml.Node) (scalar, *flaw) {
+func taggedScalar(n *yaml.Node) (scalar, *nodeProblem) {
 	switch n.Tag {
 	case "!!bool", "!!int", "!!float", "!!null", "!!timestamp", "!!binary":
 	default:
@@ -92,7 +92,7 @@ func taggedScalar(n *yaml.Node) (scalar, *flaw) {
 	}
 	encoded, err := kubeyaml.YAMLToJSON([]byte(n.Tag + " " + strconv.Quote(n.Value)))
 	if err != nil {
-		return scalar{}, &flaw{n, "the value does not fit its tag " + n.Tag + "; correct it or remove the tag"}
+		return scalar{}, &nodeProblem{n, "the value does not fit its tag " + n.Tag + "; correct it or remove the tag"}
 	}
 	if text := ""; encoded[0] == '"' && json.Unmarshal(encoded, &text) == nil {
 		return scalar{stringScalar, text}, nil
@@ -101,38 +101,19 @@ func taggedScalar(n *yaml.Node) (scalar, *flaw) {
 }
 
 // readKey returns the string that a mapping's key becomes in JSON.
-func readKey(key *yaml.Node) (string, *flaw) {
+func readKey(key *yaml.Node) (string, *nodeProblem) {
 	n := unalias(key)
 	if n.Kind != yaml.ScalarNode {
-		return "", &flaw{key, "a key is a mapping or a list, as in an unrendered {{ template }}; render the file first, or quote the value"}
+		return "", &nodeProblem{key, "a key is a mapping or a list, as in an unrendered {{ template }}; render the file first, or quote the value"}
 	}
-	s, f := readScalar(n)
+	s, problem := readScalar(n)
 	switch s.kind {
 	case nullScalar:
-		return "", &flaw{key, "a key is null or empty; quote it"}
+		return "", &nodeProblem{key, "a key is null or empty; quote it"}
 	case floatScalar:
 		// kubectl prints such a key with the precision of a float32.
 		number, _ := strconv.ParseFloat(s.text, 32)
 		return infinities.Replace(strconv.FormatFloat(number, 'g', -1, 32)), nil
 	}
-	return s.text, f
-}
-
-// stringOf returns the string at n, or "" if n is nil or anything else.
-func stringOf(n *yaml.Node) string {
-	if n == nil || n.Kind != yaml.ScalarNode {
-		return ""
-	}
-	if s, _ := readScalar(n); s.kind == stringScalar {
-		return s.text
-	}
-	return ""
-}
-
-func isNull(n *yaml.Node) bool {
-	if n.Kind != yaml.ScalarNode {
-		return false
-	}
-	s, _ := readScalar(n)
-	return s.kind == nullScalar
+	return s.text, problem
 }

@@ -18,6 +18,7 @@ var (
 	newline       = []byte("\n")
 	separator     = []byte("---")
 	byteOrderMark = []byte("\uFEFF")
+	directives    = regexp.MustCompile(`\A(?:\s*#.*\n)*\s*%`)
 	jsonOpening   = regexp.MustCompile(`^\s*\{\s*(?:"|/[/*])`)
 )
 
@@ -38,10 +39,11 @@ func decodeText(data []byte) []byte {
 type splitter struct {
 	rest      []byte
 	at        Location
-	documents []*document
+	documents []*Document
 }
 
-func split(file string, data []byte) []*document {
+// Split returns the documents of a file, in any encoding that kubectl reads.
+func Split(file string, data []byte) []*Document {
 	s := splitter{rest: decodeText(data), at: Location{file, 1, 1}}
 	if bytes.HasPrefix(bytes.TrimSpace(s.rest), []byte("{")) {
 		s.splitJSON()
@@ -50,9 +52,21 @@ func split(file string, data []byte) []*document {
 	return s.documents
 }
 
+// First returns the first document of a file for a tool that, unlike kubectl, leaves the splitting
+// to a YAML parser. It returns nil if there is none.
+func First(file string, data []byte) *Document {
+	for _, d := range Split(file, data) {
+		d.problem = nil
+		if root, _, problem := d.Parse(); !directives.Match(d.Text) && (root.Exists() || problem != nil) {
+			return d
+		}
+	}
+	return nil
+}
+
 // take makes a document of the next n bytes.
-func (s *splitter) take(n int) *document {
-	d := &document{start: s.at, text: s.rest[:n:n]}
+func (s *splitter) take(n int) *Document {
+	d := &Document{Start: s.at, Text: s.rest[:n:n]}
 	s.documents = append(s.documents, d)
 	s.advance(n)
 	return d
@@ -61,16 +75,6 @@ func (s *splitter) take(n int) *document {
 func (s *splitter) advance(n int) {
 	s.at = s.at.after(s.rest[:n])
 	s.rest = s.rest[n:]
-}
-
-// after returns where text ends if it starts at l.
-func (l Location) after(text []byte) Location {
-	if last := bytes.LastIndexByte(text, '\n'); last >= 0 {
-		l.Line, l.Column = l.Line+bytes.Count(text, newline), 1
-		text = text[last+1:]
-	}
-	l.Column += utf8.RuneCount(text)
-	return l
 }
 
 func (s *splitter) splitYAML() {
@@ -83,7 +87,7 @@ func (s *splitter) splitYAML() {
 				s.advance(min(len(line)+1, len(s.rest)))
 				continue
 			}
-			problem = problemf(s.at, "kubectl allows only a comment after ---; move the rest to the next line, or indent it if it is text")
+			problem = Problemf(s.at, "kubectl allows only a comment after ---; move the rest to the next line, or indent it if it is text")
 		}
 		s.take(lengthUntil(s.rest, "\n---")).problem = problem
 	}
@@ -122,7 +126,7 @@ func (s *splitter) splitJSON() {
 func (s *splitter) takeJSON(length int) {
 	d := s.take(length)
 	d.isJSON = true
-	if n := len(s.documents); n > 1 && d.start.Column > 1 {
+	if n := len(s.documents); n > 1 && d.Start.Column > 1 {
 		d.sharesLine, s.documents[n-2].sharesLine = true, true
 	}
 }

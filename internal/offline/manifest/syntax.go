@@ -21,9 +21,9 @@ var (
 
 // syntaxProblem explains an error of the YAML parser. Its causes are fixed texts, except for
 // the name of an unknown anchor, which could be a password that starts with a star.
-func (d *document) syntaxProblem(err error) *Problem {
+func (d *Document) syntaxProblem(err error) *Problem {
 	line, cause := d.errorLine(err)
-	lines := bytes.SplitN(d.text, newline, line+1)
+	lines := bytes.SplitN(d.Text, newline, line+1)
 	line = min(line, len(lines))
 	if line > 1 && line == len(lines) && len(lines[line-1]) == 0 {
 		line--
@@ -33,36 +33,36 @@ func (d *document) syntaxProblem(err error) *Problem {
 	at := d.position(line, len(indent)+1)
 
 	if anchor := unknownAnchor.FindStringSubmatch(cause); anchor != nil {
-		return problemf(d.offset(bytes.Index(d.text, []byte("*"+anchor[1]))),
+		return Problemf(d.offset(bytes.Index(d.Text, []byte("*"+anchor[1]))),
 			"an alias has no anchor above it in this document; define the anchor, or quote a value that starts with *")
 	}
 	switch {
 	case strings.HasPrefix(cause, "control characters"):
-		return problemf(d.offset(bytes.IndexFunc(d.text, isForbidden)), "has a control character; remove it, and save the file as UTF-8")
+		return Problemf(d.offset(bytes.IndexFunc(d.Text, isForbidden)), "has a control character; remove it, and save the file as UTF-8")
 	case strings.HasPrefix(cause, "exceeded max depth"):
 		return &Problem{at, tooDeep}
 	case strings.HasPrefix(cause, "did not find expected ',' or") && flowVariable.Match(text):
-		return problemf(at, "a ${…} variable inside {…} or […] is not valid YAML; quote it, or substitute the variables first, as with envsubst")
-	case goTemplate.Match(d.text):
-		return problemf(at, "invalid YAML (%s), with what looks like a {{ template }}; render it and pipe the result into `usher check -`", cause)
+		return Problemf(at, "a ${…} variable inside {…} or […] is not valid YAML; quote it, or substitute the variables first, as with envsubst")
+	case goTemplate.Match(d.Text):
+		return Problemf(at, "invalid YAML (%s), with what looks like a {{ template }}; render it and pipe the result into `usher check -`", cause)
 	case bytes.ContainsRune(indent, '\t'):
-		return problemf(at, "is indented with a tab, which YAML forbids; use spaces")
+		return Problemf(at, "is indented with a tab, which YAML forbids; use spaces")
 	case bytes.HasPrefix(text, []byte("```")):
-		return problemf(at, "has a Markdown code fence; remove this line")
+		return Problemf(at, "has a Markdown code fence; remove this line")
 	case bytes.ContainsRune(bytes.Join(lines[max(line-2, 0):line], nil), '\u00a0'):
-		return problemf(at, "has a no-break space (U+00A0) on this line or the one above; replace it with a plain space")
+		return Problemf(at, "has a no-break space (U+00A0) on this line or the one above; replace it with a plain space")
 	case bytes.HasPrefix(text, []byte("%")):
-		return problemf(at, "kubectl does not read %% directives; remove this line")
+		return Problemf(at, "kubectl does not read %% directives; remove this line")
 	}
-	return problemf(at, "invalid YAML (%s); check the indentation, colons and quotes here", cause)
+	return Problemf(at, "invalid YAML (%s); check the indentation, colons and quotes here", cause)
 }
 
 // errorLine returns the line to fix. The parser names the line where the enclosing construct
 // starts, which suits only an unfinished one; its older version names where it got stuck.
-func (d *document) errorLine(err error) (line int, cause string) {
+func (d *Document) errorLine(err error) (line int, cause string) {
 	line, cause = splitError(err)
 	if cause != "could not find expected ':'" && cause != "found unexpected end of stream" {
-		if older := yaml11.Unmarshal(d.text, &struct{}{}); older != nil {
+		if older := yaml11.Unmarshal(d.Text, &struct{}{}); older != nil {
 			if stuck, same := splitError(older); same == cause {
 				line = stuck
 			}
@@ -72,7 +72,7 @@ func (d *document) errorLine(err error) (line int, cause string) {
 		line++
 	}
 	line = max(line, 1)
-	if starts := parserLines(d.text); starts != nil {
+	if starts := parserLines(d.Text); starts != nil {
 		line = starts[min(line, len(starts))-1].Line
 	}
 	return line, cause
@@ -87,7 +87,7 @@ func splitError(err error) (line int, cause string) {
 	return line, parts[2]
 }
 
-func (d *document) offset(i int) Location { return d.start.after(d.text[:max(i, 0)]) }
+func (d *Document) offset(i int) Location { return d.Start.after(d.Text[:max(i, 0)]) }
 
 func isForbidden(r rune) bool {
 	return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n\u0085", r)

@@ -23,12 +23,12 @@ type trace struct {
 	generated bool
 }
 
-// traced replaces the source of an entry from kustomize's output with the written one.
-func (k *kustomization) traced(tree []*kustomization, entry Entry, origin *resource.Origin) Entry {
+// addTrace replaces the source of an entry from kustomize's output with the written one.
+func (k *kustomization) addTrace(tree []*kustomization, entry Entry, origin *resource.Origin) Entry {
 	t := &trace{tree: tree, generated: true}
 	var candidates []*inputFile
 	if origin != nil {
-		t.file = k.input(tree, cmp.Or(origin.Path, origin.ConfiguredIn))
+		t.file = k.findInput(tree, cmp.Or(origin.Path, origin.ConfiguredIn))
 	}
 	if t.file != nil {
 		candidates = append(candidates, t.file)
@@ -41,24 +41,25 @@ func (k *kustomization) traced(tree []*kustomization, entry Entry, origin *resou
 	if o == nil {
 		at := k.start()
 		if t.file != nil {
-			at = Location{File: t.file.name}
+			at = Location{File: t.file.Name}
 		}
-		return Entry{Problem: &Problem{at, entry.Problem.Message}}
+		return Entry{Problem: &Problem{Location: at, Message: entry.Problem.Message}}
 	}
-	o.trace, o.source = t, source{document: k.document}
+	o.Source = Source{Document: k.document}
+	o.Trace = func(path fieldpath.Path) (Location, string) { return t.locate(o, path) }
 	if !t.findGenerator(o) {
 		t.findOriginal(o, candidates)
 	}
 	if t.generated {
-		o.Location, _ = o.source.locate(nil)
+		o.Location = o.Source.Node().Location()
 	}
 	return entry
 }
 
-func (k *kustomization) input(tree []*kustomization, name string) *inputFile {
-	path := k.dir.join(name).resolved().real
+func (k *kustomization) findInput(tree []*kustomization, name string) *inputFile {
+	path := k.dir.Join(name).Resolved().Real
 	for _, below := range tree {
-		if i := slices.IndexFunc(below.inputs, func(f *inputFile) bool { return f.real == path }); i >= 0 {
+		if i := slices.IndexFunc(below.inputs, func(f *inputFile) bool { return f.Real == path }); i >= 0 {
 			return below.inputs[i]
 		}
 	}
@@ -72,14 +73,14 @@ func (t *trace) findGenerator(o *Object) bool {
 		return false
 	}
 	k := t.tree[i]
-	o.source = source{document: k.document}
-	list := fieldpath.Path{}.Child("configMapGenerator")
+	o.Source = Source{Document: k.document}
+	list := "configMapGenerator"
 	if o.Kind == "Secret" {
-		list = fieldpath.Path{}.Child("secretGenerator")
+		list = "secretGenerator"
 	}
-	for i, entry := range follow(k.document.outline().root, list).value.Content {
-		if name := stringOf(fieldsOf(unalias(entry)).get("name")); len(name) > len(t.name) && strings.Contains(o.Name, name) {
-			t.name, o.source.route = name, list.At(i)
+	for i, entry := range k.document.Root().Get(list).Elements() {
+		if name := entry.Get("name").Text(); len(name) > len(t.name) && strings.Contains(o.Name, name) {
+			t.name, o.Source.Path = name, fieldpath.Path{}.Child(list).At(i)
 		}
 	}
 	return true
@@ -104,7 +105,7 @@ func (t *trace) findOriginal(o *Object, files []*inputFile) {
 			}
 			if score > best {
 				best, t.file, t.name, t.generated = score, f, written.Name, written.Kind != o.Kind
-				o.Location, o.source = written.Location, written.source
+				o.Location, o.Source = written.Location, written.Source
 			}
 		}
 	}
@@ -117,18 +118,17 @@ func (t *trace) locate(o *Object, path fieldpath.Path) (Location, string) {
 	for len(path) > 0 && (path.HasWildcard() || path.Get(built) == nil) {
 		path = path[:len(path)-1]
 	}
-	written, start := o.source.open()
-	best := match{position: position{mark: firstKey(start), value: start}}
+	best := match{node: o.Source.Node()}
 	if !t.generated {
-		best = align(best.position, built, path, true)
+		best = align(best, built, path, true)
 	}
-	show := written.show
+	show := Node.Show
 	for _, k := range slices.Backward(t.tree) {
 		if best.exact || !t.passesThrough(k) {
 			continue
 		}
-		if entry := k.setting(path, path.Get(built), o.Name); entry != nil {
-			return source{document: k.document}.locate(entry)
+		if entry := k.entryFor(path, path.Get(built), o.Name); entry != nil {
+			return k.document.Root().Follow(entry).Show()
 		}
 		for _, p := range slices.Backward(k.patches) {
 			if !p.appliesTo(o, t.name) {
@@ -140,7 +140,7 @@ func (t *trace) locate(o *Object, path fieldpath.Path) (Location, string) {
 			}
 		}
 	}
-	return show(best.mark)
+	return show(best.node)
 }
 
 // passesThrough reports whether k can have changed the object.
@@ -149,8 +149,8 @@ func (t *trace) passesThrough(k *kustomization) bool {
 		slices.ContainsFunc(k.tree(), func(below *kustomization) bool { return slices.Contains(below.inputs, t.file) })
 }
 
-// setting returns the entry of k that gives a field of the named object this value, or nil.
-func (k *kustomization) setting(path fieldpath.Path, value any, name string) fieldpath.Path {
+// entryFor returns the entry of k that gives a field of the named object this value, or nil.
+func (k *kustomization) entryFor(path fieldpath.Path, value any, name string) fieldpath.Path {
 	var root fieldpath.Path
 	switch text := path.String(); {
 	case text == "metadata.namespace" && value == k.spec.Namespace:

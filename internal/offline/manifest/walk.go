@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"sigs.k8s.io/kustomize/api/konfig"
 )
 
 const (
@@ -19,11 +17,11 @@ const (
 
 // target is something to read.
 type target struct {
-	diskPath
+	Path
 	kind  targetKind
 	named bool
-	// kustomized marks a file in or below the folder of a kustomization.
-	kustomized bool
+	// rendering builds a renderedFolder. A file has that of the nearest such folder above it.
+	rendering *rendering
 	// result is set early if the outcome is known without reading.
 	result *Input
 }
@@ -33,99 +31,96 @@ type targetKind int
 const (
 	regularFile targetKind = iota
 	stream
-	// kustomizeFolder is a target whose path is a folder to build.
-	kustomizeFolder
+	renderedFolder
 )
 
 // walker turns the user's paths into targets, each of them once.
 type walker struct {
-	excludes excludes
-	targets  []*target
-	byPath   map[string]*target
-	walked   map[string]bool
-}
-
-func findTargets(ctx context.Context, paths []string, e excludes) []*target {
-	w := walker{excludes: e, byPath: map[string]*target{}, walked: map[string]bool{}}
-	for _, name := range paths {
-		w.argument(ctx, name)
-	}
-	return w.targets
+	excludes   excludes
+	renderings []*rendering
+	targets    []*target
+	byPath     map[string]*target
+	walked     map[string]bool
 }
 
 func (w *walker) add(t target) {
-	if known := w.byPath[t.real]; known != nil {
+	if known := w.byPath[t.Real]; known != nil {
 		known.named = known.named || t.named
-		known.kustomized = known.kustomized && t.kustomized
+		if t.rendering == nil && known.kind != renderedFolder {
+			known.rendering = nil
+		}
 		return
 	}
-	w.byPath[t.real] = &t
+	if t.kind == renderedFolder {
+		t.rendering.folders = append(t.rendering.folders, t.Path)
+	}
+	w.byPath[t.Real] = &t
 	w.targets = append(w.targets, &t)
 }
 
-func (w *walker) argument(ctx context.Context, name string) {
+func (w *walker) addArgument(ctx context.Context, name string) {
 	if name == stdinName {
-		w.add(target{diskPath: diskPath{name, name}, kind: stream, named: true})
+		w.add(target{Path: Path{name, name}, kind: stream, named: true})
 		return
 	}
-	p := resolve(name, name)
+	p := resolve(name)
 	info, err := os.Stat(name)
-	switch {
-	case w.excludes.matchNamed(p.name):
-		w.targets = append(w.targets, &target{result: skipped(p.name, "matches --exclude")})
+	switch r := w.renderingOf(filepath.Base(name)); {
+	case w.excludes.matchNamed(p.Name):
+		w.targets = append(w.targets, &target{result: Skipped(p.Name, "matches --exclude")})
 	case err != nil:
-		w.add(target{diskPath: p, result: failed(unreadable(p.name, err))})
-	case isKustomizationFile(filepath.Base(name)) && !info.IsDir():
-		w.add(target{diskPath: resolve(filepath.Dir(name), filepath.Dir(name)), kind: kustomizeFolder})
+		w.add(target{Path: p, result: Failed(Unreadable(p.Name, err))})
+	case r != nil && !info.IsDir():
+		w.add(target{Path: resolve(filepath.Dir(name)), kind: renderedFolder, rendering: r})
 	case chartOf(name) != "":
-		w.chart(resolve(chartOf(name), chartOf(name)))
+		w.skipChart(resolve(chartOf(name)))
 	case info.IsDir():
-		w.folder(ctx, p, "", false)
+		w.addFolder(ctx, p, "", nil)
 	case info.Mode().IsRegular():
-		w.add(target{diskPath: p, named: true})
+		w.add(target{Path: p, named: true})
 	default:
-		w.add(target{diskPath: p, kind: stream, named: true})
+		w.add(target{Path: p, kind: stream, named: true})
 	}
 }
 
-// folder walks dir, which is at the path below from the folder that the user named.
-func (w *walker) folder(ctx context.Context, dir diskPath, below string, kustomized bool) {
-	if w.walked[dir.real] || ctx.Err() != nil {
+// addFolder walks dir, which is at the path below from the folder that the user named.
+func (w *walker) addFolder(ctx context.Context, dir Path, below string, r *rendering) {
+	if w.walked[dir.Real] || ctx.Err() != nil {
 		return
 	}
-	w.walked[dir.real] = true
-	entries, err := os.ReadDir(dir.real)
+	w.walked[dir.Real] = true
+	entries, err := os.ReadDir(dir.Real)
 	if err != nil {
-		w.add(target{diskPath: dir, result: failed(unreadable(dir.name, err))})
+		w.add(target{Path: dir, result: Failed(Unreadable(dir.Name, err))})
 		return
 	}
 	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
 		return e.Name() == ".git" || len(w.excludes) > 0 &&
-			(w.excludes.match(path.Join(below, e.Name())) || w.excludes.match(dir.join(e.Name()).name))
+			(w.excludes.match(path.Join(below, e.Name())) || w.excludes.match(dir.Join(e.Name()).Name))
 	})
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return isKustomizationFile(e.Name()) && !e.IsDir() }) {
-		kustomized = true
-		w.add(target{diskPath: dir, kind: kustomizeFolder})
-	} else if isFile(filepath.Join(dir.real, chartFile)) {
-		w.chart(dir)
+	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return w.renderingOf(e.Name()) != nil && !e.IsDir() }); i >= 0 {
+		r = w.renderingOf(entries[i].Name())
+		w.add(target{Path: dir, kind: renderedFolder, rendering: r})
+	} else if isFile(filepath.Join(dir.Real, chartFile)) {
+		w.skipChart(dir)
 		return
 	}
 	for _, entry := range entries {
-		p, mode, err := inspect(dir, entry)
+		p, mode, err := followLink(dir, entry)
 		switch {
-		case mode.IsDir() && contains(p.real, dir.real):
+		case mode.IsDir() && contains(p.Real, dir.Real):
 			// A link to a parent is a loop, which would also lead out of the named folder.
 		case mode.IsDir():
-			w.folder(ctx, p, path.Join(below, entry.Name()), kustomized)
+			w.addFolder(ctx, p, path.Join(below, entry.Name()), r)
 		case entry.Name() == chartFile:
-			w.chart(dir)
-		case !hasManifestExtension(entry.Name()) || isKustomizationFile(entry.Name()):
+			w.skipChart(dir)
+		case !hasManifestExtension(entry.Name()) || w.renderingOf(entry.Name()) != nil:
 		case err != nil:
-			w.add(target{diskPath: p, result: failed(unreadable(p.name, err))})
+			w.add(target{Path: p, result: Failed(Unreadable(p.Name, err))})
 		case !mode.IsRegular():
-			w.targets = append(w.targets, &target{result: skipped(p.name, errNotRegular.Error())})
+			w.targets = append(w.targets, &target{result: Skipped(p.Name, errNotRegular.Error())})
 		default:
-			w.add(target{diskPath: p, kustomized: kustomized})
+			w.add(target{Path: p, rendering: r})
 		}
 	}
 }
@@ -135,23 +130,23 @@ func contains(dir, inner string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
-// inspect follows an entry if it is a symbolic link.
-func inspect(dir diskPath, entry fs.DirEntry) (diskPath, fs.FileMode, error) {
-	p := dir.join(entry.Name())
+// followLink returns the path and type of an entry, or of its target if it is a symbolic link.
+func followLink(dir Path, entry fs.DirEntry) (Path, fs.FileMode, error) {
+	p := dir.Join(entry.Name())
 	if entry.Type()&fs.ModeSymlink == 0 {
 		return p, entry.Type(), nil
 	}
-	info, err := os.Stat(p.real)
+	info, err := os.Stat(p.Real)
 	if err != nil {
 		return p, 0, err
 	}
-	return p.resolved(), info.Mode(), nil
+	return p.Resolved(), info.Mode(), nil
 }
 
-func (w *walker) chart(dir diskPath) {
-	name := path.Clean(dir.name)
+func (w *walker) skipChart(dir Path) {
+	name := path.Clean(dir.Name)
 	reason := "is an unrendered Helm chart; run `helm template " + name + " | usher check -`"
-	w.add(target{diskPath: dir.join(chartFile), result: skipped(name, reason)})
+	w.add(target{Path: dir.Join(chartFile), result: Skipped(name, reason)})
 }
 
 // chartOf returns the folder of the Helm chart whose Chart.yaml, values.yaml or template is at
@@ -171,6 +166,12 @@ func hasManifestExtension(name string) bool {
 	return extension == ".yaml" || extension == ".yml" || extension == ".json"
 }
 
-func isKustomizationFile(name string) bool {
-	return slices.Contains(konfig.RecognizedKustomizationFileNames(), name)
+// renderingOf returns the rendering that a file of this name asks for, or nil.
+func (w *walker) renderingOf(fileName string) *rendering {
+	for _, r := range w.renderings {
+		if r.renderer.Recognizes(fileName) {
+			return r
+		}
+	}
+	return nil
 }

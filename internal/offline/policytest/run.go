@@ -37,18 +37,20 @@ type Failure struct {
 
 type runner struct {
 	Outcome
-	settings review.Settings
+	settings  review.Settings
+	renderers []manifest.Renderer
 	// broken says for each rule whether a test broke it.
 	broken map[string]bool
 }
 
-// Run runs the tests in files, and in the test files under folders.
-func Run(ctx context.Context, paths []string, settings review.Settings) (*Outcome, error) {
+// Run runs the tests in files, and in the test files under folders. The renderers build the
+// folders that a test lists under policies.
+func Run(ctx context.Context, paths []string, settings review.Settings, renderers ...manifest.Renderer) (*Outcome, error) {
 	files, err := findFiles(paths)
 	if err != nil {
 		return nil, err
 	}
-	r := &runner{settings: settings, broken: map[string]bool{}}
+	r := &runner{settings: settings, renderers: renderers, broken: map[string]bool{}}
 	for _, file := range files {
 		if err := r.runFile(ctx, file); err != nil {
 			r.Errors = append(r.Errors, fmt.Sprintf("%s: %v", file, err))
@@ -64,7 +66,7 @@ func (r *runner) runFile(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	shared, err := s.context(ctx, file)
+	shared, err := s.context(ctx, file, r.renderers)
 	if err != nil {
 		return err
 	}

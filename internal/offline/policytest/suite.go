@@ -112,7 +112,8 @@ func readSuite(file string) (*suite, error) {
 	if err := checkSyntax(data); err != nil {
 		return nil, err
 	}
-	if data, err = yaml.YAMLToJSON(data); err != nil {
+	data, err = yaml.YAMLToJSON(data)
+	if err != nil {
 		return nil, err
 	}
 	s := &suite{}
@@ -149,7 +150,7 @@ func (t *testCase) validate() error {
 }
 
 // context returns the policies and the objects that all the suite's tests share.
-func (s *suite) context(ctx context.Context, file string) ([]manifest.Entry, error) {
+func (s *suite) context(ctx context.Context, file string, renderers []manifest.Renderer) ([]manifest.Entry, error) {
 	paths := []string{testFileSuffix.ReplaceAllString(file, "$1")}
 	if len(s.Policies) > 0 || paths[0] == file {
 		paths = nil
@@ -160,7 +161,7 @@ func (s *suite) context(ctx context.Context, file string) ([]manifest.Entry, err
 		}
 		paths = append(paths, path)
 	}
-	input, err := manifest.Read(ctx, paths, manifest.Options{})
+	input, err := manifest.Read(ctx, paths, manifest.Options{Renderers: renderers})
 	if err != nil {
 		return nil, err
 	}
