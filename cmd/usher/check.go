@@ -12,6 +12,8 @@ import (
 
 	"github.com/usher-k8s/usher/internal/offline/check"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
+	"github.com/usher-k8s/usher/internal/offline/render/kustomize"
 	"github.com/usher-k8s/usher/internal/offline/report"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
@@ -148,7 +150,7 @@ func (f *checkFlags) options(ctx context.Context) (check.Options, error) {
 }
 
 // renderers build the folders whose files are not applied as they are.
-var renderers = []manifest.Renderer{manifest.Kustomize{}}
+var renderers = []manifest.Renderer{kustomize.Renderer{}}
 
 // readContext refuses a path that has nothing in it, which would otherwise admit everything.
 func readContext(ctx context.Context, paths []string, o manifest.Options) ([]manifest.Entry, error) {
@@ -159,7 +161,7 @@ func readContext(ctx context.Context, paths []string, o manifest.Options) ([]man
 			return nil, err
 		}
 		if len(input.Entries) == 0 {
-			problem := &manifest.Problem{Location: manifest.Location{File: path}, Message: "--policies names it, but it has no Kubernetes objects"}
+			problem := &yamldoc.Problem{Location: yamldoc.Location{File: path}, Message: "--policies names it, but it has no Kubernetes objects"}
 			if len(input.Skipped) > 0 {
 				problem.Message += fmt.Sprintf("; %s was skipped: %s", input.Skipped[0].File, input.Skipped[0].Reason)
 			}

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
 const maxFileBytes = 256 << 20
@@ -91,18 +93,18 @@ func readStream(ctx context.Context, open func() (io.ReadCloser, error)) ([]byte
 }
 
 // Unreadable explains an error from opening or reading a path.
-func Unreadable(name string, err error) *Problem {
-	at := Location{File: name}
+func Unreadable(name string, err error) *yamldoc.Problem {
+	at := yamldoc.Location{File: name}
 	switch {
 	case errors.Is(err, errTooLarge):
-		return Problemf(at, "%v", err)
+		return yamldoc.Problemf(at, "%v", err)
 	case strings.Contains(name, "://"):
-		return Problemf(at, "is a URL, and nothing is downloaded; pipe its content into `usher check -`")
+		return yamldoc.Problemf(at, "is a URL, and nothing is downloaded; pipe its content into `usher check -`")
 	case errors.Is(err, fs.ErrNotExist):
-		return Problemf(at, "no such file or folder; check the path")
+		return yamldoc.Problemf(at, "no such file or folder; check the path")
 	}
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
-	return Problemf(at, "cannot be read (%v); make it readable, or pass it to --exclude", err)
+	return yamldoc.Problemf(at, "cannot be read (%v); make it readable, or pass it to --exclude", err)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 	"github.com/usher-k8s/usher/internal/offline/parallel"
 )
 
@@ -30,7 +31,7 @@ func parseFile(ctx context.Context, name string, data []byte, named bool) *Input
 	if len(data) > maxFileBytes {
 		return Failed(Unreadable(name, errTooLarge))
 	}
-	documents := Split(name, data)
+	documents := yamldoc.Split(name, data)
 	results := make([]documentResult, len(documents))
 	parallel.ForEach(ctx, len(documents), func(i int) { results[i] = readDocument(ctx, documents[i]) })
 
@@ -50,7 +51,7 @@ func parseFile(ctx context.Context, name string, data []byte, named bool) *Input
 	return in
 }
 
-func readDocument(ctx context.Context, d *Document) (r documentResult) {
+func readDocument(ctx context.Context, d *yamldoc.Document) (r documentResult) {
 	if len(d.Text) >= largeList {
 		if entries, ok := readByItem(ctx, d); ok {
 			return documentResult{Input: Input{Entries: entries}}
@@ -72,7 +73,7 @@ func readDocument(ctx context.Context, d *Document) (r documentResult) {
 		return r
 	}
 	if what, fix := classify(root, d.Text); what != "" {
-		r.notManifest, r.Entries = what, []Entry{{Problem: Problemf(root.Location(), "%s; %s", what, fix)}}
+		r.notManifest, r.Entries = what, []Entry{{Problem: yamldoc.Problemf(root.Location(), "%s; %s", what, fix)}}
 		return r
 	}
 	x := extractor{document: d}
@@ -83,7 +84,7 @@ func readDocument(ctx context.Context, d *Document) (r documentResult) {
 
 // readByItem reads a List with each item as a document of its own. It gives up unless every
 // item parses alone.
-func readByItem(ctx context.Context, d *Document) (entries []Entry, ok bool) {
+func readByItem(ctx context.Context, d *yamldoc.Document) (entries []Entry, ok bool) {
 	list, items := d.CutItems()
 	kind, isList := strings.CutSuffix(list.Get("kind").Text(), "List")
 	in := inherited{apiVersion: list.Get("apiVersion").Text(), kind: kind, inList: true}
@@ -112,7 +113,7 @@ func readByItem(ctx context.Context, d *Document) (entries []Entry, ok bool) {
 var toolGroups = []string{"builtin", "k3d.io", "kind.x-k8s.io", "kubeadm.k8s.io", "skaffold"}
 
 // classify says what a document is that is not meant as a manifest, and what to do about it.
-func classify(root Node, text []byte) (what, fix string) {
+func classify(root yamldoc.Node, text []byte) (what, fix string) {
 	apiVersion, kind := root.Get("apiVersion").Text(), root.Get("kind").Text()
 	group, _, _ := strings.Cut(apiVersion, "/")
 	switch {

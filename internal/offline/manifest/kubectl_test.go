@@ -1,21 +1,16 @@
-package manifest
+package manifest_test
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
-	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/test/manifesttest"
 )
 
 const (
@@ -23,72 +18,11 @@ const (
 	jsonHead = `{"apiVersion":"v1","kind":"Thing"`
 )
 
-// kubectlObjects takes the steps of kubectl's resource builder, and returns what it would send.
-func kubectlObjects(data []byte) ([]any, error) {
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	decoder := kubeyaml.NewYAMLOrJSONDecoder(text, 4096)
-	var objects []any
-	var flatten func(runtime.Object) error
-	flatten = func(o runtime.Object) error {
-		if list := o.(runtime.Unstructured); list.IsList() {
-			return list.EachListItem(flatten)
-		}
-		if o.GetObjectKind().GroupVersionKind().Version == "" {
-			return errors.New("apiVersion not set")
-		}
-		sent, err := asSent(o.(runtime.Unstructured).UnstructuredContent())
-		objects = append(objects, sent)
-		return err
-	}
-	for {
-		var raw runtime.RawExtension
-		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if raw.Raw = bytes.TrimSpace(raw.Raw); len(raw.Raw) == 0 || string(raw.Raw) == "null" {
-			continue
-		}
-		o, _, err := unstructured.UnstructuredJSONScheme.Decode(raw.Raw, nil, nil)
-		if err == nil {
-			err = flatten(o)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-}
-
-func asSent(object any) (sent any, err error) {
-	encoded, err := json.Marshal(object)
-	if err == nil {
-		err = json.Unmarshal(encoded, &sent)
-	}
-	return sent, err
-}
-
-func decoded(t testing.TB, in *Input) (objects []any, problems []*Problem) {
-	t.Helper()
-	for _, entry := range in.Entries {
-		if entry.Problem != nil {
-			problems = append(problems, entry.Problem)
-			continue
-		}
-		var object any
-		if err := json.Unmarshal(entry.Object.JSON, &object); err != nil {
-			t.Fatalf("invalid JSON %s: %v", entry.Object.JSON, err)
-		}
-		objects = append(objects, object)
-	}
-	return objects, problems
-}
-
 // agree fails unless both read data the same way or both refuse it, and reports which.
 func agree(t *testing.T, data string) (accepted bool) {
 	t.Helper()
-	want, err := kubectlObjects([]byte(data))
-	got, problems := decoded(t, Parse("a.yaml", []byte(data)))
+	want, err := manifesttest.KubectlObjects([]byte(data))
+	got, problems := manifesttest.Decoded(t, manifest.Parse("a.yaml", []byte(data)))
 	switch {
 	case err != nil && len(problems) == 0:
 		t.Errorf("%q: accepted, but kubectl says: %v", data, err)
@@ -194,11 +128,11 @@ func FuzzSameAsKubectl(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data string) {
-		got, problems := decoded(t, Parse("a", []byte(data)))
+		got, problems := manifesttest.Decoded(t, manifest.Parse("a", []byte(data)))
 		if len(problems) > 0 || !strings.Contains(data, "\n") && strings.Contains(data, "\r") {
 			return
 		}
-		want, err := kubectlObjects([]byte(data))
+		want, err := manifesttest.KubectlObjects([]byte(data))
 		if err != nil {
 			return
 		}

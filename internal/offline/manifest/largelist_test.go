@@ -1,18 +1,22 @@
-package manifest
+package manifest_test
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
+	"github.com/usher-k8s/usher/test/manifesttest"
 )
 
-func describe(entries []Entry) (lines []string) {
+func describe(entries []manifest.Entry) (lines []string) {
 	for _, e := range entries {
 		if e.Problem != nil {
-			lines = append(lines, e.Problem.text()+e.Problem.Message)
+			lines = append(lines, manifesttest.Position(e.Problem.Location)+e.Problem.Message)
 		} else {
-			lines = append(lines, e.Object.text()+string(e.Object.JSON), located(e.Object, "a[0]"))
+			lines = append(lines, manifesttest.Position(e.Object.Location)+string(e.Object.JSON), manifesttest.Located(e.Object, "a[0]"))
 		}
 	}
 	return lines
@@ -37,11 +41,11 @@ func TestListByItemEqualsWhole(t *testing.T) {
 		"no items":          {jsonHead + "}", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, ok := readByItem(t.Context(), Split("a", []byte(tt.data))[0])
+			got, ok := manifest.ReadByItem(t.Context(), yamldoc.Split("a", []byte(tt.data))[0])
 			if ok != tt.byItem {
 				t.Fatalf("read by item: %t", ok)
 			}
-			want := Parse("a", []byte(tt.data)).Entries
+			want := manifest.Parse("a", []byte(tt.data)).Entries
 			if diff := cmp.Diff(describe(want), describe(got)); ok && diff != "" {
 				t.Errorf("(-whole +by item):\n%s", diff)
 			}
@@ -50,6 +54,6 @@ func TestListByItemEqualsWhole(t *testing.T) {
 }
 
 func TestListMayExceedTheDocumentLimit(t *testing.T) {
-	item := "- a: " + strings.Repeat("x", maxDocumentBytes/2) + "\n"
-	checkInput(t, Parse("a", []byte("apiVersion: v1\nkind: PodList\nitems:\n"+item+item)), "a:4:3 Pod/", "a:5:3 Pod/")
+	item := "- a: " + strings.Repeat("x", 32<<20) + "\n"
+	manifesttest.CheckInput(t, manifest.Parse("a", []byte("apiVersion: v1\nkind: PodList\nitems:\n"+item+item)), "a:4:3 Pod/", "a:5:3 Pod/")
 }

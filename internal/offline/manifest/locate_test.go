@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"runtime"
@@ -8,16 +8,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
+	"github.com/usher-k8s/usher/test/manifesttest"
 )
 
-func located(o *Object, path string) string {
-	var parsed fieldpath.Path
-	if path != "" {
-		parsed = fieldpath.MustParse(path)
-	}
-	at, line := o.Locate(parsed)
-	return at.text() + "|" + line
-}
+const maxSourceLine = 240
 
 func TestLocate(t *testing.T) {
 	const (
@@ -37,7 +33,7 @@ func TestLocate(t *testing.T) {
 		{"line separator in a string", head + "a: \"x\u2028y\"\nb: 1\n", "b", "a:4:1|b: 1"},
 		{"long line", head + "a: " + strings.Repeat("é", 999), "a", "a:3:1|a: " + strings.Repeat("é", maxSourceLine-3) + "…"},
 		{"terminal control", jsonHead + ",\n\"a\":\"\u009b\"}", "a", `a:2:1|"a":" "}`},
-		{"Secret", object("Secret", "s"), "metadata.name", "a:4:3|"},
+		{"Secret", manifesttest.Object("Secret", "s"), "metadata.name", "a:4:3|"},
 		{"encrypted", head + "a: b\nsops: {mac: x}\n", "a", "a:3:1|"},
 		{"item beside a Secret", list + "- {apiVersion: v1, kind: Secret}\n- {apiVersion: v1, kind: A}\n", "kind", "a:5:20|- {apiVersion: v1, kind: A}"},
 		{"one-line List", `{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"Secret"},` + jsonHead + "}]}", "", "a:1:80|"},
@@ -52,7 +48,7 @@ func TestLocate(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			entries := Parse("a", []byte(tt.data)).Entries
+			entries := manifest.Parse("a", []byte(tt.data)).Entries
 			last := entries[len(entries)-1]
 			if last.Problem != nil {
 				t.Fatal(*last.Problem)
@@ -60,7 +56,7 @@ func TestLocate(t *testing.T) {
 			var callers sync.WaitGroup
 			for range 3 {
 				callers.Go(func() {
-					if got := located(last.Object, tt.path); got != tt.want {
+					if got := manifesttest.Located(last.Object, tt.path); got != tt.want {
 						t.Errorf("got %q, want %q", got, tt.want)
 					}
 					runtime.GC()
@@ -75,21 +71,25 @@ func FuzzParseAndLocate(f *testing.F) {
 	for _, data := range acceptedFiles {
 		f.Add([]byte(data), "a[1].c")
 	}
-	f.Add([]byte(object("Secret", "s")+"sops: {mac: x}\n"), "metadata.name")
+	f.Add([]byte(manifesttest.Object("Secret", "s")+"sops: {mac: x}\n"), "metadata.name")
 	f.Fuzz(func(t *testing.T, data []byte, pathText string) {
 		path, _ := fieldpath.Parse(pathText)
-		lines := strings.Count(string(decodeText(data)), "\n") + 1
-		in := Parse("a", data)
-		decoded(t, in)
+		lines := 1
+		if documents := yamldoc.Split("a", data); len(documents) > 0 {
+			last := documents[len(documents)-1]
+			lines = last.Start.Line + strings.Count(string(last.Text), "\n")
+		}
+		in := manifest.Parse("a", data)
+		manifesttest.Decoded(t, in)
 		for _, entry := range in.Entries {
 			if (entry.Object == nil) == (entry.Problem == nil) {
 				t.Fatalf("not exactly one is set: %+v", entry)
 			}
-			var at Location
+			var at yamldoc.Location
 			var line string
 			if o := entry.Object; o == nil {
 				at = entry.Problem.Location
-			} else if at, line = o.Locate(path); o.confidential() && line != "" {
+			} else if at, line = o.Locate(path); (o.Kind == "Secret" || o.Encrypted) && line != "" {
 				t.Errorf("a Secret's line is shown: %q", line)
 			}
 			if at.Line < 1 || at.Line > lines+1 || at.Column < 1 || utf8.RuneCountInString(line) > maxSourceLine+1 {

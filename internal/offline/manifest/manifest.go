@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
 // Input is what was read.
@@ -18,7 +19,7 @@ type Input struct {
 // Entry is an object, or the reason why one could not be read. Exactly one field is set.
 type Entry struct {
 	Object  *Object
-	Problem *Problem
+	Problem *yamldoc.Problem
 }
 
 // Skip is a file or folder that was left out, and why.
@@ -28,7 +29,7 @@ type Skip struct {
 
 // Object is one Kubernetes object. Its Location is that of its first key.
 type Object struct {
-	Location
+	yamldoc.Location
 	APIVersion, Kind, Namespace, Name, GenerateName string
 	// JSON is the compact form of what kubectl would send.
 	JSON []byte
@@ -38,22 +39,22 @@ type Object struct {
 	// Source is where the object was written.
 	Source Source
 	// Trace is set by a Renderer, and finds a field among all that went into the object.
-	Trace func(fieldpath.Path) (at Location, sourceLine string)
+	Trace func(fieldpath.Path) (at yamldoc.Location, sourceLine string)
 }
 
 // Source is a part of a document, such as an item of a List. It does not keep the parsed document.
 type Source struct {
-	Document *Document
+	Document *yamldoc.Document
 	Path     fieldpath.Path
 }
 
 // Node returns the parsed source.
-func (s Source) Node() Node { return s.Document.Root().Follow(s.Path).Definition() }
+func (s Source) Node() yamldoc.Node { return s.Document.Root().Follow(s.Path).Definition() }
 
 // Locate returns the place of the deepest part of path that the source has, and the text of
 // that line, shortened if it is long. The text is empty where it could reveal a Secret.
 // Locate is safe for concurrent use.
-func (o *Object) Locate(path fieldpath.Path) (at Location, sourceLine string) {
+func (o *Object) Locate(path fieldpath.Path) (at yamldoc.Location, sourceLine string) {
 	if o.Trace != nil {
 		at, sourceLine = o.Trace(path)
 	} else {
@@ -78,7 +79,7 @@ func (in *Input) add(other *Input) {
 }
 
 // Failed returns an Input that holds only problems.
-func Failed(problems ...*Problem) *Input {
+func Failed(problems ...*yamldoc.Problem) *Input {
 	in := &Input{}
 	for _, problem := range problems {
 		in.Entries = append(in.Entries, Entry{Problem: problem})

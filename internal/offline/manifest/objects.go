@@ -4,11 +4,12 @@ import (
 	"strings"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
 // extractor finds the objects in one document.
 type extractor struct {
-	document *Document
+	document *yamldoc.Document
 	entries  []Entry
 }
 
@@ -20,7 +21,7 @@ type inherited struct {
 }
 
 // extract adds the object at n, or the items if it is a List.
-func (x *extractor) extract(n Node, in inherited) {
+func (x *extractor) extract(n yamldoc.Node, in inherited) {
 	if problem := x.addObjectOrList(n.Definition(), in); problem != nil {
 		x.entries = append(x.entries, Entry{Problem: problem})
 		// What could not be read may be a Secret.
@@ -28,9 +29,9 @@ func (x *extractor) extract(n Node, in inherited) {
 	}
 }
 
-func (x *extractor) addObjectOrList(n Node, in inherited) *Problem {
+func (x *extractor) addObjectOrList(n yamldoc.Node, in inherited) *yamldoc.Problem {
 	if !n.IsMapping() {
-		return Problemf(n.Location(), "is not a Kubernetes object; an item of a List must be a mapping with apiVersion and kind")
+		return yamldoc.Problemf(n.Location(), "is not a Kubernetes object; an item of a List must be a mapping with apiVersion and kind")
 	}
 	if problem := n.KeyProblem(); problem != nil {
 		return problem
@@ -53,13 +54,13 @@ func (x *extractor) addObjectOrList(n Node, in inherited) *Problem {
 		Source:       Source{x.document, in.path},
 	}
 	if message := typeProblem(o); message != "" {
-		return &Problem{Location: o.Location, Message: message}
+		return &yamldoc.Problem{Location: o.Location, Message: message}
 	}
 	// For kubectl a List is whatever has items, though it looks at an item's more closely.
 	if items := n.Get("items"); o.Kind == "List" || items.Exists() && !in.inList || items.IsSequence() {
 		return x.addItems(o, items)
 	}
-	var problem *Problem
+	var problem *yamldoc.Problem
 	o.JSON, problem = n.JSON()
 	if problem != nil {
 		return problem
@@ -71,9 +72,9 @@ func (x *extractor) addObjectOrList(n Node, in inherited) *Problem {
 	return nil
 }
 
-func (x *extractor) addItems(list *Object, items Node) *Problem {
+func (x *extractor) addItems(list *Object, items yamldoc.Node) *yamldoc.Problem {
 	if !items.IsSequence() && !items.IsNull() {
-		return Problemf(list.Location, "kubectl reads this as a List, but it has no list under items; put its objects there")
+		return yamldoc.Problemf(list.Location, "kubectl reads this as a List, but it has no list under items; put its objects there")
 	}
 	in := inherited{apiVersion: list.APIVersion, kind: strings.TrimSuffix(list.Kind, "List"), inList: true, encrypted: list.Encrypted}
 	for i, item := range items.Elements() {

@@ -1,4 +1,4 @@
-package manifest
+package manifest_test
 
 import (
 	"fmt"
@@ -6,51 +6,14 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
+	"github.com/usher-k8s/usher/test/manifesttest"
 )
 
-func object(kind, name string) string {
-	return "apiVersion: v1\nkind: " + kind + "\nmetadata:\n  name: " + name + "\n"
-}
-
-func (l Location) text() string { return fmt.Sprintf("%s:%d:%d", l.File, l.Line, l.Column) }
-
-// checkInput compares a line for each entry and skip. A wanted line may end early, with "…".
-func checkInput(t *testing.T, in *Input, want ...string) {
-	t.Helper()
-	var got []string
-	for _, e := range in.Entries {
-		if e.Problem != nil {
-			got = append(got, e.Problem.text()+" "+e.Problem.Message)
-		} else {
-			got = append(got, e.Object.text()+" "+e.Object.Kind+"/"+e.Object.Name)
-		}
-	}
-	for _, s := range in.Skipped {
-		got = append(got, "skip "+s.File+" "+s.Reason)
-	}
-	for i := range min(len(got), len(want)) {
-		if strings.Contains(got[i], "hunter2") {
-			t.Errorf("a value is quoted: %s", got[i])
-		}
-		if start, ok := strings.CutSuffix(want[i], "…"); ok && strings.HasPrefix(got[i], start) {
-			got[i] = want[i]
-		}
-	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func aliasBomb(seed string) string {
-	text := head + "a0: &a0 " + seed + "\n"
-	for i := 1; i < 30; i++ {
-		text += fmt.Sprintf("a%d: &a%d {<<: [*a%d, *a%d]}\n", i, i, i-1, i-1)
-	}
-	return text
-}
-
 func TestParse(t *testing.T) {
-	pod := object("Pod", "p")
+	pod := manifesttest.Object("Pod", "p")
 	tests := []struct {
 		name, data string
 		want       []string
@@ -90,24 +53,24 @@ func TestParse(t *testing.T) {
 			[]string{"a:4:3 is not a Kubernetes object…", "a:5:10 duplicate key…", "a:6:4 has no apiVersion and no kind…", "a:7:4 A/"}},
 		{"List without items", "apiVersion: v1\nkind: List\nitem: []\n", []string{"a:1:1 kubectl reads this as a List…"}},
 		{"all encrypted", "apiVersion: ENC[x]\nkind: ENC[y]\nsops: {mac: z}\n", []string{"a:1:1 SOPS encrypted even its kind…"}},
-		{"alias bomb", aliasBomb("{a: b}") + "---\n" + pod, []string{"a:15:23 aliases expand too far…", "a:34:1 Pod/p"}},
+		{"alias bomb", manifesttest.AliasBomb("{a: b}") + "---\n" + pod, []string{"a:15:23 aliases expand too far…", "a:34:1 Pod/p"}},
 		{"anchor in itself", head + "a: &a {<<: *a}\n", []string{"a:3:12 aliases expand too far…"}},
 		{"deep YAML", head + "a: " + strings.Repeat("[", 2000) + strings.Repeat("]", 2000), []string{"a:3:1004 is nested more than 1000…"}},
 		{"very deep YAML", head + "a: " + strings.Repeat("[", 1e6), []string{"a:3:1 is nested more than 1000…"}},
 		{"very deep JSON", jsonHead + `,"a":` + strings.Repeat("[", 1e6), []string{"a:1:10038 is nested more than 1000…"}},
-		{"large document", head + "a: " + strings.Repeat("x", maxDocumentBytes) + "\n---\n" + pod, []string{"a:1:1 the document is larger than 64 MiB…", "a:5:1 Pod/p"}},
+		{"large document", head + "a: " + strings.Repeat("x", 64<<20) + "\n---\n" + pod, []string{"a:1:1 the document is larger than 64 MiB…", "a:5:1 Pod/p"}},
 	}
 	for _, tt := range tests {
-		t.Run(tt.name, func(t *testing.T) { checkInput(t, Parse("a", []byte(tt.data)), tt.want...) })
+		t.Run(tt.name, func(t *testing.T) { manifesttest.CheckInput(t, manifest.Parse("a", []byte(tt.data)), tt.want...) })
 	}
 }
 
 func TestObjectFields(t *testing.T) {
 	const data = "apiVersion: v1\nkind: Secret\nmetadata: {generateName: a-, namespace: b}\ndata: {k: 'ENC[x]'}\nsops: {mac: 'ENC[y]'}\n"
-	got := *Parse("a", []byte(data)).Entries[0].Object
-	got.Source = Source{}
-	want := Object{
-		Location: Location{"a", 1, 1}, APIVersion: "v1", Kind: "Secret", Namespace: "b", GenerateName: "a-", Encrypted: true,
+	got := *manifest.Parse("a", []byte(data)).Entries[0].Object
+	got.Source = manifest.Source{}
+	want := manifest.Object{
+		Location: yamldoc.Location{File: "a", Line: 1, Column: 1}, APIVersion: "v1", Kind: "Secret", Namespace: "b", GenerateName: "a-", Encrypted: true,
 		JSON: []byte(`{"apiVersion":"v1","kind":"Secret","metadata":{"generateName":"a-","namespace":"b"},"data":{"k":"ENC[x]"}}`),
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -119,8 +82,8 @@ func TestManyDocumentsKeepTheirOrder(t *testing.T) {
 	var data strings.Builder
 	var want []string
 	for i := range 500 {
-		data.WriteString(object("Pod", fmt.Sprint("p", i)) + "---\n")
+		data.WriteString(manifesttest.Object("Pod", fmt.Sprint("p", i)) + "---\n")
 		want = append(want, fmt.Sprintf("a:%d:1 Pod/p%d", 1+5*i, i))
 	}
-	checkInput(t, Parse("a", []byte(data.String())), want...)
+	manifesttest.CheckInput(t, manifest.Parse("a", []byte(data.String())), want...)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 	"github.com/usher-k8s/usher/internal/offline/parallel"
 )
 
@@ -98,7 +99,7 @@ func collect(targets []*target) *Input {
 	for _, t := range targets {
 		in.add(t.result)
 	}
-	seen := map[Problem]bool{}
+	seen := map[yamldoc.Problem]bool{}
 	in.Entries = slices.DeleteFunc(in.Entries, func(e Entry) bool {
 		if e.Problem == nil {
 			return false

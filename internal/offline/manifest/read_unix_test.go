@@ -1,16 +1,19 @@
 //go:build unix
 
-package manifest
+package manifest_test
 
 import (
 	"fmt"
 	"os"
 	"syscall"
 	"testing"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/test/manifesttest"
 )
 
 func TestLinksAndPipesInAFolder(t *testing.T) {
-	files{"d/a.yaml": object("Pod", "a"), "shared/s.yaml": object("Pod", "s"), "outside.yaml": head}.enter(t)
+	manifesttest.Files{"d/a.yaml": manifesttest.Object("Pod", "a"), "shared/s.yaml": manifesttest.Object("Pod", "s"), "outside.yaml": head}.Enter(t)
 	for link, to := range map[string]string{
 		"d/again.yaml": "a.yaml", "d/dangling.yaml": "none", "d/here": ".", "d/parent": "..",
 		"d/self.yaml": "self.yaml", "d/shared": "../shared", "shared/back": "../d",
@@ -18,7 +21,7 @@ func TestLinksAndPipesInAFolder(t *testing.T) {
 		must(t, os.Symlink(to, link))
 	}
 	must(t, syscall.Mkfifo("d/pipe.yaml", 0o600))
-	checkInput(t, read(t, Options{}, "d", "d/a.yaml", "shared"),
+	manifesttest.CheckInput(t, read(t, manifest.Options{}, "d", "d/a.yaml", "shared"),
 		"d/a.yaml:1:1 Pod/a",
 		"d/dangling.yaml:0:0 no such file…",
 		"d/self.yaml:0:0 cannot be read…",
@@ -31,9 +34,9 @@ func TestProcessSubstitution(t *testing.T) {
 	reader, writer, err := os.Pipe()
 	must(t, err)
 	defer reader.Close()
-	_, err = writer.WriteString(object("Pod", "p"))
+	_, err = writer.WriteString(manifesttest.Object("Pod", "p"))
 	must(t, err)
 	must(t, writer.Close())
 	name := fmt.Sprint("/dev/fd/", reader.Fd())
-	checkInput(t, read(t, Options{}, name), name+":1:1 Pod/p")
+	manifesttest.CheckInput(t, read(t, manifest.Options{}, name), name+":1:1 Pod/p")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
@@ -31,7 +32,7 @@ type Report struct {
 
 // Result is the verdict on one object.
 type Result struct {
-	manifest.Location
+	yamldoc.Location
 	APIVersion, Kind, Namespace, Name string
 	Violations                        []Violation
 	Warnings, Undecided               []string
@@ -42,7 +43,7 @@ type Result struct {
 // Violation is a violation and its place in a file.
 type Violation struct {
 	review.Violation
-	manifest.Location
+	yamldoc.Location
 	// Source is the text of the line, if it may be shown.
 	Source string
 }
@@ -134,7 +135,7 @@ var actionLevels = map[review.Action]level{review.Deny: levelDenied, review.Warn
 
 // finding is the form that violations, warnings and open questions share in most formats.
 type finding struct {
-	manifest.Location
+	yamldoc.Location
 	level level
 	// rule identifies what found it.
 	rule            string
@@ -184,7 +185,7 @@ func (f *finding) text() string {
 }
 
 // Position is a location as file:line:column, with as much of that as is known.
-func Position(at manifest.Location) string {
+func Position(at yamldoc.Location) string {
 	if at.Line == 0 {
 		return at.File
 	}

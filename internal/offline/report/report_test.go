@@ -6,13 +6,14 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
-func at(file string, line int) manifest.Location {
-	return manifest.Location{File: file, Line: line, Column: min(line, 3)}
+func at(file string, line int) yamldoc.Location {
+	return yamldoc.Location{File: file, Line: line, Column: min(line, 3)}
 }
 
-func violation(action review.Action, message string, location manifest.Location) Violation {
+func violation(action review.Action, message string, location yamldoc.Location) Violation {
 	return Violation{Violation: review.Violation{Policy: "p", Rule: "r", Action: action, Message: message}, Location: location}
 }
 

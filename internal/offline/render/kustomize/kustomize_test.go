@@ -1,4 +1,4 @@
-package manifest
+package kustomize
 
 import (
 	"encoding/json"
@@ -12,6 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/test/manifesttest"
 )
 
 const deployment = `apiVersion: apps/v1
@@ -29,11 +32,11 @@ spec:
         image: side:1
 `
 
-var overlays = files{
+var overlays = manifesttest.Files{
 	"base/kustomization.yaml": "resources: [all.yaml]\nconfigMapGenerator:\n- name: other\n- name: settings\n  files: [k=settings.yaml]\n",
-	"base/all.yaml":           object("Service", "we") + "---\n" + object("Service", "web") + "---\n" + deployment,
+	"base/all.yaml":           manifesttest.Object("Service", "we") + "---\n" + manifesttest.Object("Service", "web") + "---\n" + deployment,
 	"base/settings.yaml":      "a: b\n",
-	"base/forgotten.yaml":     object("Pod", "forgotten"),
+	"base/forgotten.yaml":     manifesttest.Object("Pod", "forgotten"),
 	"gpu/Kustomization": `kind: Component
 patches:
 - target: {kind: Deployment}
@@ -44,8 +47,8 @@ patches:
         gpu: a100
 `,
 	"idle/kustomization.yaml": "kind: Component\nresources: [pod.yaml]\n",
-	"idle/pod.yaml":           object("Pod", "idle"),
-	"plain/pod.yaml":          object("Pod", "plain"),
+	"idle/pod.yaml":           manifesttest.Object("Pod", "idle"),
+	"plain/pod.yaml":          manifesttest.Object("Pod", "plain"),
 	"prod/kustomization.yml": `namePrefix: prod-
 namespace: prod
 resources: [../base]
@@ -74,8 +77,22 @@ spec:
 `,
 }
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, paths ...string) *manifest.Input {
+	t.Helper()
+	in, err := manifest.Read(t.Context(), paths, manifest.Options{Renderers: []manifest.Renderer{Renderer{}}})
+	must(t, err)
+	return in
+}
+
 func TestOverlays(t *testing.T) {
-	overlays.enter(t)
+	overlays.Enter(t)
 	built := []string{
 		"base/kustomization.yaml:3:3 ConfigMap/prod-other-…",
 		"base/kustomization.yaml:4:3 ConfigMap/prod-settings-…",
@@ -84,16 +101,16 @@ func TestOverlays(t *testing.T) {
 		"base/all.yaml:6:1 Service/prod-web",
 		"base/all.yaml:11:1 Deployment/prod-web",
 	}
-	checkInput(t, read(t, Options{}, "prod"), built...)
-	checkInput(t, read(t, Options{}, "prod/limits.yaml", "prod/kustomization.yml"), built...)
-	checkInput(t, read(t, Options{}, "."), append(append([]string{"plain/pod.yaml:1:1 Pod/plain"}, built...),
+	manifesttest.CheckInput(t, read(t, "prod"), built...)
+	manifesttest.CheckInput(t, read(t, "prod/limits.yaml", "prod/kustomization.yml"), built...)
+	manifesttest.CheckInput(t, read(t, "."), append(append([]string{"plain/pod.yaml:1:1 Pod/plain"}, built...),
 		"skip base/forgotten.yaml is in the folder of a kustomization, but none uses it…",
 		"skip idle/kustomization.yaml is a Component that no kustomization here uses…")...)
 }
 
 func TestTracing(t *testing.T) {
-	overlays.enter(t)
-	entries := read(t, Options{}, "prod").Entries
+	overlays.Enter(t)
+	entries := read(t, "prod").Entries
 	const settings, secret, web = 1, 2, 5
 	// The patch has moved the container named side to the front.
 	for _, tt := range []struct {
@@ -114,7 +131,7 @@ func TestTracing(t *testing.T) {
 		{settings, "data.k", "base/kustomization.yaml:4:3|- name: settings"},
 		{secret, "data.k", "prod/kustomization.yml:14:4|"},
 	} {
-		if got := located(entries[tt.entry].Object, tt.path); got != tt.want {
+		if got := manifesttest.Located(entries[tt.entry].Object, tt.path); got != tt.want {
 			t.Errorf("%s: got %q, want %q", tt.path, got, tt.want)
 		}
 	}
@@ -122,7 +139,7 @@ func TestTracing(t *testing.T) {
 
 func TestBuildsAsKubectl(t *testing.T) {
 	annotated := strings.Replace(deployment, "name: web", "name: web\n  annotations: {a: b}", 1)
-	for name, tree := range map[string]files{
+	for name, tree := range map[string]manifesttest.Files{
 		"overlay":           overlays,
 		"origins asked for": {"prod/kustomization.yaml": "resources: [a.yaml]\nbuildMetadata: [originAnnotations]\n", "prod/a.yaml": deployment},
 		"origins copied": {"prod/a.yaml": annotated, "prod/kustomization.yaml": `resources: [a.yaml]
@@ -132,7 +149,7 @@ replacements:
 `},
 		"YAML that only kustomize reads": {
 			"prod/kustomization.yaml": "# a\n---\nresources: [a.yaml]\n",
-			"prod/a.yaml":             "--- !!map\n" + object("Pod", "a") + "spec: {a: yes, b: 0644, c: &c [1], d: *c}\n",
+			"prod/a.yaml":             "--- !!map\n" + manifesttest.Object("Pod", "a") + "spec: {a: yes, b: 0644, c: &c [1], d: *c}\n",
 		},
 		"built-in plugins": {
 			"prod/kustomization.yaml":         "resources: [a.yaml]\ntransformers: [plugins]\ngenerators: [generator.yaml]\nconfigurations: [config.yaml]\n",
@@ -146,16 +163,16 @@ replacements:
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tree.enter(t)
+			tree.Enter(t)
 			options := krusty.MakeDefaultOptions()
 			options.Reorder = krusty.ReorderOptionUnspecified
 			built, err := krusty.MakeKustomizer(options).Run(filesys.MakeFsOnDisk(), "prod")
 			must(t, err)
 			text, err := built.AsYaml()
 			must(t, err)
-			want, err := kubectlObjects(text)
+			want, err := manifesttest.KubectlObjects(text)
 			must(t, err)
-			got, problems := decoded(t, read(t, Options{}, "prod"))
+			got, problems := manifesttest.Decoded(t, read(t, "prod"))
 			if diff := cmp.Diff(want, got); diff != "" || len(problems) > 0 {
 				t.Errorf("problems %v (-kubectl +got):\n%s", problems, diff)
 			}
@@ -166,31 +183,31 @@ replacements:
 func TestBrokenKustomizations(t *testing.T) {
 	const k = "k/kustomization.yaml"
 	for name, tt := range map[string]struct {
-		tree files
+		tree manifesttest.Files
 		want string
 	}{
-		"missing file":     {files{k: "resources:\n- none.yaml\n"}, k + ":2:3 refers to a file or folder that does not exist…"},
-		"plain folder":     {files{k: "resources: [sub]\n", "k/sub/a.txt": ""}, k + ":1:13 refers to a folder that has no kustomization…"},
-		"unknown field":    {files{k: "namespace: a\nresourcez: []\n"}, k + `:2:1 a kustomization has no field "resourcez"…`},
-		"duplicate key":    {files{k: "namespace: a\nnamespace: b\n"}, k + ":2:1 duplicate key…"},
-		"empty":            {files{k: "kind: Kustomization\n"}, k + ":1:1 cannot be built: a kustomization is empty…"},
-		"two files":        {files{k: "namespace: a\n", "k/Kustomization": "namespace: a\n"}, "k/Kustomization:0:0 the folder has more than one…"},
-		"cycle":            {files{k: "resources: [../l]\n", "l/kustomization.yaml": "resources: [../k]\n"}, "l/kustomization.yaml:1:13 kustomizations include each other…"},
-		"outside":          {files{k: "resources: [../a.yaml]\n", "a.yaml": deployment}, k + ":1:1 cannot be built: it uses a file outside its folder…"},
-		"broken resource":  {files{k: "resources: [a.yaml]\n", "k/a.yaml": head + "a: b: hunter2\n"}, "k/a.yaml:3:1 invalid YAML…"},
-		"broken patch":     {files{k: "patches: [{path: a.yaml}]\n", "k/a.yaml": head + "a: b: hunter2\n"}, "k/a.yaml:3:1 invalid YAML…"},
-		"stray patch":      {files{k: "patches: [{path: a.yaml}]\n", "k/a.yaml": deployment}, k + ":1:1 cannot be built: a patch matches no resource…"},
-		"repeated":         {files{k: "resources: [a.yaml, a.yaml]\n", "k/a.yaml": deployment}, k + ":1:1 cannot be built: two resources…"},
-		"secret literal":   {files{k: "secretGenerator: [{name: a, literals: [hunter2]}]\n"}, k + ":1:1 cannot be built: a generator has a literal…"},
-		"alias bomb":       {files{k: "resources: [a.yaml]\n", "k/a.yaml": aliasBomb("{a: b}")}, "k/a.yaml:15:23 aliases expand too far…"},
-		"Helm":             {files{k: "namespace: a\nhelmCharts: [{name: a}]\n"}, k + ":2:1 uses a Helm chart, and no program is run; pipe the build in: `kustomize build --enable-helm k | usher check -`"},
-		"plugin":           {files{k: "generators: [a.yaml]\n", "k/a.yaml": object("Ksops", "a")}, k + ":1:14 uses a plugin, and no program is run…"},
-		"base of overlays": {files{k: "resources: [a]\n", "l/kustomization.yaml": "resources: [../k]\n", "m/kustomization.yaml": "resources: [../k]\n"}, k + ":1:13 refers to a file…"},
+		"missing file":     {manifesttest.Files{k: "resources:\n- none.yaml\n"}, k + ":2:3 refers to a file or folder that does not exist…"},
+		"plain folder":     {manifesttest.Files{k: "resources: [sub]\n", "k/sub/a.txt": ""}, k + ":1:13 refers to a folder that has no kustomization…"},
+		"unknown field":    {manifesttest.Files{k: "namespace: a\nresourcez: []\n"}, k + `:2:1 a kustomization has no field "resourcez"…`},
+		"duplicate key":    {manifesttest.Files{k: "namespace: a\nnamespace: b\n"}, k + ":2:1 duplicate key…"},
+		"empty":            {manifesttest.Files{k: "kind: Kustomization\n"}, k + ":1:1 cannot be built: a kustomization is empty…"},
+		"two files":        {manifesttest.Files{k: "namespace: a\n", "k/Kustomization": "namespace: a\n"}, "k/Kustomization:0:0 the folder has more than one…"},
+		"cycle":            {manifesttest.Files{k: "resources: [../l]\n", "l/kustomization.yaml": "resources: [../k]\n"}, "l/kustomization.yaml:1:13 kustomizations include each other…"},
+		"outside":          {manifesttest.Files{k: "resources: [../a.yaml]\n", "a.yaml": deployment}, k + ":1:1 cannot be built: it uses a file outside its folder…"},
+		"broken resource":  {manifesttest.Files{k: "resources: [a.yaml]\n", "k/a.yaml": "apiVersion: v1\nkind: Thing\na: b: hunter2\n"}, "k/a.yaml:3:1 invalid YAML…"},
+		"broken patch":     {manifesttest.Files{k: "patches: [{path: a.yaml}]\n", "k/a.yaml": "apiVersion: v1\nkind: Thing\na: b: hunter2\n"}, "k/a.yaml:3:1 invalid YAML…"},
+		"stray patch":      {manifesttest.Files{k: "patches: [{path: a.yaml}]\n", "k/a.yaml": deployment}, k + ":1:1 cannot be built: a patch matches no resource…"},
+		"repeated":         {manifesttest.Files{k: "resources: [a.yaml, a.yaml]\n", "k/a.yaml": deployment}, k + ":1:1 cannot be built: two resources…"},
+		"secret literal":   {manifesttest.Files{k: "secretGenerator: [{name: a, literals: [hunter2]}]\n"}, k + ":1:1 cannot be built: a generator has a literal…"},
+		"alias bomb":       {manifesttest.Files{k: "resources: [a.yaml]\n", "k/a.yaml": manifesttest.AliasBomb("{a: b}")}, "k/a.yaml:15:23 aliases expand too far…"},
+		"Helm":             {manifesttest.Files{k: "namespace: a\nhelmCharts: [{name: a}]\n"}, k + ":2:1 uses a Helm chart, and no program is run; pipe the build in: `kustomize build --enable-helm k | usher check -`"},
+		"plugin":           {manifesttest.Files{k: "generators: [a.yaml]\n", "k/a.yaml": manifesttest.Object("Ksops", "a")}, k + ":1:14 uses a plugin, and no program is run…"},
+		"base of overlays": {manifesttest.Files{k: "resources: [a]\n", "l/kustomization.yaml": "resources: [../k]\n", "m/kustomization.yaml": "resources: [../k]\n"}, k + ":1:13 refers to a file…"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tt.tree["z.yaml"] = object("Pod", "z")
-			tt.tree.enter(t)
-			checkInput(t, read(t, Options{}, "."), tt.want, "z.yaml:1:1 Pod/z")
+			tt.tree["z.yaml"] = manifesttest.Object("Pod", "z")
+			tt.tree.Enter(t)
+			manifesttest.CheckInput(t, read(t, "."), tt.want, "z.yaml:1:1 Pod/z")
 		})
 	}
 }
@@ -224,7 +241,7 @@ func TestKustomizeStaysOffline(t *testing.T) {
 		t.Run(spec, func(t *testing.T) {
 			const settings = "apiVersion: builtin\nkind: PatchTransformer\nmetadata: {name: p}\n"
 			expand := strings.NewReplacer("URL", server.URL+"/org/repo", "HOST", server.Listener.Addr().String()).Replace
-			files{
+			manifesttest.Files{
 				"top/kustomization.yaml":            "resources: [../base]\n",
 				"base/kustomization.yaml":           expand(spec),
 				"base/remote.yaml":                  expand(settings + "path: URL\n"),
@@ -232,8 +249,8 @@ func TestKustomizeStaysOffline(t *testing.T) {
 				"base/collected/a.yaml":             expand(settings + "path: URL\n"),
 				"base/patched/kustomization.yaml":   expand("resources: [a.yaml]\npatches: [{target: {name: p}, patch: '[{op: add, path: /path, value: \"URL\"}]'}]\n"),
 				"base/patched/a.yaml":               settings,
-			}.enter(t)
-			_, problems := decoded(t, read(t, Options{}, "top"))
+			}.Enter(t)
+			_, problems := manifesttest.Decoded(t, read(t, "top"))
 			if len(problems) != 1 || !strings.Contains(problems[0].Message, "`kustomize build base | usher check -`") {
 				t.Errorf("got %v", problems)
 			}

@@ -1,4 +1,4 @@
-package manifest
+package kustomize
 
 import (
 	"errors"
@@ -13,6 +13,9 @@ import (
 	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 	kubeyaml "sigs.k8s.io/yaml"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
 var (
@@ -28,7 +31,7 @@ type references struct {
 	*loader
 	owner *kustomization
 	// locate finds a reference's text in the file that has it.
-	locate func(text string) Location
+	locate func(text string) yamldoc.Location
 }
 
 func (r *references) followSpec() {
@@ -63,7 +66,7 @@ func (r *references) followSpec() {
 }
 
 func (r *references) fail(text, message string) {
-	r.owner.problems = append(r.owner.problems, &Problem{Location: r.locate(text), Message: message})
+	r.owner.problems = append(r.owner.problems, &yamldoc.Problem{Location: r.locate(text), Message: message})
 }
 
 func (r *references) refuse(text, cause, flags string) {
@@ -89,7 +92,7 @@ func (r *references) anyFile(name string) *inputFile {
 	case errors.Is(f.err, fs.ErrNotExist):
 		r.fail(name, "refers to a file or folder that does not exist; correct the path")
 	case f.err != nil:
-		r.owner.problems = append(r.owner.problems, Unreadable(f.Name, f.err))
+		r.owner.problems = append(r.owner.problems, manifest.Unreadable(f.Name, f.err))
 	default:
 		r.owner.inputs = append(r.owner.inputs, f)
 		return f
@@ -102,7 +105,7 @@ func (r *references) yamlFile(name string) *inputFile {
 	if f == nil {
 		return nil
 	}
-	if problem := CheckLimits(f.Name, f.data); problem != nil {
+	if problem := yamldoc.CheckLimits(f.Name, f.data); problem != nil {
 		r.owner.problems = append(r.owner.problems, problem)
 		return nil
 	}
@@ -137,7 +140,7 @@ func (r *references) generatorInputs(sources types.KvPairSources) {
 		if _, path, hasKey := strings.Cut(entry, "="); hasKey && !remoteFile.MatchString(entry) {
 			name = path
 		}
-		keyed := references{r.loader, r.owner, func(string) Location { return r.locate(entry) }}
+		keyed := references{r.loader, r.owner, func(string) yamldoc.Location { return r.locate(entry) }}
 		keyed.anyFile(name)
 	}
 	for _, name := range sources.EnvSources {
@@ -170,7 +173,7 @@ func (r *references) patch(name, inline string, target *types.Selector) {
 }
 
 func (r *references) withinLimits(inline string) bool {
-	problem := CheckLimits("", []byte(inline))
+	problem := yamldoc.CheckLimits("", []byte(inline))
 	if problem != nil {
 		r.fail(inline, problem.Message)
 	}
@@ -183,7 +186,7 @@ func (r *references) plugin(entry string) {
 		return
 	}
 	// Paths in the settings are relative to the owner, wherever the settings are kept.
-	inner := references{r.loader, r.owner, func(string) Location { return r.locate(entry) }}
+	inner := references{r.loader, r.owner, func(string) yamldoc.Location { return r.locate(entry) }}
 	if settings, err := readResources([]byte(entry)); err == nil {
 		inner.pluginSettings(settings)
 		return

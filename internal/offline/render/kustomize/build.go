@@ -1,4 +1,4 @@
-package manifest
+package kustomize
 
 import (
 	"bytes"
@@ -16,6 +16,9 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	kubeyaml "sigs.k8s.io/yaml"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
 // building serializes builds, because kustomize keeps its schema in a global variable.
@@ -27,25 +30,25 @@ type product struct {
 	origin *resource.Origin
 }
 
-func (k *kustomization) build(ctx context.Context) *Input {
+func (k *kustomization) build(ctx context.Context) *manifest.Input {
 	tree := k.tree()
-	var problems []*Problem
+	var problems []*yamldoc.Problem
 	for _, below := range tree {
 		problems = append(problems, below.problems...)
 	}
 	if len(problems) > 0 {
-		return Failed(problems...)
+		return manifest.Failed(problems...)
 	}
 	products, err := k.products(ctx, tree)
 	switch {
 	case err != nil:
 		return k.explain(tree, err)
 	case len(products) == 0:
-		return Skipped(k.file.Name, "builds no objects")
+		return manifest.Skipped(k.file.Name, "builds no objects")
 	}
-	in := &Input{}
+	in := &manifest.Input{}
 	for _, p := range products {
-		for _, entry := range Parse("", p.json).Entries {
+		for _, entry := range manifest.Parse("", p.json).Entries {
 			in.Entries = append(in.Entries, k.addTrace(tree, entry, p.origin))
 		}
 	}
@@ -179,8 +182,8 @@ var buildFailures = []struct{ sign, cause string }{
 }
 
 // explain prefers the mistakes in the files themselves, which come with a line.
-func (k *kustomization) explain(tree []*kustomization, err error) *Input {
-	in := &Input{}
+func (k *kustomization) explain(tree []*kustomization, err error) *manifest.Input {
+	in := &manifest.Input{}
 	for _, below := range tree {
 		for _, f := range below.resources {
 			for _, entry := range f.parsed().Entries {
@@ -191,7 +194,7 @@ func (k *kustomization) explain(tree []*kustomization, err error) *Input {
 		}
 		for _, p := range below.patches {
 			if problem := p.problem(); problem != nil {
-				in.Entries = append(in.Entries, Entry{Problem: problem})
+				in.Entries = append(in.Entries, manifest.Entry{Problem: problem})
 			}
 		}
 	}
@@ -200,8 +203,8 @@ func (k *kustomization) explain(tree []*kustomization, err error) *Input {
 	}
 	for _, failure := range buildFailures {
 		if strings.Contains(err.Error(), failure.sign) {
-			return Failed(Problemf(k.start(), "cannot be built: %s (%s)", failure.cause, k.askKustomize()))
+			return manifest.Failed(yamldoc.Problemf(k.start(), "cannot be built: %s (%s)", failure.cause, k.askKustomize()))
 		}
 	}
-	return Failed(Problemf(k.start(), "cannot be built; %s", k.askKustomize()))
+	return manifest.Failed(yamldoc.Problemf(k.start(), "cannot be built; %s", k.askKustomize()))
 }

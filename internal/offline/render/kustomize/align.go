@@ -1,4 +1,4 @@
-package manifest
+package kustomize
 
 import (
 	"encoding/json"
@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
 // match is how well a source or a patch accounts for a field of a built object.
 type match struct {
 	// node is the deepest part of the field's path that it has, at depth steps.
-	node  Node
+	node  yamldoc.Node
 	depth int
 	// exact is set if it has the field, with the value that was built.
 	exact bool
@@ -28,7 +29,7 @@ var mergeKeys = []string{"mountPath", "devicePath", "containerPort", "port", "na
 // source, an element whose name kustomize rewrote is found by its index instead.
 func align(m match, built any, path fieldpath.Path, isSource bool) match {
 	for ; m.depth < len(path); m.depth++ {
-		var next Node
+		var next yamldoc.Node
 		if name, isKey := path[m.depth].Key(); isKey {
 			next = m.node.Get(name)
 		} else if index, isIndex := path[m.depth].Index(); isIndex {
@@ -45,15 +46,15 @@ func align(m match, built any, path fieldpath.Path, isSource bool) match {
 }
 
 // findElement returns the written element that became built[index], if there is one.
-func findElement(written []Node, built []any, index int, isSource bool) Node {
+func findElement(written []yamldoc.Node, built []any, index int, isSource bool) yamldoc.Node {
 	if index >= len(built) {
-		return Node{}
+		return yamldoc.Node{}
 	}
-	same := func(element Node) bool { return equal(element, built[index]) }
+	same := func(element yamldoc.Node) bool { return equal(element, built[index]) }
 	object, _ := built[index].(map[string]any)
 	key := slices.IndexFunc(mergeKeys, func(key string) bool { return object[key] != nil })
 	if key >= 0 {
-		same = func(element Node) bool { return equal(element.Get(mergeKeys[key]), object[mergeKeys[key]]) }
+		same = func(element yamldoc.Node) bool { return equal(element.Get(mergeKeys[key]), object[mergeKeys[key]]) }
 	}
 	if index < len(written) && same(written[index]) {
 		return written[index]
@@ -64,10 +65,10 @@ func findElement(written []Node, built []any, index int, isSource bool) Node {
 	if len(written) == len(built) && (isSource || key < 0) {
 		return written[index]
 	}
-	return Node{}
+	return yamldoc.Node{}
 }
 
-func equal(n Node, built any) bool {
+func equal(n yamldoc.Node, built any) bool {
 	if !n.Exists() {
 		return false
 	}

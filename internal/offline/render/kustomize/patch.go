@@ -1,4 +1,4 @@
-package manifest
+package kustomize
 
 import (
 	"regexp"
@@ -8,25 +8,27 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
 // patch is one document of a strategic merge patch or a JSON patch.
 type patch struct {
-	document *Document
+	document *yamldoc.Document
 	target   *types.Selector
 	// within is set for an inline patch whose lines are not those of the file, as in quotes.
-	within Location
+	within yamldoc.Location
 }
 
 func filePatches(f *inputFile, target *types.Selector) (patches []patch) {
-	for _, d := range Split(f.Name, f.data) {
+	for _, d := range yamldoc.Split(f.Name, f.data) {
 		patches = append(patches, patch{document: d, target: target})
 	}
 	return patches
 }
 
 // inlinePatches reads a patch that is a string in host. One from elsewhere is not traced.
-func inlinePatches(host *Document, text string, target *types.Selector) (patches []patch) {
+func inlinePatches(host *yamldoc.Document, text string, target *types.Selector) (patches []patch) {
 	n := host.Root().Search(text)
 	if !n.Exists() {
 		return nil
@@ -34,22 +36,22 @@ func inlinePatches(host *Document, text string, target *types.Selector) (patches
 	if d := n.Block(); d != nil {
 		return []patch{{document: d, target: target}}
 	}
-	for _, d := range Split("", []byte(text)) {
+	for _, d := range yamldoc.Split("", []byte(text)) {
 		patches = append(patches, patch{d, target, n.Location()})
 	}
 	return patches
 }
 
-func (p patch) problem() *Problem {
+func (p patch) problem() *yamldoc.Problem {
 	_, problem := parseFully(p.document)
 	if problem != nil && p.within.Line > 0 {
-		return &Problem{Location: p.within, Message: problem.Message}
+		return &yamldoc.Problem{Location: p.within, Message: problem.Message}
 	}
 	return problem
 }
 
 // appliesTo guesses from kind and name, since an object's name changes during a build.
-func (p patch) appliesTo(o *Object, originalName string) bool {
+func (p patch) appliesTo(o *manifest.Object, originalName string) bool {
 	if p.target != nil {
 		return selects(p.target.Kind, o.Kind) &&
 			(selects(p.target.Name, o.Name) || selects(p.target.Name, originalName) || between(originalName, p.target.Name, o.Name))
@@ -94,7 +96,7 @@ func (p patch) search(built any, path fieldpath.Path) (best match) {
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
 // pointsInto reports whether a JSON pointer at which value is set leads along path, and how far.
-func pointsInto(pointer string, value Node, built any, path fieldpath.Path) (depth int, ok bool) {
+func pointsInto(pointer string, value yamldoc.Node, built any, path fieldpath.Path) (depth int, ok bool) {
 	segments := strings.Split(pointer, "/")[1:]
 	if len(segments) > len(path) {
 		return 0, false
@@ -113,7 +115,7 @@ func pointsInto(pointer string, value Node, built any, path fieldpath.Path) (dep
 	return len(segments), true
 }
 
-func (p patch) show(n Node) (Location, string) {
+func (p patch) show(n yamldoc.Node) (yamldoc.Location, string) {
 	if p.within.Line > 0 {
 		return p.within, ""
 	}

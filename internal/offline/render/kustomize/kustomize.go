@@ -1,23 +1,27 @@
-package manifest
+// Package kustomize builds kustomizations as kubectl does, but with no download and no program run,
+// and traces each field of the result to the file or the patch that set it.
+package kustomize
 
 import (
 	"context"
 	"slices"
 
 	"sigs.k8s.io/kustomize/api/konfig"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
 )
 
-// Kustomize builds the folders that have a kustomization file.
-type Kustomize struct{}
+// Renderer builds the folders that have a kustomization file.
+type Renderer struct{}
 
 // Recognizes reports whether kustomize would take a file of this name for a kustomization.
-func (Kustomize) Recognizes(fileName string) bool {
+func (Renderer) Recognizes(fileName string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), fileName)
 }
 
 // Plan decides which of the kustomizations are built. What another one uses, be it a kustomization
 // or a file, is judged only as a part of that build.
-func (Kustomize) Plan(ctx context.Context, folders []Path) Plan {
+func (Renderer) Plan(ctx context.Context, folders []manifest.Path) manifest.Plan {
 	p := &plan{loader{map[string]*kustomization{}, map[string]*inputFile{}}, map[*kustomization]bool{}, map[*kustomization]bool{}}
 	for _, folder := range folders {
 		if ctx.Err() == nil {
@@ -43,20 +47,20 @@ type plan struct {
 	included, built map[*kustomization]bool
 }
 
-func (p *plan) Render(ctx context.Context, folder Path) *Input {
+func (p *plan) Render(ctx context.Context, folder manifest.Path) *manifest.Input {
 	k := p.kustomizations[folder.Real]
 	switch {
 	case !p.built[k] && !p.included[k]:
-		return Skipped(k.file.Name, "is a Component that no kustomization here uses; check an overlay that does")
+		return manifest.Skipped(k.file.Name, "is a Component that no kustomization here uses; check an overlay that does")
 	case !p.built[k]:
-		return Skipped(k.dir.Name, "is used only by a Component that no kustomization here uses; check it alone")
+		return manifest.Skipped(k.dir.Name, "is used only by a Component that no kustomization here uses; check it alone")
 	case p.included[k]:
-		return &Input{}
+		return &manifest.Input{}
 	}
 	return k.build(ctx)
 }
 
-func (p *plan) Uses(file Path) bool { return p.files[file.Real] != nil }
+func (p *plan) Uses(file manifest.Path) bool { return p.files[file.Real] != nil }
 
 func (*plan) UnusedReason() string {
 	return "is in the folder of a kustomization, but none uses it; list it under resources, or name the file"

@@ -1,4 +1,4 @@
-package manifest
+package kustomize
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 	"sigs.k8s.io/kustomize/api/resource"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
 // trace leads from an object that kustomize built back to what people wrote.
@@ -24,7 +26,7 @@ type trace struct {
 }
 
 // addTrace replaces the source of an entry from kustomize's output with the written one.
-func (k *kustomization) addTrace(tree []*kustomization, entry Entry, origin *resource.Origin) Entry {
+func (k *kustomization) addTrace(tree []*kustomization, entry manifest.Entry, origin *resource.Origin) manifest.Entry {
 	t := &trace{tree: tree, generated: true}
 	var candidates []*inputFile
 	if origin != nil {
@@ -41,12 +43,12 @@ func (k *kustomization) addTrace(tree []*kustomization, entry Entry, origin *res
 	if o == nil {
 		at := k.start()
 		if t.file != nil {
-			at = Location{File: t.file.Name}
+			at = yamldoc.Location{File: t.file.Name}
 		}
-		return Entry{Problem: &Problem{Location: at, Message: entry.Problem.Message}}
+		return manifest.Entry{Problem: &yamldoc.Problem{Location: at, Message: entry.Problem.Message}}
 	}
-	o.Source = Source{Document: k.document}
-	o.Trace = func(path fieldpath.Path) (Location, string) { return t.locate(o, path) }
+	o.Source = manifest.Source{Document: k.document}
+	o.Trace = func(path fieldpath.Path) (yamldoc.Location, string) { return t.locate(o, path) }
 	if !t.findGenerator(o) {
 		t.findOriginal(o, candidates)
 	}
@@ -67,13 +69,13 @@ func (k *kustomization) findInput(tree []*kustomization, name string) *inputFile
 }
 
 // findGenerator finds the object's entry, if it comes from a kustomization file.
-func (t *trace) findGenerator(o *Object) bool {
+func (t *trace) findGenerator(o *manifest.Object) bool {
 	i := slices.IndexFunc(t.tree, func(k *kustomization) bool { return k.file == t.file })
 	if i < 0 {
 		return false
 	}
 	k := t.tree[i]
-	o.Source = Source{Document: k.document}
+	o.Source = manifest.Source{Document: k.document}
 	list := "configMapGenerator"
 	if o.Kind == "Secret" {
 		list = "secretGenerator"
@@ -88,7 +90,7 @@ func (t *trace) findGenerator(o *Object) bool {
 
 // findOriginal picks the written object of that kind with the most of o's name, which has
 // since gained prefixes and suffixes. The namespace breaks a tie.
-func (t *trace) findOriginal(o *Object, files []*inputFile) {
+func (t *trace) findOriginal(o *manifest.Object, files []*inputFile) {
 	best := -1
 	for _, f := range files {
 		for _, entry := range f.parsed().Entries {
@@ -112,7 +114,7 @@ func (t *trace) findOriginal(o *Object, files []*inputFile) {
 }
 
 // locate points at the source, unless a patch or a kustomization accounts better for the field.
-func (t *trace) locate(o *Object, path fieldpath.Path) (Location, string) {
+func (t *trace) locate(o *manifest.Object, path fieldpath.Path) (yamldoc.Location, string) {
 	var built any
 	_ = json.Unmarshal(o.JSON, &built) // It was encoded here.
 	for len(path) > 0 && (path.HasWildcard() || path.Get(built) == nil) {
@@ -122,7 +124,7 @@ func (t *trace) locate(o *Object, path fieldpath.Path) (Location, string) {
 	if !t.generated {
 		best = align(best, built, path, true)
 	}
-	show := Node.Show
+	show := yamldoc.Node.Show
 	for _, k := range slices.Backward(t.tree) {
 		if best.exact || !t.passesThrough(k) {
 			continue

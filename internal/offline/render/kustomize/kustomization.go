@@ -1,4 +1,4 @@
-package manifest
+package kustomize
 
 import (
 	"io/fs"
@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
 const maxKustomizations = 10000
@@ -18,10 +20,10 @@ const maxKustomizations = 10000
 // kustomization is a folder's kustomization file with everything that it refers to. All of it
 // is read and vetted before kustomize runs, because kustomize cannot be told to stay offline.
 type kustomization struct {
-	dir  Path
+	dir  manifest.Path
 	file *inputFile
 	// document locates the entries of spec.
-	document *Document
+	document *yamldoc.Document
 	spec     types.Kustomization
 
 	// children are its bases, Components and folders of plugin settings.
@@ -30,7 +32,7 @@ type kustomization struct {
 	inputs, resources []*inputFile
 	patches           []patch
 	// problems forbid the build.
-	problems []*Problem
+	problems []*yamldoc.Problem
 
 	loading bool
 	// builds counts the kustomizations that a build of this one runs, repeats included.
@@ -39,11 +41,11 @@ type kustomization struct {
 
 // inputFile is a file that kustomize may read.
 type inputFile struct {
-	Path
+	manifest.Path
 	data []byte
 	err  error
 	// parsed is the file as plain manifests, for tracing and for explaining a failed build.
-	parsed func() *Input
+	parsed func() *manifest.Input
 }
 
 // loader reads each kustomization and file once, however many others use it.
@@ -52,19 +54,19 @@ type loader struct {
 	files          map[string]*inputFile
 }
 
-func (l *loader) file(p Path) *inputFile {
+func (l *loader) file(p manifest.Path) *inputFile {
 	p = p.Resolved()
 	f := l.files[p.Real]
 	if f == nil {
 		f = &inputFile{Path: p}
 		f.data, f.err = p.Read()
-		f.parsed = sync.OnceValue(func() *Input { return Parse(p.Name, f.data) })
+		f.parsed = sync.OnceValue(func() *manifest.Input { return manifest.Parse(p.Name, f.data) })
 		l.files[p.Real] = f
 	}
 	return f
 }
 
-func (l *loader) load(dir Path) *kustomization {
+func (l *loader) load(dir manifest.Path) *kustomization {
 	if k := l.kustomizations[dir.Real]; k != nil {
 		return k
 	}
@@ -78,12 +80,12 @@ func (l *loader) load(dir Path) *kustomization {
 	(&references{l, k, k.locateValue}).followSpec()
 	if k.builds > maxKustomizations {
 		k.builds = 1
-		k.problems = append(k.problems, Problemf(k.start(), "includes more than %d kustomizations; split it", maxKustomizations))
+		k.problems = append(k.problems, yamldoc.Problemf(k.start(), "includes more than %d kustomizations; split it", maxKustomizations))
 	}
 	return k
 }
 
-func kustomizationFiles(dir Path) (found []Path) {
+func kustomizationFiles(dir manifest.Path) (found []manifest.Path) {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		if info, err := os.Stat(filepath.Join(dir.Real, name)); err == nil && !info.IsDir() {
 			found = append(found, dir.Join(name))
@@ -94,20 +96,20 @@ func kustomizationFiles(dir Path) (found []Path) {
 
 var unknownField = regexp.MustCompile(`unknown field "([\w./-]{1,63})"`)
 
-func (l *loader) readSpec(k *kustomization) *Problem {
+func (l *loader) readSpec(k *kustomization) *yamldoc.Problem {
 	found := kustomizationFiles(k.dir)
 	switch {
 	case len(found) == 0:
-		return Unreadable(k.dir.Join(konfig.DefaultKustomizationFileName()).Name, fs.ErrNotExist)
+		return manifest.Unreadable(k.dir.Join(konfig.DefaultKustomizationFileName()).Name, fs.ErrNotExist)
 	case len(found) > 1:
-		return Problemf(Location{File: found[1].Name}, "the folder has more than one kustomization file; keep one")
+		return yamldoc.Problemf(yamldoc.Location{File: found[1].Name}, "the folder has more than one kustomization file; keep one")
 	}
 	k.file = l.file(found[0])
 	if k.file.err != nil {
-		return Unreadable(k.file.Name, k.file.err)
+		return manifest.Unreadable(k.file.Name, k.file.err)
 	}
 	k.inputs = append(k.inputs, k.file)
-	if problem := CheckLimits(k.file.Name, k.file.data); problem != nil {
+	if problem := yamldoc.CheckLimits(k.file.Name, k.file.data); problem != nil {
 		return problem
 	}
 	if problem := k.findDocument(); problem != nil {
@@ -115,19 +117,19 @@ func (l *loader) readSpec(k *kustomization) *Problem {
 	}
 	if err := k.spec.Unmarshal(k.file.data); err != nil {
 		if name := unknownField.FindStringSubmatch(err.Error()); name != nil {
-			return Problemf(k.locateValue(name[1]), "a kustomization has no field %q here; correct or remove it", name[1])
+			return yamldoc.Problemf(k.locateValue(name[1]), "a kustomization has no field %q here; correct or remove it", name[1])
 		}
-		return Problemf(k.start(), "is not a valid kustomization; %s", k.askKustomize())
+		return yamldoc.Problemf(k.start(), "is not a valid kustomization; %s", k.askKustomize())
 	}
 	k.spec.FixKustomization()
 	return nil
 }
 
 // findDocument finds the file's first document, the only one that kustomize reads.
-func (k *kustomization) findDocument() *Problem {
-	k.document = First(k.file.Name, k.file.data)
+func (k *kustomization) findDocument() *yamldoc.Problem {
+	k.document = yamldoc.First(k.file.Name, k.file.data)
 	if k.document == nil {
-		return Problemf(Location{File: k.file.Name, Line: 1, Column: 1}, "the kustomization is empty; list its resources")
+		return yamldoc.Problemf(yamldoc.Location{File: k.file.Name, Line: 1, Column: 1}, "the kustomization is empty; list its resources")
 	}
 	root, problem := parseFully(k.document)
 	for _, name := range []string{"secretGenerator", "generators", "transformers", "patches", "patchesStrategicMerge", "patchesJson6902"} {
@@ -139,7 +141,7 @@ func (k *kustomization) findDocument() *Problem {
 }
 
 // parseFully also finds the problems that show only when a document is converted, such as duplicate keys.
-func parseFully(d *Document) (Node, *Problem) {
+func parseFully(d *yamldoc.Document) (yamldoc.Node, *yamldoc.Problem) {
 	root, _, problem := d.Parse()
 	if root.Exists() {
 		_, problem = root.JSON()
@@ -149,9 +151,9 @@ func parseFully(d *Document) (Node, *Problem) {
 
 func (k *kustomization) isComponent() bool { return k.spec.Kind == types.ComponentKind }
 
-func (k *kustomization) start() Location { return k.document.Root().Location() }
+func (k *kustomization) start() yamldoc.Location { return k.document.Root().Location() }
 
-func (k *kustomization) locateValue(text string) Location {
+func (k *kustomization) locateValue(text string) yamldoc.Location {
 	if n := k.document.Root().Search(text); n.Exists() {
 		return n.Location()
 	}
