@@ -1,46 +1,33 @@
-package review
+package review_test
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"testing"
 
-	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/test/fixture"
 )
-
-// strictView grants nobody anything, and can list nothing.
-type strictView struct{ view.View }
-
-func (strictView) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
-	return authorizerfactory.NewAlwaysDenyAuthorizer(), nil
-}
-
-func (strictView) List(context.Context, client.ObjectList, ...client.ListOption) error {
-	return errors.New("the API server is away")
-}
 
 func TestAnAuditCountsWhatItCannotJudge(t *testing.T) {
 	for name, tc := range map[string]struct{ spec, object string }{
 		"the rights of an unknown user": {
-			`validations: [{expression: "authorizer.requestResource.check('approve').allowed()"}]`, widget("spec: {}"),
+			`validations: [{expression: "authorizer.requestResource.check('approve').allowed()"}]`, fixture.Widget("spec: {}"),
 		},
 		"a pod whose defaults cannot be read": {
-			policyOn("pods", "CREATE", `validations: [{expression: "false"}]`), deployment("name: d", "app"),
+			fixture.PolicyOn("pods", "CREATE", `validations: [{expression: "false"}]`),
+			"{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {template: {spec: {containers: [{name: a, image: a}]}}}}",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			reviewer, request := newReviewer(t, []string{tc.spec}), requestFor(t, tc.object, "")
-			reviewer.View, request.UnknownUser = strictView{reviewer.View}, view.Unknown("nobody is asking")
+			cluster := fixture.NewView(t)
+			cluster.Access, cluster.Errors = fixture.Granting(), map[string]error{"LimitRange": fixture.ErrAway}
+			reviewer, request := newReviewer(t, []string{tc.spec}), fixture.Request(t, tc.object, "")
+			reviewer.View, request.UnknownUser = cluster, view.Unknown("nobody is asking")
 			p := reviewer.Policies().Get("a")
 			verdict := reviewer.Audit(t.Context(), request, map[*policy.Policy]bool{p: true})
 			if len(verdict.Violations) > 0 || !slices.Contains(verdict.Matched, p) || !slices.Contains(verdict.Unjudged, p.Name) {
-				t.Errorf("got %q, with %d matched and %q unjudged", lines(verdict), len(verdict.Matched), verdict.Unjudged)
+				t.Errorf("got %q, with %d matched and %q unjudged", fixture.Lines(verdict), len(verdict.Matched), verdict.Unjudged)
 			}
 		})
 	}

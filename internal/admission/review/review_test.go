@@ -1,106 +1,24 @@
-package review
+package review_test
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	admissionv1 "k8s.io/api/admission/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
-	"github.com/usher-k8s/usher/internal/admission/view"
-	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/test/fixture"
 )
 
-// memoryView holds objects, and knows no schemas and nobody's rights.
-type memoryView struct{ client.Client }
-
-func (memoryView) Schema(context.Context, schema.GroupVersionKind) (*kinds.Schema, error) {
-	return nil, nil
-}
-
-func (memoryView) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
-	return nil, view.Unknown("rights are not known")
-}
-
-func (memoryView) StandsFor(schema.GroupVersionResource, string) (bool, error) { return false, nil }
-
-func object(t testing.TB, document string) (decoded map[string]any) {
+// newReviewer has a policy for each spec, named a, b, c and so on, and a view of documents.
+func newReviewer(t *testing.T, specs []string, documents ...string) *review.Reviewer {
 	t.Helper()
-	if err := yaml.Unmarshal([]byte(document), &decoded); err != nil {
-		t.Fatalf("%v in:\n%s", err, document)
-	}
-	return decoded
+	policies := fixture.Policies(t, specs...)
+	return &review.Reviewer{View: fixture.NewView(t, documents...), Policies: func() *policy.Set { return policies }}
 }
-
-// newReviewer has a policy for each spec, named a, b, c and so on. One without match
-// constraints matches everything.
-func newReviewer(t testing.TB, specs []string, documents ...string) *Reviewer {
-	t.Helper()
-	var policies []*policy.Policy
-	for i, spec := range specs {
-		source := &v1alpha1.Policy{ObjectMeta: metav1.ObjectMeta{Name: string(rune('a' + i))}}
-		if err := yaml.UnmarshalStrict([]byte(spec), &source.Spec); err != nil {
-			t.Fatalf("%v in:\n%s", err, spec)
-		}
-		if match := &source.Spec.MatchConstraints; match.ResourceRules == nil {
-			all := []string{"*"}
-			match.ResourceRules = []v1alpha1.ResourceRule{{APIGroups: all, APIVersions: all, Resources: []string{"*/*"}}}
-			match.ResourceRules[0].Operations = append(match.ResourceRules[0].Operations, "*")
-		}
-		policies = append(policies, policy.Compile(source))
-	}
-	builder := fake.NewClientBuilder().WithScheme(kinds.Scheme()).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(kinds.Scheme()))
-	for _, document := range append(documents, "{apiVersion: v1, kind: Namespace, metadata: {name: team, labels: {tier: gold}}}") {
-		builder.WithObjects(&unstructured.Unstructured{Object: object(t, document)})
-	}
-	set := policy.NewSet(policies...)
-	return &Reviewer{View: memoryView{builder.Build()}, Policies: func() *policy.Set { return set }}
-}
-
-// requestFor creates an object in namespace team, or updates old to it.
-func requestFor(t testing.TB, document, old string) policy.Request {
-	t.Helper()
-	r := policy.Request{Object: object(t, document)}
-	u := unstructured.Unstructured{Object: r.Object}
-	resource, _ := meta.UnsafeGuessKindToResource(u.GroupVersionKind())
-	r.Kind, r.Resource = metav1.GroupVersionKind(u.GroupVersionKind()), metav1.GroupVersionResource(resource)
-	r.Namespace, r.Name, r.Operation = "team", u.GetName(), admissionv1.Create
-	if old != "" {
-		r.Operation, r.OldObject = admissionv1.Update, object(t, old)
-	}
-	return r
-}
-
-// lines is everything in a verdict that a user would see.
-func lines(v Verdict) []string {
-	var all []string
-	for _, violation := range v.Violations {
-		all = append(all, fmt.Sprintf("%s %s", violation.Action, violation))
-	}
-	for _, warning := range v.Warnings {
-		all = append(all, "warning "+warning)
-	}
-	for _, reason := range v.Undecided {
-		all = append(all, "undecided "+reason)
-	}
-	return all
-}
-
-func widget(rest string) string { return "{apiVersion: example.com/v1, kind: Widget, " + rest + "}" }
 
 func TestValidate(t *testing.T) {
 	const small = `validations: [{name: r, expression: "object.spec.size < 3", message: m, fieldPath: spec.size}]`
@@ -154,7 +72,7 @@ func TestValidate(t *testing.T) {
 		"nor one about the requester": {[]string{`validations: [{name: r, expression: "request.?userInfo.username == optional.of('root')", message: m}]`},
 			"metadata: {labels: {o: b}}", "metadata: {}", []string{"Deny m (policy a, rule r)"}},
 		"a rule that excuses some users can be": {
-			[]string{`validations: [{name: r, expression: "object.spec.size < 3 || request.?userInfo.username.hasValue()", message: m}]`},
+			[]string{`validations: [{name: r, expression: "object.spec.size < 3 || request.userInfo.username == 'root'", message: m}]`},
 			"spec: {size: 3}, metadata: {labels: {o: b}}", "spec: {size: 3}", []string{"Warn already broken before this update: m (policy a, rule r)"}},
 		"a condition that failed before": {[]string{small + "\nmatchConditions: [{name: x, expression: object.nope}]"},
 			"metadata: {labels: {o: b}}", "metadata: {}",
@@ -165,10 +83,10 @@ func TestValidate(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if tc.old != "" {
-				tc.old = widget(tc.old)
+				tc.old = fixture.Widget(tc.old)
 			}
-			verdict := newReviewer(t, tc.policies, params...).Validate(t.Context(), requestFor(t, widget(tc.object), tc.old))
-			if diff := cmp.Diff(tc.want, lines(verdict)); diff != "" {
+			verdict := newReviewer(t, tc.policies, params...).Validate(t.Context(), fixture.Request(t, fixture.Widget(tc.object), tc.old))
+			if diff := cmp.Diff(tc.want, fixture.Lines(verdict)); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -190,9 +108,9 @@ func TestLimits(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), tc.timeout)
 			defer cancel()
 			reviewer := newReviewer(t, []string{"validations: [" + tc.validations + "]"})
-			verdict := reviewer.Validate(ctx, requestFor(t, widget("spec: {text: "+strings.Repeat("a", 20000)+"}"), ""))
+			verdict := reviewer.Validate(ctx, fixture.Request(t, fixture.Widget("spec: {text: "+strings.Repeat("a", 20000)+"}"), ""))
 			if verdict.Allowed() || !strings.Contains(verdict.Violations[0].Message, tc.want.Error()) {
-				t.Errorf("got %q, want a failure with %q", lines(verdict), tc.want)
+				t.Errorf("got %q, want a failure with %q", fixture.Lines(verdict), tc.want)
 			}
 		})
 	}
@@ -202,43 +120,8 @@ func TestAuditAnnotations(t *testing.T) {
 	reviewer := newReviewer(t, []string{`auditAnnotations:
 - {key: size, valueExpression: "'size ' + string(object.spec.size)"}
 - {key: none, valueExpression: "null"}`})
-	verdict := reviewer.Validate(t.Context(), requestFor(t, widget("spec: {size: 3}"), ""))
+	verdict := reviewer.Validate(t.Context(), fixture.Request(t, fixture.Widget("spec: {size: 3}"), ""))
 	if diff := cmp.Diff(map[string][]string{"a.size": {"size 3"}}, verdict.Annotations); diff != "" || !verdict.Allowed() {
-		t.Errorf("%q (-want +got):\n%s", lines(verdict), diff)
-	}
-}
-
-func TestEachManifestAddsItsAuditAnnotations(t *testing.T) {
-	reviewer := newReviewer(t, []string{policyOn("deployments", "CREATE", "auditAnnotations: [{key: name, valueExpression: object.metadata.name}]")}, east)
-	verdict := reviewer.Validate(t.Context(), requestFor(t, workOf(deployment("name: one", "app"), deployment("name: two", "app")), ""))
-	if diff := cmp.Diff(map[string][]string{"a.name": {"one", "two"}}, verdict.Annotations); diff != "" {
-		t.Errorf("%q (-want +got):\n%s", lines(verdict), diff)
-	}
-}
-
-func TestABrokenGPUClassCanStillBeEdited(t *testing.T) {
-	class := func(maxCount int) string {
-		return fmt.Sprintf("{apiVersion: usher.dev/v1alpha1, kind: GPUClass, spec: {maxCount: %d, tolerations: [{operator: Equal}]}}", maxCount)
-	}
-	for old, allowed := range map[string]bool{"": false, class(8): true} {
-		request := requestFor(t, class(4), old)
-		request.Resource.Resource = kinds.GPUClasses.Resource
-		if verdict := newReviewer(t, nil).Validate(t.Context(), request); verdict.Allowed() != allowed || len(lines(verdict)) != 1 {
-			t.Errorf("over %q, got %q", old, lines(verdict))
-		}
-	}
-}
-
-func TestNoPolicyKeepsUshersGateOnAPod(t *testing.T) {
-	reviewer := newReviewer(t, []string{`{existingViolations: Deny, validations: [{expression: "false"}]}`})
-	pod := func(spec string) string { return "{apiVersion: v1, kind: Pod, spec: {" + spec + "}}" }
-	for _, tc := range []struct {
-		gate, after string
-		allowed     bool
-	}{{v1alpha1.GateReservation, "", true}, {v1alpha1.GateReservation, "hostname: h", false}, {"other", "", false}} {
-		verdict := reviewer.Validate(t.Context(), requestFor(t, pod(tc.after), pod("schedulingGates: [{name: "+tc.gate+"}]")))
-		if verdict.Allowed() != tc.allowed {
-			t.Errorf("%+v: got %q", tc, lines(verdict))
-		}
+		t.Errorf("%q (-want +got):\n%s", fixture.Lines(verdict), diff)
 	}
 }

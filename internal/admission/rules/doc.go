@@ -1,0 +1,2 @@
+// Package rules has Usher's built-in rules, with a file for each governed kind.
+package rules
