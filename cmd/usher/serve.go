@@ -35,6 +35,7 @@ import (
 	"github.com/usher-k8s/usher/controllers/reservation"
 	workcontroller "github.com/usher-k8s/usher/controllers/work"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/podcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 	"github.com/usher-k8s/usher/webhooks"
 )
@@ -201,12 +202,16 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 	if err != nil {
 		return err
 	}
+	pods, err := podcache.Setup(mgr)
+	if err != nil {
+		return err
+	}
 	f.proxy.Namespace, f.proxy.PodNamespace, f.work.Namespace = f.namespace, f.proxyNamespace, f.namespace
-	f.reservation.Namespace = f.reservationNamespace
+	f.reservation.Namespace, f.reservation.Pods = f.reservationNamespace, pods
 	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking
 	var errs []error
 	if f.gpuClasses {
-		errs = append(errs, gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace}))
+		errs = append(errs, gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace, Pods: pods}))
 	}
 	if f.proxies {
 		errs = append(errs, proxycontroller.Setup(mgr, f.proxy))
@@ -224,7 +229,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 			Readiness: registrar.PolicyReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
 		budgetcontroller.Setup(mgr, budgetcontroller.Options{
-			Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
+			Pods: pods, Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
 		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, ExemptNamespaces: o.ExemptNamespaces, NoGPUClasses: o.NoGPUClasses}),
 	)

@@ -116,7 +116,7 @@ func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget) (new
 // lostWrites finds the pending charges that are too old to land, and that the API server shows did not.
 func (r *reconciler) lostWrites(ctx context.Context, b *v1alpha1.Budget) (map[string]bool, error) {
 	expiry, _ := r.expiries.LoadOrStore(b.Name, &budget.Expiry{})
-	return expiry.(*budget.Expiry).Lost(b.Status.PendingCharges, time.Now(), func(pending *v1alpha1.PendingCharge) (over bool, _ error) {
+	return expiry.(*budget.Expiry).Lost(b.Status.PendingCharges, r.view.clock.Now(), func(pending *v1alpha1.PendingCharge) (over bool, _ error) {
 		stored := &metav1.PartialObjectMetadata{}
 		stored.SetGroupVersionKind(watched[pending.Resource].GroupVersionKind)
 		err := r.client.Get(ctx, client.ObjectKey{Namespace: pending.Namespace, Name: pending.Name}, stored)

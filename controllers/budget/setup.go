@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -21,6 +22,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/podcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -30,6 +32,8 @@ const gather = 100 * time.Millisecond
 
 // Options configures the controller.
 type Options struct {
+	// Pods is subscribed to once a Budget exists.
+	Pods *podcache.Cache
 	// Readiness says whether the webhooks that guard a budget are registered, with the reason and
 	// message for its Ready condition.
 	Readiness func(context.Context, *v1alpha1.Budget) (reason, message string)
@@ -50,7 +54,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		return fmt.Errorf("creating a client: %w", err)
 	}
 	registerMetrics()
-	r := &reconciler{Options: o, client: direct, view: newView(direct)}
+	r := &reconciler{Options: o, client: direct, view: newView(direct, o.Pods, clock.RealClock{})}
 	budgets := &selectors{byName: map[string]labels.Selector{}}
 
 	return errors.Join(mgr.Add(r.view), builder.ControllerManagedBy(mgr).Named("budget").
@@ -79,7 +83,9 @@ func (s *selectors) handler() handler.EventHandler {
 	set := func(object client.Object, q queue, exists bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.byName[object.GetName()] = budget.Selector(object.(*v1alpha1.Budget)); !exists {
+		if exists {
+			s.byName[object.GetName()] = budget.Selector(object.(*v1alpha1.Budget))
+		} else {
 			delete(s.byName, object.GetName())
 		}
 		q.Add(requestFor(object.GetName()))

@@ -10,16 +10,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/kube/podcache"
 )
 
 // view keeps a budget.Usage current. Reflectors feed it directly, with no informer between, so it
 // knows exactly which version it has reached and holds a few words for each object.
 type view struct {
 	client client.WithWatch
+	pods   *podcache.Cache
+	clock  clock.PassiveClock
+	// want closes wanted, which lets the watches begin.
 	wanted chan struct{}
 	want   func()
 
@@ -29,9 +34,9 @@ type view struct {
 	notify func(namespace labels.Set, after time.Duration)
 }
 
-func newView(c client.WithWatch) *view {
+func newView(c client.WithWatch, pods *podcache.Cache, clock clock.PassiveClock) *view {
 	v := &view{
-		client: c, wanted: make(chan struct{}),
+		client: c, pods: pods, clock: clock, wanted: make(chan struct{}),
 		usage: budget.NewUsage(), listed: map[string]bool{}, notify: func(labels.Set, time.Duration) {},
 	}
 	v.want = sync.OnceFunc(func() { close(v.wanted) })
@@ -66,11 +71,14 @@ func (v *view) Start(ctx context.Context) error {
 	for resource := range watched {
 		group.Go(func() { v.watch(ctx, resource) })
 	}
-	wait.UntilWithContext(ctx, func(context.Context) {
-		v.with(func(u *budget.Usage) { u.Forget(time.Now().Add(-2 * budget.LandingTime)) })
-	}, budget.LandingTime)
+	wait.Until(v.forgetOldDeletions, budget.LandingTime, ctx.Done())
 	group.Wait()
 	return nil
+}
+
+// forgetOldDeletions drops the deletions that no pending charge can still be about.
+func (v *view) forgetOldDeletions() {
+	v.with(func(u *budget.Usage) { u.Forget(v.clock.Now().Add(-2 * budget.LandingTime)) })
 }
 
 // caughtUp waits a moment for the view to have all that the API server has now of some resources.

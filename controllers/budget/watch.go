@@ -13,7 +13,6 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/paged"
 )
@@ -36,11 +35,13 @@ var watched = func() map[string]watchedKind {
 	return all
 }()
 
+// watch feeds one resource into the view until ctx ends.
 func (v *view) watch(ctx context.Context, resource string) {
-	kind := watched[resource].GroupVersionKind
-	s := &store{view: v, resource: resource, holderOf: func(object client.Object) (budget.Holder, error) {
-		return v.holderOf(ctx, resource, object)
-	}}
+	kind, s := watched[resource].GroupVersionKind, v.storeFor(ctx, resource)
+	if resource == budget.Pods {
+		v.pods.Subscribe(s)
+		return
+	}
 	// A cluster may get the ProvisioningRequest CRD later, and has no requests until then.
 	if wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (bool, error) {
 		_, err := v.client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
@@ -62,7 +63,8 @@ func (v *view) watch(ctx context.Context, resource string) {
 		list.GetObjectKind().SetGroupVersionKind(listKind)
 		return list.(client.ObjectList), &client.ListOptions{Limit: raw.Limit, Continue: raw.Continue, Raw: &raw}
 	}
-	toolscache.NewReflectorWithOptions(paged.Trimmed(&toolscache.ListWatch{
+	// Nothing is trimmed, but the listing is of the latest version.
+	source := paged.Trimmed(&toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
 			list, options := request(raw)
 			return list, v.client.List(ctx, list, options)
@@ -71,107 +73,6 @@ func (v *view) watch(ctx context.Context, resource string) {
 			list, options := request(raw)
 			return v.client.Watch(ctx, list, options)
 		},
-	}, s.Transformer()), nil, s, toolscache.ReflectorOptions{Name: "budget-" + resource, TypeDescription: kind.Kind}).RunWithContext(ctx)
+	}, func(object any) (any, error) { return object, nil })
+	toolscache.NewReflectorWithOptions(source, nil, s, toolscache.ReflectorOptions{Name: "budget-" + resource, TypeDescription: kind.Kind}).RunWithContext(ctx)
 }
-
-// store applies one reflector's events to the view.
-type store struct {
-	*view
-	resource string
-	holderOf func(client.Object) (budget.Holder, error)
-}
-
-// bystander takes the place, in a listing, of every pod that consumes no request.
-var bystander = &corev1.Pod{}
-
-// Transformer keeps a listing of all the cluster's pods small. It is not applied to events.
-func (s *store) Transformer() toolscache.TransformFunc {
-	return func(object any) (any, error) {
-		if pod, ok := object.(*corev1.Pod); ok && budget.Consumed(pod.Annotations) == "" {
-			return bystander, nil
-		}
-		return object, nil
-	}
-}
-
-func (s *store) Add(object any) error { return s.Update(object) }
-
-func (s *store) Update(object any) error {
-	o := object.(client.Object)
-	h, err := s.holderOf(o)
-	if err != nil {
-		return err
-	}
-	s.with(func(u *budget.Usage) {
-		before := u.Get(h.Key)
-		switch {
-		case s.resource == budget.Namespaces:
-			if old := u.Labels(h.Name); old != nil {
-				s.notify(old, 0)
-			}
-			u.PutNamespace(h.Name, h.Version, o.GetLabels())
-			s.notify(o.GetLabels(), 0)
-		case s.resource == budget.Pods && h.Request == "" && before == nil:
-			u.Reach(s.resource, h.Version)
-		case before != nil && before.Resources != nil && h.Resources == nil:
-			u.Put(h)
-			s.notify(u.Labels(h.Namespace), 0)
-		default:
-			u.Put(h)
-			s.notify(u.Labels(h.Namespace), gather)
-		}
-	})
-	return nil
-}
-
-func (s *store) Delete(object any) error {
-	h := budget.NewHolder(s.resource, object.(client.Object))
-	s.with(func(u *budget.Usage) {
-		if u.Reach(s.resource, h.Version); s.resource == budget.Namespaces {
-			s.notify(u.Labels(h.Name), 0)
-			u.KeepNamespaces(func(name string) bool { return name != h.Name })
-		} else if u.Get(h.Key) != nil {
-			u.Delete(h, time.Now())
-			s.notify(u.Labels(h.Namespace), 0)
-		}
-	})
-	return nil
-}
-
-func (s *store) Replace(objects []any, version string) error {
-	var holders []budget.Holder
-	namespaces := map[string]client.Object{}
-	for _, object := range objects {
-		o := object.(client.Object)
-		h, err := s.holderOf(o)
-		switch {
-		case err != nil:
-			return err
-		case s.resource == budget.Namespaces:
-			namespaces[h.Name] = o
-		case s.resource != budget.Pods || h.Request != "":
-			holders = append(holders, h)
-		}
-	}
-	s.with(func(u *budget.Usage) {
-		if s.resource == budget.Namespaces {
-			u.KeepNamespaces(func(name string) bool { return namespaces[name] != nil })
-			for name, o := range namespaces {
-				u.PutNamespace(name, v1alpha1.ResourceVersion(o.GetResourceVersion()), o.GetLabels())
-			}
-		}
-		if u.Replace(s.resource, holders, v1alpha1.ResourceVersion(version), time.Now()); version != "" || !s.listed[s.resource] {
-			s.listed[s.resource] = true
-			s.notify(nil, 0)
-		}
-	})
-	return nil
-}
-
-// Bookmark implements cache.ReflectorBookmarkStore.
-func (s *store) Bookmark(version string) error {
-	s.with(func(u *budget.Usage) { u.Reach(s.resource, v1alpha1.ResourceVersion(version)) })
-	return nil
-}
-
-func (*store) Resync() error { return nil }

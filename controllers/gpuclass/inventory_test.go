@@ -19,6 +19,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/podcache"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 
@@ -58,10 +59,11 @@ func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
 	core, err := corev1client.NewForConfig(plane.Config)
 	h.check(err)
 	var changes atomic.Int64
-	i := newInventory(core.Nodes(), core.Pods(""), func() { changes.Add(1) })
+	pods := podcache.New(core.Pods(""))
+	i := newInventory(core.Nodes(), pods, func() { changes.Add(1) })
 	i.start()
-	stop := controlplane.Run(h, i)
-	listed := func() int64 { return int64(len(i.nodes.withDevices()) + len(i.pods.withDevices())) }
+	stopPods, stopNodes := controlplane.Run(h, pods), controlplane.Run(h, i)
+	listed := func() int64 { return int64(len(i.nodesWithDevices()) + len(i.pods.List())) }
 	h.eventually("the first list", func() bool { return i.synced() && changes.Load() == listed()+1 })
 	before := listed()
 
@@ -74,7 +76,8 @@ func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
 	// Watches keep order, so these two show that everything above has been seen.
 	h.addPod(h.addNode(h.gpus(8), "h100").Name, h.gpus(1))
 	h.eventually("the new node and pod", func() bool { return listed() == before+2 })
-	stop()
+	stopPods()
+	stopNodes()
 	if got := changes.Load() - (before + 1); got != 2 {
 		t.Errorf("%d changes, want only those of the new node and its pod", got)
 	}
@@ -140,30 +143,29 @@ func TestALargeClusterTakesLittleMemory(t *testing.T) {
 			t.Errorf("that is more than %d MiB", limit>>20)
 		}
 	}
-	i := newInventory(
-		olderServer[*corev1.NodeList]{nodes, func(from, to int, position metav1.ListMeta) *corev1.NodeList {
-			list := &corev1.NodeList{ListMeta: position}
-			for n := from; n < to; n++ {
-				list.Items = append(list.Items, h.largeNode(n))
-			}
-			return list
-		}},
-		olderServer[*corev1.PodList]{pods, func(from, to int, position metav1.ListMeta) *corev1.PodList {
-			list := &corev1.PodList{ListMeta: position}
-			for n := from; n < to; n++ {
-				list.Items = append(list.Items, h.largePod(n, n%nodes))
-			}
-			if to == pods {
-				measure("at the last page of pods")
-			}
-			return list
-		}},
-		func() {})
+	podCache := podcache.New(olderServer[*corev1.PodList]{pods, func(from, to int, position metav1.ListMeta) *corev1.PodList {
+		list := &corev1.PodList{ListMeta: position}
+		for n := from; n < to; n++ {
+			list.Items = append(list.Items, h.largePod(n, n%nodes))
+		}
+		if to == pods {
+			measure("at the last page of pods")
+		}
+		return list
+	}})
+	i := newInventory(olderServer[*corev1.NodeList]{nodes, func(from, to int, position metav1.ListMeta) *corev1.NodeList {
+		list := &corev1.NodeList{ListMeta: position}
+		for n := from; n < to; n++ {
+			list.Items = append(list.Items, h.largeNode(n))
+		}
+		return list
+	}}, podCache, func() {})
 	i.start()
+	controlplane.Run(h, podCache)
 	controlplane.Run(h, i)
 	h.eventually("the first list", i.synced)
 	measure("when all is listed")
-	got := count([]v1alpha1.GPUClass{{Spec: v1alpha1.GPUClassSpec{ResourceName: h.gpu}}}, i.nodes.withDevices(), i.pods.withDevices())[0]
+	got := count([]v1alpha1.GPUClass{{Spec: v1alpha1.GPUClassSpec{ResourceName: h.gpu}}}, i.nodesWithDevices(), i.pods.List())[0]
 	if got.total != 8*nodes || got.free != 8*nodes-pods {
 		t.Errorf("%d of %d are free, want %d of %d", got.free, got.total, 8*nodes-pods, 8*nodes)
 	}

@@ -38,7 +38,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	}
 	r.licenses.beginPass()
 	var errs []error
-	for i, t := range count(classes.Items, r.inventory.nodes.withDevices(), r.inventory.pods.withDevices()) {
+	for i, t := range count(classes.Items, r.inventory.nodesWithDevices(), r.inventory.pods.List()) {
 		class := &classes.Items[i]
 		license, err := r.licenses.condition(ctx, class.Spec.License)
 		errs = append(errs, err, r.writeStatus(ctx, class, statusOf(class, t, license)))

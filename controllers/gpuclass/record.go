@@ -10,7 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // label is interned, because GPU nodes carry a hundred labels that are the same on all of them.
@@ -22,8 +23,8 @@ type device struct {
 	count int64
 }
 
-// record is all that is kept of a node or a pod, and never changes once it is made. An object that
-// bears on no class leaves only its name.
+// record is all that is kept of a node or a pod, and never changes once it is made. A node that no
+// class could count leaves only its name.
 type record struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
@@ -53,38 +54,35 @@ func (r *record) countsLike(other *record) bool {
 		slices.Equal(r.labels, other.labels) && slices.Equal(r.taints, other.taints)
 }
 
-// trim turns a node or a pod into its record, and leaves a record as it is.
-func trim(object any) (any, error) {
-	switch object := object.(type) {
-	case *corev1.Node:
-		return nodeRecord(object), nil
-	case *corev1.Pod:
-		return podRecord(object), nil
+// podRecord is nil unless the pod is bound, unfinished, and requests a device.
+func podRecord(p *corev1.Pod) *record {
+	if p.Spec.NodeName == "" || p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
+		return nil
+	}
+	if devices := devicesIn(pod.Requests(&p.Spec)); devices != nil {
+		return &record{node: p.Spec.NodeName, devices: devices}
+	}
+	return nil
+}
+
+// trimNode turns a node into its record, and leaves a record as it is.
+func trimNode(object any) (any, error) {
+	if node, ok := object.(*corev1.Node); ok {
+		return nodeRecord(node), nil
 	}
 	return object, nil
 }
 
-func emptyRecord(m *metav1.ObjectMeta) *record {
-	return &record{ObjectMeta: metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, ResourceVersion: m.ResourceVersion}}
-}
-
-func podRecord(pod *corev1.Pod) *record {
-	r := emptyRecord(&pod.ObjectMeta)
-	if r.devices = devicesIn(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})); r.devices != nil {
-		r.node = pod.Spec.NodeName
-	}
-	return r
-}
-
 func nodeRecord(node *corev1.Node) *record {
-	r := emptyRecord(&node.ObjectMeta)
+	r := &record{ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion}}
 	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 	if !ready || node.Spec.Unschedulable {
 		return r
 	}
-	if r.devices = devicesIn(node.Status.Allocatable); r.devices == nil {
+	r.devices = devicesIn(node.Status.Allocatable)
+	if r.devices == nil {
 		return r
 	}
 	r.node, r.labels = node.Name, intern(node.Labels)

@@ -20,6 +20,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
+	"github.com/usher-k8s/usher/internal/kube/podcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -34,6 +35,8 @@ var everyClass = reconcile.Request{NamespacedName: client.ObjectKey{Name: "all"}
 type Options struct {
 	// Namespace is Usher's own, which holds the licence Secrets.
 	Namespace string
+	// Pods is subscribed to once a class exists.
+	Pods *podcache.Cache
 
 	// gather is how long changes to nodes and pods collect before a pass. Tests shorten it.
 	gather time.Duration
@@ -46,7 +49,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	}
 	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
-		return fmt.Errorf("creating the client for nodes and pods: %w", err)
+		return fmt.Errorf("creating the client for nodes: %w", err)
 	}
 	secrets, err := metacache.New(mgr, metacache.In(o.Namespace))
 	if err != nil {
@@ -56,7 +59,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		events:    mgr.GetEventRecorder("usher.dev/" + controllerName),
-		inventory: newInventory(core.Nodes(), core.Pods(""), changed),
+		inventory: newInventory(core.Nodes(), o.Pods, changed),
 		licenses:  &licenses{namespace: o.Namespace, cached: secrets, live: mgr.GetAPIReader()},
 	}
 	err = builder.ControllerManagedBy(mgr).

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/kube/paged"
+	"github.com/usher-k8s/usher/internal/kube/podcache"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -29,29 +31,25 @@ const (
 	byWaiting = "waiting"
 )
 
-// newCache returns a cache of the controller's own, because the manager's other
-// users must not find their pods and Nodes cut down.
-func newCache(ctx context.Context, mgr manager.Manager, namespace string) (cache.Cache, error) {
-	options := cacheOptions(mgr, trim)
-	options.ByObject = map[client.Object]cache.ByObject{&corev1.Pod{}: {Namespaces: map[string]cache.Config{namespace: {}}}}
-	objects, err := cache.New(mgr.GetConfig(), options)
+// newCache returns a cache of requests and Nodes. It is the controller's own, because the manager's
+// other users must not find their Nodes cut down.
+func newCache(ctx context.Context, mgr manager.Manager) (cache.Cache, error) {
+	objects, err := cache.New(mgr.GetConfig(), cache.Options{
+		HTTPClient:                  mgr.GetHTTPClient(),
+		Scheme:                      mgr.GetScheme(),
+		Mapper:                      mgr.GetRESTMapper(),
+		ReaderFailOnMissingInformer: true,
+		DefaultTransform:            trim,
+		NewInformer: func(lw toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			// Listing the latest version also keeps a restart from seeing an old record of hand-overs.
+			return toolscache.NewSharedIndexInformer(paged.Trimmed(toolscache.ToListerWatcherWithContext(lw), trim), kind, resync, indexers)
+		},
+	})
 	if err != nil {
 		return nil, fmt.Errorf("creating the cache: %w", err)
 	}
 	_, err = objects.GetInformer(ctx, &corev1.Node{})
 	return objects, errors.Join(err,
-		objects.IndexField(ctx, &corev1.Pod{}, byRequest, func(pod client.Object) []string {
-			if owner, ok := placeholder.OwnerOf(pod); ok {
-				return []string{owner.Key.String()}
-			}
-			return nil
-		}),
-		objects.IndexField(ctx, &corev1.Pod{}, byNode, func(object client.Object) []string {
-			if pod, ok := object.(*corev1.Pod); ok && pod.Spec.NodeName != "" {
-				return []string{pod.Spec.NodeName}
-			}
-			return nil
-		}),
 		objects.IndexField(ctx, &provreqv1.ProvisioningRequest{}, byWaiting, func(object client.Object) []string {
 			if pr, ok := object.(*provreqv1.ProvisioningRequest); ok && isOurs(pr) && isWaiting(pr) {
 				return []string{"true"}
@@ -61,32 +59,35 @@ func newCache(ctx context.Context, mgr manager.Manager, namespace string) (cache
 	)
 }
 
-func cacheOptions(mgr manager.Manager, transform toolscache.TransformFunc) cache.Options {
-	return cache.Options{
-		HTTPClient:                  mgr.GetHTTPClient(),
-		Scheme:                      mgr.GetScheme(),
-		Mapper:                      mgr.GetRESTMapper(),
-		ReaderFailOnMissingInformer: true,
-		DefaultTransform:            transform,
-		NewInformer: func(lw toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-			// Listing the latest version also keeps a restart from seeing an old ledger.
-			return toolscache.NewSharedIndexInformer(paged.Trimmed(toolscache.ToListerWatcherWithContext(lw), transform), kind, resync, indexers)
-		},
-	}
-}
-
-// trim keeps of a placeholder or a Node only what the controller reads.
+// trim keeps of a Node only what the controller reads.
 func trim(object any) (any, error) {
-	switch object := object.(type) {
-	case *corev1.Pod:
-		return trimPod(object), nil
-	case *corev1.Node:
-		return trimNode(object), nil
+	if node, ok := object.(*corev1.Node); ok {
+		return trimNode(node), nil
 	}
 	return cache.TransformStripManagedFields()(object)
 }
 
-func trimPod(pod *corev1.Pod) *corev1.Pod {
+// newPlaceholderStore takes pods only from the placeholders' namespace. Elsewhere, any tenant could
+// give a pod a placeholder's label.
+func newPlaceholderStore(namespace string) *podcache.Store[corev1.Pod] {
+	return podcache.NewStore(func(pod *corev1.Pod) *corev1.Pod {
+		if _, owned := placeholder.OwnerOf(pod); !owned || pod.Namespace != namespace {
+			return nil
+		}
+		return trimPlaceholder(pod)
+	}, podcache.Indexes[corev1.Pod]{
+		byRequest: func(pod *corev1.Pod) string { return ownerOf(pod).String() },
+		byNode:    func(pod *corev1.Pod) string { return pod.Spec.NodeName },
+	})
+}
+
+// ownerOf names the request of a placeholder.
+func ownerOf(pod *corev1.Pod) types.NamespacedName {
+	owner, _ := placeholder.OwnerOf(pod)
+	return owner.Key
+}
+
+func trimPlaceholder(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{ObjectMeta: pod.ObjectMeta}
 	trimmed.ManagedFields = nil
 	trimmed.Spec = placement(pod)
@@ -129,23 +130,6 @@ func isReady(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
-}
-
-// placeholders returns cached pods by an index. They are shared, not copies.
-func (r *reconciler) placeholders(ctx context.Context, index, value string) ([]*corev1.Pod, error) {
-	return podsBy(ctx, r.cached, index, value)
-}
-
-func podsBy(ctx context.Context, cached client.Reader, index, value string) ([]*corev1.Pod, error) {
-	var list corev1.PodList
-	if err := cached.List(ctx, &list, client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing cached pods: %w", err)
-	}
-	pods := make([]*corev1.Pod, len(list.Items))
-	for i := range list.Items {
-		pods[i] = &list.Items[i]
-	}
-	return pods, nil
 }
 
 // waitingRequests returns the cached requests that are not yet provisioned. They are shared, not copies.

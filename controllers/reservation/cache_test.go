@@ -1,63 +1,64 @@
 package reservation
 
 import (
-	"context"
+	"errors"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/yaml"
 
-	"github.com/usher-k8s/usher/internal/kube/paged"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
-func TestAListIsTrimmedPageByPage(t *testing.T) {
-	const common = `
-  metadata: {name: p, labels: {app: a}, annotations: {note: long, autoscaling.x-k8s.io/consume-provisioning-request: train}}
-  spec:
-    volumes: [{name: shm}]
-    initContainers: [{name: sidecar, restartPolicy: Always, resources: {requests: {cpu: 1}}}]
-    containers: [{name: main, env: [{name: A}], resources: {requests: {cpu: 2}}}]`
-	var full, want corev1.PodList
-	for list, text := range map[*corev1.PodList]string{
-		&full: "metadata: {continue: next}\nitems:\n-" + common + "\n-" + common + "\n    schedulingGates: [{name: usher.dev/reservation}]",
-		&want: `
-metadata: {continue: next}
-items:
-- metadata: {name: p}
-- metadata: {name: p, labels: {app: a}, annotations: {autoscaling.x-k8s.io/consume-provisioning-request: train, usher.dev/request-uid: ""}}
-  spec: {containers: [{resources: {requests: {cpu: 3}}}], schedulingGates: [{name: usher.dev/reservation}]}`,
+func TestOnlyWhatAHandOverNeedsOfAConsumerIsKept(t *testing.T) {
+	const pod = `
+metadata: {name: p, labels: {app: a}, annotations: {note: long, autoscaling.x-k8s.io/consume-provisioning-request: train}}
+spec:
+  volumes: [{name: shm}]
+  initContainers: [{name: sidecar, restartPolicy: Always, resources: {requests: {cpu: 1}}}]
+  containers: [{name: main, env: [{name: A}], resources: {requests: {cpu: 2}}}]
+`
+	const kept = `
+metadata: {name: p, labels: {app: a}, annotations: {autoscaling.x-k8s.io/consume-provisioning-request: train, usher.dev/request-uid: ""}}
+spec:
+  containers: [{resources: {requests: {cpu: 3}}}]
+`
+	const gate, nominated = "  schedulingGates: [{name: usher.dev/reservation}]", "status: {nominatedNodeName: a}"
+	for name, c := range map[string]struct{ pod, want string }{
+		"with no gate": {pod, "null"},
+		"gated":        {pod + gate, kept + gate},
+		"nominated":    {pod + nominated, kept + nominated},
+		"bound":        {pod + "  nodeName: a\n" + nominated, "null"},
 	} {
-		if err := yaml.UnmarshalStrict([]byte(text), list); err != nil {
+		t.Run(name, func(t *testing.T) {
+			var whole, want *corev1.Pod
+			if err := errors.Join(yaml.UnmarshalStrict([]byte(c.pod), &whole), yaml.UnmarshalStrict([]byte(c.want), &want)); err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(want, trimConsumer(whole)); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestAPlaceholderHasAnOwnerAndIsInTheirNamespace(t *testing.T) {
+	store := newPlaceholderStore("held")
+	store.OnChange = func(_, _ *corev1.Pod) {}
+	for _, pod := range []struct{ namespace, name, uid string }{{"held", "real", "1"}, {"tenant", "elsewhere", "1"}, {"held", "unowned", ""}} {
+		if err := store.Update(&corev1.Pod{Spec: corev1.PodSpec{NodeName: "a"}, ObjectMeta: metav1.ObjectMeta{
+			Namespace: pod.namespace, Name: pod.name,
+			Labels: map[string]string{"usher.dev/request-uid": pod.uid}, Annotations: map[string]string{"usher.dev/request": "tenant/train"},
+		}}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	source := &toolscache.ListWatch{ListWithContextFunc: func(_ context.Context, o metav1.ListOptions) (runtime.Object, error) {
-		if o.ResourceVersion != "" || o.Limit == 0 {
-			t.Errorf("a server would answer %+v in one piece", o)
-		}
-		return &full, nil
-	}}
-	// The informer trims each item again.
-	for range 2 {
-		page, err := paged.Trimmed(source, trimConsumer).ListWithContext(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
-		if err != nil {
-			t.Fatal(err)
-		}
-		trimmed := page.(*internalversion.List)
-		full = corev1.PodList{ListMeta: trimmed.ListMeta}
-		if err := meta.SetList(&full, trimmed.Items); err != nil {
-			t.Fatal(err)
-		}
-		if diff := cmp.Diff(want, full); diff != "" {
-			t.Fatalf("(-want +got):\n%s", diff)
+	for index, value := range map[string]string{byRequest: "tenant/train", byNode: "a"} {
+		if found := store.ByIndex(index, value); len(found) != 1 || found[0].Name != "real" {
+			t.Errorf("the index %s has %v", index, found)
 		}
 	}
 }

@@ -2,36 +2,20 @@ package reservation
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/kube/podcache"
 )
 
-// newConsumerCache watches the unbound pods of all namespaces: no selector can
-// ask for a gate or an annotation.
-func newConsumerCache(ctx context.Context, mgr manager.Manager) (cache.Cache, error) {
-	options := cacheOptions(mgr, trimConsumer)
-	options.DefaultFieldSelector = fields.OneTermEqualSelector("spec.nodeName", "")
-	pods, err := cache.New(mgr.GetConfig(), options)
-	if err != nil {
-		return nil, fmt.Errorf("creating the cache of unbound pods: %w", err)
-	}
-	return pods, pods.IndexField(ctx, &corev1.Pod{}, byRequest, func(object client.Object) []string {
-		if pod, ok := object.(*corev1.Pod); ok && isConsumer(pod) {
-			return []string{requestOf(pod).String()}
-		}
-		return nil
+func newConsumerStore() *podcache.Store[corev1.Pod] {
+	return podcache.NewStore(trimConsumer, podcache.Indexes[corev1.Pod]{
+		byRequest: func(pod *corev1.Pod) string { return requestOf(pod).String() },
 	})
 }
 
@@ -49,16 +33,12 @@ func requestOf(pod *corev1.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: budget.Consumed(pod.Annotations)}
 }
 
-// trimConsumer leaves only the identity of a pod that is no consumer.
-func trimConsumer(object any) (any, error) {
-	pod, ok := object.(*corev1.Pod)
-	if !ok {
-		return object, nil
+// trimConsumer keeps what a hand-over needs of a consumer. It returns nil for any other pod.
+func trimConsumer(pod *corev1.Pod) *corev1.Pod {
+	if pod.Spec.NodeName != "" || !isConsumer(pod) {
+		return nil
 	}
 	trimmed := &corev1.Pod{ObjectMeta: identity(pod)}
-	if !isConsumer(pod) {
-		return trimmed, nil
-	}
 	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = pod.CreationTimestamp, pod.DeletionTimestamp
 	trimmed.Labels = pod.Labels
 	trimmed.Annotations = map[string]string{
@@ -68,7 +48,7 @@ func trimConsumer(object any) (any, error) {
 	trimmed.Spec = placement(pod)
 	trimmed.Spec.SchedulingGates = pod.Spec.SchedulingGates
 	trimmed.Status.NominatedNodeName = pod.Status.NominatedNodeName
-	return trimmed, nil
+	return trimmed
 }
 
 func identity(object metav1.Object) metav1.ObjectMeta {
@@ -78,10 +58,10 @@ func identity(object metav1.Object) metav1.ObjectMeta {
 }
 
 // consumersOf returns a request's cached consumers, oldest first. They are shared, not copies.
-func (r *reconciler) consumersOf(ctx context.Context, key types.NamespacedName) ([]*corev1.Pod, error) {
-	pods, err := podsBy(ctx, r.unbound, byRequest, key.String())
+func (r *reconciler) consumersOf(key types.NamespacedName) []*corev1.Pod {
+	pods := r.consumers.ByIndex(byRequest, key.String())
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	return pods, err
+	return pods
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -12,9 +11,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
-func requestsOf(pod *corev1.Pod) corev1.ResourceList {
-	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-}
+func requestsOf(p *corev1.Pod) corev1.ResourceList { return pod.Requests(&p.Spec) }
 
 // nodeFilter accepts the nodes that pod's selector, node affinity and tolerations allow.
 func nodeFilter(ctx context.Context, pod *corev1.Pod) func(*corev1.Node) bool {

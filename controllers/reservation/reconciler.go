@@ -18,6 +18,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
+	"github.com/usher-k8s/usher/internal/kube/podcache"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -28,17 +29,18 @@ type writer interface {
 
 type reconciler struct {
 	writer writer
-	// cached has requests, placeholders and Nodes. It may be read once serving is true.
-	cached   client.Reader
-	serving  atomic.Bool
-	unbound  client.Reader
-	live     client.Reader
-	recorder events.EventRecorder
-	clock    clock.PassiveClock
-	pods     placeholder.Options
-	caps     reserve.Caps
-	inFlight *inFlight
-	alarms   *alarms
+	// cached has requests and Nodes. It and placeholders are complete once serving is true.
+	cached       client.Reader
+	serving      atomic.Bool
+	placeholders *podcache.Store[corev1.Pod]
+	consumers    *podcache.Store[corev1.Pod]
+	live         client.Reader
+	recorder     events.EventRecorder
+	clock        clock.PassiveClock
+	pods         placeholder.Options
+	caps         reserve.Caps
+	inFlight     *inFlight
+	alarms       *alarms
 }
 
 // pass is one look at one request.
@@ -62,22 +64,17 @@ func (p *pass) wakeBy(at time.Time) {
 
 // Reconcile takes a request one step on. The status write brings on the next.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	consumers, err := r.consumersOf(ctx, req.NamespacedName)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	if !r.serving.Load() {
+	// In this order, so that a pass which is serving has all the consumers.
+	serving := r.serving.Load()
+	consumers := r.consumersOf(req.NamespacedName)
+	if !serving {
 		return r.dismissEarly(ctx, req.NamespacedName, consumers)
 	}
 	stored, err := readRequest(ctx, r.cached, req.NamespacedName)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	pods, err := r.placeholders(ctx, byRequest, req.String())
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	own, others := splitByOwner(pods, stored)
+	own, others := splitByOwner(r.placeholders.ByIndex(byRequest, req.String()), stored)
 	sweepErr := r.sweep(ctx, req.NamespacedName, others)
 	if stored == nil {
 		r.alarms.set(req, time.Time{})

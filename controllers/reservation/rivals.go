@@ -40,11 +40,7 @@ func (r *reconciler) yield(ctx context.Context, p *pass, s *survey) (bool, error
 		if compareAge(rival, p.request) >= 0 || phaseOf(rival) != phasePlacing {
 			continue
 		}
-		blocked, err := r.needsAny(ctx, rival, s.nodes)
-		if err != nil {
-			return false, err
-		}
-		if blocked {
+		if r.needsAny(ctx, rival, s.nodes) {
 			// The UID rather than the name, which may be another tenant's.
 			p.setDetail(detailWaitingFor, rival.UID)
 			p.setDetail(detailPlaced, 0)
@@ -80,12 +76,8 @@ func (r *reconciler) awaitTurn(ctx context.Context, p *pass) error {
 
 // needsAny reports whether pr has an unschedulable placeholder that would fit
 // one of nodes if that were empty.
-func (r *reconciler) needsAny(ctx context.Context, pr *provreqv1.ProvisioningRequest, nodes map[string]*corev1.Node) (bool, error) {
-	pods, err := r.placeholders(ctx, byRequest, client.ObjectKeyFromObject(pr).String())
-	if err != nil {
-		return false, err
-	}
-	pods, _ = splitByOwner(pods, pr)
+func (r *reconciler) needsAny(ctx context.Context, pr *provreqv1.ProvisioningRequest, nodes map[string]*corev1.Node) bool {
+	pods, _ := splitByOwner(r.placeholders.ByIndex(byRequest, client.ObjectKeyFromObject(pr).String()), pr)
 	tried := map[string]bool{}
 	for _, pod := range pods {
 		set := placeholder.PodSetOf(pod)
@@ -95,9 +87,9 @@ func (r *reconciler) needsAny(ctx context.Context, pr *provreqv1.ProvisioningReq
 		tried[set] = true
 		for _, node := range nodes {
 			if fitsEmpty(ctx, pod, node) {
-				return true, nil
+				return true
 			}
 		}
 	}
-	return false, nil
+	return false
 }

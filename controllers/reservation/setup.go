@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -23,6 +23,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
+	"github.com/usher-k8s/usher/internal/kube/podcache"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
@@ -32,8 +33,11 @@ const (
 	workers        = 4
 )
 
-// Options configures the controller. A zero field means its default.
+// Options configures the controller. A zero field means its default, but Pods is required.
 type Options struct {
+	// Pods is subscribed to from the start, since a gated pod needs an answer even with no request.
+	Pods *podcache.Cache
+
 	// Namespace holds the placeholders. The default is usher-reservations.
 	Namespace string
 	// Image is what placeholders run. The default is Kubernetes' pause image.
@@ -85,24 +89,21 @@ func Setup(mgr manager.Manager, o Options) error {
 		caps:     reserve.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
 		inFlight: newInFlight(o.Clock),
 		alarms:   newAlarms(o.Clock),
+
+		placeholders: newPlaceholderStore(pods.Namespace),
+		consumers:    newConsumerStore(),
 	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		// Being stopped half way through the start is no failure.
-		if err := r.run(ctx, mgr); err != nil && ctx.Err() == nil {
+		if err := r.run(ctx, mgr, o.Pods); err != nil && ctx.Err() == nil {
 			return fmt.Errorf("running the reservation controller: %w", err)
 		}
 		return nil
 	}))
 }
 
-// run is called only on the leader, so no other replica caches pods or Nodes.
-func (r *reconciler) run(ctx context.Context, mgr manager.Manager) error {
-	unbound, err := newConsumerCache(ctx, mgr)
-	if err != nil {
-		return err
-	}
-	r.unbound = unbound
-
+// run is called only on the leader, so no other replica caches Nodes.
+func (r *reconciler) run(ctx context.Context, mgr manager.Manager, pods *podcache.Cache) error {
 	options := controller.Options{
 		Reconciler: telemetry.Reconciler(controllerName, &provreqv1.ProvisioningRequest{}, r), MaxConcurrentReconciles: workers,
 		// Pods wait on a retry, so the back-off stays far below the default's quarter of an hour.
@@ -113,12 +114,11 @@ func (r *reconciler) run(ctx context.Context, mgr manager.Manager) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.Watch(source.Func(r.alarms.start)), c.Watch(source.Kind(unbound, &corev1.Pod{}, onConsumer()))); err != nil {
+	if err := errors.Join(c.Watch(source.Func(r.alarms.start)), c.Watch(r.watchPods(pods))); err != nil {
 		return err
 	}
 	defer r.alarms.stop()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return unbound.Start(ctx) })
 	group.Go(func() error { return c.Start(ctx) })
 	group.Go(func() error { return r.watchRequests(ctx, mgr, c, group) })
 	return group.Wait()
@@ -132,12 +132,12 @@ func (r *reconciler) watchRequests(ctx context.Context, mgr manager.Manager, c c
 	if err := r.prepareCluster(ctx); err != nil {
 		mgr.GetLogger().Error(err, "Cannot hold placeholders yet; each reservation will try again")
 	}
-	objects, err := newCache(ctx, mgr, r.pods.Namespace)
+	objects, err := newCache(ctx, mgr)
 	if err != nil {
 		return err
 	}
 	group.Go(func() error { return objects.Start(ctx) })
-	if !objects.WaitForCacheSync(ctx) {
+	if !objects.WaitForCacheSync(ctx) || !toolscache.WaitForCacheSync(ctx.Done(), r.consumers.HasSynced, r.placeholders.HasSynced) {
 		return ctx.Err()
 	}
 	r.cached = objects

@@ -1,6 +1,7 @@
 package reservation
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
+	"github.com/usher-k8s/usher/internal/kube/podcache"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -32,27 +33,39 @@ func (r *reconciler) sources(objects cache.Cache) []source.Source {
 	}
 	return []source.Source{
 		source.Kind(objects, &provreqv1.ProvisioningRequest{}, enqueue(r.onRequest)),
-		source.Kind(objects, &corev1.Pod{}, enqueue(r.onPod)),
+		source.Func(r.enqueueOwners),
 		source.Kind(objects, &corev1.Node{}, enqueue(r.onNode), readinessChanged),
 	}
 }
 
-// onConsumer also sees the last state of a pod that stops being one.
-func onConsumer() handler.TypedEventHandler[*corev1.Pod, reconcile.Request] {
-	add := func(q queue, pods ...*corev1.Pod) {
-		for _, pod := range pods {
-			if isConsumer(pod) {
-				q.AddAfter(reconcile.Request{NamespacedName: requestOf(pod)}, coalesce)
-			}
+// watchPods enqueues the request of each consumer or placeholder that changes, or stops being one.
+func (r *reconciler) watchPods(pods *podcache.Cache) source.Source {
+	return source.Func(func(_ context.Context, q queue) error {
+		r.consumers.OnChange = func(before, after *corev1.Pod) {
+			// A change may move a consumer from one request to another.
+			enqueueSoon(q, requestOf(cmp.Or(before, after)))
+			enqueueSoon(q, requestOf(cmp.Or(after, before)))
 		}
+		r.placeholders.OnChange = func(before, after *corev1.Pod) {
+			pod := cmp.Or(after, before)
+			r.inFlight.end(creationOf(pod.Name))
+			enqueueSoon(q, ownerOf(pod))
+		}
+		pods.Subscribe(r.consumers, r.placeholders)
+		return nil
+	})
+}
+
+// enqueueOwners finds, at start-up, the placeholders whose request was deleted in the meantime.
+func (r *reconciler) enqueueOwners(_ context.Context, q queue) error {
+	for _, pod := range r.placeholders.List() {
+		enqueueSoon(q, ownerOf(pod))
 	}
-	return handler.TypedFuncs[*corev1.Pod, reconcile.Request]{
-		CreateFunc: func(_ context.Context, e event.TypedCreateEvent[*corev1.Pod], q queue) { add(q, e.Object) },
-		UpdateFunc: func(_ context.Context, e event.TypedUpdateEvent[*corev1.Pod], q queue) {
-			add(q, e.ObjectOld, e.ObjectNew)
-		},
-		DeleteFunc: func(_ context.Context, e event.TypedDeleteEvent[*corev1.Pod], q queue) { add(q, e.Object) },
-	}
+	return nil
+}
+
+func enqueueSoon(q queue, key types.NamespacedName) {
+	q.AddAfter(reconcile.Request{NamespacedName: key}, coalesce)
 }
 
 func enqueue[T client.Object](affected func(context.Context, T) ([]types.NamespacedName, error)) handler.TypedEventHandler[T, reconcile.Request] {
@@ -62,7 +75,7 @@ func enqueue[T client.Object](affected func(context.Context, T) ([]types.Namespa
 			log.FromContext(ctx).Error(err, "Cannot tell which reservations an event affects")
 		}
 		for _, key := range keys {
-			q.AddAfter(reconcile.Request{NamespacedName: key}, coalesce)
+			enqueueSoon(q, key)
 		}
 	}
 	return handler.TypedFuncs[T, reconcile.Request]{
@@ -88,24 +101,9 @@ func (r *reconciler) onRequest(ctx context.Context, pr *provreqv1.ProvisioningRe
 	return keys, err
 }
 
-// onPod also sees every placeholder at start-up, which finds those whose
-// request was deleted in the meantime.
-func (r *reconciler) onPod(_ context.Context, pod *corev1.Pod) ([]types.NamespacedName, error) {
-	owner, ok := placeholder.OwnerOf(pod)
-	if !ok {
-		return nil, nil
+func (r *reconciler) onNode(_ context.Context, node *corev1.Node) (keys []types.NamespacedName, _ error) {
+	for _, pod := range r.placeholders.ByIndex(byNode, node.Name) {
+		keys = append(keys, ownerOf(pod))
 	}
-	r.inFlight.end(creationOf(pod.Name))
-	return []types.NamespacedName{owner.Key}, nil
-}
-
-func (r *reconciler) onNode(ctx context.Context, node *corev1.Node) ([]types.NamespacedName, error) {
-	pods, err := r.placeholders(ctx, byNode, node.Name)
-	var keys []types.NamespacedName
-	for _, pod := range pods {
-		if owner, ok := placeholder.OwnerOf(pod); ok {
-			keys = append(keys, owner.Key)
-		}
-	}
-	return keys, err
+	return keys, nil
 }
