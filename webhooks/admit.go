@@ -9,10 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
-	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // admitter turns the reviewer's verdicts into admission responses.
@@ -54,29 +52,17 @@ func (a *admitter) respond(request *policy.Request, verdict review.Verdict) *adm
 	return responseFor(request, &verdict)
 }
 
-// builtInKinds are the kinds that the built-in rules can read.
-var builtInKinds = map[schema.GroupResource]struct {
-	kind     string
-	versions []string
-}{
-	kinds.ProvisioningRequests: {"ProvisioningRequest", []string{"v1", "v1beta1"}},
-	kinds.Budgets:              {"Budget", []string{v1alpha1.GroupVersion.Version}},
-	kinds.PolicyExceptions:     {"PolicyException", []string{v1alpha1.GroupVersion.Version}},
-	kinds.GPUClasses:           {"GPUClass", []string{v1alpha1.GroupVersion.Version}},
-	kinds.MemberClusters:       {"MemberCluster", []string{v1alpha1.GroupVersion.Version}},
-	kinds.Works:                {"Work", []string{v1alpha1.GroupVersion.Version}},
-	kinds.Policies:             {"Policy", []string{v1alpha1.GroupVersion.Version}},
-	kinds.Proxies:              {"Proxy", []string{v1alpha1.GroupVersion.Version}},
-	kinds.ProxyProviders:       {"ProxyProvider", []string{v1alpha1.GroupVersion.Version}},
-}
-
 // checkKind refuses a review that the API server cannot have meant for Usher. One that no
 // policy matches is not among them: its policy may have been deleted a moment ago.
 func (a *admitter) checkKind(r *policy.Request) error {
-	if known, ok := builtInKinds[r.GetResource().GroupResource()]; ok {
-		if r.Kind.Kind != known.kind || r.Kind.Group != r.Resource.Group || !slices.Contains(known.versions, r.Kind.Version) {
-			return badRequest("unknown kind %.200q for resource %s; send a %s in one of the versions %v",
-				schema.GroupVersionKind(r.Kind), r.Resource.Resource, known.kind, known.versions)
+	for i := range a.reviewer.Kinds {
+		known := &a.reviewer.Kinds[i]
+		if known.Type.Empty() || known.Resource != r.GetResource().GroupResource() {
+			continue
+		}
+		sent, versions := schema.GroupVersionKind(r.Kind), append([]string{known.Type.Version}, known.OtherVersions...)
+		if sent.GroupKind() != known.Type.GroupKind() || !slices.Contains(versions, sent.Version) {
+			return badRequest("unknown kind %.200q for resource %s; send a %s in one of the versions %v", sent, r.Resource.Resource, known.Type.Kind, versions)
 		}
 		return nil
 	}

@@ -44,8 +44,8 @@ func (c configurer) configurations(policies *policy.Set, budgets *budgetSet) *co
 	return &configurations{
 		policies:   policies,
 		budgets:    budgets,
-		mutating:   c.configuration(mutatePath, append(builtInMutations(c.settings), mutatingNeeds(policies, *budgets)...)),
-		validating: c.configuration(validatePath, append(builtInValidations(c.settings), validatingNeeds(policies, *budgets)...)),
+		mutating:   c.configuration(mutatePath, mutatingNeeds(c.settings.Kinds, policies, *budgets)),
+		validating: c.configuration(validatePath, validatingNeeds(c.settings.Kinds, policies, *budgets)),
 	}
 }
 

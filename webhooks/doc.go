@@ -1,20 +1,18 @@
 // Package webhooks serves Usher's admission webhooks, and keeps the cluster's webhook
-// configurations equal to what the built-in rules and the current policies need.
+// configurations equal to what the governed kinds and the current policies need.
 //
 // Every call is judged by all policies, whichever webhook of a configuration made it. So a
 // denial is always complete, and a replica need not have seen the newest configuration.
 package webhooks
 
-// The webhooks read what rules refer to, and write only a budget's pending charges and a policy's last
-// failure. ConfigMap is the one kind of parameter that needs no further right.
+// The webhooks write only a budget's pending charges and a policy's last failure. Each governed kind
+// declares what else it reads. ConfigMap is the one kind of parameter that needs no further right.
 //
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=memberclusters;policies;policyexceptions,verbs=get;list;watch
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets;proxyproviders,verbs=list
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=gpuclasses,verbs=get;list
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets,verbs=list
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets/status,verbs=update
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=policies/status,verbs=patch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=configmaps;limitranges;namespaces,verbs=get;list;watch
-// +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=podtemplates,verbs=get
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=node.k8s.io,resources=runtimeclasses,verbs=get;list;watch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 // +kubebuilder:rbac:roleName=usher-webhooks,groups="",namespace=usher-system,resources=secrets,resourceNames=usher-webhook-tls,verbs=get;list;watch

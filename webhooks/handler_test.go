@@ -40,7 +40,9 @@ func (smallWorld) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
 	return nil, view.Unknown("rights are not known")
 }
 
-func (smallWorld) StandsFor(schema.GroupVersionResource, string) (bool, error) { return false, nil }
+func (smallWorld) IsEquivalentVersion(schema.GroupVersionResource, string) (bool, error) {
+	return false, nil
+}
 
 func newHandlers(t testing.TB) (mutate, validate *handler) {
 	t.Helper()

@@ -21,11 +21,11 @@ const (
 	update = admissionregistrationv1.Update
 )
 
-// need is the requests that one policy or built-in rule must see.
+// need is the requests that one policy or governed kind must see.
 type need struct {
 	// blocks means that those requests are refused while Usher cannot be reached.
 	blocks bool
-	// builtIn needs are not subject to the exemptions of Usher's own kinds.
+	// builtIn is for a governed kind, which also sees the resources that no policy applies to.
 	builtIn             bool
 	namespaces, objects *metav1.LabelSelector
 	rules, excluded     []v1alpha1.ResourceRule
@@ -39,8 +39,8 @@ func ruleFor(resource schema.GroupResource, operations ...admissionregistrationv
 	}
 }
 
-func mutatingNeeds(policies *policy.Set, budgets budgetSet) []need {
-	needs := budgets.needs(consumerWrites)
+func mutatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetSet) []need {
+	needs := kindNeeds(governed, (*review.Kind).MutatingMatches, budgets)
 	for _, p := range policies.All() {
 		if p.Mutates() {
 			n := policyNeed(p, !p.IgnoresFailure())
@@ -52,9 +52,8 @@ func mutatingNeeds(policies *policy.Set, budgets budgetSet) []need {
 	return needs
 }
 
-func validatingNeeds(policies *policy.Set, budgets budgetSet) []need {
-	// Workloads only get a warning.
-	needs := budgets.needs(templateWrites, consumerWrites, consumerResizes, need{rules: workloadRules()})
+func validatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetSet) []need {
+	needs := kindNeeds(governed, (*review.Kind).ValidatingMatches, budgets)
 	for _, p := range policies.All() {
 		if p.Validates() {
 			needs = append(append(needs, policyNeed(p, p.Blocks())), podNeeds(p)...)
@@ -75,19 +74,13 @@ func podNeeds(p *policy.Policy) (needs []need) {
 		needs = append(needs, n)
 	}
 	if p.JudgesTemplates() {
-		needs = append(needs, need{
-			blocks:     own.blocks && p.Spec.PodTemplates != v1alpha1.PodTemplatesWarn,
-			namespaces: own.namespaces, rules: workloadRules(), excluded: own.excluded,
-		})
+		n := need{blocks: own.blocks && p.Spec.PodTemplates != v1alpha1.PodTemplatesWarn, namespaces: own.namespaces, excluded: own.excluded}
+		for _, resource := range pod.WorkloadResources() {
+			n.rules = append(n.rules, ruleFor(resource, create, update))
+		}
+		needs = append(needs, n)
 	}
 	return needs
-}
-
-func workloadRules() (rules []v1alpha1.ResourceRule) {
-	for _, kind := range pod.WorkloadKinds {
-		rules = append(rules, ruleFor(kind.GroupResource(), create, update))
-	}
-	return rules
 }
 
 func policyNeed(p *policy.Policy, blocks bool) need {

@@ -20,7 +20,7 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
-	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
+	webhookrules "k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,13 +29,16 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/rules"
 	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
-var exemptions = review.Exemptions{Namespaces: []string{"listed"}}
+var settings = review.Settings{
+	Exemptions: review.Exemptions{Namespaces: []string{"listed"}}, Kinds: rules.List(rules.Options{Features: rules.AllFeatures}),
+}
 
 func configure(policies *policy.Set) *configurations {
-	return configurer{admissionregistrationv1.WebhookClientConfig{URL: new("https://127.0.0.1")}, review.Settings{Exemptions: exemptions}}.configurations(policies, &budgetSet{})
+	return configurer{admissionregistrationv1.WebhookClientConfig{URL: new("https://127.0.0.1")}, settings}.configurations(policies, &budgetSet{})
 }
 
 func TestWebhooksAreSharedAndNarrow(t *testing.T) {
@@ -191,7 +194,7 @@ func (h apiServerHook) isCalledFor(t *testing.T, r *policy.Request) bool {
 	inNamespace := r.Namespace == "" && r.Resource.Resource != "namespaces" || selects(h.NamespaceSelector)(labels.Set{"name": r.Namespace})
 	if !inNamespace || !slices.ContainsFunc(objectLabels, selects(h.ObjectSelector)) ||
 		!slices.ContainsFunc(h.Rules, func(rule admissionregistrationv1.RuleWithOperations) bool {
-			return (&rules.Matcher{Rule: rule, Attr: attributes}).Matches()
+			return (&webhookrules.Matcher{Rule: rule, Attr: attributes}).Matches()
 		}) {
 		return false
 	}
@@ -206,13 +209,13 @@ func (h apiServerHook) isCalledFor(t *testing.T, r *policy.Request) bool {
 
 // The API server must call Usher when a policy applies and at no other time, and may refuse a
 // request while Usher is down only when a policy that blocks applies. This also holds the CEL
-// forms of the exemptions to the Go ones.
+// forms of the settings.Exemptions to the Go ones.
 func TestTheAPIServerCallsExactlyWhenAPolicyApplies(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	seen := map[[2]bool]int{}
 	for round := range 60 {
 		policies := policy.NewSet(randomPolicy(r, "a"), randomPolicy(r, "b"), randomPolicy(r, "c"), randomPolicy(r, "d"))
-		reviewer := &review.Reviewer{Settings: review.Settings{Exemptions: exemptions}, View: namespacesView{}, Policies: func() *policy.Set { return policies }}
+		reviewer := &review.Reviewer{Settings: settings, View: namespacesView{}, Policies: func() *policy.Set { return policies }}
 		var hooks []apiServerHook
 		for _, w := range configure(policies).validating.webhooks {
 			hooks = append(hooks, newAPIServerHook(w))

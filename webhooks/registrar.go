@@ -27,12 +27,13 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
 // RegistrarOptions configures the keeper of the webhook configurations.
 type RegistrarOptions struct {
-	Options
+	review.Settings
 	// Name names both configurations.
 	Name string
 	// Address is where the API server finds the webhooks, without a path or a CA bundle.
@@ -130,7 +131,7 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 
 func (r *Registrar) desired() *configurations {
 	if policies, budgets := r.policies.Snapshot(), r.budgets.snapshot(); r.last == nil || r.last.policies != policies || r.last.budgets != budgets {
-		r.last = configurer{r.options.Address, r.options.settings()}.configurations(policies, budgets)
+		r.last = configurer{r.options.Address, r.options.Settings}.configurations(policies, budgets)
 	}
 	return r.last
 }
@@ -148,7 +149,7 @@ func (r *Registrar) reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	validating := &admissionregistrationv1.ValidatingWebhookConfiguration{}
 	err := errors.Join(
 		r.write(ctx, validating, func() {
-			exempt := slices.Compact(slices.Sorted(slices.Values(r.options.settings().Exemptions.Namespaces)))
+			exempt := slices.Compact(slices.Sorted(slices.Values(r.options.Exemptions.Namespaces)))
 			metav1.SetMetaDataAnnotation(&validating.ObjectMeta, v1alpha1.AnnotationExemptNamespaces, strings.Join(exempt, ","))
 			desired.validatingToken = desired.validating.stamp(&validating.ObjectMeta)
 			validating.Webhooks = desired.validating.asValidating(desired.validatingToken, r.caBundle(len(validating.Webhooks), func(i int) []byte {

@@ -11,8 +11,8 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/rules"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
-	"github.com/usher-k8s/usher/webhooks"
 )
 
 const (
@@ -22,10 +22,10 @@ const (
 
 // admissionFlags are the settings that change verdicts.
 type admissionFlags struct {
-	namespace, reservationNamespace, proxyNamespace   string
-	exemptNamespaces                                  []string
-	gpuClasses, reservations, proxies, memberClusters bool
-	caps                                              reserve.Caps
+	namespace, reservationNamespace, proxyNamespace string
+	exemptNamespaces                                []string
+	features                                        rules.Features
+	caps                                            reserve.Caps
 }
 
 func (f *admissionFlags) bind(flags *pflag.FlagSet) {
@@ -33,10 +33,10 @@ func (f *admissionFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.namespace, "system-namespace", defaultNamespace, "Usher's own namespace")
 	flags.StringSliceVar(&f.exemptNamespaces, "exempt-namespaces", nil,
 		"namespaces in which no Policy applies to built-in kinds, beside kube-system and Usher's own")
-	flags.BoolVar(&f.gpuClasses, "gpu-classes", true, "apply GPUClasses, count their devices and copy their licences")
-	flags.BoolVar(&f.reservations, "reservations", true, "provision requests of the reserve class, and hand their capacity to pods")
-	flags.BoolVar(&f.proxies, "proxies", true, "provision Proxies")
-	flags.BoolVar(&f.memberClusters, "member-clusters", true, "connect to MemberClusters and carry Works to them")
+	flags.BoolVar(&f.features.GPUClasses, "gpu-classes", true, "apply GPUClasses, count their devices and copy their licences")
+	flags.BoolVar(&f.features.Reservations, "reservations", true, "provision requests of the reserve class, and hand their capacity to pods")
+	flags.BoolVar(&f.features.Proxies, "proxies", true, "provision Proxies")
+	flags.BoolVar(&f.features.MemberClusters, "member-clusters", true, "connect to MemberClusters and carry Works to them")
 	flags.StringVar(&f.reservationNamespace, "reservation-namespace", defaultReservationNamespace, "namespace of the placeholder pods")
 	flags.StringVar(&f.proxyNamespace, "proxy-namespace", proxycontroller.DefaultPodNamespace, "namespace of the Kubernetes provider's pods")
 	flags.Int64Var(&f.caps.MaxPods, "reservation-max-pods", caps.MaxPods, "most pods in one request of the reserve class")
@@ -47,15 +47,15 @@ func (f *admissionFlags) bind(flags *pflag.FlagSet) {
 func (f *admissionFlags) settings() review.Settings {
 	exempt := append([]string{f.namespace}, f.exemptNamespaces...)
 	// Without its controller such a namespace does not exist, and whoever created it would be exempt.
-	if f.reservations {
+	if f.features.Reservations {
 		exempt = append(exempt, f.reservationNamespace)
 	}
-	if f.proxies {
+	if f.features.Proxies {
 		exempt = append(exempt, f.proxyNamespace)
 	}
 	return review.Settings{
-		Namespace: f.namespace, Exemptions: review.Exemptions{Namespaces: exempt}, Caps: f.caps,
-		NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations, NoProxies: !f.proxies, NoMemberClusters: !f.memberClusters,
+		Exemptions: review.Exemptions{Namespaces: exempt},
+		Kinds:      rules.List(rules.Options{Features: f.features, Namespace: f.namespace, Caps: f.caps}),
 	}
 }
 
@@ -65,13 +65,5 @@ func (f *admissionFlags) adoptExemptions(ctx context.Context, live client.Reader
 	if live.Get(ctx, client.ObjectKey{Name: configurationName}, &configuration) == nil {
 		listed := configuration.Annotations[v1alpha1.AnnotationExemptNamespaces]
 		f.exemptNamespaces = append(f.exemptNamespaces, strings.FieldsFunc(listed, func(r rune) bool { return r == ',' })...)
-	}
-}
-
-func (f *admissionFlags) webhookOptions() webhooks.Options {
-	return webhooks.Options{
-		Namespace: f.namespace, ExemptNamespaces: f.settings().Exemptions.Namespaces,
-		NoGPUClasses: !f.gpuClasses, NoReservations: !f.reservations, NoProxies: !f.proxies, NoMemberClusters: !f.memberClusters,
-		MaxPods: f.caps.MaxPods, MaxValidUntil: f.caps.MaxValidUntil, MaxBooking: f.caps.MaxBooking,
 	}
 }

@@ -170,9 +170,8 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 	}
 
 	if f.runs("webhooks") {
-		listening, options := mgr.GetWebhookServer().StartedChecker(), f.webhookOptions()
-		options.Stopping = stopping
-		err = errors.Join(webhooks.Setup(ctx, mgr, options), mgr.AddReadyzCheck("serving", func(r *http.Request) error {
+		listening := mgr.GetWebhookServer().StartedChecker()
+		err = errors.Join(webhooks.Setup(ctx, mgr, f.settings(), stopping), mgr.AddReadyzCheck("serving", func(r *http.Request) error {
 			if err := certificates.Ready(r); err != nil {
 				return err
 			}
@@ -181,7 +180,7 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 	}
 	if err == nil && f.runs("controllers") {
 		err = setupControllers(ctx, mgr, f, webhooks.RegistrarOptions{
-			Options: f.webhookOptions(), Name: configurationName, Address: address, CABundle: certificates.CABundle,
+			Settings: f.settings(), Name: configurationName, Address: address, CABundle: certificates.CABundle,
 		})
 	}
 	return mgr, err
@@ -210,27 +209,27 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 	f.reservation.Namespace, f.reservation.Pods = f.reservationNamespace, pods
 	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking
 	var errs []error
-	if f.gpuClasses {
+	if f.features.GPUClasses {
 		errs = append(errs, gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace, Pods: pods}))
 	}
-	if f.proxies {
+	if f.features.Proxies {
 		errs = append(errs, proxycontroller.Setup(mgr, f.proxy))
 	}
-	if f.memberClusters {
+	if f.features.MemberClusters {
 		errs = append(errs, workcontroller.Setup(mgr, f.work))
 	}
-	if f.reservations {
+	if f.features.Reservations {
 		errs = append(errs, reservation.Setup(mgr, f.reservation))
 	}
 	return errors.Join(errors.Join(errs...),
 		// With the feature off, this deletes its copies.
-		license.Setup(ctx, mgr, license.Options{Namespace: f.namespace, Disabled: !f.gpuClasses}),
+		license.Setup(ctx, mgr, license.Options{Namespace: f.namespace, Disabled: !f.features.GPUClasses}),
 		policycontroller.Setup(mgr, policycontroller.Options{
 			Readiness: registrar.PolicyReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
 		budgetcontroller.Setup(mgr, budgetcontroller.Options{
 			Pods: pods, Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
-		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, ExemptNamespaces: o.ExemptNamespaces, NoGPUClasses: o.NoGPUClasses}),
+		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, Settings: o.Settings}),
 	)
 }

@@ -28,10 +28,8 @@ const tick = 2 * time.Second
 type Options struct {
 	// Interval is the time between two audits of a policy that has not changed. Zero turns it off.
 	Interval time.Duration
-	// ExemptNamespaces are skipped on built-in kinds, as kube-system always is.
-	ExemptNamespaces []string
-	// NoGPUClasses makes the label that names a GPUClass do nothing.
-	NoGPUClasses bool
+	// Settings are those of the webhooks.
+	Settings review.Settings
 }
 
 // Setup adds the audit to mgr. It runs in the leader.
@@ -126,7 +124,7 @@ func (a *auditor) audit(ctx context.Context, sources []v1alpha1.Policy) error {
 func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Policy, tallies map[*policy.Policy]*tally) error {
 	return (&audit.Auditor{
 		Reviewer: &review.Reviewer{
-			Settings: review.Settings{Exemptions: review.Exemptions{Namespaces: a.ExemptNamespaces}, NoGPUClasses: a.NoGPUClasses},
+			Settings: a.Settings,
 			View:     view.Remember(a.live),
 			Policies: func() *policy.Set { return set },
 		},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/rules"
 	"github.com/usher-k8s/usher/internal/offline/policytest"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
@@ -57,7 +58,7 @@ func readPolicy(t *testing.T, name string) *v1alpha1.Policy {
 
 func TestCasesPassAndBreakEveryRule(t *testing.T) {
 	t.Parallel()
-	outcome, err := policytest.Run(t.Context(), []string{libraryPath()}, review.Settings{})
+	outcome, err := policytest.Run(t.Context(), []string{libraryPath()}, review.Settings{Kinds: rules.List(rules.Options{Features: rules.AllFeatures})})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -113,7 +113,9 @@ func (a *Auditor) targets() ([]*target, error) {
 }
 
 func wants(p *policy.Policy, resource schema.GroupVersionResource) bool {
-	if !p.Validates() || !p.Native && review.NeverMatched(resource.Group, resource.Resource) {
+	request := policy.Request{Exempt: review.NeverMatched(resource.Group, resource.Resource)}
+	request.Resource = metav1.GroupVersionResource(resource)
+	if !p.Validates() || !p.Sees(&request) {
 		return false
 	}
 	return p.CoversWrites(resource) || p.JudgesTemplates() && pod.WorkloadKindFor(resource.GroupResource()) != nil
@@ -129,10 +131,7 @@ func (a *Auditor) reportFailedGroups(failed map[schema.GroupVersion]error) {
 }
 
 func (a *Auditor) walk(ctx context.Context, t *target) error {
-	only := map[*policy.Policy]bool{}
-	for _, p := range t.policies {
-		only[p] = true
-	}
+	only := policy.NewSet(t.policies...)
 	list := func(ctx context.Context, o metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 		page := &unstructured.UnstructuredList{}
 		page.SetGroupVersionKind(t.resource.GroupVersion().WithKind(t.kind + "List"))

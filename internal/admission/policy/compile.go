@@ -34,7 +34,7 @@ func Compile(source *v1alpha1.Policy) *Policy {
 // Outline is Compile without the expressions. The result says which requests the policy needs to
 // see, and must not be evaluated.
 func Outline(source *v1alpha1.Policy) *Policy {
-	p := &Policy{Name: source.Name, UID: source.UID, Generation: source.Generation, Spec: source.Spec}
+	p := &Policy{Name: source.Name, UID: source.UID, Generation: source.Generation, Spec: source.Spec, engine: usherEngine{}}
 	c := &compiler{}
 	p.constraints = []constraints{c.constraints(specPath.Child("matchConstraints"), &p.Spec.MatchConstraints)}
 	if ref := p.Spec.ParamRef; ref != nil {

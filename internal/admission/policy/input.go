@@ -34,8 +34,10 @@ type Input struct {
 	*surroundings
 
 	demand lazy[ref.Val]
-	stored *Input
-	sizes  *cost.Sizes
+	// impliedBy is the request that the API server got, if this one only stands for it.
+	impliedBy *Input
+	stored    *Input
+	sizes     *cost.Sizes
 }
 
 // surroundings are the same for every object that is judged in the course of one request.
@@ -55,6 +57,13 @@ func NewInput(request Request, cluster view.View, demandOf DemandFunc) *Input {
 // For returns the input for another request in the same namespace.
 func (in *Input) For(request Request) *Input {
 	return &Input{Request: request, surroundings: in.surroundings}
+}
+
+// Implies returns the input for a request that this one amounts to. A policy that excludes this
+// one does not match that either.
+func (in *Input) Implies(request Request) *Input {
+	request.Simulated = true
+	return &Input{Request: request, surroundings: in.surroundings, impliedBy: in}
 }
 
 // With returns the input with another object.

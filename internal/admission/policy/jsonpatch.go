@@ -18,25 +18,6 @@ type operation struct {
 	Value any    `json:"value"`
 }
 
-func (r *run) applyJSONPatch(e *expression) (map[string]any, error) {
-	operations, err := r.operations(e)
-	if err != nil {
-		return nil, err
-	}
-	repeatable := !r.policy.Native
-	if repeatable {
-		operations = withoutRepeats(operations, r.in.Object)
-	}
-	if len(operations) == 0 {
-		return r.in.Object, nil
-	}
-	patched, err := applyOperations(operations, r.in.Object, repeatable)
-	if errors.Is(err, jsonpatch.ErrTestFailed) {
-		return r.in.Object, nil
-	}
-	return patched, err
-}
-
 func (r *run) operations(e *expression) ([]operation, error) {
 	value, err := r.eval(e)
 	if err != nil {
@@ -65,7 +46,11 @@ func (r *run) operations(e *expression) ([]operation, error) {
 	return operations, nil
 }
 
-func applyOperations(operations []operation, object map[string]any, repeatable bool) (map[string]any, error) {
+// applyOperations leaves the object as it is if one of the operations is a test that fails.
+func applyOperations(operations []operation, object map[string]any, options jsonpatch.ApplyOptions) (map[string]any, error) {
+	if len(operations) == 0 {
+		return object, nil
+	}
 	encoded, err := json.Marshal(operations)
 	if err != nil {
 		return nil, err
@@ -78,11 +63,11 @@ func applyOperations(operations []operation, object map[string]any, repeatable b
 	if err != nil {
 		return nil, err
 	}
-	options := jsonpatch.NewApplyOptions()
-	options.AccumulatedCopySizeLimit = maxValueSize
-	// What an earlier pass removed is no error.
-	options.AllowMissingPathOnRemove = repeatable
-	if document, err = patch.ApplyWithOptions(document, options); err != nil {
+	options.SupportNegativeIndices, options.EscapeHTML, options.AccumulatedCopySizeLimit = true, true, maxValueSize
+	document, err = patch.ApplyWithOptions(document, &options)
+	if errors.Is(err, jsonpatch.ErrTestFailed) {
+		return object, nil
+	} else if err != nil {
 		return nil, err
 	}
 	var patched map[string]any

@@ -50,6 +50,9 @@ func (c *compiler) selector(at *field.Path, source *metav1.LabelSelector) labels
 // Matches reports whether the policy's match constraints select a request. Its match
 // conditions are evaluated later, with its parameters.
 func (p *Policy) Matches(ctx context.Context, in *Input) (bool, error) {
+	if !p.Sees(&in.Request) || in.impliedBy != nil && !p.ReachesInto(ctx, in.impliedBy) {
+		return false, nil
+	}
 	return p.matchAll(func(c constraints) (bool, error) { return c.coversResource(in) },
 		func(c constraints) (bool, error) { return c.selects(ctx, in) })
 }
@@ -106,7 +109,7 @@ func (c constraints) coversVersion(versions []string, in *Input) (bool, error) {
 		return true, nil
 	}
 	for _, version := range versions {
-		if ok, err := in.view.StandsFor(in.GetResource(), version); ok || err != nil {
+		if ok, err := in.view.IsEquivalentVersion(in.GetResource(), version); ok || err != nil {
 			return ok, err
 		}
 	}

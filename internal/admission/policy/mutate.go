@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"reflect"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -20,9 +18,12 @@ var identity = []fieldpath.Path{
 	fieldpath.MustParse("metadata.namespace"), fieldpath.MustParse("metadata.uid"),
 }
 
-// Mutate applies the defaults and mutations of a policy that Matches the request: all of them,
+// Mutate applies the defaults and mutations of a policy, if it Matches the request: all of them,
 // or none if there is an error. It returns in itself when nothing changes.
 func (p *Policy) Mutate(ctx context.Context, in *Input) (*Input, error) {
+	if matches, err := p.Matches(ctx, in); !matches {
+		return in, err
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, TimeLimit, ErrTime)
 	defer cancel()
 
@@ -64,29 +65,13 @@ func (r *run) mutate() error {
 			return fmt.Errorf("default for %s: %w", d.path, err)
 		}
 	}
-	defaulted := r.in
-	if err := r.applyMutations(); err != nil || r.in == defaulted || r.policy.Native {
-		return err
-	}
-
-	// An error in the second round, such as from moving what is gone, changes nothing either.
-	again := r.policy.newRun(r.ctx, r.in, r.param)
-	if ok, _ := again.applies(); ok && again.applyMutations() == nil && !reflect.DeepEqual(again.in.Object, r.in.Object) {
-		return errors.New("its mutations change their own result, and would on every update; add a match condition that is false once they are done")
-	}
-	return nil
+	return r.policy.engine.applyMutations(r)
 }
 
-func (r *run) applyMutations() error {
+func (r *run) eachMutation(apply func(*run, mutator) (map[string]any, error)) error {
 	for i, m := range r.policy.mutations {
-		apply := r.applyConfiguration
-		if m.patchType == admissionregistrationv1.PatchTypeJSONPatch {
-			apply = r.applyJSONPatch
-		}
-		object, err := apply(m.expression)
-		if err != nil && r.policy.Native && r.policy.IgnoresFailure() && !view.IsUnknown(err) {
-			continue
-		} else if err != nil {
+		object, err := apply(r, m)
+		if err != nil {
 			return fmt.Errorf("mutations[%d]: %w", i, err)
 		}
 		if !reflect.DeepEqual(object, r.in.Object) {
@@ -127,26 +112,19 @@ func (r *run) evalJSON(e *expression) (any, error) {
 	return toJSON(value)
 }
 
-func (r *run) applyConfiguration(e *expression) (map[string]any, error) {
+// configuration evaluates an ApplyConfiguration, and returns it with the schema to merge it by.
+func (r *run) configuration(e *expression) (map[string]any, *kinds.Schema, error) {
 	value, err := r.evalJSON(e)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	patch, ok := value.(map[string]any)
 	if !ok {
-		return nil, errors.New("it must give an Object")
+		return nil, nil, errors.New("it must give an Object")
 	}
 	s, err := r.in.view.Schema(r.ctx, schema.GroupVersionKind(r.in.Kind))
-	if err != nil {
-		return nil, err
+	if s == nil && err == nil {
+		err = fmt.Errorf("the API server publishes no schema for %s to merge by; use a JSONPatch", r.in.Kind.Kind)
 	}
-	if s == nil {
-		return nil, fmt.Errorf("the API server publishes no schema for %s to merge by; use a JSONPatch", r.in.Kind.Kind)
-	}
-	if r.policy.Native {
-		if err := refuseAtomic(nil, s.Root(), patch); err != nil {
-			return nil, err
-		}
-	}
-	return s.Merge(r.in.Object, patch)
+	return patch, s, err
 }

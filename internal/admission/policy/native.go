@@ -4,11 +4,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -42,7 +47,11 @@ var everything = v1alpha1.ResourceRule{
 }
 
 // Native is a NativePolicy, compiled. It does nothing until it is bound.
-type Native struct{ unbound *Policy }
+type Native struct {
+	// Reinvoked means that it mutates again after a later change.
+	Reinvoked bool
+	unbound   *Policy
+}
 
 // CompileNative compiles a native policy. It behaves as in the API server's own engine, without
 // what Usher adds to a Policy.
@@ -52,8 +61,8 @@ func CompileNative(source *NativePolicy) *Native {
 	asPolicy.Spec.ExistingViolations, asPolicy.Spec.PodTemplates = v1alpha1.ExistingViolationsDeny, v1alpha1.PodTemplatesIgnore
 
 	p := Compile(asPolicy)
-	p.Native, p.Reinvoked = true, source.Spec.ReinvocationPolicy == admissionregistrationv1.IfNeededReinvocationPolicy
-	return &Native{p}
+	p.engine = nativeEngine{}
+	return &Native{Reinvoked: source.Spec.ReinvocationPolicy == admissionregistrationv1.IfNeededReinvocationPolicy, unbound: p}
 }
 
 // Errors say why the policy does not compile.
@@ -87,6 +96,52 @@ func (b *NativeBinding) compile(c *compiler, p *Policy) {
 		}
 		p.constraints = append(slices.Clip(p.constraints), c.constraints(specPath.Child("matchResources"), &match))
 	}
+}
+
+// nativeEngine is the API server's own. It knows none of Usher's exemptions.
+type nativeEngine struct{}
+
+func (nativeEngine) sees(r *Request) bool {
+	switch r.Resource.Group {
+	case authenticationv1.GroupName, authorizationv1.GroupName:
+		return false
+	case admissionregistrationv1.GroupName:
+		return !r.Simulated && strings.HasSuffix(r.Resource.Resource, "webhookconfigurations")
+	}
+	return !r.Simulated
+}
+
+func (nativeEngine) hasExceptions() bool                { return false }
+func (nativeEngine) deniesUnconfigured() bool           { return true }
+func (nativeEngine) hidesNamespaceFromConditions() bool { return true }
+
+// applyMutations applies the failure policy to each mutation by itself.
+func (e nativeEngine) applyMutations(r *run) error {
+	return r.eachMutation(func(r *run, m mutator) (map[string]any, error) {
+		object, err := e.apply(r, m)
+		if err != nil && r.policy.IgnoresFailure() && !view.IsUnknown(err) {
+			return r.in.Object, nil
+		}
+		return object, err
+	})
+}
+
+func (nativeEngine) apply(r *run, m mutator) (map[string]any, error) {
+	if m.patchType == admissionregistrationv1.PatchTypeJSONPatch {
+		operations, err := r.operations(m.expression)
+		if err != nil {
+			return nil, err
+		}
+		return applyOperations(operations, r.in.Object, jsonpatch.ApplyOptions{})
+	}
+	patch, s, err := r.configuration(m.expression)
+	if err == nil {
+		err = refuseAtomic(nil, s.Root(), patch)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.Merge(r.in.Object, patch)
 }
 
 // refuseAtomic applies the API server's rule that an ApplyConfiguration sets no atomic field.

@@ -24,10 +24,8 @@ type Policy struct {
 	// Errors say why the policy does not compile. Such a policy still matches what it can, and
 	// fails on all of it.
 	Errors field.ErrorList
-	// Native marks one of the API server's own policies, and Reinvoked one of those that mutates
-	// again after a later change.
-	Native, Reinvoked bool
 
+	engine        engine
 	constraints   []constraints
 	paramSelector labels.Selector
 	conditions    []*expression
@@ -69,6 +67,12 @@ func (p *Policy) Mutates() bool { return len(p.Spec.Defaults)+len(p.Spec.Mutatio
 
 // Validates reports whether the policy has validations or audit annotations.
 func (p *Policy) Validates() bool { return len(p.Spec.Validations)+len(p.Spec.AuditAnnotations) > 0 }
+
+// Sees reports whether a request reaches the policy at all, whatever its match constraints.
+func (p *Policy) Sees(r *Request) bool { return p.engine.sees(r) }
+
+// HasExceptions reports whether a PolicyException can waive the policy.
+func (p *Policy) HasExceptions() bool { return p.engine.hasExceptions() }
 
 // IgnoresFailure reports whether what cannot be evaluated is skipped.
 func (p *Policy) IgnoresFailure() bool { return p.Spec.FailurePolicy == admissionregistrationv1.Ignore }

@@ -1,12 +1,15 @@
 package policy
 
 import (
+	"reflect"
+
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/user"
 
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -20,6 +23,13 @@ type Request struct {
 	Predecessor map[string]any
 	// UnknownUser is what an expression gets for request.userInfo and authorizer, if it is set.
 	UnknownUser error
+
+	// Exempt means that none of Usher's policies applies.
+	Exempt bool
+	// Simulated means that no API server gets this request. It stands for part of another.
+	Simulated bool
+	// Stored means that the object exists already, and is only being judged as if it were written.
+	Stored bool
 }
 
 // Creating returns the same user's request to create an object, which is yet to be filled in.
@@ -64,10 +74,15 @@ func (r *Request) Is(resource schema.GroupResource) bool {
 
 // replaced is the object whose violations the request may keep, or nil.
 func (r *Request) replaced() map[string]any {
-	if r.Operation == admissionv1.Update {
+	if r.Operation == admissionv1.Update && !r.Stored {
 		return r.OldObject
 	}
 	return r.Predecessor
+}
+
+// Unchanged reports whether this is an update that leaves the value at path alone.
+func (r *Request) Unchanged(path fieldpath.Path) bool {
+	return r.Operation == admissionv1.Update && reflect.DeepEqual(path.Get(r.Object), path.Get(r.OldObject))
 }
 
 // IsDryRun reports whether nothing will be stored.

@@ -154,8 +154,8 @@ func (r *run) ResolveName(name string) (any, bool) {
 		r.reads.requester = true
 		return orError(r.in.requestVariable()), true
 	case plugincel.NamespaceVarName:
-		if r.matching && r.policy.Native {
-			return types.NullValue, true // The API server gives match conditions none.
+		if r.matching && r.policy.engine.hidesNamespaceFromConditions() {
+			return types.NullValue, true
 		}
 		return orError(r.in.namespaceVariable(r.ctx)), true
 	case demandVarName:

@@ -21,8 +21,8 @@ type Finding struct {
 	// Message is set for a broken rule, and Err otherwise.
 	Message string
 	Err     error
-	// Unconfigured means that the policy does not compile, or lacks its parameters.
-	Unconfigured bool
+	// Denies means that the error is a denial, whatever the policy's validation actions are.
+	Denies bool
 	// Existing means that the stored object broke the rule too, and the update leaves that alone.
 	Existing bool
 }
@@ -42,7 +42,7 @@ func (p *Policy) Validate(ctx context.Context, in *Input) Result {
 	var result Result
 	params, err := p.params(ctx, in)
 	if err != nil {
-		return Result{Findings: []Finding{{Err: err, Unconfigured: true}}}
+		return Result{Findings: []Finding{{Err: err, Denies: p.engine.deniesUnconfigured()}}}
 	}
 	for _, param := range params {
 		found, ok := p.takeShortcut(ctx, in, param)

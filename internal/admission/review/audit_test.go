@@ -25,7 +25,7 @@ func TestAnAuditCountsWhatItCannotJudge(t *testing.T) {
 			reviewer, request := newReviewer(t, []string{tc.spec}), fixture.Request(t, tc.object, "")
 			reviewer.View, request.UnknownUser = cluster, view.Unknown("nobody is asking")
 			p := reviewer.Policies().Get("a")
-			verdict := reviewer.Audit(t.Context(), request, map[*policy.Policy]bool{p: true})
+			verdict := reviewer.Audit(t.Context(), request, policy.NewSet(p))
 			if len(verdict.Violations) > 0 || !slices.Contains(verdict.Matched, p) || !slices.Contains(verdict.Unjudged, p.Name) {
 				t.Errorf("got %q, with %d matched and %q unjudged", fixture.Lines(verdict), len(verdict.Matched), verdict.Unjudged)
 			}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -47,18 +48,26 @@ func (e Exemptions) namespaces() []string {
 // Cover reports whether no Policy applies to a request.
 func (e Exemptions) Cover(r *policy.Request) bool {
 	group := r.Resource.Group
-	return NeverMatched(group, r.Resource.Resource) ||
-		r.SubResource != "" && slices.Contains(exemptSubresources, group+"/"+r.SubResource) ||
-		e.coverNamespace(r.Namespace) && slices.Contains(kinds.BuiltInGroups, group)
+	return NeverMatched(group, r.Resource.Resource) || SubresourceNeverMatched(group, r.SubResource) || e.coverByNamespace(r)
 }
 
-func (e Exemptions) coverNamespace(name string) bool {
+// coverByNamespace reports whether a request is beyond the governed kinds' rules too.
+func (e Exemptions) coverByNamespace(r *policy.Request) bool {
+	return e.hasNamespace(r.Namespace) && slices.Contains(kinds.BuiltInGroups, r.Resource.Group)
+}
+
+func (e Exemptions) hasNamespace(name string) bool {
 	return name == metav1.NamespaceSystem || slices.Contains(e.Namespaces, name)
 }
 
 // NeverMatched reports whether a resource is exempt in every namespace.
 func NeverMatched(group, resource string) bool {
 	return slices.Contains(exemptGroups, group) || slices.Contains(exemptResources, group+"/"+resource)
+}
+
+// SubresourceNeverMatched reports whether a subresource is exempt on every resource of a group.
+func SubresourceNeverMatched(group, subresource string) bool {
+	return subresource != "" && slices.Contains(exemptSubresources, group+"/"+subresource)
 }
 
 // Condition is CEL that is true for a request which the exemptions do not Cover.
@@ -85,6 +94,20 @@ func CELList[T ~string](values []T) string {
 func onlyBookkeeping(r *policy.Request) bool {
 	return r.Operation == admissionv1.Update && r.OldObject != nil &&
 		reflect.DeepEqual(withoutBookkeeping(r.Object), withoutBookkeeping(r.OldObject))
+}
+
+var gatesField = fieldpath.MustParse("spec.schedulingGates")
+
+// onlyRemovesGate reports whether an update does nothing but take Usher's gate off a pod. No policy
+// may refuse that, or the pod would stay gated for ever.
+func onlyRemovesGate(r *policy.Request) bool {
+	gates, _ := gatesField.Get(r.OldObject).([]any)
+	if len(gates) != 1 || !r.Is(kinds.Pods) || nameField.Get(gates[0]) != v1alpha1.GateReservation {
+		return false
+	}
+	ungated := *r
+	ungated.OldObject = gatesField.With(r.OldObject, nil)
+	return onlyBookkeeping(&ungated)
 }
 
 func withoutBookkeeping(object map[string]any) map[string]any {

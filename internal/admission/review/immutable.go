@@ -15,13 +15,13 @@ import (
 
 // keepImmutable takes back the mutations that would make the API server refuse an update.
 // Where a field cannot change, a mutation may only bring back what is stored.
-func (v *review) keepImmutable(ctx context.Context, submitted, mutated map[string]any) (map[string]any, error) {
-	fields, err := v.immutableFields(ctx)
+func (r *Review) keepImmutable(ctx context.Context, submitted, mutated map[string]any) (map[string]any, error) {
+	fields, err := r.immutableFields(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, path := range fields.Frozen {
-		value := restorer(fields.Except).restore(path, path.Get(submitted), path.Get(mutated), path.Get(v.in.OldObject))
+		value := restorer(fields.Except).restore(path, path.Get(submitted), path.Get(mutated), path.Get(r.OldObject))
 		if mutated, err = path.Set(mutated, value); err != nil {
 			return nil, err
 		}
@@ -37,19 +37,19 @@ func (v *review) keepImmutable(ctx context.Context, submitted, mutated map[strin
 	return mutated, nil
 }
 
-func (v *review) immutableFields(ctx context.Context) (kinds.Immutability, error) {
-	if v.in.Is(kinds.ProvisioningRequests) {
+func (r *Review) immutableFields(ctx context.Context) (kinds.Immutability, error) {
+	if slices.ContainsFunc(r.matchingKinds((*Kind).MutatingMatches), func(k *Kind) bool { return k.Immutable }) {
 		return kinds.Immutability{Frozen: []fieldpath.Path{nil}}, nil
 	}
-	kind := schema.GroupVersionKind(v.in.Kind)
+	kind := schema.GroupVersionKind(r.Kind)
 	var s *kinds.Schema
 	if !slices.Contains(kinds.BuiltInGroups, kind.Group) {
 		var err error
-		if s, err = v.View.Schema(ctx, kind); err != nil && !view.IsUnknown(err) {
+		if s, err = r.View.Schema(ctx, kind); err != nil && !view.IsUnknown(err) {
 			return kinds.Immutability{}, err
 		}
 	}
-	return kinds.Immutable(kind.GroupKind(), s, v.in.OldObject), nil
+	return kinds.Immutable(kind.GroupKind(), s, r.OldObject), nil
 }
 
 // restorer holds the paths that may change after all.
@@ -90,10 +90,9 @@ func (except restorer) restoreObject(path fieldpath.Path, submitted, mutated, st
 	maps.Copy(result, submitted)
 	maps.Copy(result, mutated)
 	for key := range result {
-		if result[key] = except.restore(path.Child(key), submitted[key], mutated[key], stored[key]); result[key] == nil {
-			if value, present := submitted[key]; !present || value != nil {
-				delete(result, key)
-			}
+		result[key] = except.restore(path.Child(key), submitted[key], mutated[key], stored[key])
+		if value, present := submitted[key]; result[key] == nil && (!present || value != nil) {
+			delete(result, key)
 		}
 	}
 	return result

@@ -5,30 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
-	"strings"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
-const alreadyBroken = "already broken before this update: "
-
-// subjectTo reports whether the request has no exemption from a policy. The API server's own
-// policies know none of Usher's.
-func (v *review) subjectTo(p *policy.Policy) bool {
-	if p.Native && v.carried {
-		return false
-	} else if p.Native {
-		return !slices.Contains(exemptGroups, v.in.Resource.Group) || strings.HasSuffix(v.in.Resource.Resource, "webhookconfigurations")
-	}
-	return !v.bookkeeping && !v.exempt
-}
-
-// wanted reports whether a policy's validations are part of this review.
-func (v *review) wanted(p *policy.Policy) bool {
-	return p.Validates() && v.subjectTo(p) && (v.audited == nil || v.audited[p])
-}
+// AlreadyBroken starts the warning about a violation that an update leaves alone.
+const AlreadyBroken = "already broken before this update: "
 
 // blockingFirst orders policies so that if time runs out, it does so for those whose failure
 // refuses nothing.
@@ -45,24 +28,21 @@ func blockingFirst(policies []*policy.Policy) iter.Seq[*policy.Policy] {
 }
 
 // applyPolicies judges, for each policy, the first of inputs that it matches.
-func (v *review) applyPolicies(ctx context.Context, inputs ...*policy.Input) {
-	for p := range blockingFirst(v.policies.Candidates(ctx, inputs...)) {
-		if !v.wanted(p) {
+func (r *Review) applyPolicies(ctx context.Context, inputs ...*policy.Input) {
+	for p := range blockingFirst(r.validating.Candidates(ctx, inputs...)) {
+		if !p.Validates() {
 			continue
 		}
-		for i, in := range inputs {
-			if i > 0 && v.audited == nil && (p.Native || !p.ReachesInto(ctx, v.in)) {
-				break
-			}
-			findings, matched := v.evaluate(ctx, p, in)
+		for _, in := range inputs {
+			findings, matched := r.evaluate(ctx, p, in)
 			for _, finding := range findings {
 				// The rule may miss a default that the policy could not work out.
-				if v.templatesMissing && p.Mutates() && p.UsesDemand() {
+				if r.MissingTemplates && p.Mutates() && p.UsesDemand() {
 					finding.Err = policy.ErrNoDemand
 				}
-				v.broken = append(v.broken, source(p.Name, finding.Rule))
-				if !v.excepted(ctx, p, finding.Rule, p.Action() == Deny, v.name()) {
-					v.record(p, p.Action(), finding)
+				r.broken = append(r.broken, source(p.Name, finding.Rule))
+				if !r.isWaived(ctx, p, finding.Rule, p.Action() == Deny, r.nameOrPrefix()) {
+					r.Record(p, p.Action(), finding)
 				}
 			}
 			if matched {
@@ -73,56 +53,50 @@ func (v *review) applyPolicies(ctx context.Context, inputs ...*policy.Input) {
 }
 
 // evaluate runs a policy's validations if it matches, or if it cannot be told whether it does.
-func (v *review) evaluate(ctx context.Context, p *policy.Policy, in *policy.Input) (_ []policy.Finding, matched bool) {
+func (r *Review) evaluate(ctx context.Context, p *policy.Policy, in *policy.Input) (_ []policy.Finding, matched bool) {
 	matches, err := p.Matches(ctx, in)
 	if !matches && err == nil {
 		return nil, false
 	}
-	v.noteMatch(p)
+	r.Matched = appendNew(r.Matched, p)
 	if err != nil {
 		return []policy.Finding{{Err: err}}, true
 	}
 	result := p.Validate(ctx, in)
 	for key, values := range result.Annotations {
-		v.verdict.annotate(p.Name+"."+key, values...)
+		r.annotate(p.Name+"."+key, values...)
 	}
 	return result.Findings, true
 }
 
-func (v *review) noteMatch(p *policy.Policy) {
-	if v.audited != nil {
-		v.verdict.Matched = appendNew(v.verdict.Matched, p)
-	}
-}
-
-// record adds what follows from a finding. A broken rule takes action.
-func (v *review) record(p *policy.Policy, action Action, finding policy.Finding) {
+// Record adds what follows from a finding. A broken rule takes action.
+func (r *Review) Record(p *policy.Policy, action Action, finding policy.Finding) {
 	from := source(p.Name, finding.Rule)
 	switch err := finding.Err; {
 	case errors.Is(err, policy.ErrNoDemand):
-		v.unchecked = appendNew(v.unchecked, from)
+		r.Skip(from)
 		return
 	case view.IsUnknown(err):
-		v.verdict.leaveUndecided("%s: %v", from, err)
-		v.verdict.Unjudged = appendNew(v.verdict.Unjudged, p.Name)
+		r.leaveUndecided("%s: %v", from, err)
+		r.Unjudged = appendNew(r.Unjudged, p.Name)
 		return
 	case err != nil:
 		if !errors.Is(err, policy.ErrDeadline) {
-			v.verdict.Failures = append(v.verdict.Failures, Failure{p, finding.Rule, err})
+			r.Failures = append(r.Failures, Failure{p, finding.Rule, err})
 		}
 		if p.IgnoresFailure() {
-			v.verdict.warn("%s was skipped: %v", from, err)
+			r.Warn("%s was skipped: %v", from, err)
 			return
 		}
 		finding.Message = fmt.Sprintf("could not be evaluated: %v", err)
-		if p.Native && finding.Unconfigured {
-			action = Deny // The API server refuses, whatever the binding's actions.
+		if finding.Denies {
+			action = Deny
 		}
 	}
-	if finding.Existing && action == Deny && v.audited == nil {
-		action, finding.Message = Warn, alreadyBroken+finding.Message
+	if finding.Existing && action == Deny {
+		action, finding.Message = Warn, AlreadyBroken+finding.Message
 	}
-	v.verdict.violate(Violation{
+	r.Violate(Violation{
 		Policy:    p.Name,
 		Rule:      finding.Rule,
 		Action:    action,

@@ -1,33 +1,29 @@
-// Package review is the only place that decides about a request. The webhooks, the offline
-// check and the audit all call it, and differ only in the view.View that they give it.
+// Package review is the only place that decides about a request. The webhooks, the offline check and
+// the audit all call it, and differ only in the view of the cluster that they give it.
+//
+// It is the pipeline alone. What Usher does to each kind of object is in package rules.
 package review
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/capacity/reserve"
 )
 
 // Settings are the operator's choices that bear on verdicts.
 type Settings struct {
-	// Namespace is Usher's own, which holds the Secrets that cluster-scoped kinds name.
-	Namespace  string
 	Exemptions Exemptions
-	Caps       reserve.Caps
-	// NoGPUClasses makes the label that names one do nothing.
-	NoGPUClasses bool
-	// NoReservations says that nothing provisions the reserve class.
-	NoReservations bool
-	// NoProxies and NoMemberClusters say that nothing acts on Proxies, and on Works.
-	NoProxies, NoMemberClusters bool
+	// Kinds are the governed kinds. Where several match a request, they run in this order.
+	Kinds []Kind
 }
 
 // Reviewer mutates and validates requests. It is safe for concurrent use if its View is.
@@ -38,73 +34,111 @@ type Reviewer struct {
 	Policies func() *policy.Set
 	// Ledger is nil where budgets do not apply.
 	Ledger budget.Ledger
+	// Clock tells which exceptions have expired. It defaults to the real one.
+	Clock clock.PassiveClock
 }
 
-// review is the state of one call to a Reviewer.
-type review struct {
-	*Reviewer
-	policies *policy.Set
-	in       *policy.Input
-	verdict  Verdict
-	// bookkeeping and exempt each put the request beyond Usher's policies.
-	bookkeeping, exempt bool
-	// carried is set for a Work's manifest, whose pods Usher will never see.
-	carried bool
-	// audited is set when a stored object is judged, and has the policies to judge it by.
-	audited map[*policy.Policy]bool
-	// broken names the rules that the object itself breaks.
-	broken     []string
-	exceptions *exceptions
-	// templates are read once, so that every rule sees the same ones.
-	templates        *templateReader
-	templatesMissing bool
-	// unchecked names the rules that needed the demand of a request whose templates are missing.
-	unchecked []string
+// Review is one request on its way through the pipeline, and the verdict so far.
+type Review struct {
+	*policy.Input
+	Verdict
+
+	View view.View
+	// Templates is View, but reads each object once, so that every rule sees the same PodTemplates.
+	Templates client.Reader
+	Policies  *policy.Set
+	// Ledger is nil where budgets do not apply.
+	Ledger budget.Ledger
+	Now    time.Time
+	// MissingTemplates is set by a rule that finds that the request's demand cannot be worked out.
+	MissingTemplates bool
+
+	settings *Settings
+	// These are the parts of Settings.Kinds and of Policies that apply to the request.
+	kinds                []Kind
+	mutating, validating *policy.Set
+	exceptions           *exceptions
+	// broken names the rules that the object itself breaks, and skipped those that needed missing templates.
+	broken, skipped []string
 }
 
-func (r *Reviewer) start(request policy.Request) *review {
-	v := &review{Reviewer: r, policies: r.Policies(), exceptions: &exceptions{}, templates: &templateReader{Reader: r.View}}
-	v.in = policy.NewInput(request, r.View, v.demand)
-	v.bookkeeping, v.exempt = onlyBookkeeping(&request) || onlyUngates(&request), r.Exemptions.Cover(&request)
-	return v
-}
-
-// Validate judges the final object: by the built-in rules, every policy that matches, and the
-// budgets, in which an admitted write is reserved.
-func (r *Reviewer) Validate(ctx context.Context, request policy.Request) Verdict {
-	v := r.start(request)
-	if !v.bookkeeping {
-		v.applyBuiltInRules(ctx)
+// Start begins the review of a request.
+func (rv *Reviewer) Start(request policy.Request) *Review {
+	policies := rv.Policies()
+	r := &Review{
+		Policies: policies, Ledger: rv.Ledger, Now: cmp.Or[clock.PassiveClock](rv.Clock, clock.RealClock{}).Now(),
+		settings: &rv.Settings, mutating: policies, validating: policies, exceptions: &exceptions{},
 	}
-	v.applyPolicies(ctx, append([]*policy.Input{v.in}, v.asPodWrites()...)...)
-	v.applyPodPolicies(ctx)
-	v.warnOfOversize(ctx)
-	v.warnOfMisplacedAnnotation()
-	v.applyBudgets(ctx)
-	if len(v.unchecked) > 0 && !v.verdict.Denied() {
-		v.verdict.warn("not checked without the PodTemplates: %s", strings.Join(v.unchecked, "; "))
+	bookkeeping := onlyBookkeeping(&request) || onlyRemovesGate(&request)
+	if !bookkeeping && !rv.Exemptions.coverByNamespace(&request) {
+		r.kinds = rv.Kinds
 	}
-	v.verdict.sort()
-	return v.verdict
+	request.Exempt = bookkeeping || rv.Exemptions.Cover(&request)
+	r.setInput(request, rv.View)
+	return r
 }
+
+func (r *Review) setInput(request policy.Request, cluster view.View) {
+	r.Input, r.View, r.Templates = policy.NewInput(request, cluster, r.demand), cluster, view.Remember(cluster)
+}
+
+// Validate judges the final object: by the governed kinds' rules, every policy that matches, and the
+// budgets, which are charged for a write that is admitted.
+func (rv *Reviewer) Validate(ctx context.Context, request policy.Request) Verdict {
+	r := rv.Start(request)
+	governed := r.matchingKinds((*Kind).ValidatingMatches)
+	r.applyRules(ctx, governed)
+	r.applyPolicies(ctx, append([]*policy.Input{r.Input}, r.impliedPodWrites()...)...)
+	r.applyPodPolicies(ctx)
+	for _, kind := range governed {
+		if kind.Warn != nil {
+			kind.Warn(ctx, r)
+		}
+	}
+	r.applyBudgets(ctx, governed)
+	if len(r.skipped) > 0 && !r.Denied() {
+		r.Warn("not checked without the PodTemplates: %s", strings.Join(r.skipped, "; "))
+	}
+	r.Sort()
+	return r.Verdict
+}
+
+func (r *Review) applyRules(ctx context.Context, governed []*Kind) {
+	for _, kind := range governed {
+		if kind.Validate == nil {
+			continue
+		}
+		if err := kind.Validate(ctx, r); err != nil {
+			r.leaveUndecided("built-in rules for %s: %v", r.Kind.Kind, err)
+			return
+		}
+	}
+}
+
+func (r *Review) applyBudgets(ctx context.Context, governed []*Kind) {
+	for _, kind := range governed {
+		if kind.Charge == nil {
+			continue
+		}
+		if err := kind.Charge(ctx, r); err != nil {
+			r.leaveUndecided("budgets: %v", err)
+		}
+	}
+}
+
+// Skip notes something that could not be checked, because a PodTemplate is missing.
+func (r *Review) Skip(what string) { r.skipped = appendNew(r.skipped, what) }
 
 // Audit judges a stored object by some of the policies, as if it were being created. A policy
 // that matches only updates sees an update that changes nothing.
-func (r *Reviewer) Audit(ctx context.Context, request policy.Request, policies map[*policy.Policy]bool) Verdict {
-	v := r.start(request)
-	v.audited = policies
-	request.Operation, request.OldObject = admissionv1.Update, request.Object
-	v.applyPolicies(ctx, v.in, v.in.For(request))
-	v.applyPodPolicies(ctx)
-	v.verdict.sort()
-	return v.verdict
-}
-
-// decode gives the typed form of an object, for reading only: it lacks unknown fields.
-func decode[T any](object map[string]any) (*T, error) {
-	typed := new(T)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, typed); err != nil {
-		return nil, fmt.Errorf("the object does not fit its kind: %w", err)
-	}
-	return typed, nil
+func (rv *Reviewer) Audit(ctx context.Context, request policy.Request, policies *policy.Set) Verdict {
+	request.Stored = true
+	r := rv.Start(request)
+	r.validating = policies
+	update := r.Request
+	update.Operation, update.OldObject = admissionv1.Update, request.Object
+	r.applyPolicies(ctx, r.Input, r.For(update))
+	r.applyPodPolicies(ctx)
+	r.Sort()
+	return r.Verdict
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
 // Action is what a violation does to the request.
@@ -84,7 +85,7 @@ type Verdict struct {
 	Failures []Failure
 	// Unjudged names the policies behind Undecided.
 	Unjudged []string
-	// Matched has, in an audit, the policies that matched.
+	// Matched has the policies whose validations matched.
 	Matched []*policy.Policy
 	// Annotations are for the audit event. A key has each of its values once.
 	Annotations map[string][]string
@@ -101,7 +102,7 @@ func (v *Verdict) Denied() bool {
 // Merge adds what other found.
 func (v *Verdict) Merge(other Verdict) {
 	for _, violation := range other.Violations {
-		v.violate(violation)
+		v.Violate(violation)
 	}
 	for _, warning := range other.Warnings {
 		v.Warnings = appendNew(v.Warnings, warning)
@@ -109,7 +110,7 @@ func (v *Verdict) Merge(other Verdict) {
 	for _, reason := range other.Undecided {
 		v.Undecided = appendNew(v.Undecided, reason)
 	}
-	v.Failures = append(v.Failures, other.Failures...)
+	v.Failures, v.Unjudged = append(v.Failures, other.Failures...), append(v.Unjudged, other.Unjudged...)
 	for key, values := range other.Annotations {
 		v.annotate(key, values...)
 	}
@@ -118,13 +119,20 @@ func (v *Verdict) Merge(other Verdict) {
 // Refuse adds the errors of a schema or a built-in rule, whose Detail is a whole message.
 func (v *Verdict) Refuse(errs field.ErrorList) {
 	for _, err := range errs {
-		v.violate(Violation{Action: Deny, FieldPath: err.Field, Message: err.Detail})
+		v.Violate(Violation{Action: Deny, FieldPath: err.Field, Message: err.Detail})
 	}
 }
 
-func (v *Verdict) violate(violation Violation) { v.Violations = appendNew(v.Violations, violation) }
+// Deny adds the violation of a built-in rule.
+func (v *Verdict) Deny(at fieldpath.Path, format string, args ...any) {
+	v.Violate(Violation{Action: Deny, FieldPath: at.String(), Message: fmt.Sprintf(format, args...)})
+}
 
-func (v *Verdict) warn(format string, args ...any) {
+// Violate adds a violation, once.
+func (v *Verdict) Violate(violation Violation) { v.Violations = appendNew(v.Violations, violation) }
+
+// Warn adds a warning of Usher's own, once.
+func (v *Verdict) Warn(format string, args ...any) {
 	v.Warnings = appendNew(v.Warnings, fmt.Sprintf(format, args...))
 }
 
@@ -141,8 +149,8 @@ func (v *Verdict) annotate(key string, values ...string) {
 	}
 }
 
-// sort keeps the order of one source's violations, and lets sources be evaluated in any.
-func (v *Verdict) sort() {
+// Sort puts the violations in their stable order. Those of one policy or budget keep theirs.
+func (v *Verdict) Sort() {
 	slices.SortStableFunc(v.Violations, func(a, b Violation) int {
 		return cmp.Or(cmp.Compare(a.Budget, b.Budget), cmp.Compare(a.Policy, b.Policy))
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/rules"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
@@ -42,9 +43,10 @@ func newReviewer(t *testing.T, o options, cluster view.View, ledger budget.Ledge
 	policies := fixture.Policies(t, o.policies...)
 	return &review.Reviewer{
 		Settings: review.Settings{
-			Namespace: "usher-system", Exemptions: review.Exemptions{Namespaces: o.exempt}, Caps: o.caps,
-			NoGPUClasses: o.off == gpuClasses, NoReservations: o.off == reservations,
-			NoProxies: o.off == proxies, NoMemberClusters: o.off == memberClusters,
+			Exemptions: review.Exemptions{Namespaces: o.exempt},
+			Kinds: rules.List(rules.Options{Namespace: "usher-system", Caps: o.caps, Features: rules.Features{
+				GPUClasses: o.off != gpuClasses, Reservations: o.off != reservations, Proxies: o.off != proxies, MemberClusters: o.off != memberClusters,
+			}}),
 		},
 		View: cluster, Policies: func() *policy.Set { return policies }, Ledger: ledger,
 	}

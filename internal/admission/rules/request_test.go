@@ -6,7 +6,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/test/fixture"
 )
@@ -131,7 +130,7 @@ func TestRequestDemandInPolicies(t *testing.T) {
 
 func TestAnAuditTakesARequestsDemandFromItsRecord(t *testing.T) {
 	reviewer := newReviewer(t, options{policies: list(showDemand), caps: reserve.Caps{MaxPods: 1}}, fixture.NewView(t), nil)
-	verdict := reviewer.Audit(t.Context(), fixture.Request(t, recorded, ""), map[*policy.Policy]bool{reviewer.Policies().Get("a"): true})
+	verdict := reviewer.Audit(t.Context(), fixture.Request(t, recorded, ""), reviewer.Policies())
 	if diff := cmp.Diff(list("Deny 8 GPUs (policy a, rule r)"), fixture.Lines(verdict)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

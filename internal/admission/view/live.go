@@ -143,9 +143,9 @@ func (l *Live) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
 	return l.authorizer()
 }
 
-// StandsFor implements View. The API server converts an object to the version that each
+// IsEquivalentVersion implements View. The API server converts an object to the version that each
 // webhook asks for, so a rule on another version gets a call of its own. ProvisioningRequests
 // are spared that second call, because their versions differ in name only.
-func (*Live) StandsFor(resource schema.GroupVersionResource, version string) (bool, error) {
+func (*Live) IsEquivalentVersion(resource schema.GroupVersionResource, version string) (bool, error) {
 	return resource.GroupResource() == kinds.ProvisioningRequests && (version == "v1" || version == "v1beta1"), nil
 }

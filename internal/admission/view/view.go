@@ -24,9 +24,9 @@ type View interface {
 	Schema(ctx context.Context, kind schema.GroupVersionKind) (*kinds.Schema, error)
 	// Authorizer says what users may do.
 	Authorizer() (authorizer.UnconditionalAuthorizer, error)
-	// StandsFor reports whether an object of resource is to be judged by a rule that names
+	// IsEquivalentVersion reports whether an object of resource is to be judged by a rule that names
 	// another version of it.
-	StandsFor(resource schema.GroupVersionResource, version string) (bool, error)
+	IsEquivalentVersion(resource schema.GroupVersionResource, version string) (bool, error)
 }
 
 // Fresh asks for a list that no cache has made stale.

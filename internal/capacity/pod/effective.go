@@ -9,9 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
+
+// Reads are what the API server looks up to complete a pod.
+var Reads = []schema.GroupResource{corev1.Resource("limitranges"), nodev1.Resource("runtimeclasses")}
 
 // EffectiveSpec returns a copy of spec with what the API server would add to it
 // that bears on scheduling: requests taken from limits, the namespace's

@@ -92,6 +92,14 @@ func rayWorkers(group any) int64 {
 	return max(number(group, "replicas", 0), number(group, "minReplicas", 0)) * number(group, "numOfHosts", 1)
 }
 
+// WorkloadResources lists the resources of the WorkloadKinds.
+func WorkloadResources() (resources []schema.GroupResource) {
+	for i := range WorkloadKinds {
+		resources = append(resources, WorkloadKinds[i].GroupResource())
+	}
+	return resources
+}
+
 // WorkloadKindFor returns the workload kind of a resource, or nil.
 func WorkloadKindFor(resource schema.GroupResource) *WorkloadKind {
 	if i := slices.IndexFunc(WorkloadKinds, func(k WorkloadKind) bool { return k.Resource == resource.Resource && k.Group == resource.Group }); i >= 0 {

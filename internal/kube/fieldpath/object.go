@@ -114,3 +114,9 @@ func (p Path) editList(depth int, value any, edit EditFunc) (any, bool, error) {
 	}
 	return edited, edited != nil, nil
 }
+
+// With is Set that leaves alone an object of the wrong shape, which the API server refuses anyway.
+func (p Path) With(object map[string]any, value any) map[string]any {
+	object, _ = p.Set(object, value)
+	return object
+}

@@ -64,7 +64,7 @@ func (c *checker) addAudited(ctx context.Context, request policy.Request, verdic
 	result.Add(verdict, nil)
 	if c.KeepObjects {
 		object.SetManagedFields(nil)
-		mutated, _ := c.reviewer.Mutate(ctx, request)
+		mutated, _ := c.mutate(ctx, request)
 		keepObject(&result, mutated)
 	}
 	if len(result.Violations)+len(result.Warnings) > 0 {

@@ -1,7 +1,6 @@
 package check
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,16 +16,14 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/kube/kinds"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 var (
 	budgetKind  = v1alpha1.GroupVersion.WithKind("Budget")
-	proxyKind   = v1alpha1.GroupVersion.WithKind("Proxy")
-	workKind    = v1alpha1.GroupVersion.WithKind("Work")
-	requestKind = provreqv1.SchemeGroupVersion.WithKind("ProvisioningRequest")
-	podKind     = corev1.SchemeGroupVersion.WithKind("Pod")
+	workKind    = budget.WorkKind.GroupVersionKind
+	requestKind = budget.RequestKind.GroupVersionKind
+	podKind     = budget.PodKind.GroupVersionKind
 )
 
 // openLedger returns nil if there are no budgets. Each starts from what the cluster holds, or
@@ -135,12 +132,4 @@ func (c *checker) holderOf(ctx context.Context, kind budget.Kind, content map[st
 		holder.Resources = record.Resources
 	}
 	return holder, err
-}
-
-// mayConsume tells, without decoding it, whether an item could be a pod that consumes a request.
-func (c *checker) mayConsume() func(*item) bool {
-	mutated := slices.ContainsFunc(c.reviewer.Policies().For(kinds.Pods.Resource), (*policy.Policy).Mutates)
-	return func(it *item) bool {
-		return it.gvk == podKind && (mutated || bytes.Contains(it.source.JSON, []byte("consume-provisioning-request")))
-	}
 }

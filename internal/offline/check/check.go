@@ -53,11 +53,12 @@ type Options struct {
 
 type checker struct {
 	Options
-	world    *world
-	policies *policySources
-	reviewer *review.Reviewer
-	report   *report.Report
-	done     atomic.Int64
+	world          *world
+	policies       *policySources
+	reviewer       *review.Reviewer
+	nativeMutators []nativeMutator
+	report         *report.Report
+	done           atomic.Int64
 }
 
 // Run judges each entry of input. It fails only if ctx ends.
@@ -68,7 +69,6 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 		c.report.Errors = append(c.report.Errors, "found no Kubernetes objects to judge; check the paths and --exclude")
 	}
 
-	// An object is judged after those that it can refer to, and so sees them as they are stored.
 	sources := items.take(func(it *item) bool { return isPolicySource(it.gvk.GroupKind()) })
 	c.usePolicies()
 	c.judgeAll(ctx, sources, true)
@@ -76,46 +76,16 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 	c.usePolicies()
 	c.report.Notes = append(c.report.Notes, c.policies.notes()...)
 
-	c.judgeAll(ctx, items.takeKinds(namespaceKind, budgetKind.GroupKind(), exceptionKind.GroupKind(), gpuClassKind.GroupKind()), true)
-	ledger, err := c.openLedger(ctx)
-	if c.doubt(err); ledger != nil {
-		c.reviewer.Ledger = ledger
-	}
-	c.judgeAll(ctx, items.takeKinds(c.referableKinds()...), true)
-	if ledger != nil {
-		// The first to ask gets a budget's room, so these go one by one, pods after their requests.
-		for _, it := range append(items.takeKinds(requestKind.GroupKind(), proxyKind.GroupKind(), workKind.GroupKind()), items.take(c.mayConsume())...) {
-			c.judgeAll(ctx, []*item{it}, it.gvk != podKind)
-		}
-		c.report.Budgets = ledger.Lines()
-	}
-	c.judgeAll(ctx, items, false)
+	c.judgeInOrder(ctx, items)
 	c.world.secrets.hide(c.report)
 	return c.report, ctx.Err()
-}
-
-// backlog is the items that are still to be judged, in input order.
-type backlog []*item
-
-func (b *backlog) take(wanted func(*item) bool) (taken []*item) {
-	*b = slices.DeleteFunc(*b, func(it *item) bool {
-		if !wanted(it) {
-			return false
-		}
-		taken = append(taken, it)
-		return true
-	})
-	return taken
-}
-
-func (b *backlog) takeKinds(kinds ...schema.GroupKind) []*item {
-	return b.take(func(it *item) bool { return slices.Contains(kinds, it.gvk.GroupKind()) })
 }
 
 // Policies returns the policies of the context, which are checked as if they were being applied.
 func Policies(ctx context.Context, o Options) (*policy.Set, error) {
 	c := newChecker(ctx, &manifest.Input{}, o)
-	set := c.policies.set()
+	c.usePolicies()
+	set := policy.NewSet(c.allPolicies()...)
 	c.checkSpelling(ctx, set.All())
 	if len(c.report.Errors) > 0 {
 		return nil, errors.New(strings.Join(c.report.Errors, "; "))
@@ -123,7 +93,8 @@ func Policies(ctx context.Context, o Options) (*policy.Set, error) {
 	return set, nil
 }
 
-// checkSpelling puts the run in doubt over what a cluster would refuse, and returns its warnings.
+// checkSpelling adds an error for each of Usher's policies that a cluster would refuse, and returns
+// its warnings.
 func (c *checker) checkSpelling(ctx context.Context, policies []*policy.Policy) (notes []string) {
 	type finding struct {
 		misspelt field.ErrorList
@@ -132,14 +103,14 @@ func (c *checker) checkSpelling(ctx context.Context, policies []*policy.Policy) 
 	}
 	found := make([]finding, len(policies))
 	forEach(len(policies), func(i int) {
-		if p, f := policies[i], &found[i]; !p.Native && len(p.Errors) == 0 {
+		if p, f := policies[i], &found[i]; c.policies.isUshers(p) && len(p.Errors) == 0 {
 			f.misspelt, f.warnings, f.err = p.CheckSpelling(ctx, c.world)
 		}
 	})
 	for i, p := range policies {
-		c.doubt(found[i].err)
+		c.addError(found[i].err)
 		for _, err := range found[i].misspelt {
-			c.doubt(fmt.Errorf("policy %s: %s: %s", p.Name, err.Field, err.Detail))
+			c.addError(fmt.Errorf("policy %s: %s: %s", p.Name, err.Field, err.Detail))
 		}
 		for _, warning := range found[i].warnings {
 			notes = append(notes, fmt.Sprintf("policy %s: %s", p.Name, warning))
@@ -152,7 +123,7 @@ func newChecker(ctx context.Context, input *manifest.Input, o Options) *checker 
 	o.DefaultNamespace = cmp.Or(o.DefaultNamespace, metav1.NamespaceDefault)
 	c := &checker{
 		Options:  o,
-		world:    newWorld(ctx, slices.Concat(o.Context, input.Entries), o.Cluster),
+		world:    newWorld(ctx, slices.Concat(o.Context, input.Entries), o.Cluster, o.Kinds),
 		policies: &policySources{byKey: map[string]*policySource{}},
 		report:   &report.Report{Results: make([]report.Result, len(input.Entries)), Skipped: input.Skipped},
 	}
@@ -161,7 +132,7 @@ func newChecker(ctx context.Context, input *manifest.Input, o Options) *checker 
 	defer warming.Wait()
 	warming.Go(func() { c.warmUp(input.Entries) })
 	if o.Cluster != nil {
-		c.doubt(c.policies.addLive(ctx, o.Cluster))
+		c.addError(c.policies.addLive(ctx, o.Cluster))
 	}
 	c.addContext(o.Context)
 	return c
@@ -178,7 +149,8 @@ func (c *checker) warmUp(entries []manifest.Entry) {
 	kinds.Scheme()
 }
 
-func (c *checker) doubt(err error) {
+// addError notes a reason why no verdict of the run can be relied on.
+func (c *checker) addError(err error) {
 	if err != nil {
 		c.report.Errors = append(c.report.Errors, err.Error())
 	}
@@ -204,29 +176,14 @@ func (c *checker) index(entries []manifest.Entry) (items backlog) {
 }
 
 func (c *checker) usePolicies() {
-	set := c.policies.set()
-	c.reviewer.Policies = func() *policy.Set { return set }
+	set, mutators := c.policies.bind()
+	c.reviewer.Policies, c.nativeMutators = func() *policy.Set { return set }, mutators
 }
 
 var (
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}
-	providerKind  = v1alpha1.GroupVersion.WithKind("ProxyProvider")
-	gpuClassKind  = v1alpha1.GroupVersion.WithKind("GPUClass")
-	memberKind    = v1alpha1.GroupVersion.WithKind("MemberCluster")
 	exceptionKind = v1alpha1.GroupVersion.WithKind("PolicyException")
 )
-
-func (c *checker) referableKinds() []schema.GroupKind {
-	referable := []schema.GroupKind{
-		{Kind: "LimitRange"}, {Kind: "PodTemplate"}, {Group: "node.k8s.io", Kind: "RuntimeClass"}, providerKind.GroupKind(), memberKind.GroupKind(),
-	}
-	for _, p := range c.reviewer.Policies().All() {
-		if kind := p.Spec.ParamKind; kind != nil {
-			referable = append(referable, schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).GroupKind())
-		}
-	}
-	return referable
-}
 
 // judgeAll judges items in parallel. With keep, later references get them as they would be
 // stored. That starts only when all are done, so that no result depends on timing.

@@ -30,18 +30,18 @@ func (c *Compiled) sourceOf(it *item, object map[string]any) *policySource {
 	return source
 }
 
-// addContext puts the whole run in doubt over what it cannot read, which might be a policy.
+// addContext adds an error to the whole run for what it cannot read, which might be a policy.
 func (c *checker) addContext(entries []manifest.Entry) {
 	items, sources, results := make([]*item, len(entries)), make([]*policySource, len(entries)), make([]report.Result, len(entries))
 	forEach(len(entries), func(i int) {
 		if object := entries[i].Object; object != nil {
 			items[i] = c.world.newItem(object, c.DefaultNamespace)
-			sources[i] = c.vet(items[i], &results[i])
+			sources[i] = c.checkContextItem(items[i], &results[i])
 		}
 	})
 	for i, it := range items {
 		if problem := entries[i].Problem; problem != nil {
-			c.doubt(fmt.Errorf("%s: %s", report.Position(problem.Location), problem.Message))
+			c.addError(fmt.Errorf("%s: %s", report.Position(problem.Location), problem.Message))
 			continue
 		}
 		c.world.items.add(it)
@@ -50,17 +50,17 @@ func (c *checker) addContext(entries []manifest.Entry) {
 			c.policies.byKey[source.key] = source
 		}
 		for _, v := range results[i].Violations {
-			c.doubt(fmt.Errorf("%s: %s: %s", report.Position(v.Location), it, v.Violation))
+			c.addError(fmt.Errorf("%s: %s: %s", report.Position(v.Location), it, v.Violation))
 		}
 		for _, reason := range results[i].Undecided {
-			c.doubt(fmt.Errorf("%s: %s: %s", report.Position(it.source.Location), it, reason))
+			c.addError(fmt.Errorf("%s: %s: %s", report.Position(it.source.Location), it, reason))
 		}
 	}
 }
 
-// vet checks an item of the context that bears on verdicts. It returns the item compiled, if it is a
+// checkContextItem checks an item of the context that bears on verdicts. It returns the item compiled, if it is a
 // policy or a binding that a cluster would store.
-func (c *checker) vet(it *item, result *report.Result) *policySource {
+func (c *checker) checkContextItem(it *item, result *report.Result) *policySource {
 	isSource := isPolicySource(it.gvk.GroupKind())
 	if it.err == nil && !isSource && it.gvk != budgetKind && it.gvk != exceptionKind {
 		return nil
@@ -85,7 +85,8 @@ func (c *checker) vet(it *item, result *report.Result) *policySource {
 	if len(result.Violations) > 0 {
 		return nil
 	}
-	if it.refuse(result, source.errs); len(source.errs) > 0 {
+	if len(source.errs) > 0 {
+		it.refuse(result, source.errs)
 		return nil
 	}
 	return source

@@ -37,7 +37,7 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 		return nil
 	}
 
-	object, verdict := c.reviewer.Mutate(ctx, request)
+	object, verdict := c.mutate(ctx, request)
 	it.note(result, verdict)
 	if !reflect.DeepEqual(object, request.Object) {
 		var findings apiserver.Findings

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -126,23 +127,36 @@ func (s *policySources) addJudged(items []*item, r *report.Report) {
 	}
 }
 
+// isUshers is false for one of the API server's own policies.
+func (s *policySources) isUshers(p *policy.Policy) bool {
+	source := s.byKey["Policy "+p.Name]
+	return source != nil && source.policy == p
+}
+
 // boundTo is the key of the policy that a binding names.
 func (s *policySource) boundTo() string {
 	kind, _, _ := strings.Cut(s.key, bindingSuffix+" ")
 	return kind + " " + s.binding.Spec.PolicyName
 }
 
-func (s *policySources) set() *policy.Set {
+// bind returns the policies that the reviewer runs, and in name order those that mutate before it does.
+func (s *policySources) bind() (_ *policy.Set, mutators []nativeMutator) {
 	var all []*policy.Policy
 	for _, key := range slices.Sorted(maps.Keys(s.byKey)) {
 		switch source := s.byKey[key]; {
 		case source.policy != nil:
 			all = append(all, source.policy)
 		case source.binding != nil && s.byKey[source.boundTo()] != nil:
-			all = append(all, s.byKey[source.boundTo()].native.Bind(source.binding))
+			native := s.byKey[source.boundTo()].native
+			if p := native.Bind(source.binding); p.Mutates() {
+				mutators = append(mutators, nativeMutator{p, native.Reinvoked})
+			} else {
+				all = append(all, p)
+			}
 		}
 	}
-	return policy.NewSet(all...)
+	slices.SortStableFunc(mutators, func(a, b nativeMutator) int { return cmp.Compare(a.Name, b.Name) })
+	return policy.NewSet(all...), mutators
 }
 
 // notes point out what enforces nothing: a policy that was replaced, or one half of a native one.
@@ -154,7 +168,8 @@ func (s *policySources) notes() []string {
 			continue
 		}
 		target := source.boundTo()
-		if bound[target] = true; s.byKey[target] == nil {
+		bound[target] = true
+		if s.byKey[target] == nil {
 			notes = append(notes, fmt.Sprintf("%s enforces nothing: %s is not in the input", key, target))
 		}
 	}

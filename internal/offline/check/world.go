@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
@@ -49,12 +50,14 @@ type world struct {
 	// items has every object of the files, and context those that get no result.
 	items, context index
 	secrets        secretValues
+	// referable is what the governed kinds read.
+	referable []schema.GroupResource
 }
 
 var _ view.View = (*world)(nil)
 
-func newWorld(ctx context.Context, entries []manifest.Entry, live view.View) *world {
-	w := &world{items: index{}, context: index{}}
+func newWorld(ctx context.Context, entries []manifest.Entry, live view.View, governed []review.Kind) *world {
+	w := &world{items: index{}, context: index{}, referable: readBy(governed, func(review.Kind) bool { return true })}
 	var options apiserver.Options
 	for _, entry := range entries {
 		if o := entry.Object; o != nil && schema.FromAPIVersionAndKind(o.APIVersion, o.Kind) == crdKind {
@@ -168,8 +171,9 @@ func (w *world) List(ctx context.Context, into client.ObjectList, opts ...client
 	if err != nil {
 		return err
 	}
-	// These belong to the platform, so an input with none at all says nothing about them.
-	if (gvk == providerKind || gvk == gpuClassKind || gvk == memberKind) && len(found) == 0 && w.live == nil {
+	// What is cluster-scoped belongs to the platform, so an input with none at all says nothing about it.
+	resource, _ := meta.UnsafeGuessKindToResource(gvk)
+	if len(found) == 0 && w.live == nil && options.Namespace == "" && slices.Contains(w.referable, resource.GroupResource()) {
 		return view.Unknown("the input has none; add them with --policies, or use --cluster")
 	}
 
@@ -277,8 +281,8 @@ func (w *world) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
 	return w.live.authorizer()
 }
 
-// StandsFor implements view.View.
-func (w *world) StandsFor(resource schema.GroupVersionResource, version string) (bool, error) {
+// IsEquivalentVersion implements view.View.
+func (w *world) IsEquivalentVersion(resource schema.GroupVersionResource, version string) (bool, error) {
 	served, sameShape := w.server.Convertible(resource, version)
 	if served && !sameShape {
 		return false, view.Unknown("it names version %s of %s, to which only a cluster can convert %s; add %s to the policy",

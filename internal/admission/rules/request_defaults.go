@@ -1,22 +1,35 @@
-package review
+package rules
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 
+	admissionv1 "k8s.io/api/admission/v1"
+
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
-// A ProvisioningRequest's parameters cannot change, so replacing it from the file that created
-// it works only if Usher puts back what it added, even after the policy that added it is gone.
-
 var (
-	parametersField  = fieldpath.MustParse("spec.parameters")
-	labelsField      = fieldpath.MustParse("metadata.labels")
-	annotationsField = fieldpath.MustParse("metadata.annotations")
-	defaultedField   = annotationsField.Child(v1alpha1.AnnotationDefaulted)
+	parametersField = fieldpath.MustParse("spec.parameters")
+	defaultedField  = annotationsField.Child(v1alpha1.AnnotationDefaulted)
 )
+
+// keepDefaults records what the policies add to a new request, and puts that back on an update. A
+// request's parameters cannot change, so replacing it from the file that created it would otherwise
+// fail once the policy that added one is gone.
+func keepDefaults(ctx context.Context, r *review.Review, object map[string]any, next review.Step) (map[string]any, error) {
+	if r.Operation != admissionv1.Create {
+		return next(ctx, restoreDefaulted(object, r.OldObject))
+	}
+	mutated, err := next(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	return recordDefaulted(object, mutated), nil
+}
 
 // recordDefaulted notes on a new request what mutation added to it.
 func recordDefaulted(submitted, mutated map[string]any) map[string]any {
@@ -33,7 +46,7 @@ func recordDefaulted(submitted, mutated map[string]any) map[string]any {
 	}
 	slices.Sort(added)
 	record, _ := json.Marshal(added)
-	return withValue(mutated, defaultedField, string(record))
+	return defaultedField.With(mutated, string(record))
 }
 
 // restoreDefaulted puts back what an update left out. Labels and annotations come back only
@@ -43,10 +56,10 @@ func restoreDefaulted(object, stored map[string]any) map[string]any {
 	for _, path := range defaultablePaths(stored) {
 		isParameter := slices.Equal(path[:len(path)-1], parametersField)
 		if (replaced || isParameter) && path.Get(object) == nil && slices.Contains(added, path.String()) {
-			object = withValue(object, path, path.Get(stored))
+			object = path.With(object, path.Get(stored))
 		}
 	}
-	return withValue(object, defaultedField, defaultedField.Get(stored))
+	return defaultedField.With(object, defaultedField.Get(stored))
 }
 
 func defaultablePaths(object map[string]any) []fieldpath.Path {
@@ -67,10 +80,4 @@ func defaultedPaths(object map[string]any) (paths []string) {
 	record, _ := defaultedField.Get(object).(string)
 	_ = json.Unmarshal([]byte(record), &paths)
 	return paths
-}
-
-// withValue leaves alone an object that has the wrong shape, which the API server refuses next.
-func withValue(object map[string]any, path fieldpath.Path, value any) map[string]any {
-	object, _ = path.Set(object, value)
-	return object
 }

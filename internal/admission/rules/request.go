@@ -1,0 +1,112 @@
+package rules
+
+import (
+	"context"
+	"fmt"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+)
+
+// +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=podtemplates,verbs=get
+
+// requests holds a ProvisioningRequest to its templates, records what it demands, and charges that.
+var requests = review.Kind{
+	Resource:      kinds.ProvisioningRequests,
+	Type:          budget.RequestKind.GroupVersionKind,
+	OtherVersions: []string{"v1beta1"},
+	Reads:         []schema.GroupResource{kinds.PodTemplates},
+	Immutable:     true,
+	Default:       keepDefaults,
+	Mutate:        recordDemand,
+	Validate:      requireTemplates(reportMissingTemplate),
+	Charge:        chargeRequest,
+	Demand: func(ctx context.Context, r *review.Review, object map[string]any) (pod.Demand, error) {
+		return requestDemand(ctx, r.Templates, r.Namespace, object, r.Stored || r.Operation != admissionv1.Create)
+	},
+}
+
+// newPodSets reads the templates of a new request. An update gives none: pod sets cannot change,
+// and their templates may be gone by then.
+func newPodSets(ctx context.Context, r *review.Review, request *provreqv1.ProvisioningRequest) (_ []pod.Set, missing []int, _ error) {
+	if r.Operation != admissionv1.Create {
+		return nil, nil, nil
+	}
+	request.Namespace = r.Namespace
+	return pod.SetsOf(ctx, r.Templates, request)
+}
+
+// requireTemplates calls report for each template that a new request names and that does not exist.
+func requireTemplates(report func(r *review.Review, at fieldpath.Path, name string)) func(context.Context, *review.Review) error {
+	return onNewSpec(func(ctx context.Context, r *review.Review, request *provreqv1.ProvisioningRequest) error {
+		sets, missing, err := newPodSets(ctx, r, request)
+		for _, i := range missing {
+			r.MissingTemplates = true
+			report(r, podSetsField.At(i).Child("podTemplateRef").Child("name"), sets[i].TemplateName)
+		}
+		return err
+	})
+}
+
+// reportMissingTemplate only warns on a dry run: Flux dry-runs a whole directory, templates
+// included, before it applies any of it.
+func reportMissingTemplate(r *review.Review, at fieldpath.Path, name string) {
+	if !r.IsDryRun() {
+		r.Deny(at, "PodTemplate %q does not exist in namespace %s; apply it before the request", name, r.Namespace)
+		return
+	}
+	r.Warn("%s: PodTemplate %q does not exist yet; a real apply needs it first", at, name)
+	r.Skip("the built-in rules on templates")
+}
+
+// requestDemand is the demand of a request. That of a stored one is what it was admitted with,
+// whatever became of its templates.
+func requestDemand(ctx context.Context, cluster client.Reader, namespace string, object map[string]any, stored bool) (pod.Demand, error) {
+	request, err := decode[provreqv1.ProvisioningRequest](object)
+	if err != nil {
+		return pod.Demand{}, err
+	}
+	request.Namespace = namespace
+	sets, missing, err := pod.SetsOf(ctx, cluster, request)
+	if err != nil {
+		return pod.Demand{}, err
+	}
+	if !stored && len(missing) > 0 {
+		return pod.Demand{}, policy.ErrNoDemand
+	}
+	total, err := pod.DemandOf(ctx, cluster, namespace, sets)
+	if record := budget.RecordOf(request); record != nil && stored {
+		total.Resources = record.Resources
+	} else if len(missing) > 0 {
+		err = fmt.Errorf("PodTemplate %q no longer exists", sets[missing[0]].TemplateName)
+	}
+	return total, err
+}
+
+// provisioningClasses holds a request to what its class accepts.
+func provisioningClasses(caps reserve.Caps) review.Kind {
+	validate := func(ctx context.Context, r *review.Review, request *provreqv1.ProvisioningRequest) error {
+		sets, _, err := newPodSets(ctx, r, request)
+		if err != nil {
+			return err
+		}
+		enforce(r, request, func(request *provreqv1.ProvisioningRequest) field.ErrorList {
+			errs, warnings := reserve.ValidateRequest(request, sets, caps)
+			r.Merge(review.Verdict{Warnings: warnings})
+			return errs
+		})
+		return nil
+	}
+	return review.Kind{Resource: kinds.ProvisioningRequests, Validate: onNewSpec(validate)}
+}

@@ -1,0 +1,113 @@
+package rules
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+)
+
+// classAnnotations name the class of the request that a pod consumes, in both spellings.
+var classAnnotations = []string{provreqv1.ProvisioningClassPodAnnotationKey, "cluster-autoscaler.kubernetes.io/provisioning-class-name"}
+
+const asAnyOther = "; it is scheduled as any other pod"
+
+var gatesField = fieldpath.MustParse("spec.schedulingGates")
+
+var (
+	creates = []admissionregistrationv1.OperationType{admissionregistrationv1.Create}
+	// annotatedClass is CEL for the optional value of a pod's class annotation.
+	annotatedClass = fmt.Sprintf("object.metadata.?annotations[?%q].or(object.metadata.?annotations[?%q])", classAnnotations[0], classAnnotations[1])
+)
+
+// reservationGate gates the pods that consume a request of the reserve class. A pod that is not gated
+// finds its capacity taken by the placeholders. So one that says it has this class waits for Usher, and
+// one that does not say is let through.
+var reservationGate = review.Kind{
+	Resource: kinds.Pods,
+	Mutating: []review.Match{
+		{Operations: creates, Conditions: []string{hasConsumeAnnotation, fmt.Sprintf("%s == optional.of(%q)", annotatedClass, v1alpha1.ReserveClass)}},
+		{Operations: creates, Conditions: []string{hasConsumeAnnotation, "!" + annotatedClass + ".hasValue()"}, Optional: true},
+	},
+	Mutate: gatePod,
+}
+
+var reservationsOff = review.Kind{
+	Resource:   kinds.ProvisioningRequests,
+	Validating: []review.Match{{Operations: creates}},
+	Validate: onNewSpec(func(_ context.Context, r *review.Review, request *provreqv1.ProvisioningRequest) error {
+		if request.Spec.ProvisioningClassName == v1alpha1.ReserveClass {
+			r.Warn("this installation has class %s switched off, so nothing will provision the request", v1alpha1.ReserveClass)
+		}
+		return nil
+	}),
+}
+
+// gatePod holds a new pod back from the scheduler if a placeholder is to make way for it.
+func gatePod(ctx context.Context, r *review.Review, object map[string]any) (map[string]any, error) {
+	name := consumedName(object)
+	if name == "" {
+		return object, nil
+	}
+	pod, err := decode[corev1.Pod](object)
+	if err != nil {
+		return nil, err
+	}
+	// Another class's pods are its provisioner's business, and the API server does not even send them.
+	class := cmp.Or(pod.Annotations[classAnnotations[0]], pod.Annotations[classAnnotations[1]], v1alpha1.ReserveClass)
+	if class != v1alpha1.ReserveClass || pod.Spec.NodeName != "" ||
+		slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.GateReservation}) {
+		return object, nil
+	}
+	if reserved, err := hasPlaceholder(ctx, r, name, &pod.Spec); !reserved {
+		return object, err
+	}
+	gates, _ := gatesField.Get(object).([]any)
+	return gatesField.Set(object, append(slices.Clip(gates), map[string]any{"name": v1alpha1.GateReservation}))
+}
+
+// hasPlaceholder warns when a pod will not get the capacity that its author expects.
+func hasPlaceholder(ctx context.Context, r *review.Review, name string, spec *corev1.PodSpec) (bool, error) {
+	request, err := consumedRequest(ctx, r, name)
+	switch {
+	case err != nil:
+		return false, err
+	case request == nil:
+		r.Warn("the pod names ProvisioningRequest %.63q, which does not exist%s", name, asAnyOther)
+		return false, nil
+	case request.Spec.ProvisioningClassName != v1alpha1.ReserveClass:
+		return false, nil
+	case reserve.IsOver(request):
+		r.Warn("the pod names ProvisioningRequest %.63q, which holds no capacity any more%s", name, asAnyOther)
+		return false, nil
+	}
+
+	sets, missing, err := pod.SetsOf(ctx, r.Templates, request)
+	if err != nil || len(missing) > 0 {
+		return err == nil, err // The controller still has the placeholders to go by.
+	}
+	for i := range sets {
+		sets[i].Count = 1
+	}
+	each, err := pod.DemandOf(ctx, r.View, r.Namespace, append(sets, pod.Set{Count: 1, Template: &corev1.PodTemplateSpec{Spec: *spec}}))
+	if err != nil {
+		return false, err
+	}
+	asked := each.PodSets[len(sets)].Resources
+	if !slices.ContainsFunc(each.PodSets[:len(sets)], func(set pod.Set) bool { return pod.Covers(set.Resources, asked) }) {
+		r.Warn("the pod asks for more than any template of ProvisioningRequest %.63q%s", name, asAnyOther)
+		return false, nil
+	}
+	return true, nil
+}

@@ -1,0 +1,107 @@
+package check
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
+)
+
+// judgeInOrder judges an object after those that it can refer to, and so lets it see them as they
+// would be stored.
+func (c *checker) judgeInOrder(ctx context.Context, items backlog) {
+	// Every review can read these.
+	c.judgeAll(ctx, items.take(isOneOf(kinds.Namespaces, kinds.Budgets, kinds.PolicyExceptions)), true)
+	ledger, err := c.openLedger(ctx)
+	c.addError(err)
+	if ledger != nil {
+		c.reviewer.Ledger = ledger
+	}
+
+	read := slices.Concat(pod.Reads, c.world.referable)
+	for _, round := range roundsBefore(c.Kinds, read) {
+		c.judgeAll(ctx, items.take(isOneOf(round...)), true)
+	}
+	isRead, isParam := isOneOf(read...), c.isParam()
+	c.judgeAll(ctx, items.take(func(it *item) bool { return isRead(it) || isParam(it) }), true)
+
+	if ledger != nil {
+		// The first to ask gets a budget's room, so these go one by one, pods after their requests.
+		for _, it := range append(items.take(isCharged), items.take(c.mayConsume())...) {
+			c.judgeAll(ctx, []*item{it}, it.gvk != podKind)
+		}
+		c.report.Budgets = ledger.Lines()
+	}
+	c.judgeAll(ctx, items, false)
+}
+
+// readBy lists what the chosen kinds read.
+func readBy(governed []review.Kind, chosen func(review.Kind) bool) (read []schema.GroupResource) {
+	for _, kind := range governed {
+		if chosen(kind) {
+			read = append(read, kind.Reads...)
+		}
+	}
+	return read
+}
+
+// roundsBefore returns what resources read, after what that reads in turn, and so on.
+func roundsBefore(governed []review.Kind, resources []schema.GroupResource) (rounds [][]schema.GroupResource) {
+	for range governed { // No chain is longer, unless it is a cycle.
+		resources = readBy(governed, func(kind review.Kind) bool { return slices.Contains(resources, kind.Resource) })
+		if len(resources) == 0 {
+			break
+		}
+		rounds = slices.Insert(rounds, 0, resources)
+	}
+	return rounds
+}
+
+func isOneOf(resources ...schema.GroupResource) func(*item) bool {
+	return func(it *item) bool { return slices.Contains(resources, it.kind.Resource.GroupResource()) }
+}
+
+func (c *checker) isParam() func(*item) bool {
+	params := sets.New[schema.GroupKind]()
+	for _, p := range c.allPolicies() {
+		if kind := p.Spec.ParamKind; kind != nil {
+			params.Insert(schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).GroupKind())
+		}
+	}
+	return func(it *item) bool { return params.Has(it.gvk.GroupKind()) }
+}
+
+// isCharged leaves out pods, of which few are.
+func isCharged(it *item) bool {
+	return it.gvk != podKind && slices.ContainsFunc(budget.Kinds, func(k budget.Kind) bool { return k.GroupKind() == it.gvk.GroupKind() })
+}
+
+// mayConsume tells, without decoding it, whether an item could be a pod that consumes a request.
+func (c *checker) mayConsume() func(*item) bool {
+	mutated := slices.ContainsFunc(policy.NewSet(c.allPolicies()...).For(kinds.Pods.Resource), (*policy.Policy).Mutates)
+	return func(it *item) bool {
+		return it.gvk == podKind && (mutated || bytes.Contains(it.source.JSON, []byte("consume-provisioning-request")))
+	}
+}
+
+// backlog is the items that are still to be judged, in input order.
+type backlog []*item
+
+func (b *backlog) take(wanted func(*item) bool) (taken []*item) {
+	*b = slices.DeleteFunc(*b, func(it *item) bool {
+		if !wanted(it) {
+			return false
+		}
+		taken = append(taken, it)
+		return true
+	})
+	return taken
+}
