@@ -35,7 +35,7 @@ import (
 	"github.com/usher-k8s/usher/controllers/reservation"
 	workcontroller "github.com/usher-k8s/usher/controllers/work"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
-	"github.com/usher-k8s/usher/internal/kube/podcache"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 	"github.com/usher-k8s/usher/webhooks"
 )
@@ -201,7 +201,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 	if err != nil {
 		return err
 	}
-	pods, err := podcache.Setup(mgr)
+	pods, err := trimcache.SetupPods(mgr)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func isUnchargedPod(h *budget.Holder) bool {
 	return h.Resource == budget.Pods && h.Request == "" && h.Resources == nil
 }
 
-// Trim implements podcache.Subscriber.
+// Trim implements trimcache.Subscriber.
 func (s *store) Trim(pod *corev1.Pod) any {
 	switch h, err := s.holderOf(pod); {
 	case err != nil:

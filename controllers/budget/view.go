@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,14 +16,14 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/kube/podcache"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
 // view keeps a budget.Usage current. Reflectors feed it directly, with no informer between, so it
 // knows exactly which version it has reached and holds a few words for each object.
 type view struct {
 	client client.WithWatch
-	pods   *podcache.Cache
+	pods   *trimcache.Cache[corev1.Pod]
 	clock  clock.PassiveClock
 	// want closes wanted, which lets the watches begin.
 	wanted chan struct{}
@@ -34,7 +35,7 @@ type view struct {
 	notify func(namespace labels.Set, after time.Duration)
 }
 
-func newView(c client.WithWatch, pods *podcache.Cache, clock clock.PassiveClock) *view {
+func newView(c client.WithWatch, pods *trimcache.Cache[corev1.Pod], clock clock.PassiveClock) *view {
 	v := &view{
 		client: c, pods: pods, clock: clock, wanted: make(chan struct{}),
 		usage: budget.NewUsage(), listed: map[string]bool{}, notify: func(labels.Set, time.Duration) {},

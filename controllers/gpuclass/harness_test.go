@@ -26,7 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/kube/podcache"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 
@@ -69,7 +69,7 @@ func (h *harness) start() *harness {
 		}
 		return nil
 	})
-	pods, err := podcache.Setup(mgr)
+	pods, err := trimcache.SetupPods(mgr)
 	h.check(err)
 	h.check(Setup(mgr, Options{Namespace: h.name, Pods: pods, gather: h.gather}))
 	h.stop = controlplane.Run(h, mgr)

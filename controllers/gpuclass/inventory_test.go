@@ -19,7 +19,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/kube/podcache"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 
@@ -59,12 +59,12 @@ func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
 	core, err := corev1client.NewForConfig(plane.Config)
 	h.check(err)
 	var changes atomic.Int64
-	pods := podcache.New(core.Pods(""))
-	i := newInventory(core.Nodes(), pods, func() { changes.Add(1) })
+	nodes, pods := trimcache.New[corev1.Node](core.Nodes()), trimcache.New[corev1.Pod](core.Pods(""))
+	i := newInventory(nodes, pods, func() { changes.Add(1) })
 	i.start()
-	stopPods, stopNodes := controlplane.Run(h, pods), controlplane.Run(h, i)
-	listed := func() int64 { return int64(len(i.nodesWithDevices()) + len(i.pods.List())) }
-	h.eventually("the first list", func() bool { return i.synced() && changes.Load() == listed()+1 })
+	stopPods, stopNodes := controlplane.Run(h, pods), controlplane.Run(h, nodes)
+	listed := func() int64 { return int64(len(i.nodes.List()) + len(i.pods.List())) }
+	h.eventually("the first list", func() bool { return i.synced() && changes.Load() == listed() })
 	before := listed()
 
 	h.patch(node, `{"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]}}`)
@@ -78,7 +78,7 @@ func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
 	h.eventually("the new node and pod", func() bool { return listed() == before+2 })
 	stopPods()
 	stopNodes()
-	if got := changes.Load() - (before + 1); got != 2 {
+	if got := changes.Load() - before; got != 2 {
 		t.Errorf("%d changes, want only those of the new node and its pod", got)
 	}
 }
@@ -143,7 +143,7 @@ func TestALargeClusterTakesLittleMemory(t *testing.T) {
 			t.Errorf("that is more than %d MiB", limit>>20)
 		}
 	}
-	podCache := podcache.New(olderServer[*corev1.PodList]{pods, func(from, to int, position metav1.ListMeta) *corev1.PodList {
+	podCache := trimcache.New[corev1.Pod](olderServer[*corev1.PodList]{pods, func(from, to int, position metav1.ListMeta) *corev1.PodList {
 		list := &corev1.PodList{ListMeta: position}
 		for n := from; n < to; n++ {
 			list.Items = append(list.Items, h.largePod(n, n%nodes))
@@ -153,19 +153,20 @@ func TestALargeClusterTakesLittleMemory(t *testing.T) {
 		}
 		return list
 	}})
-	i := newInventory(olderServer[*corev1.NodeList]{nodes, func(from, to int, position metav1.ListMeta) *corev1.NodeList {
+	nodeCache := trimcache.New[corev1.Node](olderServer[*corev1.NodeList]{nodes, func(from, to int, position metav1.ListMeta) *corev1.NodeList {
 		list := &corev1.NodeList{ListMeta: position}
 		for n := from; n < to; n++ {
 			list.Items = append(list.Items, h.largeNode(n))
 		}
 		return list
-	}}, podCache, func() {})
+	}})
+	i := newInventory(nodeCache, podCache, func() {})
 	i.start()
 	controlplane.Run(h, podCache)
-	controlplane.Run(h, i)
+	controlplane.Run(h, nodeCache)
 	h.eventually("the first list", i.synced)
 	measure("when all is listed")
-	got := count([]v1alpha1.GPUClass{{Spec: v1alpha1.GPUClassSpec{ResourceName: h.gpu}}}, i.nodesWithDevices(), i.pods.List())[0]
+	got := count([]v1alpha1.GPUClass{{Spec: v1alpha1.GPUClassSpec{ResourceName: h.gpu}}}, i.nodes.List(), i.pods.List())[0]
 	if got.total != 8*nodes || got.free != 8*nodes-pods {
 		t.Errorf("%d of %d are free, want %d of %d", got.free, got.total, 8*nodes-pods, 8*nodes)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,9 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
+
+// syncInterval is how often a pass checks whether the nodes and pods have been listed.
+const syncInterval = 100 * time.Millisecond
 
 type reconciler struct {
 	client    client.Client
@@ -33,12 +37,12 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	}
 	r.inventory.start()
 	if !r.inventory.synced() {
-		// Half a list would give wrong numbers. The inventory asks for a pass when it is complete.
-		return reconcile.Result{}, nil
+		// Half a list would give wrong numbers.
+		return reconcile.Result{RequeueAfter: syncInterval}, nil
 	}
 	r.licenses.beginPass()
 	var errs []error
-	for i, t := range count(classes.Items, r.inventory.nodesWithDevices(), r.inventory.pods.List()) {
+	for i, t := range count(classes.Items, r.inventory.nodes.List(), r.inventory.pods.List()) {
 		class := &classes.Items[i]
 		license, err := r.licenses.condition(ctx, class.Spec.License)
 		errs = append(errs, err, r.writeStatus(ctx, class, statusOf(class, t, license)))

@@ -8,8 +8,6 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
@@ -23,12 +21,8 @@ type device struct {
 	count int64
 }
 
-// record is all that is kept of a node or a pod, and never changes once it is made. A node that no
-// class could count leaves only its name.
+// record is all that is kept of a node or a pod. It never changes once it is made.
 type record struct {
-	metav1.TypeMeta
-	metav1.ObjectMeta
-
 	// node is the node's own name, or the one that the pod is bound to.
 	node string
 	// devices are what a node offers or a pod requests.
@@ -36,9 +30,6 @@ type record struct {
 	labels  []label
 	taints  []corev1.Taint
 }
-
-// DeepCopyObject may share the slices, since nothing writes to them.
-func (r *record) DeepCopyObject() runtime.Object { return new(*r) }
 
 func (r *record) count(name corev1.ResourceName) int64 {
 	for _, d := range r.devices {
@@ -49,7 +40,7 @@ func (r *record) count(name corev1.ResourceName) int64 {
 	return 0
 }
 
-func (r *record) countsLike(other *record) bool {
+func (r *record) equal(other *record) bool {
 	return r.node == other.node && slices.Equal(r.devices, other.devices) &&
 		slices.Equal(r.labels, other.labels) && slices.Equal(r.taints, other.taints)
 }
@@ -65,27 +56,16 @@ func podRecord(p *corev1.Pod) *record {
 	return nil
 }
 
-// trimNode turns a node into its record, and leaves a record as it is.
-func trimNode(object any) (any, error) {
-	if node, ok := object.(*corev1.Node); ok {
-		return nodeRecord(node), nil
-	}
-	return object, nil
-}
-
+// nodeRecord is nil unless the node is Ready, schedulable, and offers a device.
 func nodeRecord(node *corev1.Node) *record {
-	r := &record{ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion}}
 	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
-	if !ready || node.Spec.Unschedulable {
-		return r
+	devices := devicesIn(node.Status.Allocatable)
+	if !ready || node.Spec.Unschedulable || devices == nil {
+		return nil
 	}
-	r.devices = devicesIn(node.Status.Allocatable)
-	if r.devices == nil {
-		return r
-	}
-	r.node, r.labels = node.Name, intern(node.Labels)
+	r := &record{node: node.Name, devices: devices, labels: intern(node.Labels)}
 	for _, taint := range node.Spec.Taints {
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule {
 			taint.TimeAdded = nil

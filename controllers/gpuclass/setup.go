@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -20,7 +21,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
-	"github.com/usher-k8s/usher/internal/kube/podcache"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -36,7 +37,7 @@ type Options struct {
 	// Namespace is Usher's own, which holds the licence Secrets.
 	Namespace string
 	// Pods is subscribed to once a class exists.
-	Pods *podcache.Cache
+	Pods *trimcache.Cache[corev1.Pod]
 
 	// gather is how long changes to nodes and pods collect before a pass. Tests shorten it.
 	gather time.Duration
@@ -51,6 +52,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	if err != nil {
 		return fmt.Errorf("creating the client for nodes: %w", err)
 	}
+	nodes := trimcache.New[corev1.Node](core.Nodes())
 	secrets, err := metacache.New(mgr, metacache.In(o.Namespace))
 	if err != nil {
 		return err
@@ -59,7 +61,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		events:    mgr.GetEventRecorder("usher.dev/" + controllerName),
-		inventory: newInventory(core.Nodes(), o.Pods, changed),
+		inventory: newInventory(nodes, o.Pods, changed),
 		licenses:  &licenses{namespace: o.Namespace, cached: secrets, live: mgr.GetAPIReader()},
 	}
 	err = builder.ControllerManagedBy(mgr).
@@ -68,7 +70,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), handler.EnqueueRequestsFromMapFunc(r.forSecret))).
 		WatchesRawSource(changes).
 		Complete(telemetry.Reconciler(controllerName, &v1alpha1.GPUClass{}, r))
-	return errors.Join(err, mgr.Add(r.inventory))
+	return errors.Join(err, mgr.Add(nodes))
 }
 
 // classHandler starts a pass at once for a new spec. A new status needs one too, since the last

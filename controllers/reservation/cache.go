@@ -18,8 +18,8 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/kube/paged"
-	"github.com/usher-k8s/usher/internal/kube/podcache"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
 const (
@@ -69,13 +69,13 @@ func trim(object any) (any, error) {
 
 // newPlaceholderStore takes pods only from the placeholders' namespace. Elsewhere, any tenant could
 // give a pod a placeholder's label.
-func newPlaceholderStore(namespace string) *podcache.Store[corev1.Pod] {
-	return podcache.NewStore(func(pod *corev1.Pod) *corev1.Pod {
+func newPlaceholderStore(namespace string) *trimcache.Store[corev1.Pod, corev1.Pod] {
+	return trimcache.NewStore(func(pod *corev1.Pod) *corev1.Pod {
 		if _, owned := placeholder.OwnerOf(pod); !owned || pod.Namespace != namespace {
 			return nil
 		}
 		return trimPlaceholder(pod)
-	}, podcache.Indexes[corev1.Pod]{
+	}, trimcache.Indexes[corev1.Pod]{
 		byRequest: func(pod *corev1.Pod) string { return ownerOf(pod).String() },
 		byNode:    func(pod *corev1.Pod) string { return pod.Spec.NodeName },
 	})

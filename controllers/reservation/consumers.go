@@ -10,11 +10,11 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/kube/podcache"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
-func newConsumerStore() *podcache.Store[corev1.Pod] {
-	return podcache.NewStore(trimConsumer, podcache.Indexes[corev1.Pod]{
+func newConsumerStore() *trimcache.Store[corev1.Pod, corev1.Pod] {
+	return trimcache.NewStore(trimConsumer, trimcache.Indexes[corev1.Pod]{
 		byRequest: func(pod *corev1.Pod) string { return requestOf(pod).String() },
 	})
 }

@@ -23,8 +23,8 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/controllers/reservation"
-	"github.com/usher-k8s/usher/internal/kube/podcache"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 
@@ -78,7 +78,7 @@ func (f *fixture) start() (stop func()) {
 		}
 		return f.noteWrite(r.Method + " " + r.URL.Path)
 	})
-	pods, err := podcache.Setup(mgr)
+	pods, err := trimcache.SetupPods(mgr)
 	f.must(err)
 	f.options.Pods = pods
 	f.must(reservation.Setup(mgr, f.options))

@@ -18,8 +18,8 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
-	"github.com/usher-k8s/usher/internal/kube/podcache"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
 type writer interface {
@@ -32,8 +32,8 @@ type reconciler struct {
 	// cached has requests and Nodes. It and placeholders are complete once serving is true.
 	cached       client.Reader
 	serving      atomic.Bool
-	placeholders *podcache.Store[corev1.Pod]
-	consumers    *podcache.Store[corev1.Pod]
+	placeholders *trimcache.Store[corev1.Pod, corev1.Pod]
+	consumers    *trimcache.Store[corev1.Pod, corev1.Pod]
 	live         client.Reader
 	recorder     events.EventRecorder
 	clock        clock.PassiveClock

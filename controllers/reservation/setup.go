@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -23,8 +24,8 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
-	"github.com/usher-k8s/usher/internal/kube/podcache"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -36,7 +37,7 @@ const (
 // Options configures the controller. A zero field means its default, but Pods is required.
 type Options struct {
 	// Pods is subscribed to from the start, since a gated pod needs an answer even with no request.
-	Pods *podcache.Cache
+	Pods *trimcache.Cache[corev1.Pod]
 
 	// Namespace holds the placeholders. The default is usher-reservations.
 	Namespace string
@@ -103,7 +104,7 @@ func Setup(mgr manager.Manager, o Options) error {
 }
 
 // run is called only on the leader, so no other replica caches Nodes.
-func (r *reconciler) run(ctx context.Context, mgr manager.Manager, pods *podcache.Cache) error {
+func (r *reconciler) run(ctx context.Context, mgr manager.Manager, pods *trimcache.Cache[corev1.Pod]) error {
 	options := controller.Options{
 		Reconciler: telemetry.Reconciler(controllerName, &provreqv1.ProvisioningRequest{}, r), MaxConcurrentReconciles: workers,
 		// Pods wait on a retry, so the back-off stays far below the default's quarter of an hour.

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/usher-k8s/usher/internal/kube/podcache"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
 // coalesce gathers a burst of events, such as a thousand pods being bound, into
@@ -39,7 +39,7 @@ func (r *reconciler) sources(objects cache.Cache) []source.Source {
 }
 
 // watchPods enqueues the request of each consumer or placeholder that changes, or stops being one.
-func (r *reconciler) watchPods(pods *podcache.Cache) source.Source {
+func (r *reconciler) watchPods(pods *trimcache.Cache[corev1.Pod]) source.Source {
 	return source.Func(func(_ context.Context, q queue) error {
 		r.consumers.OnChange = func(before, after *corev1.Pod) {
 			// A change may move a consumer from one request to another.

@@ -1,4 +1,4 @@
-package podcache
+package trimcache
 
 import (
 	"fmt"
@@ -40,10 +40,10 @@ func TestStore(t *testing.T) {
 	list := func(pods ...*corev1.Pod) error {
 		var listing []any
 		for _, pod := range pods {
-			listed, _ := fanOut{s}.Transformer()(pod)
+			listed, _ := fanOut[corev1.Pod]{s}.Transformer()(pod)
 			listing = append(listing, listed)
 		}
-		return fanOut{s}.Replace(listing, "1")
+		return fanOut[corev1.Pod]{s}.Replace(listing, "1")
 	}
 	if s.HasSynced() {
 		t.Error("the store has synced before a listing")

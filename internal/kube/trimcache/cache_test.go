@@ -1,4 +1,4 @@
-package podcache
+package trimcache
 
 import (
 	"context"
@@ -91,8 +91,8 @@ func (s *server) onlyWatch(t *testing.T) *watch.RaceFreeFakeWatcher {
 	return open[0]
 }
 
-func start(t *testing.T, s *server) *Cache {
-	c := New(s)
+func start(t *testing.T, s *server) *Cache[corev1.Pod] {
+	c := New[corev1.Pod](s)
 	go func() {
 		if err := c.Start(t.Context()); err != nil {
 			t.Error(err)
@@ -182,7 +182,7 @@ func TestSubscribersShareOneWatchAndKnowTheirVersion(t *testing.T) {
 
 func TestOneSubscribersErrorHidesNoEventFromTheNext(t *testing.T) {
 	failing, next := &recorder{err: errors.New("broken")}, &recorder{}
-	if err := (fanOut{failing, next}).Update(newPod("a", 1)); !errors.Is(err, failing.err) {
+	if err := (fanOut[corev1.Pod]{failing, next}).Update(newPod("a", 1)); !errors.Is(err, failing.err) {
 		t.Errorf("the error is %v", err)
 	}
 	if diff := cmp.Diff([]string{"update a at 1"}, next.calls); diff != "" {
