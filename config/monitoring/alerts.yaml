@@ -1,4 +1,4 @@
-# Prometheus alert rules for Usher. docs/reference/metrics.md says how to load them.
+# Prometheus alert rules for Usher. docs/guides/monitoring.md says how to load them.
 groups:
 - name: usher-admission
   rules:
