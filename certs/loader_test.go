@@ -13,10 +13,7 @@ import (
 
 func loaded(t *testing.T, s *simulation) *loader {
 	t.Helper()
-	expiry, err := registerExpiryGauge()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expiry := expiryGauge()
 	l := &loader{source: &Source{clock: s.clock}, expiry: expiry, log: logr.Discard()}
 	if l.source.Ready(nil) == nil || l.source.CABundle() != nil {
 		t.Error("an empty Source is ready or has a bundle")
@@ -60,10 +57,7 @@ func TestExpiryMetric(t *testing.T) {
 	s := newSimulation(t)
 	loaded(t, s)
 	// A second registration must return the gauge that the first one set.
-	gauge, err := registerExpiryGauge()
-	if err != nil {
-		t.Fatal(err)
-	}
+	gauge := expiryGauge()
 	for label, lifetime := range map[string]time.Duration{"ca": s.caLifetime, "serving": s.leafLifetime} {
 		if got, want := testutil.ToFloat64(gauge.WithLabelValues(label)), float64(epoch.Add(lifetime).Unix()); got != want {
 			t.Errorf("%s: got %.0f, want %.0f", label, got, want)

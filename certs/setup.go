@@ -64,13 +64,9 @@ func Setup(mgr ctrl.Manager, o Options) (*Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the client for certificates: %w", err)
 	}
-	expiry, err := registerExpiryGauge()
-	if err != nil {
-		return nil, err
-	}
 	log := mgr.GetLogger().WithName("certs").WithValues("secret", o.Secret.String())
 	source := &Source{secret: o.Secret, clock: o.Clock}
-	if err := mgr.Add(&loader{api: api, source: source, expiry: expiry, log: log}); err != nil {
+	if err := mgr.Add(&loader{api: api, source: source, expiry: expiryGauge(), log: log}); err != nil {
 		return nil, fmt.Errorf("adding the certificate loader: %w", err)
 	}
 	if !o.Issue {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
@@ -32,11 +33,9 @@ const (
 var tracer atomic.Pointer[trace.Tracer]
 
 var buildInfo = sync.OnceValue(func() *prometheus.GaugeVec {
-	gauge := prometheus.NewGaugeVec(prometheus.GaugeOpts{
+	return promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "usher_build_info", Help: "Always 1. It tells Usher's processes from other controllers.",
 	}, []string{"version"})
-	metrics.Registry.MustRegister(gauge)
-	return gauge
 })
 
 // Start exports the version as a metric, and turns tracing on if the OTEL_* variables ask for it.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -64,9 +65,7 @@ func Read(ctx context.Context, c client.Reader, namespace string) (*Status, erro
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	for _, limits := range budgets {
-		s.Budgets = append(s.Budgets, limits...)
-	}
+	s.Budgets = append(s.Budgets, slices.Concat(budgets...)...)
 	for i, err := range errs {
 		if apierrors.IsForbidden(err) {
 			s.Forbidden = append(s.Forbidden, sections[i].resource)
@@ -83,7 +82,7 @@ func Read(ctx context.Context, c client.Reader, namespace string) (*Status, erro
 	return s, nil
 }
 
-// collect holds one page of whole objects at a time.
+// collect converts objects as they are listed, so that few are held whole.
 func collect[O client.Object, T any](
 	ctx context.Context, c client.Reader, namespace string, empty client.ObjectList, convert func(O) T, into *[]T,
 ) error {

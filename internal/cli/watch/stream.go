@@ -5,16 +5,19 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/pager"
 )
 
 const (
@@ -24,9 +27,9 @@ const (
 	watchTimeout = 5 * time.Minute
 	// settleTime is how long a watch without events must last to count as working.
 	settleTime = time.Second
-	minRetry   = 100 * time.Millisecond
-	maxRetry   = 5 * time.Second
 )
+
+var retryBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: math.MaxInt, Cap: 5 * time.Second}
 
 var errClosed = errors.New("the watch was closed at once")
 
@@ -39,7 +42,7 @@ type stream struct {
 	known map[types.NamespacedName]*summary
 	// version is how far known is up to date. It is empty when only a list can tell what changed.
 	version string
-	retry   time.Duration
+	backoff wait.Backoff
 	worked  bool
 	// regain is set during an outage.
 	regain func()
@@ -73,10 +76,9 @@ func (s *stream) follow(ctx context.Context) error {
 		default:
 			s.fail("the connection", err)
 		}
-		s.retry = min(max(2*s.retry, minRetry), maxRetry)
 		select {
 		case <-ctx.Done():
-		case <-time.After(wait.Jitter(s.retry, 0.2)):
+		case <-time.After(s.backoff.Step()):
 		}
 	}
 }
@@ -91,27 +93,28 @@ func (s *stream) succeed() {
 	if s.regain != nil {
 		s.regain()
 	}
-	s.regain, s.retry, s.worked = nil, 0, true
+	s.regain, s.backoff, s.worked = nil, retryBackoff, true
 }
 
 // list reports how the stored objects differ from the known ones. If it fails, it has reported nothing.
 func (s *stream) list(ctx context.Context, seen Seen) error {
 	stored := map[types.NamespacedName]*summary{}
 	var version string
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+		defer cancel()
 		page, err := s.client.List(ctx, options)
-		cancel()
-		if err != nil {
-			return err
+		if err == nil {
+			version = page.GetResourceVersion()
 		}
-		for i := range page.Items {
-			object := summarize(&page.Items[i])
-			stored[object.key] = object
-		}
-		if version, options.Continue = page.GetResourceVersion(), page.GetContinue(); options.Continue == "" {
-			break
-		}
+		return page, err
+	}}
+	if err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		object := summarize(item.(*unstructured.Unstructured))
+		stored[object.key] = object
+		return nil
+	}); err != nil {
+		return err
 	}
 
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(s.known)), maps.Keys(stored))

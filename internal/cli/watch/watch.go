@@ -64,7 +64,7 @@ func (w *watcher) open(ctx context.Context, client dynamic.Interface) (streams [
 	var names, forbidden []string
 	var refusal error
 	for _, kind := range w.Kinds {
-		s := &stream{watcher: w, kind: kind, client: client.Resource(kind.resource()), known: map[types.NamespacedName]*summary{}}
+		s := &stream{watcher: w, kind: kind, backoff: retryBackoff, client: client.Resource(kind.resource()), known: map[types.NamespacedName]*summary{}}
 		if kind.Namespaced {
 			s.client = client.Resource(kind.resource()).Namespace(w.Namespace)
 		}

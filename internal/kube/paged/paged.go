@@ -9,13 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const pageSize = 250
 
-// Trimmed lists the latest version in pages, and trims each before it asks for the next. It serves
-// where the API server cannot stream a list: a reflector would ask for resource version 0, at which
+// Trimmed gives a reflector's pager the latest version in pages that are already trimmed. It is for
+// an API server that cannot stream a list: the reflector would ask for resource version 0, at which
 // the server ignores the limit, and hold every object whole before it trims one.
 func Trimmed(source toolscache.ListerWatcherWithContext, trim toolscache.TransformFunc) *toolscache.ListWatch {
 	return &toolscache.ListWatch{
@@ -43,16 +44,12 @@ func Trimmed(source toolscache.ListerWatcherWithContext, trim toolscache.Transfo
 	}
 }
 
-// Each visits the objects of empty's kind in a namespace, and holds only size of them at a time.
+// Each visits the objects of empty's kind in a namespace. It holds two pages of size objects at a
+// time: the one that it visits, and the next.
 func Each(ctx context.Context, reader client.Reader, namespace string, empty client.ObjectList, size int64, visit func(runtime.Object) error) error {
-	for next := ""; ; {
+	pages := pager.ListPager{PageSize: size, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 		page := empty.DeepCopyObject().(client.ObjectList)
-		if err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(size), client.Continue(next)); err != nil {
-			return err
-		}
-		err := meta.EachListItem(page, visit)
-		if next = page.GetContinue(); err != nil || next == "" {
-			return err
-		}
-	}
+		return page, reader.List(ctx, page, client.InNamespace(namespace), client.Limit(o.Limit), client.Continue(o.Continue))
+	}}
+	return pages.EachListItem(ctx, metav1.ListOptions{}, visit)
 }

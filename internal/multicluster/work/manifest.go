@@ -5,6 +5,7 @@
 package work
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -57,7 +58,7 @@ func (m Manifest) Identifier() v1alpha1.ManifestIdentifier {
 // Decode returns the manifests that name an object, in order, and the faults of the others.
 func Decode(w *v1alpha1.Work) (manifests []Manifest, errs field.ErrorList) {
 	for i, raw := range w.Spec.Manifests {
-		m := Manifest{Unstructured: &unstructured.Unstructured{}, Ordinal: i, Namespace: w.Namespace}
+		m := Manifest{Unstructured: &unstructured.Unstructured{}, Ordinal: i}
 		if err := json.Unmarshal(raw.Raw, &m.Object); err != nil || m.Object == nil {
 			errs = append(errs, invalid(m.Path(), "is not an object; write a manifest with apiVersion, kind and metadata.name")...)
 			continue
@@ -69,9 +70,7 @@ func Decode(w *v1alpha1.Work) (manifests []Manifest, errs field.ErrorList) {
 		if errs = append(errs, faults...); len(faults) > 0 {
 			continue
 		}
-		if namespace := m.GetNamespace(); namespace != "" {
-			m.Namespace = namespace
-		}
+		m.Namespace = cmp.Or(m.GetNamespace(), w.Namespace)
 		manifests = append(manifests, m)
 	}
 	return manifests, errs

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -60,9 +61,7 @@ func (m Manifest) secretData() map[string]string {
 		values[key] = string(decoded)
 	}
 	plain, _ := stringMap(m, "stringData")
-	for key, value := range plain {
-		values[key] = value
-	}
+	maps.Copy(values, plain)
 	return values
 }
 
