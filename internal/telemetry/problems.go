@@ -47,7 +47,8 @@ func (p *problems) Handle(err error) {
 	}
 }
 
-// Error drops the keys and values, in which the SDK quotes its input.
+// Error drops the keys and values, in which the SDK quotes its input. An error about a header quotes
+// it too, and only the text of the log line tells such an error from others.
 func (p *problems) Error(err error, message string, _ ...any) {
 	if strings.Contains(message, "header") {
 		err = errors.New("OTEL_EXPORTER_OTLP_HEADERS takes key=value,key=value with percent-encoded values")

@@ -46,7 +46,7 @@ func (d *decoder) decodeCustom(data []byte) map[string]any {
 	pruning.Prune(object, s, true)
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, s)
 	if err := objectmeta.Coerce(nil, object, s, false, false); err != nil {
-		d.adopt(field.ErrorList{err}, object)
+		d.addErrors(field.ErrorList{err}, object)
 		return nil
 	}
 	defaulting.Default(object, s)

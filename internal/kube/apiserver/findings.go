@@ -64,8 +64,8 @@ func isEncrypted(value any) bool {
 	return strings.HasPrefix(text, "ENC[") && strings.HasSuffix(text, "]")
 }
 
-// adopt takes errors as Kubernetes' libraries make them, about object.
-func (f *Findings) adopt(errs field.ErrorList, object map[string]any) {
+// addErrors takes errors as Kubernetes' libraries make them, about object.
+func (f *Findings) addErrors(errs field.ErrorList, object map[string]any) {
 	// Beside a wrong type, whatever else the value breaks is noise. True means reported.
 	mistyped := map[string]bool{}
 	for _, err := range errs {
@@ -107,14 +107,25 @@ var (
 	wrongType  = regexp.MustCompile(`^must be of type ([\w,-]+): "(.*)"$`)
 )
 
-func explain(err *field.Error) string {
-	detail := err.Detail
+// parseDetail is the one place that reads the OpenAPI validator's text. Only that text has the bound
+// or the type that a value misses, and the path of a failed oneOf, anyOf, allOf or not. It returns
+// such a path, and the message without it.
+func parseDetail(err *field.Error) (path, detail string) {
+	detail = err.Detail
 	if match := quotedPath.FindStringSubmatch(detail); match != nil {
-		return match[2]
+		return match[1], match[2]
 	}
 	if strings.Contains(detail, " in body ") {
 		detail = strings.Replace(inBody.ReplaceAllString(detail, ""), "should ", "must ", 1)
 	}
+	if match := wrongType.FindStringSubmatch(detail); match != nil && err.Type == field.ErrorTypeTypeInvalid {
+		return "", explainType(match[1], match[2])
+	}
+	return "", detail
+}
+
+func explain(err *field.Error) string {
+	_, detail := parseDetail(err)
 	switch err.Type {
 	case field.ErrorTypeRequired:
 		return "is required; " + cmp.Or(detail, "add it")
@@ -124,10 +135,6 @@ func explain(err *field.Error) string {
 		return cmp.Or(detail, "repeats an earlier entry; remove or rename one of them")
 	case field.ErrorTypeTooMany:
 		return fmt.Sprintf("has %v entries; %s", err.BadValue, detail)
-	case field.ErrorTypeTypeInvalid:
-		if match := wrongType.FindStringSubmatch(detail); match != nil {
-			return explainType(match[1], match[2])
-		}
 	}
 	return cmp.Or(detail, err.Type.String())
 }

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -11,11 +12,8 @@ import (
 
 // locate finds the field that an error is about. One about the whole object goes to its spec.
 func locate(err *field.Error, object map[string]any) fieldpath.Path {
-	text := strings.TrimPrefix(err.Field, "<nil>")
-	if match := quotedPath.FindStringSubmatch(err.Detail); match != nil && text == "" {
-		text = match[1]
-	}
-	if path := resolve(text, object); len(path) > 0 {
+	quoted, _ := parseDetail(err)
+	if path := resolve(cmp.Or(strings.TrimPrefix(err.Field, "<nil>"), quoted), object); len(path) > 0 {
 		return path
 	}
 	if _, ok := object["spec"]; ok {

@@ -79,7 +79,7 @@ func (d *decoder) prepareCustom(object, old map[string]any) (map[string]any, err
 	if prepared["metadata"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(metadata); err != nil {
 		return nil, err
 	}
-	d.adopt(validateMetadata(d.kind, metadata, old == nil), prepared)
+	d.addErrors(validateMetadata(d.kind, metadata, old == nil), prepared)
 	if d.kind.custom != nil {
 		d.validateCustom(prepared, old)
 	}
@@ -108,8 +108,8 @@ func (d *decoder) prepareBuiltIn(object, old map[string]any) (map[string]any, er
 	if err != nil {
 		return nil, err
 	}
-	d.adopt(validateMetadata(d.kind, typed, old == nil), prepared)
-	d.adopt(validateBuiltIn(typed, stored), prepared)
+	d.addErrors(validateMetadata(d.kind, typed, old == nil), prepared)
+	d.addErrors(validateBuiltIn(typed, stored), prepared)
 	return prepared, nil
 }
 

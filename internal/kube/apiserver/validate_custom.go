@@ -41,11 +41,11 @@ func (d *decoder) validateCustom(object, old map[string]any) {
 	if old == nil || len(listtype.ValidateListSetsAndMaps(nil, c.structural, old)) == 0 {
 		errs = append(errs, listtype.ValidateListSetsAndMaps(nil, c.structural, object)...)
 	}
-	d.adopt(errs, object)
+	d.addErrors(errs, object)
 
 	if !slices.ContainsFunc(errs, blocksRules) {
 		ruleErrs, _ := c.rules().Validate(ctx, nil, c.structural, object, oldSelf, celconfig.RuntimeCELCostBudget, ruleOptions...)
-		d.adopt(ruleErrs, object)
+		d.addErrors(ruleErrs, object)
 	} else if len(d.Errors) == 0 && !d.stopped() && c.rules() != nil {
 		d.Warnings = append(d.Warnings, "encrypted values kept the CRD's validation rules from being checked")
 	}

@@ -67,6 +67,7 @@ func newProgram(text string) (*program, error) {
 	}
 	ast, issues := e.Compile(text)
 	if issues.Err() != nil {
+		// CEL has only text for an issue, and that names a container, which these expressions never have.
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("does not compile: line %d, column %d: %s; write CEL that reads `object`",
 			first.Location.Line(), first.Location.Column()+1, strings.TrimSuffix(first.Message, " (in container '')"))

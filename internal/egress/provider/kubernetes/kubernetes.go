@@ -161,13 +161,15 @@ func (k *kubernetes) list(ctx context.Context, lists ...client.ObjectList) error
 	return nil
 }
 
+// failure marks err with the provider's error of its kind. It is the one place that reads the API
+// server's text: a refusal by a ResourceQuota, by authorization and by any admission plugin all have
+// the reason Forbidden, and no cause.
 func failure(err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case apierrors.IsTooManyRequests(err):
 		return fmt.Errorf("%w: %w", provider.ErrThrottled, err)
-	// Only its text tells a ResourceQuota's refusal, or RBAC's, from any other.
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota"):
 		return fmt.Errorf("%w: %w", provider.ErrQuota, err)
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "):

@@ -97,7 +97,7 @@ func (d *Document) parseYAML() (root *yaml.Node, surplus bool, problem *Problem)
 	if err := decoder.Decode(&tree); errors.Is(err, io.EOF) {
 		return nil, false, nil
 	} else if err != nil {
-		return nil, false, d.syntaxProblem(err)
+		return nil, false, d.syntaxProblem(parseSyntaxError(err))
 	}
 	root = tree.Content[0]
 	if starts := parserLines(text); starts != nil {

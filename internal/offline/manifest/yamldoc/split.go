@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
-	"strings"
+	"slices"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -149,14 +149,20 @@ func (s *splitter) takeBrokenJSON(err error) {
 	at, length := s.at, len(s.rest)
 	message := "invalid JSON: the value that starts here is never closed; add the missing bracket or quote"
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		offset := min(max(int(syntax.Offset)-1, 0), len(s.rest))
+		offset := min(max(int(syntax.Offset)-1, 0), len(s.rest)-1)
 		at = at.after(s.rest[:offset])
 		from := max(offset-1, 0)
 		length = from + lengthUntil(s.rest[from:], "\n{")
 		message = "invalid JSON; look for a comment, or a missing or extra comma, quote or bracket here"
-		if strings.HasSuffix(syntax.Error(), "exceeded max depth") {
+		if refusedForDepth(s.rest, offset) {
 			message = tooDeep
 		}
 	}
 	s.take(length).problem = &Problem{at, message}
+}
+
+// refusedForDepth reports whether the decoder stopped at a bracket where any other value would do.
+func refusedForDepth(text []byte, offset int) bool {
+	err := json.NewDecoder(bytes.NewReader(slices.Concat(text[:offset], []byte(" 0")))).Decode(&ignored{})
+	return (text[offset] == '[' || text[offset] == '{') && errors.Is(err, io.ErrUnexpectedEOF)
 }

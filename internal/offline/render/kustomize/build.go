@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"sync"
 
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -42,7 +41,7 @@ func (k *kustomization) build(ctx context.Context) *manifest.Input {
 	products, err := k.products(ctx, tree)
 	switch {
 	case err != nil:
-		return k.explain(tree, err)
+		return manifest.Failed(k.explain(tree, err)...)
 	case len(products) == 0:
 		return manifest.Skipped(k.file.Name, "builds no objects")
 	}
@@ -162,49 +161,4 @@ func (v vettedFiles) ReadFile(path string) ([]byte, error) {
 		return data, nil
 	}
 	return nil, &fs.PathError{Op: "read", Path: path, Err: fs.ErrNotExist}
-}
-
-// buildFailures translates kustomize's errors, which cannot be shown: they quote patches and
-// literals, those of Secrets included.
-var buildFailures = []struct{ sign, cause string }{
-	{"already registered id", "two resources have the same kind, namespace and name; remove or rename one"},
-	{"failed to find unique target", "a patch matches no resource, or several; correct its kind, name or namespace"},
-	{"no resource matches strategic merge patch", "a patch matches no resource; correct its kind, name or namespace"},
-	{"operation does not apply", "a JSON patch names a path that its target lacks; correct the path"},
-	{"cannot merge or replace", "a generator merges into or replaces an object that does not exist; correct its name or behavior"},
-	{"behavior must be merge or replace", "a generator makes an object that exists already; set its behavior to merge or replace"},
-	{"invalid literal source", "a generator has a literal that is not key=value; correct it"},
-	{"security; file", "it uses a file outside its folder; move the file in, or make a base of it"},
-	{"cycle detected", "it uses a folder that contains it; move the base beside the overlay"},
-	{"expected kind", "a Component is under resources, or a base under components; move the entry"},
-	{"kustomization.yaml is empty", "a kustomization is empty; list its resources"},
-	{"missing metadata.name", "a resource or patch has no name; kustomize needs one, even with generateName"},
-}
-
-// explain prefers the mistakes in the files themselves, which come with a line.
-func (k *kustomization) explain(tree []*kustomization, err error) *manifest.Input {
-	in := &manifest.Input{}
-	for _, below := range tree {
-		for _, f := range below.resources {
-			for _, entry := range f.parsed().Entries {
-				if entry.Problem != nil {
-					in.Entries = append(in.Entries, entry)
-				}
-			}
-		}
-		for _, p := range below.patches {
-			if problem := p.problem(); problem != nil {
-				in.Entries = append(in.Entries, manifest.Entry{Problem: problem})
-			}
-		}
-	}
-	if len(in.Entries) > 0 {
-		return in
-	}
-	for _, failure := range buildFailures {
-		if strings.Contains(err.Error(), failure.sign) {
-			return manifest.Failed(yamldoc.Problemf(k.start(), "cannot be built: %s (%s)", failure.cause, k.askKustomize()))
-		}
-	}
-	return manifest.Failed(yamldoc.Problemf(k.start(), "cannot be built; %s", k.askKustomize()))
 }

@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"sync"
 
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -94,8 +93,6 @@ func kustomizationFiles(dir manifest.Path) (found []manifest.Path) {
 	return found
 }
 
-var unknownField = regexp.MustCompile(`unknown field "([\w./-]{1,63})"`)
-
 func (l *loader) readSpec(k *kustomization) *yamldoc.Problem {
 	found := kustomizationFiles(k.dir)
 	switch {
@@ -116,8 +113,8 @@ func (l *loader) readSpec(k *kustomization) *yamldoc.Problem {
 		return problem
 	}
 	if err := k.spec.Unmarshal(k.file.data); err != nil {
-		if name := unknownField.FindStringSubmatch(err.Error()); name != nil {
-			return yamldoc.Problemf(k.locateValue(name[1]), "a kustomization has no field %q here; correct or remove it", name[1])
+		if name, _ := parseError(err); name != "" {
+			return yamldoc.Problemf(k.locateValue(name), "a kustomization has no field %q here; correct or remove it", name)
 		}
 		return yamldoc.Problemf(k.start(), "is not a valid kustomization; %s", k.askKustomize())
 	}
