@@ -21,10 +21,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// patience is how long cert-manager may take over a certificate before that is an error.
-const patience = time.Minute
+// issuanceTimeout is how long cert-manager may take over a certificate before that is an error.
+const issuanceTimeout = time.Minute
 
-// waitingError is a fault only if it lasts, since every issuance passes through it.
+// waitingError is a state that every issuance passes through, so it is logged as an error only if it lasts.
 type waitingError struct{ error }
 
 // certManager asks cert-manager for a certificate and reads its answer.
@@ -47,7 +47,7 @@ type revision struct {
 
 func revisionOf(o client.Object) revision { return revision{o.GetUID(), o.GetGeneration()} }
 
-// watches leaves the CA's objects to the regular passes: they matter only at a renewal.
+// watches leaves the CA's objects to the periodic reconciles: they matter only at a renewal.
 func (m *certManager) watches() []namedWatch {
 	return []namedWatch{
 		secretWatch(m.api, types.NamespacedName{Namespace: m.namespace, Name: issuedSecret}),
@@ -55,51 +55,51 @@ func (m *certManager) watches() []namedWatch {
 	}
 }
 
-// offer returns the certificate that cert-manager last issued, if it is usable,
+// readIssued returns the certificate that cert-manager last issued, if it is usable,
 // and what is wrong, if anything. There can be both.
-func (m *certManager) offer(ctx context.Context, now time.Time) (*offer, error) {
+func (m *certManager) readIssued(ctx context.Context, now time.Time) (*issuedCert, error) {
 	// The Certificates are read first, so the Secret is at least as new as their status.
-	certificates, trouble := m.keepAll(ctx)
-	o, unusable := m.readOffer(ctx, now)
+	certificates, certManagerErr := m.applyAll(ctx)
+	o, secretErr := m.readIssuedSecret(ctx, now)
 	if o != nil {
-		o.outdated = trouble != nil || !ready(certificates[len(certificates)-1])
+		o.outdated = certManagerErr != nil || !ready(certificates[len(certificates)-1])
 	}
 	for _, c := range certificates {
-		if trouble == nil {
-			trouble = m.diagnose(ctx, c, now)
+		if certManagerErr == nil {
+			certManagerErr = m.diagnose(ctx, c, now)
 		}
 	}
-	if err := cmp.Or(trouble, unusable); err != nil {
+	if err := cmp.Or(certManagerErr, secretErr); err != nil {
 		return o, err
 	}
 	if renewal := certificates[len(certificates)-1].Status.RenewalTime; renewal != nil {
-		return o, o.lastsUntil(renewal.Time)
+		return o, o.checkValidUntil(renewal.Time)
 	}
 	return o, nil
 }
 
-func (m *certManager) readOffer(ctx context.Context, now time.Time) (*offer, error) {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+func (m *certManager) readIssuedSecret(ctx context.Context, now time.Time) (*issuedCert, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	secret, err := m.api.core.Secrets(m.namespace).Get(ctx, issuedSecret, metav1.GetOptions{})
 	if err != nil {
 		return nil, waitingError{fmt.Errorf("reading cert-manager's Secret: %w", err)}
 	}
-	o, err := newOffer(secret.Data, m.hosts, now)
+	o, err := newIssuedCert(secret.Data, m.hosts, now)
 	if err != nil {
 		return nil, fmt.Errorf("not using cert-manager's Secret %s: %w", issuedSecret, err)
 	}
 	return o, nil
 }
 
-// keepAll returns the live Certificates, the serving one last.
-func (m *certManager) keepAll(ctx context.Context) (certificates []*cmapi.Certificate, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+// applyAll applies the Issuers and Certificates, and returns the live Certificates, the serving one last.
+func (m *certManager) applyAll(ctx context.Context) (certificates []*cmapi.Certificate, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	for _, want := range m.objects {
-		live, err := m.keep(ctx, want)
+		live, err := m.apply(ctx, want)
 		if err != nil {
-			return nil, explain(fmt.Errorf("keeping %s %s: %w", want.GetObjectKind().GroupVersionKind().Kind, want.GetName(), err))
+			return nil, explainNotInstalled(fmt.Errorf("keeping %s %s: %w", want.GetObjectKind().GroupVersionKind().Kind, want.GetName(), err))
 		}
 		if c, ok := live.(*cmapi.Certificate); ok {
 			certificates = append(certificates, c)
@@ -108,8 +108,8 @@ func (m *certManager) keepAll(ctx context.Context) (certificates []*cmapi.Certif
 	return certificates, nil
 }
 
-// keep applies an object unless it is as we left it. Fields that others added stay.
-func (m *certManager) keep(ctx context.Context, want client.Object) (client.Object, error) {
+// apply applies an object unless it is as we left it. Fields that others added stay.
+func (m *certManager) apply(ctx context.Context, want client.Object) (client.Object, error) {
 	resource, _ := meta.UnsafeGuessKindToResource(want.GetObjectKind().GroupVersionKind())
 	api := m.cm.RESTClient()
 	got, err := api.Get().Namespace(m.namespace).Resource(resource.Resource).Name(want.GetName()).Do(ctx).Get()
@@ -136,7 +136,8 @@ func (m *certManager) keep(ctx context.Context, want client.Object) (client.Obje
 	return live, nil
 }
 
-func explain(err error) error {
+// explainNotInstalled says that cert-manager is missing if its kinds are not found.
+func explainNotInstalled(err error) error {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if ok && apierrors.IsNotFound(err) && ptr.Deref(status.Status().Details, metav1.StatusDetails{}).Kind != "namespaces" {
 		return fmt.Errorf("cert-manager is not installed; install it, or run Usher without its --cert-manager flags: %w", err)
@@ -153,7 +154,7 @@ func ready(c *cmapi.Certificate) bool {
 func (m *certManager) diagnose(ctx context.Context, c *cmapi.Certificate, now time.Time) error {
 	problem := "is not ready"
 	if ready(c) {
-		if c.Status.RenewalTime == nil || now.Before(c.Status.RenewalTime.Add(patience)) {
+		if c.Status.RenewalTime == nil || now.Before(c.Status.RenewalTime.Add(issuanceTimeout)) {
 			return nil
 		}
 		problem = "was due for renewal at " + c.Status.RenewalTime.UTC().Format(time.RFC3339)
@@ -168,7 +169,7 @@ func (m *certManager) diagnose(ctx context.Context, c *cmapi.Certificate, now ti
 // requestStatus describes the Certificate's open request, the only place where
 // cert-manager says that an issuer is missing or not ready. It is empty if there is none to read.
 func (m *certManager) requestStatus(ctx context.Context, c *cmapi.Certificate) string {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	requests, err := m.cm.CertificateRequests(m.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {

@@ -188,7 +188,8 @@ func (in *installation) checkOwnCA(namespace string) {
 	t.Log("The leaf is renewed")
 	writes := in.writes.Load()
 	in.renew(namespace, servingName)
-	if in.now = in.awaitPromotion(); !settled(in.now) || in.writes.Load() != writes+1 {
+	in.now = in.awaitPromotion()
+	if !settled(in.now) || in.writes.Load() != writes+1 {
 		t.Errorf("got %d CAs and %d writes, want one of each", len(in.now.trusted), in.writes.Load()-writes)
 	}
 
@@ -218,9 +219,9 @@ func (in *installation) checkNamedIssuers(namespace string) {
 	}
 
 	intermediate := in.now.chain()[1]
-	o := offer{leaf: in.now.leaf, ca: in.now.trusted[0]}
-	in.must(o.lastsUntil(intermediate.NotAfter.Add(-time.Second)))
-	if err := o.lastsUntil(intermediate.NotAfter); err == nil || !strings.Contains(err.Error(), `"intermediate" expires`) {
+	o := issuedCert{leaf: in.now.leaf, ca: in.now.trusted[0]}
+	in.must(o.checkValidUntil(intermediate.NotAfter.Add(-time.Second)))
+	if err := o.checkValidUntil(intermediate.NotAfter); err == nil || !strings.Contains(err.Error(), `"intermediate" expires`) {
 		t.Errorf("got %v for a renewal that comes too late, want the intermediate named", err)
 	}
 

@@ -293,7 +293,8 @@ func (c *cluster) await(what string, check func(state) bool) (s state) {
 		if err := c.Client.Get(c.t.Context(), c.options.Secret, &secret); err != nil {
 			return err
 		}
-		if s = decode(secret.Data); len(s.trusted) == 0 || !check(s) {
+		s = decode(secret.Data)
+		if len(s.trusted) == 0 || !check(s) {
 			return fmt.Errorf("the Secret does not have %s", what)
 		}
 		for i, r := range c.replicas {

@@ -1,7 +1,7 @@
 // Package certs gives the webhook server a certificate that the API server trusts.
 //
-// One Secret is the record. Every process loads it into a Source. The leader
-// also runs the issuer, which creates, heals and rotates the Secret and copies
+// One Secret holds the certificates. Every process loads it into a Source. The leader
+// also runs the issuer, which creates, repairs and rotates the Secret and copies
 // its CAs into the webhook configurations. The two halves share nothing but
 // the Secret's standard keys and the CAs that the Source last saw.
 //

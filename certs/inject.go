@@ -31,7 +31,7 @@ type configuration struct {
 	resource string
 }
 
-// configurations are those of the two that exist.
+// configurations are the mutating and the validating one, as far as they exist.
 type configurations []configuration
 
 func configurationWatches(api clients, name string) []namedWatch {

@@ -17,14 +17,14 @@ import (
 )
 
 const (
-	// longestSleep bounds the harm of a timer that stood still in a suspended machine.
-	longestSleep = 10 * time.Minute
-	passTimeout  = 30 * time.Second
-	firstRetry   = 100 * time.Millisecond
-	longestRetry = 10 * time.Second
+	// longestSleep limits how late a step can be when a timer stands still in a suspended machine.
+	longestSleep   = 10 * time.Minute
+	requestTimeout = 30 * time.Second
+	firstRetry     = 100 * time.Millisecond
+	longestRetry   = 10 * time.Second
 )
 
-// issuer keeps the Secret and the webhook configurations right. Its watches
+// issuer keeps the Secret and the webhook configurations up to date. Its watches
 // only wake it: it acts on live reads, so a stale cache cannot undo a rotation.
 type issuer struct {
 	api           clients
@@ -37,10 +37,10 @@ type issuer struct {
 	// certManager is nil when Usher signs for itself.
 	certManager *certManager
 
-	// trusted is since when every webhook has trusted the newest CA, and served since
+	// trusted records since when every webhook has trusted the newest CA, and served since
 	// when the Secret has had a leaf of it. A new leader knows neither and starts
-	// the wait again, which is the safe mistake.
-	trusted, served since
+	// the wait again, which only delays the rotation.
+	trusted, served heldSince
 }
 
 // NeedLeaderElection is true to spare work. Two issuers at once are still safe.
@@ -73,7 +73,7 @@ func (i *issuer) loop(ctx context.Context, changed <-chan struct{}) {
 	limiter := rate.NewLimiter(5, 20)
 	var failing failures
 	for limiter.Wait(ctx) == nil {
-		wake, err := i.pass(ctx)
+		wake, err := i.reconcile(ctx)
 		switch {
 		case err == nil:
 			failing = failures{}
@@ -87,7 +87,7 @@ func (i *issuer) loop(ctx context.Context, changed <-chan struct{}) {
 	}
 }
 
-// failures is a run of failed passes.
+// failures tracks consecutive failed reconciles.
 type failures struct {
 	since time.Time
 	retry time.Duration
@@ -100,7 +100,7 @@ func (f *failures) add(log logr.Logger, err error, now time.Time) time.Time {
 		f.since = now
 	}
 	f.retry = min(max(2*f.retry, firstRetry), longestRetry)
-	if _, waiting := errors.AsType[waitingError](err); !waiting || now.Sub(f.since) >= patience {
+	if _, waiting := errors.AsType[waitingError](err); !waiting || now.Sub(f.since) >= issuanceTimeout {
 		log.Error(err, "Cannot keep the certificates up to date", "retryIn", f.retry.String())
 	} else if err.Error() != f.cause {
 		log.Info("Waiting for cert-manager", "cause", err.Error())
@@ -109,17 +109,17 @@ func (f *failures) add(log logr.Logger, err error, now time.Time) time.Time {
 	return now.Add(f.retry)
 }
 
-// pass takes at most one step and returns when the next pass is due.
-func (i *issuer) pass(ctx context.Context) (time.Time, error) {
+// reconcile takes at most one step and returns when the next is due.
+func (i *issuer) reconcile(ctx context.Context) (time.Time, error) {
 	if i.certManager == nil {
 		return i.advance(ctx, i.selfIssue)
 	}
-	// Whatever is wrong with cert-manager, the Secret and the bundles still heal.
-	o, trouble := i.certManager.offer(ctx, i.clock.Now())
+	// Whatever is wrong with cert-manager, the Secret and the bundles are still repaired.
+	o, certManagerErr := i.certManager.readIssued(ctx, i.clock.Now())
 	wake, err := i.advance(ctx, func(s state, configs configurations, now time.Time) (plan, error) {
 		return i.promote(o, s, configs, now), nil
 	})
-	return wake, cmp.Or(err, trouble)
+	return wake, cmp.Or(err, certManagerErr)
 }
 
 func (i *issuer) selfIssue(s state, configs configurations, now time.Time) (p plan, err error) {
@@ -129,18 +129,18 @@ func (i *issuer) selfIssue(s state, configs configurations, now time.Time) (p pl
 	return p, err
 }
 
-func (i *issuer) promote(o *offer, s state, configs configurations, now time.Time) plan {
+func (i *issuer) promote(o *issuedCert, s state, configs configurations, now time.Time) plan {
 	if o == nil || o.outdated && s.leaf != nil {
-		i.trusted, i.served = since{}, since{}
+		i.trusted, i.served = heldSince{}, heldSince{}
 		return plan{state: s, wake: now.Add(longestSleep)}
 	}
-	vouches := state{trusted: []*x509.Certificate{o.ca}, leaf: s.leaf}.leafCA() != nil
-	return i.planner.follow(s, *o, i.trusted.observe(o.ca, configs.allTrust(o.ca), now), i.served.observe(o.ca, vouches, now), now)
+	signedLeaf := state{trusted: []*x509.Certificate{o.ca}, leaf: s.leaf}.leafCA() != nil
+	return i.planner.planPromotion(s, *o, i.trusted.observe(o.ca, configs.allTrust(o.ca), now), i.served.observe(o.ca, signedLeaf, now), now)
 }
 
-// advance stores and injects what decide makes of the live state.
+// advance reads the live state, asks decide for a plan, and stores and injects the result.
 func (i *issuer) advance(ctx context.Context, decide func(state, configurations, time.Time) (plan, error)) (time.Time, error) {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	// Configurations are read first. If another issuer injects a bundle newer
 	// than the Secret that we go on to read, our patch then meets a conflict.
@@ -155,7 +155,7 @@ func (i *issuer) advance(ctx context.Context, decide func(state, configurations,
 
 	now := i.clock.Now()
 	elsewhere := slices.Concat(append(configs.bundles(), decodeCertificates(i.source.CABundle()))...)
-	p, err := decide(salvage(decode(secret.Data), elsewhere, now), configs, now)
+	p, err := decide(usableState(decode(secret.Data), elsewhere, now), configs, now)
 	if err != nil || len(p.trusted) == 0 {
 		return p.wake, err
 	}
@@ -176,19 +176,19 @@ func (i *issuer) advance(ctx context.Context, decide func(state, configurations,
 	return earliest(p.wake, now.Add(longestSleep)), err
 }
 
-// since remembers from when something has held for one CA without a break.
-type since struct {
+// heldSince records since when a condition has been true of one CA without a break.
+type heldSince struct {
 	ca   *x509.Certificate
 	time time.Time
 }
 
-// observe returns that time, which is zero while it does not hold.
-func (s *since) observe(ca *x509.Certificate, holds bool, now time.Time) time.Time {
+// observe records whether the condition holds, and returns since when. That is zero while it does not.
+func (s *heldSince) observe(ca *x509.Certificate, holds bool, now time.Time) time.Time {
 	switch {
 	case !holds:
-		*s = since{}
+		*s = heldSince{}
 	case !ca.Equal(s.ca):
-		*s = since{ca, now}
+		*s = heldSince{ca, now}
 	}
 	return s.time
 }

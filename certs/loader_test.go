@@ -56,7 +56,7 @@ func TestReadyEndsWhenTheLeafExpires(t *testing.T) {
 func TestExpiryMetric(t *testing.T) {
 	s := newSimulation(t)
 	loaded(t, s)
-	// A second registration must return the gauge that the first one set.
+	// A second call must return the gauge that the first one set.
 	gauge := expiryGauge()
 	for label, lifetime := range map[string]time.Duration{"ca": s.caLifetime, "serving": s.leafLifetime} {
 		if got, want := testutil.ToFloat64(gauge.WithLabelValues(label)), float64(epoch.Add(lifetime).Unix()); got != want {

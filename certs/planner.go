@@ -38,10 +38,10 @@ func (p planner) propagation() time.Duration { return min(30*time.Second, p.leaf
 // overlap is how long replicas get to load a new leaf before the old one is distrusted.
 func (p planner) overlap() time.Duration { return min(time.Hour, p.leafLifetime/3) }
 
-// salvage returns what is usable of the stored state. Replicas go on serving
+// usableState returns what is usable of the stored state. Replicas go on serving
 // from memory when the Secret has lost its bundle, so then, and only then, the
 // CAs that are trusted elsewhere are taken in.
-func salvage(stored state, elsewhere []*x509.Certificate, now time.Time) state {
+func usableState(stored state, elsewhere []*x509.Certificate, now time.Time) state {
 	s := stored.withoutExpired(now)
 	awaitsLeaf := s.signer() != nil && s.leaf == nil
 	if s.leafCA() != nil || awaitsLeaf {
@@ -58,7 +58,7 @@ func salvage(stored state, elsewhere []*x509.Certificate, now time.Time) state {
 	return s
 }
 
-// decide returns the step that is due for a salvaged state, or else when to ask
+// decide returns the step that is due for a usable state, or else when to ask
 // again. trustedSince is since when every webhook has trusted the signer, and
 // is zero while one does not.
 func (p planner) decide(s state, trustedSince, now time.Time) (step, time.Time) {
@@ -66,7 +66,7 @@ func (p planner) decide(s state, trustedSince, now time.Time) (step, time.Time) 
 	if signer == nil {
 		return stepNewCA, now
 	}
-	next, at := p.nextUnder(signer, s, trustedSince, now)
+	next, at := p.nextWithSameCA(signer, s, trustedSince, now)
 	if rotation := renewalTime(signer); next == stepNone || !rotation.After(at) || !rotation.After(now) {
 		next, at = stepNewCA, rotation
 	}
@@ -76,8 +76,8 @@ func (p planner) decide(s state, trustedSince, now time.Time) (step, time.Time) 
 	return next, now
 }
 
-// nextUnder returns the next step that keeps the signer, and its time.
-func (p planner) nextUnder(signer *x509.Certificate, s state, trustedSince, now time.Time) (step, time.Time) {
+// nextWithSameCA returns the next step that needs no new CA, and its time.
+func (p planner) nextWithSameCA(signer *x509.Certificate, s state, trustedSince, now time.Time) (step, time.Time) {
 	hasOldCAs := len(s.trusted) > 1
 	if !signer.Equal(s.leafCA()) {
 		switch {

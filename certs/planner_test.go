@@ -42,7 +42,7 @@ func (s *simulation) run(d time.Duration) {
 	start := s.clock.Now()
 	for range 1000 {
 		now := s.clock.Now()
-		current := salvage(decode(s.data), s.injected, now)
+		current := usableState(decode(s.data), s.injected, now)
 		next, wake := s.decide(current, s.trustedSince, now)
 		current, err := s.apply(next, current, now)
 		if err == nil {

@@ -15,16 +15,16 @@ const (
 	stepPromote step = "Published cert-manager's certificate"
 )
 
-// offer is a serving certificate that someone else signed, and the one certificate to trust for it.
-type offer struct {
+// issuedCert is a serving certificate that cert-manager signed, and the one certificate to trust for it.
+type issuedCert struct {
 	leaf *tls.Certificate
 	ca   *x509.Certificate
 	// outdated says that it may not be what Usher now asks for.
 	outdated bool
 }
 
-// newOffer verifies the content of cert-manager's Secret as the API server would.
-func newOffer(data map[string][]byte, hosts []string, now time.Time) (*offer, error) {
+// newIssuedCert verifies the content of cert-manager's Secret as the API server would.
+func newIssuedCert(data map[string][]byte, hosts []string, now time.Time) (*issuedCert, error) {
 	s := decode(data)
 	if s.leaf == nil {
 		return nil, errors.New("tls.crt and tls.key are not a pair")
@@ -50,12 +50,12 @@ func newOffer(data map[string][]byte, hosts []string, now time.Time) (*offer, er
 	for _, cert := range path[:max(1, len(path)-1)] {
 		s.leaf.Certificate = append(s.leaf.Certificate, cert.Raw)
 	}
-	return &offer{leaf: s.leaf, ca: path[len(path)-1]}, nil
+	return &issuedCert{leaf: s.leaf, ca: path[len(path)-1]}, nil
 }
 
-// lastsUntil fails if a CA above the leaf expires before the leaf's renewal. cert-manager
+// checkValidUntil fails if a CA above the leaf expires before the leaf's renewal. cert-manager
 // neither shortens a certificate to fit its CA nor reissues it when the CA is renewed.
-func (o offer) lastsUntil(renewal time.Time) error {
+func (o issuedCert) checkValidUntil(renewal time.Time) error {
 	for _, ca := range append(state{leaf: o.leaf}.chain()[1:], o.ca) {
 		if expired(ca, renewal) {
 			return fmt.Errorf("the issuer's CA %q expires at %s, before cert-manager renews Certificate %s; renew the CA, then delete Secret %s",
@@ -65,11 +65,11 @@ func (o offer) lastsUntil(renewal time.Time) error {
 	return nil
 }
 
-// follow moves a salvaged state at most one step toward an offer, through the
+// planPromotion moves a usable state at most one step toward an issued certificate, through the
 // stages of a self-issued rotation. trustedSince is since when every webhook has
-// trusted the offer's CA, and servedSince since when that CA has vouched for the
-// stored leaf. Each is zero while that is not so.
-func (p planner) follow(s state, o offer, trustedSince, servedSince, now time.Time) plan {
+// trusted its CA, and servedSince since when the stored leaf has been signed by
+// that CA. Each is zero while that is not so.
+func (p planner) planPromotion(s state, o issuedCert, trustedSince, servedSince, now time.Time) plan {
 	next, step, at := s, stepNone, now
 	switch {
 	case !slices.ContainsFunc(s.trusted, o.ca.Equal):

@@ -41,7 +41,7 @@ func TestOffers(t *testing.T) {
 					data[key] = value
 				}
 			}
-			o, err := newOffer(data, append(strings.Fields(test.host), s.hosts...), epoch.Add(test.later))
+			o, err := newIssuedCert(data, append(strings.Fields(test.host), s.hosts...), epoch.Add(test.later))
 			switch {
 			case (err == nil) != (test.err == "") || err != nil && !strings.Contains(err.Error(), test.err):
 				t.Errorf("got %v, want %q", err, test.err)
@@ -54,7 +54,7 @@ func TestOffers(t *testing.T) {
 
 func TestPromotionSchedule(t *testing.T) {
 	old, issued := newSimulation(t), newSimulation(t)
-	o, err := newOffer(issued.data, issued.hosts, epoch)
+	o, err := newIssuedCert(issued.data, issued.hosts, epoch)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,7 +85,7 @@ func TestPromotionSchedule(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := old.planner
 			p.hosts = append(strings.Fields(test.host), p.hosts...)
-			if got := p.follow(test.state, *o, test.trusted, epoch, test.now); got.step != test.step || got.wake.Sub(test.now) != test.wait {
+			if got := p.planPromotion(test.state, *o, test.trusted, epoch, test.now); got.step != test.step || got.wake.Sub(test.now) != test.wait {
 				t.Errorf("got %q and a wait of %s, want %q and %s", got.step, got.wake.Sub(test.now), test.step, test.wait)
 			}
 		})
@@ -94,7 +94,7 @@ func TestPromotionSchedule(t *testing.T) {
 
 func TestAnOutdatedOfferIsOnlyALastResort(t *testing.T) {
 	old, issued := newSimulation(t), newSimulation(t)
-	o, err := newOffer(issued.data, issued.hosts, epoch)
+	o, err := newIssuedCert(issued.data, issued.hosts, epoch)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,7 +112,7 @@ func TestAWaitThatLastsBecomesAnError(t *testing.T) {
 	var isError []bool
 	log := funcr.New(func(_, line string) { isError = append(isError, strings.Contains(line, `"error"=`)) }, funcr.Options{})
 	var f failures
-	for _, after := range []time.Duration{0, time.Second, patience} {
+	for _, after := range []time.Duration{0, time.Second, issuanceTimeout} {
 		f.add(log, waitingError{errors.New("not ready")}, epoch.Add(after))
 	}
 	if diff := cmp.Diff([]bool{false, true}, isError); diff != "" {

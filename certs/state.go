@@ -48,13 +48,15 @@ func decode(data map[string][]byte) state {
 func (s state) encode() (data map[string][]byte, err error) {
 	data = map[string][]byte{caBundleKey: encodeCertificates(s.trusted...), corev1.TLSCertKey: {}, corev1.TLSPrivateKeyKey: {}}
 	if s.caKey != nil {
-		if data[caKeyKey], err = pki.EncodePKCS8PrivateKey(s.caKey); err != nil {
+		data[caKeyKey], err = pki.EncodePKCS8PrivateKey(s.caKey)
+		if err != nil {
 			return nil, fmt.Errorf("encoding the CA's key: %w", err)
 		}
 	}
 	if s.leaf != nil {
 		data[corev1.TLSCertKey] = encodeCertificates(s.chain()...)
-		if data[corev1.TLSPrivateKeyKey], err = pki.EncodePKCS8PrivateKey(s.leaf.PrivateKey); err != nil {
+		data[corev1.TLSPrivateKeyKey], err = pki.EncodePKCS8PrivateKey(s.leaf.PrivateKey)
+		if err != nil {
 			return nil, fmt.Errorf("encoding the serving key: %w", err)
 		}
 	}
@@ -86,7 +88,7 @@ func (s state) chain() []*x509.Certificate {
 	return chain
 }
 
-// leafCA returns the trusted certificate that vouches for the leaf, or nil.
+// leafCA returns the trusted certificate that the leaf chains to, or nil.
 func (s state) leafCA() *x509.Certificate {
 	chain := s.chain()
 	for i, cert := range chain {

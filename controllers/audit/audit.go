@@ -96,7 +96,7 @@ func traced(ctx context.Context, policyName string, step func(context.Context) e
 }
 
 func (a *auditor) audit(ctx context.Context, sources []v1alpha1.Policy) error {
-	telemetry.Did(ctx, "audit")
+	telemetry.RecordAction(ctx, "audit")
 	// Policies are compiled for the audit and then dropped, since audits are far apart.
 	var all, due []*policy.Policy
 	tallies := map[*policy.Policy]*tally{}

@@ -85,7 +85,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 
-	telemetry.Did(ctx, "probe")
+	telemetry.RecordAction(ctx, "probe")
 	reason, message := r.Readiness(ctx, p)
 	result := reconcile.Result{RequeueAfter: recheckInterval}
 	switch reason {

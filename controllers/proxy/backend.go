@@ -90,7 +90,7 @@ func (b *backend) create(ctx context.Context, spec provider.Spec) (provider.Inst
 	if err, known := b.full.Get(where); known {
 		return provider.Instance{}, err.(error)
 	}
-	telemetry.Did(ctx, "create instance")
+	telemetry.RecordAction(ctx, "create instance")
 	instance, err := call(b, "create", func() (provider.Instance, error) { return b.provider.Create(ctx, spec) })
 	switch {
 	case err == nil:
@@ -133,7 +133,7 @@ func (b *backend) remove(ctx context.Context, name string) (gone bool, _ error) 
 	if b.clock.Now().Before(d.due) {
 		return false, d.err
 	}
-	telemetry.Did(ctx, "delete instance")
+	telemetry.RecordAction(ctx, "delete instance")
 	_, d.err = call(b, "delete", func() (struct{}, error) { return struct{}{}, b.provider.Delete(ctx, name) })
 	if errors.Is(d.err, provider.ErrNotFound) {
 		b.deleting.Delete(name)

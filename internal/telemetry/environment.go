@@ -12,23 +12,23 @@ const (
 	protocolHTTP = "http/protobuf"
 )
 
-func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // otlpVariable reads a setting of the exporter. The variable for traces wins over the general one.
 func otlpVariable(setting string) (name, value string) {
 	name = "OTEL_EXPORTER_OTLP_TRACES_" + setting
-	if variable(name) == "" {
+	if getenv(name) == "" {
 		name = "OTEL_EXPORTER_OTLP_" + setting
 	}
-	return name, variable(name)
+	return name, getenv(name)
 }
 
 // chosenProtocol reads the variables that the SDK leaves to its user. It returns "" if tracing is off.
 func chosenProtocol() (string, error) {
-	exporter := strings.ToLower(variable("OTEL_TRACES_EXPORTER"))
+	exporter := strings.ToLower(getenv("OTEL_TRACES_EXPORTER"))
 	name, endpoint := otlpVariable("ENDPOINT")
 	switch {
-	case strings.EqualFold(variable("OTEL_SDK_DISABLED"), "true"), exporter == "none", exporter == "" && endpoint == "":
+	case strings.EqualFold(getenv("OTEL_SDK_DISABLED"), "true"), exporter == "none", exporter == "" && endpoint == "":
 		return "", nil
 	case exporter != "" && exporter != "otlp":
 		return "", fmt.Errorf("OTEL_TRACES_EXPORTER is %q; use otlp or none", exporter)

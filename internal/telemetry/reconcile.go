@@ -24,7 +24,7 @@ const maxActions = 16
 
 // Reconciler gives each call of r a span. The object is one of the kind that r's requests name,
 // and must be in kinds.Scheme. The span's action is what the call wrote through a Transport, and
-// what it told Did.
+// what it gave to RecordAction.
 func Reconciler(controller string, object runtime.Object, r reconcile.Reconciler) reconcile.Reconciler {
 	kind, err := apiutil.GVKForObject(object, kinds.Scheme())
 	utilruntime.Must(err)
@@ -36,7 +36,7 @@ func Reconciler(controller string, object runtime.Object, r reconcile.Reconciler
 		}
 		ctx, span := (*t).Start(ctx, name)
 		// A panic's value can quote anything, so only the fact is recorded.
-		p, failure := &pass{}, "panic; see the log"
+		p, failure := &reconcileRecord{}, "panic; see the log"
 		defer func() {
 			Describe(span, controller, p.action(), kind, request.NamespacedName)
 			if failure != "" {
@@ -44,8 +44,8 @@ func Reconciler(controller string, object runtime.Object, r reconcile.Reconciler
 			}
 			span.End()
 		}()
-		result, err := r.Reconcile(context.WithValue(ctx, passKey{}, p), request)
-		failure = p.explain(err)
+		result, err := r.Reconcile(context.WithValue(ctx, recordKey{}, p), request)
+		failure = p.errorText(err)
 		if result.RequeueAfter > 0 {
 			span.SetAttributes(attribute.String("requeueAfter", result.RequeueAfter.String()))
 		}
@@ -53,10 +53,10 @@ func Reconciler(controller string, object runtime.Object, r reconcile.Reconciler
 	})
 }
 
-// Did adds to the action of the current reconcile something that is no write to a cluster, such
-// as "create instance". Give a constant: actions are for grouping spans.
-func Did(ctx context.Context, action string) {
-	p, ok := ctx.Value(passKey{}).(*pass)
+// RecordAction adds a step that is not a write to a cluster, such as "create instance", to the
+// action of the current reconcile. Give a constant: actions are for grouping spans.
+func RecordAction(ctx context.Context, action string) {
+	p, ok := ctx.Value(recordKey{}).(*reconcileRecord)
 	if !ok {
 		return
 	}
@@ -68,25 +68,25 @@ func Did(ctx context.Context, action string) {
 	}
 }
 
-type passKey struct{}
+type recordKey struct{}
 
-// pass is what one reconcile has done so far.
-type pass struct {
+// reconcileRecord is what one reconcile has done so far.
+type reconcileRecord struct {
 	mu      sync.Mutex
 	actions []string
 	// secretRefused is the HTTP status of a write to a Secret that failed.
 	secretRefused string
 }
 
-func (p *pass) action() string {
+func (p *reconcileRecord) action() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return cmp.Or(strings.Join(p.actions, ", "), "none")
 }
 
-// explain withholds the text of an error that may come from a write to a Secret, since the API
+// errorText withholds the text of an error that may come from a write to a Secret, since the API
 // server and its webhooks can quote what they refuse.
-func (p *pass) explain(err error) string {
+func (p *reconcileRecord) errorText(err error) string {
 	if err == nil {
 		return ""
 	}

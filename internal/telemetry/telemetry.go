@@ -47,9 +47,9 @@ func Start(ctx context.Context, version string, log logr.Logger) (stop func(), e
 		return func() {}, err
 	}
 
-	problems := newProblems(log)
-	otel.SetErrorHandler(problems)
-	otel.SetLogger(logr.New(problems))
+	sink := newErrorSink(log)
+	otel.SetErrorHandler(sink)
+	otel.SetLogger(logr.New(sink))
 	provider, err := newProvider(ctx, protocol, version)
 	if err != nil {
 		return nil, fmt.Errorf("setting up tracing: %w", err)
@@ -59,10 +59,10 @@ func Start(ctx context.Context, version string, log logr.Logger) (stop func(), e
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
 		defer cancel()
 		if err := provider.Shutdown(ctx); err != nil {
-			problems.Handle(err)
+			sink.Handle(err)
 		}
 	}
-	if err := problems.endSetup(); err != nil {
+	if err := sink.endSetup(); err != nil {
 		stop()
 		return nil, fmt.Errorf("an OTEL_* variable has a bad value; correct or unset it: %w", err)
 	}

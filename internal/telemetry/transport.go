@@ -39,13 +39,13 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = utilnet.CloneRequest(r)
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(r.Header))
 	response, err := t.next.RoundTrip(r)
-	if p, ok := ctx.Value(passKey{}).(*pass); ok && err == nil && r.Method != http.MethodGet {
+	if p, ok := ctx.Value(recordKey{}).(*reconcileRecord); ok && err == nil && r.Method != http.MethodGet {
 		p.noteWrite(r, response)
 	}
 	return response, err
 }
 
-func (p *pass) noteWrite(r *http.Request, response *http.Response) {
+func (p *reconcileRecord) noteWrite(r *http.Request, response *http.Response) {
 	switch verb, resource := describeWrite(r); {
 	case response.StatusCode == http.StatusNotFound, response.StatusCode == http.StatusConflict:
 		// These are routine, and quote only names.
@@ -56,7 +56,7 @@ func (p *pass) noteWrite(r *http.Request, response *http.Response) {
 			p.secretRefused = http.StatusText(response.StatusCode)
 		}
 	case resource != "" && !r.URL.Query().Has("dryRun"):
-		Did(r.Context(), verb+" "+resource)
+		RecordAction(r.Context(), verb+" "+resource)
 	}
 }
 

@@ -20,7 +20,7 @@ type Budget struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// GPUClass has counts that are nil until they are made.
+// GPUClass is the capacity of a GPUClass. Its counts are nil until the controller has made them.
 type GPUClass struct {
 	Name           string `json:"name"`
 	Resource       string `json:"resource"`
@@ -52,7 +52,7 @@ func gpuClassOf(c *v1alpha1.GPUClass) GPUClass {
 func problem(conditions []metav1.Condition, generation int64) string {
 	switch ready := currentReady(conditions, generation); {
 	case ready == nil:
-		return "waiting for " + forController
+		return "waiting for " + usherController
 	case ready.Status != metav1.ConditionTrue:
 		return ready.Reason + ": " + ready.Message
 	}

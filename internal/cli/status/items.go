@@ -21,7 +21,7 @@ type Item struct {
 	// Source is who serves it: a request's class, a proxy's provider or mode, a Work's cluster.
 	Source string `json:"source"`
 	State  string `json:"state"`
-	// WaitingFor is empty once the object is ready, or over.
+	// WaitingFor is empty once the object is ready, or has ended.
 	WaitingFor string `json:"waitingFor,omitempty"`
 	// Reason and Message are those of the condition that explains the state.
 	Reason  string `json:"reason,omitempty"`
@@ -35,13 +35,13 @@ const (
 	stateSuspended = "Suspended"
 )
 
-const forController = "Usher's controller"
+const usherController = "Usher's controller"
 
 func newItem(object metav1.Object, source string) Item {
 	return Item{Namespace: object.GetNamespace(), Name: object.GetName(), Created: object.GetCreationTimestamp(), Source: source}
 }
 
-func (i Item) in(state, waitingFor string, why *metav1.Condition) Item {
+func (i Item) withState(state, waitingFor string, why *metav1.Condition) Item {
 	i.State, i.WaitingFor = state, waitingFor
 	if why != nil {
 		i.Reason, i.Message = why.Reason, why.Message
@@ -56,7 +56,7 @@ func finalizers(object metav1.Object) string {
 	return "finalizer " + strings.Join(object.GetFinalizers(), ", ")
 }
 
-// requestWaits has the reasons of the reserve class that are not a lack of capacity.
+// requestWaits maps a reason of the reserve class to what the request waits for, unless that is capacity.
 var requestWaits = map[string]string{
 	reserve.ReasonYielded:      "an older request",
 	reserve.ReasonNodeNotReady: "a node",
@@ -67,28 +67,28 @@ var requestWaits = map[string]string{
 func requestItem(r *provreqv1.ProvisioningRequest) Item {
 	item := newItem(r, r.Spec.ProvisioningClassName)
 	if r.DeletionTimestamp != nil {
-		return item.in(stateDeleting, finalizers(r), nil)
+		return item.withState(stateDeleting, finalizers(r), nil)
 	}
 	// Conditions accumulate, so the latest in a request's life comes first.
 	for _, state := range []string{provreqv1.Failed, provreqv1.CapacityRevoked, provreqv1.BookingExpired, provreqv1.Provisioned} {
 		if c := meta.FindStatusCondition(r.Status.Conditions, state); c != nil && c.Status == metav1.ConditionTrue {
-			return item.in(state, "", c)
+			return item.withState(state, "", c)
 		}
 	}
 	switch provisioned, accepted := meta.FindStatusCondition(r.Status.Conditions, provreqv1.Provisioned),
 		meta.FindStatusCondition(r.Status.Conditions, provreqv1.Accepted); {
 	case provisioned != nil:
-		return item.in(statePending, cmp.Or(requestWaits[provisioned.Reason], "capacity"), provisioned)
+		return item.withState(statePending, cmp.Or(requestWaits[provisioned.Reason], "capacity"), provisioned)
 	case accepted != nil && accepted.Status == metav1.ConditionTrue:
-		return item.in(statePending, "capacity", accepted)
+		return item.withState(statePending, "capacity", accepted)
 	case item.Source == v1alpha1.ReserveClass:
-		return item.in(statePending, forController, accepted)
+		return item.withState(statePending, usherController, accepted)
 	default:
-		return item.in(statePending, "an autoscaler that serves its class", accepted)
+		return item.withState(statePending, "an autoscaler that serves its class", accepted)
 	}
 }
 
-// proxyWaits has the reasons that are not a wait for the provider.
+// proxyWaits maps a reason to what the Proxy waits for, unless that is its provider.
 var proxyWaits = map[string]string{
 	v1alpha1.ReasonInvalidSpec:            "a corrected spec",
 	v1alpha1.ReasonQuotaExceeded:          "quota at its provider",
@@ -104,10 +104,10 @@ func proxyItem(p *v1alpha1.Proxy) Item {
 	if p.DeletionTimestamp != nil {
 		phase = stateDeleting
 	}
-	return item.byReady(p, p.Status.Conditions, phase, v1alpha1.ProxyFinalizer, proxyWaits, "its provider")
+	return item.withReadyState(p, p.Status.Conditions, phase, v1alpha1.ProxyFinalizer, proxyWaits, "its provider")
 }
 
-// workWaits has the reasons that are not a wait for the member's objects to turn healthy.
+// workWaits maps a reason to what the Work waits for, unless that is its objects' health.
 var workWaits = map[string]string{
 	v1alpha1.ReasonInvalidSpec:         "a corrected spec",
 	v1alpha1.ReasonRefused:             "the member to accept a manifest",
@@ -130,19 +130,20 @@ func workItem(w *v1alpha1.Work) Item {
 	} else if w.Spec.Suspend {
 		state = stateSuspended
 	}
-	return item.byReady(w, w.Status.Conditions, state, v1alpha1.WorkFinalizer, workWaits, "its objects to be healthy")
+	return item.withReadyState(w, w.Status.Conditions, state, v1alpha1.WorkFinalizer, workWaits, "its objects to be healthy")
 }
 
-// byReady reads a kind of Usher's. waits has what each reason of Ready waits for, and usualWait is for the others.
-func (i Item) byReady(object metav1.Object, conditions []metav1.Condition, state, finalizer string, waits map[string]string, usualWait string) Item {
+// withReadyState explains the state by the Ready condition. waits maps its reasons to what the object
+// waits for, and usualWait stands for any other reason.
+func (i Item) withReadyState(object metav1.Object, conditions []metav1.Condition, state, finalizer string, waits map[string]string, usualWait string) Item {
 	switch ready := currentReady(conditions, object.GetGeneration()); {
 	case object.GetDeletionTimestamp() != nil && !slices.Contains(object.GetFinalizers(), finalizer):
-		return i.in(state, finalizers(object), nil)
+		return i.withState(state, finalizers(object), nil)
 	case ready == nil:
-		return i.in(state, forController, nil)
+		return i.withState(state, usherController, nil)
 	case ready.Status == metav1.ConditionTrue:
-		return i.in(state, "", ready)
+		return i.withState(state, "", ready)
 	default:
-		return i.in(state, cmp.Or(waits[ready.Reason], usualWait), ready)
+		return i.withState(state, cmp.Or(waits[ready.Reason], usualWait), ready)
 	}
 }

@@ -36,7 +36,7 @@ type Status struct {
 	Missing   []string `json:"missing"`
 }
 
-// Read fails if it can list nothing, or on a fault, since part of a picture would pass for all of it.
+// Read fails if it can list nothing, or on an unexpected error, since a partial status would look complete.
 func Read(ctx context.Context, c client.Reader, namespace string) (*Status, error) {
 	s := &Status{Version: 1, Namespace: namespace, Budgets: []Budget{}, Forbidden: []string{}, Missing: []string{}}
 	var budgets [][]Budget
@@ -56,7 +56,8 @@ func Read(ctx context.Context, c client.Reader, namespace string) (*Status, erro
 	errs := make([]error, len(sections))
 	for i, section := range sections {
 		group.Go(func() error {
-			if errs[i] = section.read(); errs[i] == nil || apierrors.IsForbidden(errs[i]) || meta.IsNoMatchError(errs[i]) {
+			errs[i] = section.read()
+			if errs[i] == nil || apierrors.IsForbidden(errs[i]) || meta.IsNoMatchError(errs[i]) {
 				return nil
 			}
 			return fmt.Errorf("listing %s: %w", section.resource, errs[i])

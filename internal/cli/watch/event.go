@@ -30,7 +30,7 @@ type Event struct {
 	Conditions []ConditionChange `json:"conditions,omitempty"`
 }
 
-// Seen is how a change came to light.
+// Seen is how a change was noticed.
 type Seen string
 
 // The values of Seen.
@@ -83,7 +83,7 @@ func summarize(object *unstructured.Unstructured) *summary {
 			s.parts[part] = maphash.Bytes(seed, encoded)
 		}
 	}
-	// A custom kind's status can have any shape, and a part that has another is passed over.
+	// A custom kind's status can have any shape, and a part of an unexpected shape is ignored.
 	status, hasFields := object.Object["status"].(map[string]any)
 	for name, value := range object.Object {
 		if name != "metadata" && name != "apiVersion" && name != "kind" && (name != "status" || !hasFields) {

@@ -24,7 +24,7 @@ func (k *Kind) resource() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: k.Group, Version: k.Version, Resource: k.Name}
 }
 
-func (k *Kind) isOurs() bool {
+func (k *Kind) isUsherKind() bool {
 	return k.Group == v1alpha1.GroupName || k.resource().GroupResource() == kinds.ProvisioningRequests
 }
 
@@ -36,14 +36,14 @@ func (k *Kind) names() []string {
 	return append([]string{k.Name, k.SingularName, strings.ToLower(k.Kind)}, k.ShortNames...)
 }
 
-// isCalled takes NAME, NAME.GROUP or NAME.VERSION.GROUP, in lower case.
-func (k *Kind) isCalled(word string) bool {
+// hasName takes NAME, NAME.GROUP or NAME.VERSION.GROUP, in lower case.
+func (k *Kind) hasName(word string) bool {
 	name, rest, _ := strings.Cut(word, ".")
 	return name != "" && slices.Contains(k.names(), name) &&
 		(rest == "" || rest == k.Group || strings.TrimSuffix(rest, ".") == strings.TrimSuffix(k.Version+"."+k.Group, "."))
 }
 
-// Catalog has a cluster's kinds in the order in which they win a name: Usher's, and then as the
+// Catalog lists a cluster's kinds in their order of precedence for a shared name: Usher's, and then as the
 // API server ranks its groups and versions.
 type Catalog []Kind
 
@@ -60,7 +60,7 @@ func Discover(ctx context.Context, client discovery.DiscoveryInterfaceWithContex
 				resource.Group, resource.Version = group.Group.Name, version.Version
 				switch kind := (Kind{resource}); {
 				case strings.Contains(kind.Name, "/"):
-				case kind.isOurs():
+				case kind.isUsherKind():
 					ours = append(ours, kind)
 				default:
 					others = append(others, kind)
@@ -86,7 +86,8 @@ func (c Catalog) Words() (words []string) {
 func (c Catalog) Resolve(args []string) ([]Kind, error) {
 	var found []Kind
 	if len(args) == 0 {
-		if found = c.where((*Kind).isOurs); len(found) == 0 {
+		found = c.filter((*Kind).isUsherKind)
+		if len(found) == 0 {
 			return nil, errors.New("the cluster has none of Usher's kinds; install Usher, or name the kinds to watch")
 		}
 	}
@@ -108,12 +109,12 @@ func (c Catalog) Resolve(args []string) ([]Kind, error) {
 }
 
 func (c Catalog) find(word string) ([]Kind, error) {
-	if members := c.where(func(k *Kind) bool { return slices.Contains(k.Categories, word) && k.watchable() }); len(members) > 0 {
+	if members := c.filter(func(k *Kind) bool { return slices.Contains(k.Categories, word) && k.watchable() }); len(members) > 0 {
 		return members, nil
 	}
-	named := c.where(func(k *Kind) bool { return k.isCalled(word) })
-	switch kind, _, hasName := strings.Cut(word, "/"); {
-	case hasName:
+	named := c.filter(func(k *Kind) bool { return k.hasName(word) })
+	switch kind, _, namesObject := strings.Cut(word, "/"); {
+	case namesObject:
 		return nil, fmt.Errorf("%q names one object; give only its kind, %q", word, kind)
 	case len(named) == 0:
 		known := c.Words()
@@ -127,6 +128,6 @@ func (c Catalog) find(word string) ([]Kind, error) {
 	return named[:1], nil
 }
 
-func (c Catalog) where(holds func(*Kind) bool) []Kind {
-	return slices.DeleteFunc(slices.Clone(c), func(k Kind) bool { return !holds(&k) })
+func (c Catalog) filter(matches func(*Kind) bool) []Kind {
+	return slices.DeleteFunc(slices.Clone(c), func(k Kind) bool { return !matches(&k) })
 }

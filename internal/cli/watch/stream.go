@@ -40,12 +40,12 @@ type stream struct {
 	client dynamic.ResourceInterface
 
 	known map[types.NamespacedName]*summary
-	// version is how far known is up to date. It is empty when only a list can tell what changed.
-	version string
-	backoff wait.Backoff
-	worked  bool
-	// regain is set during an outage.
-	regain func()
+	// version is the resource version that known reflects. It is empty when only a list can tell what changed.
+	version   string
+	backoff   wait.Backoff
+	hasWorked bool
+	// noteRecovery is set during an outage.
+	noteRecovery func()
 }
 
 // follow returns nil if the user may not watch the kind.
@@ -62,19 +62,19 @@ func (s *stream) follow(ctx context.Context) error {
 		case ctx.Err() != nil, errors.Is(err, errReport):
 			return cmp.Or(ctx.Err(), err)
 		case err == nil:
-		case apierrors.IsForbidden(err) && !s.worked:
+		case apierrors.IsForbidden(err) && !s.hasWorked:
 			s.note("leaving out %s: %v", s.kind.Name, err)
 			return nil
 		case apierrors.IsForbidden(err):
 			// An API server that is starting can forbid what it will allow a moment later.
-			s.fail("the right to watch "+s.kind.Name, err)
+			s.startOutage("the right to watch "+s.kind.Name, err)
 		case apierrors.IsResourceExpired(err), apierrors.IsGone(err), apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
 			s.version = ""
 		case apierrors.IsNotFound(err):
 			s.version = ""
-			s.fail("the kind "+s.kind.Kind, err)
+			s.startOutage("the kind "+s.kind.Kind, err)
 		default:
-			s.fail("the connection", err)
+			s.startOutage("the connection", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -83,17 +83,17 @@ func (s *stream) follow(ctx context.Context) error {
 	}
 }
 
-func (s *stream) fail(what string, cause error) {
-	if s.regain == nil {
-		s.regain = s.lose(what, cause)
+func (s *stream) startOutage(what string, cause error) {
+	if s.noteRecovery == nil {
+		s.noteRecovery = s.noteOutage(what, cause)
 	}
 }
 
-func (s *stream) succeed() {
-	if s.regain != nil {
-		s.regain()
+func (s *stream) endOutage() {
+	if s.noteRecovery != nil {
+		s.noteRecovery()
 	}
-	s.regain, s.backoff, s.worked = nil, retryBackoff, true
+	s.noteRecovery, s.backoff, s.hasWorked = nil, retryBackoff, true
 }
 
 // list reports how the stored objects differ from the known ones. If it fails, it has reported nothing.
@@ -122,7 +122,7 @@ func (s *stream) list(ctx context.Context, seen Seen) error {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	for _, key := range slices.Compact(keys) {
-		if err := s.move(key, stored[key], seen); err != nil {
+		if err := s.reportChange(key, stored[key], seen); err != nil {
 			return err
 		}
 	}
@@ -146,7 +146,7 @@ func (s *stream) watch(ctx context.Context) error {
 	for {
 		select {
 		case <-settled:
-			s.succeed()
+			s.endOutage()
 		case event, open := <-w.ResultChan():
 			if !open {
 				return outcome
@@ -164,19 +164,19 @@ func (s *stream) receive(event apiwatch.Event) (err error) {
 	if event.Type == apiwatch.Error || !ok {
 		return apierrors.FromObject(event.Object)
 	}
-	s.succeed()
+	s.endOutage()
 	switch now := summarize(object); event.Type {
 	case apiwatch.Added, apiwatch.Modified:
-		err = s.move(now.key, now, Live)
+		err = s.reportChange(now.key, now, Live)
 	case apiwatch.Deleted:
-		err = s.move(now.key, nil, Live)
+		err = s.reportChange(now.key, nil, Live)
 	}
 	s.version = object.GetResourceVersion()
 	return err
 }
 
-// move reports what leads from the known state of a name to now, which is nil if there is no such object.
-func (s *stream) move(key types.NamespacedName, now *summary, seen Seen) error {
+// reportChange reports the events between the known state of a name and now, which is nil if there is no such object.
+func (s *stream) reportChange(key types.NamespacedName, now *summary, seen Seen) error {
 	before := s.known[key]
 	if before != nil && (now == nil || now.uid != before.uid) {
 		delete(s.known, key)

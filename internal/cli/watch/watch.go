@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-// Options says what to watch, and who hears of it. Report and Note are never called concurrently.
+// Options says what to watch, and where to report it. Report and Note are never called concurrently.
 type Options struct {
 	Kinds []Kind
 	// Namespace limits the namespaced kinds. Empty is all namespaces.
@@ -27,7 +27,7 @@ type Options struct {
 	SkipExisting bool
 	// Report ends the watch if it fails.
 	Report func(*Event) error
-	// Note hears of the watch itself: its start, a kind that is left out, a lost connection.
+	// Note is told about the watch itself: its start, a kind that is left out, a lost connection.
 	Note func(string)
 }
 
@@ -41,7 +41,8 @@ func Run(ctx context.Context, client dynamic.Interface, o Options) error {
 		for _, s := range streams {
 			group.Go(func() error { return s.follow(running) })
 		}
-		if err = group.Wait(); err == nil {
+		err = group.Wait()
+		if err == nil {
 			err = errors.New("no kind is left that you may watch")
 		}
 	}
@@ -91,7 +92,7 @@ func (w *watcher) open(ctx context.Context, client dynamic.Interface) (streams [
 	return streams, nil
 }
 
-// errReport marks a failure of Options.Report, which no retry mends.
+// errReport marks a failure of Options.Report, which is not retried.
 var errReport = errors.New("writing an event")
 
 func (w *watcher) report(e *Event) error {
@@ -112,17 +113,19 @@ func (w *watcher) note(format string, args ...any) {
 	w.Note(fmt.Sprintf(format, args...))
 }
 
-// lose notes an outage once, however many streams meet it. Each calls regain when it is over.
-func (w *watcher) lose(what string, cause error) (regain func()) {
+// noteOutage notes an outage once, however many streams meet it. Each calls noteRecovery when it is over.
+func (w *watcher) noteOutage(what string, cause error) (noteRecovery func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.outages[what]++; w.outages[what] == 1 {
+	w.outages[what]++
+	if w.outages[what] == 1 {
 		w.Note(fmt.Sprintf("lost %s, and trying again: %v", what, cause))
 	}
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.outages[what]--; w.outages[what] == 0 {
+		w.outages[what]--
+		if w.outages[what] == 0 {
 			w.Note("regained " + what)
 		}
 	}

@@ -61,7 +61,7 @@ type Timing struct {
 	Lag time.Duration
 	// Refresh is the least time between two lists, or two steps of a delete.
 	Refresh time.Duration
-	// PerInstance is added to Refresh for each instance of a list, which pays for its pages.
+	// PerInstance is added to Refresh for each instance of a list, since a longer list takes more requests.
 	PerInstance time.Duration
 }
 

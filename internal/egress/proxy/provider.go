@@ -11,8 +11,8 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-// maxAdvised bounds how many providers one message names.
-const maxAdvised = 10
+// maxProvidersNamed bounds how many providers one message names.
+const maxProvidersNamed = 10
 
 // DefaultProvider names the provider that is marked default and is not being deleted, or is ""
 // when there is none. Concurrent writes can mark two; the first by name wins.
@@ -113,8 +113,8 @@ func providerAdvice(providers []v1alpha1.ProxyProvider) string {
 	if len(names) == 0 {
 		return "ask an administrator to create a ProxyProvider"
 	}
-	if len(names) > maxAdvised {
-		names = append(names[:maxAdvised], fmt.Sprintf("and %d more", len(names)-maxAdvised))
+	if len(names) > maxProvidersNamed {
+		names = append(names[:maxProvidersNamed], fmt.Sprintf("and %d more", len(names)-maxProvidersNamed))
 	}
 	return "use one of: " + strings.Join(names, ", ")
 }

@@ -130,8 +130,8 @@ func validateExternal(p *v1alpha1.Proxy) field.ErrorList {
 				"an External proxy has no %s; remove %q, or set mode: Managed", f.name, f.value)...)
 		}
 	}
-	errs = append(errs, unenforceable("allowedSources", spec.AllowedSources)...)
-	errs = append(errs, unenforceable("allowedDestinations", spec.AllowedDestinations)...)
+	errs = append(errs, forbidOnExternal("allowedSources", spec.AllowedSources)...)
+	errs = append(errs, forbidOnExternal("allowedDestinations", spec.AllowedDestinations)...)
 
 	if path := specPath.Child("endpoint"); spec.Endpoint == nil {
 		errs = append(errs, required(path, "an External proxy needs an endpoint; set endpoint.host, or set mode: Managed")...)
@@ -149,7 +149,7 @@ func validateExternal(p *v1alpha1.Proxy) field.ErrorList {
 	return errs
 }
 
-func unenforceable(name string, values []string) field.ErrorList {
+func forbidOnExternal(name string, values []string) field.ErrorList {
 	if len(values) == 0 {
 		return nil
 	}

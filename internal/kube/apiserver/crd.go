@@ -56,7 +56,8 @@ func (s *Server) loadCRD(kind schema.GroupKind) (*definition, error) {
 	data := s.given()[kind]
 	if data == nil && s.fetch != nil {
 		var err error
-		if data, err = s.fetch(kind); err != nil {
+		data, err = s.fetch(kind)
+		if err != nil {
 			return nil, &FetchError{kind, err}
 		}
 	}
@@ -152,7 +153,8 @@ func newCustomSchema(crd *apiextensionsv1.CustomResourceDefinitionSpec, index in
 	if err := defaulting.PruneDefaults(c.structural); err != nil {
 		return nil, failed(err)
 	}
-	if c.values, _, err = validation.NewSchemaValidator(props); err != nil {
+	c.values, _, err = validation.NewSchemaValidator(props)
+	if err != nil {
 		return nil, failed(err)
 	}
 	c.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(c.structural, true, celconfig.PerCallLimit) })

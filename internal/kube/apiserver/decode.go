@@ -93,7 +93,7 @@ type decoder struct {
 func (d *decoder) stopped() bool { return d.unreadable || len(d.Undecided) > 0 }
 
 func (d *decoder) fail(err error) {
-	// Decoders quote what they choke on.
+	// Decoders quote the value that they cannot read.
 	if d.isSecret() {
 		d.Undecided = append(d.Undecided, "the Secret cannot be read as a JSON object")
 	} else {
@@ -135,7 +135,7 @@ func (d *decoder) decode(data []byte) map[string]any {
 }
 
 func (d *decoder) decodeBuiltIn(data []byte) metav1.Object {
-	// Most objects are sound, and need no walk to list what is wrong with them.
+	// Most objects are valid, and need no walk to list what is wrong with them.
 	if !d.encrypted && (!bytes.Contains(data, []byte("$")) || !variable.Match(data)) {
 		typed := d.kind.newObject()
 		if unknown, err := strictjson.UnmarshalStrict(data, typed); err == nil && len(unknown) == 0 {

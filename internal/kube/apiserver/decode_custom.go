@@ -23,7 +23,7 @@ func (d *decoder) decodeCustom(data []byte) map[string]any {
 	object["apiVersion"], object["kind"] = d.kind.GVK.ToAPIVersionAndKind()
 	d.conformMetadata(nil, object)
 	if d.kind.custom != nil {
-		d.surveyFields(nil, object, d.kind.custom.structural, true, false)
+		d.reportUnknownFields(nil, object, d.kind.custom.structural, true, false)
 	}
 	if d.stopped() {
 		return nil
@@ -57,9 +57,9 @@ func (d *decoder) conformMetadata(path fieldpath.Path, object map[string]any) {
 	d.conform(path.Child("metadata"), object["metadata"], reflect.TypeFor[metav1.ObjectMeta](), false)
 }
 
-// survey reports the fields that pruning will drop, with the names that were open to them, and the
+// reportUnknown reports the fields that pruning will drop, with the names that may have been meant, and the
 // variables in typed fields. open says that unknown fields are kept here.
-func (d *decoder) survey(path fieldpath.Path, value any, s *structuralschema.Structural, open bool) {
+func (d *decoder) reportUnknown(path fieldpath.Path, value any, s *structuralschema.Structural, open bool) {
 	if s == nil {
 		return
 	}
@@ -70,7 +70,7 @@ func (d *decoder) survey(path fieldpath.Path, value any, s *structuralschema.Str
 		}
 	case []any:
 		for i, element := range value {
-			d.survey(path.At(i), element, s.Items, open || s.XPreserveUnknownFields)
+			d.reportUnknown(path.At(i), element, s.Items, open || s.XPreserveUnknownFields)
 		}
 	case map[string]any:
 		if s.XEmbeddedResource {
@@ -78,20 +78,20 @@ func (d *decoder) survey(path fieldpath.Path, value any, s *structuralschema.Str
 		}
 		// Where an object does not belong, the wrong type is the one thing to report.
 		if s.Type == "object" {
-			d.surveyFields(path, value, s, s.XEmbeddedResource, open)
+			d.reportUnknownFields(path, value, s, s.XEmbeddedResource, open)
 		}
 	}
 }
 
-func (d *decoder) surveyFields(path fieldpath.Path, object map[string]any, s *structuralschema.Structural, isResource, open bool) {
+func (d *decoder) reportUnknownFields(path fieldpath.Path, object map[string]any, s *structuralschema.Structural, isResource, open bool) {
 	for name, value := range object {
 		property, ok := s.Properties[name]
 		switch {
 		case isResource && (name == "apiVersion" || name == "kind" || name == "metadata"):
 		case ok:
-			d.survey(path.Child(name), value, &property, false)
+			d.reportUnknown(path.Child(name), value, &property, false)
 		case s.AdditionalProperties != nil:
-			d.survey(path.Child(name), value, s.AdditionalProperties.Structural, false)
+			d.reportUnknown(path.Child(name), value, s.AdditionalProperties.Structural, false)
 		case !open && !s.XPreserveUnknownFields:
 			d.unknown(path, name, slices.Collect(maps.Keys(s.Properties)))
 		}

@@ -64,9 +64,9 @@ func isEncrypted(value any) bool {
 	return strings.HasPrefix(text, "ENC[") && strings.HasSuffix(text, "]")
 }
 
-// addErrors takes errors as Kubernetes' libraries make them, about object.
+// addErrors rewords the errors that Kubernetes' libraries give about object, and adds them.
 func (f *Findings) addErrors(errs field.ErrorList, object map[string]any) {
-	// Beside a wrong type, whatever else the value breaks is noise. True means reported.
+	// A value of the wrong type gets that one error. mistyped maps its path to whether it was reported.
 	mistyped := map[string]bool{}
 	for _, err := range errs {
 		if err.Type == field.ErrorTypeTypeInvalid {

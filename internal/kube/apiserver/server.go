@@ -76,7 +76,7 @@ func (s *Server) Kind(gvk schema.GroupVersionKind) (Kind, error) {
 		return Kind{}, err
 	}
 	if d == nil {
-		if err := s.impossible(gvk); err != nil {
+		if err := s.checkCouldBeServed(gvk); err != nil {
 			return Kind{}, err
 		}
 		return Kind{GVK: gvk, Resource: gvk.GroupVersion().WithResource(plural(gvk.Kind)), Namespaced: true}, nil
@@ -89,7 +89,8 @@ func (s *Server) Kind(gvk schema.GroupVersionKind) (Kind, error) {
 		goType: d.goTypes[gvk.Version],
 	}
 	if kind.goType == nil {
-		if kind.custom, err = d.schemas[gvk.Version](); err != nil {
+		kind.custom, err = d.schemas[gvk.Version]()
+		if err != nil {
 			return Kind{}, err
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/usher-k8s/usher/internal/text/suggest"
 )
 
-// impossible says why no server would serve a kind that has no definition, or nil if one might.
-func (s *Server) impossible(gvk schema.GroupVersionKind) error {
+// checkCouldBeServed fails if no server would serve a kind that has no definition.
+func (s *Server) checkCouldBeServed(gvk schema.GroupVersionKind) error {
 	// A CRD's group must have a dot.
 	closed := !strings.Contains(gvk.Group, ".") || slices.Contains(kinds.BuiltInGroups, gvk.Group) || gvk.Group == v1alpha1.GroupName
 
@@ -30,7 +30,7 @@ func (s *Server) impossible(gvk schema.GroupVersionKind) error {
 		}
 	}
 	nearest, near := suggest.Nearest(gvk.Kind, siblings)
-	if !closed && (!near || !isSlip(gvk.Kind, nearest)) {
+	if !closed && (!near || !isTypo(gvk.Kind, nearest)) {
 		return nil
 	}
 	if gvk.Kind == "PodSecurityPolicy" {
@@ -47,9 +47,9 @@ func (s *Server) impossible(gvk schema.GroupVersionKind) error {
 	return fmt.Errorf("%s has no kind %q; correct apiVersion or kind (kubectl api-resources lists them)", gvk.GroupVersion(), gvk.Kind)
 }
 
-// isSlip is stricter than a suggestion, because a group of which only some CRDs are at hand may
+// isTypo is stricter than a suggestion, because a group of which only some CRDs are at hand may
 // well have kinds as close as TCPRoute and TLSRoute.
-func isSlip(written, known string) bool {
+func isTypo(written, known string) bool {
 	a, b := []byte(strings.ToLower(written)), []byte(strings.ToLower(known))
 	if levenshtein.ComputeDistance(string(a), string(b)) <= 1 {
 		return true

@@ -85,7 +85,8 @@ func (p Path) edit(depth int, value any, edit EditFunc) (any, bool, error) {
 	}
 	edited := make(map[string]any, len(object)+1)
 	maps.Copy(edited, object)
-	if edited[step.key] = child; child == nil {
+	edited[step.key] = child
+	if child == nil {
 		delete(edited, step.key)
 	}
 	return edited, true, nil

@@ -137,12 +137,13 @@ func toHealth(value ref.Val) (v1alpha1.Health, error) {
 	return "", fmt.Errorf("gives %s, but must give %s", value.Type().TypeName(), healthResults)
 }
 
-// toJSON converts a result, and takes its size from room.
-func toJSON(value ref.Val, room *int) (any, error) {
+// toJSON converts a result, and subtracts its size from bytesLeft.
+func toJSON(value ref.Val, bytesLeft *int) (any, error) {
 	if text, ok := value.(types.String); ok {
-		*room -= len(text)
+		*bytesLeft -= len(text)
 	}
-	if *room--; *room < 0 {
+	*bytesLeft--
+	if *bytesLeft < 0 {
 		return nil, errors.New("gives more than 1 MiB; select fewer fields")
 	}
 	switch value := value.(type) {
@@ -153,11 +154,11 @@ func toJSON(value ref.Val, room *int) (any, error) {
 	case types.Timestamp, types.Duration:
 		return value.ConvertToType(types.StringType).Value(), nil
 	case traits.Mapper:
-		return mapToJSON(value, room)
+		return mapToJSON(value, bytesLeft)
 	case traits.Lister:
 		list := []any{}
 		for it := value.Iterator(); it.HasNext() == types.True; {
-			element, err := toJSON(it.Next(), room)
+			element, err := toJSON(it.Next(), bytesLeft)
 			if err != nil {
 				return nil, err
 			}
@@ -168,15 +169,16 @@ func toJSON(value ref.Val, room *int) (any, error) {
 	return nil, fmt.Errorf("gives a %s, which JSON cannot hold; convert it to a string or a number", value.Type().TypeName())
 }
 
-func mapToJSON(value traits.Mapper, room *int) (object map[string]any, err error) {
+func mapToJSON(value traits.Mapper, bytesLeft *int) (object map[string]any, err error) {
 	object = map[string]any{}
 	for it := value.Iterator(); it.HasNext() == types.True; {
 		key, ok := it.Next().(types.String)
 		if !ok {
 			return nil, errors.New("gives a map whose keys are not strings; convert them with string()")
 		}
-		*room -= len(key)
-		if object[string(key)], err = toJSON(value.Get(key), room); err != nil {
+		*bytesLeft -= len(key)
+		object[string(key)], err = toJSON(value.Get(key), bytesLeft)
+		if err != nil {
 			return nil, err
 		}
 	}

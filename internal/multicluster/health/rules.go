@@ -27,14 +27,14 @@ var rules = map[schema.GroupKind]func(*unstructured.Unstructured) Verdict{
 	{Group: "networking.k8s.io", Kind: "Ingress"}: loadBalancer,
 }
 
-// ownRules need nothing of kstatus, and explain more.
-var ownRules = map[schema.GroupKind]func(*unstructured.Unstructured) Verdict{
+// rulesWithoutKstatus replace kstatus for their kinds, and give better messages.
+var rulesWithoutKstatus = map[schema.GroupKind]func(*unstructured.Unstructured) Verdict{
 	{Group: "autoscaling.x-k8s.io", Kind: "ProvisioningRequest"}: request,
 	{Group: v1alpha1.GroupName, Kind: "Proxy"}:                   proxy,
 }
 
-// inert lists, by group, the kinds that do their job by existing.
-var inert = map[string][]string{
+// healthyIfPresent lists, by group, the kinds that have no status to wait for.
+var healthyIfPresent = map[string][]string{
 	"":                          {"ConfigMap", "LimitRange", "Namespace", "PodTemplate", "ResourceQuota", "Secret", "ServiceAccount"},
 	"networking.k8s.io":         {"IngressClass", "NetworkPolicy"},
 	"node.k8s.io":               {"RuntimeClass"},
@@ -44,16 +44,16 @@ var inert = map[string][]string{
 	"storage.k8s.io":            {"StorageClass"},
 }
 
-// Of judges an object by the built-in rules. What is still on its way is Unhealthy.
+// Of judges an object by the built-in rules. An object that is not ready yet is Unhealthy.
 func Of(object *unstructured.Unstructured) Verdict {
 	kind := object.GroupVersionKind().GroupKind()
 	if object.GetDeletionTimestamp() != nil {
 		return unhealthy("it is being deleted")
 	}
-	if rule := ownRules[kind]; rule != nil {
+	if rule := rulesWithoutKstatus[kind]; rule != nil {
 		return rule(object)
 	}
-	if slices.Contains(inert[kind.Group], kind.Kind) {
+	if slices.Contains(healthyIfPresent[kind.Group], kind.Kind) {
 		return healthy("it exists")
 	}
 	byReady := rules[kind] == nil && kstatus.GetLegacyConditionsFn(object) == nil
@@ -125,7 +125,7 @@ func volume(object *unstructured.Unstructured) Verdict {
 	return unhealthy(fmt.Sprintf("the volume's phase is %q", phase))
 }
 
-// request looks at the bad news first, because a request's conditions accumulate. A booking
+// request looks for a failure first, because a request's conditions accumulate. A booking
 // expires in the normal course of things, with the pods running.
 func request(object *unstructured.Unstructured) Verdict {
 	for _, name := range []string{provreqv1.Failed, provreqv1.CapacityRevoked} {

@@ -45,7 +45,7 @@ type Connection struct {
 }
 
 // Connect makes a Connection, and sends nothing yet. It calls notify, which must not block, when
-// a watch has news for a Work.
+// a Work's objects change, or its watch starts or fails.
 func Connect(config *rest.Config, notify func(work types.NamespacedName)) (*Connection, error) {
 	config = rest.CopyConfig(config)
 	// The member's priority and fairness does the limiting, and a warning could quote a Secret.
@@ -59,10 +59,12 @@ func Connect(config *rest.Config, notify func(work types.NamespacedName)) (*Conn
 		watches: map[schema.GroupVersionResource]*watch{}, owners: map[types.NamespacedName]types.UID{},
 	}
 	var err error
-	if c.transport, err = rest.TransportFor(config); err != nil {
+	c.transport, err = rest.TransportFor(config)
+	if err != nil {
 		return nil, err
 	}
-	if c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, httpClient(c.transport, requestTimeout)); err != nil {
+	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, httpClient(c.transport, requestTimeout))
+	if err != nil {
 		return nil, err
 	}
 	c.watcher, err = dynamic.NewForConfigAndClient(config, httpClient(c.transport, 0))
@@ -115,7 +117,7 @@ func (c *Connection) Closed() bool {
 	}
 }
 
-// Describe words a request's error for a status. It leaves out URLs and socket addresses, which
+// Describe gives the text of a request's error for a status. It leaves out URLs and socket addresses, which
 // are not a tenant's business and would make each repeat of a failure look new.
 func Describe(err error) string {
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {

@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	// syncPatience is how long a watch may take to start before its Works hear of it.
-	syncPatience = 15 * time.Second
+	// syncTimeout is how long a watch may take to start before its Works are told that it is failing.
+	syncTimeout  = 15 * time.Second
 	firstRetry   = 500 * time.Millisecond
-	lastRetry    = 30 * time.Second
+	longestRetry = 30 * time.Second
 )
 
 var errNotSynced = errors.New("the member has not finished listing them")
@@ -57,7 +57,7 @@ func (c *Connection) Watch(w *v1alpha1.Work, r Resource) {
 	c.watches[r.GroupVersionResource].works[w.UID] = key
 }
 
-// Retain ends a Work's interest in all but some resources, and stops the informers that nobody
+// Retain stops notifying a Work about all resources but those in keep, and stops the informers that nobody
 // needs any more.
 func (c *Connection) Retain(work types.NamespacedName, keep sets.Set[schema.GroupVersionResource]) {
 	c.mu.Lock()
@@ -114,17 +114,17 @@ func Owner(object *unstructured.Unstructured) types.UID {
 // keepWatching replaces an informer that has failed. Left to retry by itself, it would go on
 // serving its last copies as if they were current.
 func (c *Connection) keepWatching(ctx context.Context, r Resource, w *watch) {
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+	for wait := firstRetry; ; wait = min(2*wait, longestRetry) {
 		began := time.Now()
-		err := c.inform(ctx, r, w)
+		err := c.runInformer(ctx, r, w)
 		if ctx.Err() != nil {
 			return
 		}
 		if apierrors.IsNotFound(err) {
 			c.resources.Delete(r.GroupVersion().WithKind(r.Kind))
 		}
-		c.publish(w, nil, err)
-		if time.Since(began) > lastRetry {
+		c.setState(w, nil, err)
+		if time.Since(began) > longestRetry {
 			wait = firstRetry
 		}
 		select {
@@ -135,13 +135,13 @@ func (c *Connection) keepWatching(ctx context.Context, r Resource, w *watch) {
 	}
 }
 
-// inform runs one informer until it fails.
-func (c *Connection) inform(ctx context.Context, r Resource, w *watch) error {
+// runInformer runs one informer until it fails.
+func (c *Connection) runInformer(ctx context.Context, r Resource, w *watch) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	source, opened := c.listWatch(r)
 	informer := cache.NewSharedInformer(source, &unstructured.Unstructured{}, 0)
-	changed := func(object any) { c.changed(w, object) }
+	changed := func(object any) { c.notifyOwner(w, object) }
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(before, after any) { changed(before); changed(after) },
 	})
@@ -158,19 +158,19 @@ func (c *Connection) inform(ctx context.Context, r Resource, w *watch) error {
 	}
 	go informer.RunWithContext(ctx)
 
-	// A member that allows the list and forbids the watch must not look well in between.
-	slow := time.After(syncPatience)
+	// A member that allows the list and forbids the watch must not seem to work in between.
+	slow := time.After(syncTimeout)
 	for pending := []<-chan struct{}{informer.HasSyncedChecker().Done(), opened}; len(pending) > 0; {
 		select {
 		case <-pending[0]:
 			pending = pending[1:]
 		case <-slow:
-			c.publish(w, nil, errNotSynced)
+			c.setState(w, nil, errNotSynced)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
 	}
-	c.publish(w, informer.GetStore(), nil)
+	c.setState(w, informer.GetStore(), nil)
 	<-ctx.Done()
 	return context.Cause(ctx)
 }
@@ -195,11 +195,12 @@ func (c *Connection) listWatch(r Resource) (source *cache.ListWatch, opened <-ch
 	}, open
 }
 
-func (c *Connection) publish(w *watch, store cache.Store, err error) {
+func (c *Connection) setState(w *watch, store cache.Store, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	repeated := err != nil && w.err != nil && Describe(err) == Describe(w.err)
-	if w.store, w.err = store, err; repeated {
+	w.store, w.err = store, err
+	if repeated {
 		return
 	}
 	for _, work := range w.works {
@@ -207,7 +208,7 @@ func (c *Connection) publish(w *watch, store cache.Store, err error) {
 	}
 }
 
-func (c *Connection) changed(w *watch, object any) {
+func (c *Connection) notifyOwner(w *watch, object any) {
 	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
 		object = tombstone.Obj
 	}

@@ -55,7 +55,7 @@ func (m Manifest) Identifier() v1alpha1.ManifestIdentifier {
 	}}
 }
 
-// Decode returns the manifests that name an object, in order, and the faults of the others.
+// Decode returns the manifests that name an object, in order, and the errors of the others.
 func Decode(w *v1alpha1.Work) (manifests []Manifest, errs field.ErrorList) {
 	for i, raw := range w.Spec.Manifests {
 		m := Manifest{Unstructured: &unstructured.Unstructured{}, Ordinal: i}
@@ -63,11 +63,12 @@ func Decode(w *v1alpha1.Work) (manifests []Manifest, errs field.ErrorList) {
 			errs = append(errs, invalid(m.Path(), "is not an object; write a manifest with apiVersion, kind and metadata.name")...)
 			continue
 		}
-		faults := checkType(m)
+		found := checkType(m)
 		if !isList(m) {
-			faults = append(faults, checkName(m)...)
+			found = append(found, checkName(m)...)
 		}
-		if errs = append(errs, faults...); len(faults) > 0 {
+		errs = append(errs, found...)
+		if len(found) > 0 {
 			continue
 		}
 		m.Namespace = cmp.Or(m.GetNamespace(), w.Namespace)

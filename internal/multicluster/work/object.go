@@ -77,7 +77,7 @@ func NewMask(manifests []Manifest) Mask {
 			continue
 		}
 		for _, value := range m.secretData() {
-			forms.Insert(formsOf(value)...)
+			forms.Insert(quotedForms(value)...)
 		}
 	}
 	if len(forms) == 0 {
@@ -86,7 +86,7 @@ func NewMask(manifests []Manifest) Mask {
 	return Mask{redact.Replacer(forms.UnsortedList())}
 }
 
-func formsOf(value string) []string {
+func quotedForms(value string) []string {
 	if value == "" {
 		return nil
 	}

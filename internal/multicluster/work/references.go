@@ -17,7 +17,7 @@ import (
 // the member. A manifest that does not fit its type counts as absent.
 type References struct {
 	Manifests []Manifest
-	// Namespace is that of the manifest which refers. It stands in for any that a caller names.
+	// Namespace is that of the referring manifest. It replaces any namespace that a caller asks for.
 	Namespace string
 }
 
@@ -25,7 +25,7 @@ var _ client.Reader = References{}
 
 // Get implements client.Reader.
 func (r References) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	found, kind, err := r.like(into, key.Namespace != "")
+	found, kind, err := r.manifestsOfKind(into, key.Namespace != "")
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (r References) Get(_ context.Context, key client.ObjectKey, into client.Obj
 
 // List implements client.Reader. Of the options it reads only whether they have a namespace.
 func (r References) List(_ context.Context, into client.ObjectList, opts ...client.ListOption) error {
-	found, kind, err := r.like(into, new(client.ListOptions).ApplyOptions(opts).Namespace != "")
+	found, kind, err := r.manifestsOfKind(into, new(client.ListOptions).ApplyOptions(opts).Namespace != "")
 	if err != nil {
 		return err
 	}
@@ -52,8 +52,8 @@ func (r References) List(_ context.Context, into client.ObjectList, opts ...clie
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"items": items}, into)
 }
 
-// like returns the manifests of the kind of an object, or of a list's items.
-func (r References) like(object runtime.Object, namespaced bool) (found []Manifest, _ schema.GroupVersionKind, _ error) {
+// manifestsOfKind returns the manifests of the kind of an object, or of a list's items.
+func (r References) manifestsOfKind(object runtime.Object, namespaced bool) (found []Manifest, _ schema.GroupVersionKind, _ error) {
 	kind, err := apiutil.GVKForObject(object, kinds.Scheme())
 	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
 	for _, m := range r.Manifests {

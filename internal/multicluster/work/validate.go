@@ -52,28 +52,28 @@ func Validate(w *v1alpha1.Work) ([]Manifest, field.ErrorList) {
 // validateContent checks the maps that Usher itself rewrites before it applies a manifest.
 func validateContent(m Manifest) field.ErrorList {
 	_, errs := stringMap(m, "metadata", "annotations")
-	labels, faults := stringMap(m, "metadata", "labels")
-	errs = append(errs, faults...)
+	labels, found := stringMap(m, "metadata", "labels")
+	errs = append(errs, found...)
 	if _, set := labels[v1alpha1.LabelWorkUID]; set {
-		errs = append(errs, invalid(entry(m.Path().Child("metadata", "labels"), v1alpha1.LabelWorkUID),
+		errs = append(errs, invalid(keyPath(m.Path().Child("metadata", "labels"), v1alpha1.LabelWorkUID),
 			"Usher sets this label, to mark what a Work owns; remove it")...)
 	}
 	if !m.IsSecret() {
 		return errs
 	}
-	_, faults = stringMap(m, "stringData")
-	errs = append(errs, faults...)
-	data, faults := stringMap(m, "data")
+	_, found = stringMap(m, "stringData")
+	errs = append(errs, found...)
+	data, found := stringMap(m, "data")
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		if _, err := base64.StdEncoding.DecodeString(data[key]); err != nil {
-			faults = append(faults, invalid(entry(m.Path().Child("data"), key), "is not base64; encode it, or move it to stringData")...)
+			found = append(found, invalid(keyPath(m.Path().Child("data"), key), "is not base64; encode it, or move it to stringData")...)
 		}
 	}
-	return append(errs, faults...)
+	return append(errs, found...)
 }
 
-// entry is the path of a map's entry. Path.Key's notation is not Usher's, and would lead to no line.
-func entry(path *field.Path, key string) *field.Path {
+// keyPath is the path of a map's entry. Path.Key's notation is not Usher's, and would lead to no line.
+func keyPath(path *field.Path, key string) *field.Path {
 	return field.NewPath(fieldpath.MustParse(path.String()).Child(key).String())
 }
 
@@ -87,8 +87,9 @@ func stringMap(m Manifest, fields ...string) (values map[string]string, errs fie
 	}
 	values = map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		if values[key], ok = entries[key].(string); !ok && entries[key] != nil {
-			errs = append(errs, invalid(entry(path, key), "is not a string; put it in quotes")...)
+		values[key], ok = entries[key].(string)
+		if !ok && entries[key] != nil {
+			errs = append(errs, invalid(keyPath(path, key), "is not a string; put it in quotes")...)
 		}
 	}
 	return values, errs

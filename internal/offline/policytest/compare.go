@@ -76,7 +76,7 @@ func (e *expectation) compareRules(violations []report.Violation) (diff []string
 	}
 	for _, v := range violations {
 		listed := slices.ContainsFunc(names(v), func(name string) bool { return slices.Contains(e.Rules, name) })
-		// A slip in a test's object, or an error in a rule, must not pass for the expected denial.
+		// A mistake in a test's object, or an error in a rule, must not pass for the expected denial.
 		switch {
 		case !listed && (e.Rules != nil || v.Policy+v.Budget == ""):
 			diff = append(diff, "+ rule: "+names(v)[0])

@@ -23,7 +23,7 @@ type Report struct {
 	Results []Result
 	Skipped []manifest.Skip
 	Budgets []budget.Line
-	// Errors put the whole run in doubt, such as a policy that could not be read. They leave
+	// Errors affect the whole run, such as a policy that could not be read. They leave
 	// every result undecided.
 	Errors []string
 	// Notes are about the run, and change no verdict.
@@ -133,7 +133,7 @@ const (
 
 var actionLevels = map[review.Action]level{review.Deny: levelDenied, review.Warn: levelWarning, review.Audit: levelAudit}
 
-// finding is the form that violations, warnings and open questions share in most formats.
+// finding is the form that violations, warnings and undecided reasons share in most formats.
 type finding struct {
 	yamldoc.Location
 	level level
@@ -192,7 +192,7 @@ func Position(at yamldoc.Location) string {
 	return fmt.Sprintf("%s:%d:%d", at.File, at.Line, max(at.Column, 1))
 }
 
-// Add takes over what a verdict has and the result does not. locate, if set, places a violation.
+// Add merges a verdict into the result, without repeats. locate, if set, gives each new violation its place.
 func (r *Result) Add(verdict review.Verdict, locate func(*Violation)) {
 	for _, found := range verdict.Violations {
 		if !slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Violation == found }) {

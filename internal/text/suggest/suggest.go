@@ -9,7 +9,7 @@ import (
 )
 
 // Nearest returns the candidate that is the fewest edits from word, ignoring case, and
-// whether it is near enough for word to be a slip of it. Ties go to the first in sort order.
+// whether it is near enough for word to be a misspelling of it. Ties go to the first in sort order.
 func Nearest(word string, candidates []string) (best string, near bool) {
 	word = strings.ToLower(word)
 	least := -1

@@ -1,4 +1,4 @@
-// Package terminal has the small parts of writing for people.
+// Package terminal formats output for people: colours, bars and a progress line.
 package terminal
 
 import (
@@ -68,7 +68,7 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// Progress is a line that shows how a run is getting on, once it has proved long. Anywhere but
+// Progress is a line that shows the progress of a run that has lasted half a second. Anywhere but
 // on a terminal it shows nothing. It is safe for concurrent use.
 type Progress struct {
 	mu    sync.Mutex

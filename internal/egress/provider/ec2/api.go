@@ -106,7 +106,7 @@ func (e chainError) Error() string {
 	return advice + e.cause.Error()
 }
 
-var kinds = map[error][]string{
+var errorCodes = map[error][]string{
 	provider.ErrThrottled: {"RequestLimitExceeded", "Throttling"},
 	provider.ErrCredentials: {
 		"AuthFailure", "UnauthorizedOperation", "InvalidClientTokenId", "SignatureDoesNotMatch", "RequestExpired", "OptInRequired", "Blocked",
@@ -137,11 +137,11 @@ func failure(action string, err error) error {
 		return fmt.Errorf("%s: %w", action, err)
 	}
 	// The message of these names the account and its users, which is not a tenant's business.
-	if hasCode(err, kinds[provider.ErrCredentials]...) {
+	if hasCode(err, errorCodes[provider.ErrCredentials]...) {
 		return fmt.Errorf("%w: %s: %s", provider.ErrCredentials, action, refusal.ErrorCode())
 	}
 	text := fmt.Sprintf("%s: %s (%s)", action, refusal.ErrorMessage(), refusal.ErrorCode())
-	for kind, codes := range kinds {
+	for kind, codes := range errorCodes {
 		if hasCode(err, codes...) {
 			return fmt.Errorf("%w: %s", kind, text)
 		}

@@ -68,15 +68,15 @@ func (e *ec2) Create(ctx context.Context, spec provider.Spec) (provider.Instance
 	if err != nil {
 		return provider.Instance{}, err
 	}
-	launched, err := e.runInstances(ctx, e.launch(spec, group, userData))
-	unseen := provider.Instance{Name: spec.Name, ID: "aws:///" + spec.Name, State: provider.Starting}
+	launched, err := e.runInstances(ctx, e.launchInput(spec, group, userData))
+	notListedYet := provider.Instance{Name: spec.Name, ID: "aws:///" + spec.Name, State: provider.Starting}
 	switch {
 	case hasCode(err, "IdempotentParameterMismatch"):
 		// An earlier try, before an upgrade or a change to the provider, launched it. Reads will catch up.
-		return unseen, nil
+		return notListedYet, nil
 	case hasCode(err, "IdempotentInstanceTerminated"):
-		unseen.State, unseen.Detail = provider.Stopped, "it was terminated"
-		return unseen, nil
+		notListedYet.State, notListedYet.Detail = provider.Stopped, "it was terminated"
+		return notListedYet, nil
 	case err != nil:
 		return provider.Instance{}, failure("launching the instance", err)
 	case len(launched.Instances) == 0:
@@ -87,8 +87,8 @@ func (e *ec2) Create(ctx context.Context, spec provider.Spec) (provider.Instance
 	return instanceOf(launched.Instances[0]), nil
 }
 
-// launch gives the same request for the same spec, as the client token demands.
-func (e *ec2) launch(spec provider.Spec, group, userData string) *sdk.RunInstancesInput {
+// launchInput gives the same request for the same spec, as the client token demands.
+func (e *ec2) launchInput(spec provider.Spec, group, userData string) *sdk.RunInstancesInput {
 	input := &sdk.RunInstancesInput{
 		ClientToken:  &spec.Name,
 		MinCount:     new(int32(1)),
@@ -125,24 +125,24 @@ func compressedUserData(spec provider.Spec) (string, error) {
 }
 
 func (e *ec2) Get(ctx context.Context, name string) (provider.Instance, error) {
-	found, err := e.instances(ctx, named(name))
+	found, err := e.instances(ctx, nameFilter(name))
 	if err != nil {
 		return provider.Instance{}, err
 	}
 	if len(found) == 0 {
 		return provider.Instance{}, fmt.Errorf("%w: %s", provider.ErrNotFound, name)
 	}
-	return distinct(found)[0], nil
+	return oneForEachName(found)[0], nil
 }
 
 func (e *ec2) List(ctx context.Context) ([]provider.Instance, error) {
 	found, err := e.instances(ctx)
-	return distinct(found), err
+	return oneForEachName(found), err
 }
 
-// distinct reports instances that share a name as one that has stopped, so that all are deleted. A
+// oneForEachName reports instances that share a name as one that has stopped, so that all are deleted. A
 // client token holds only within a zone, so a create that is repeated in another launches again.
-func distinct(found []types.Instance) []provider.Instance {
+func oneForEachName(found []types.Instance) []provider.Instance {
 	byName := map[string]provider.Instance{}
 	for i := range found {
 		instance := instanceOf(found[i])
@@ -155,7 +155,7 @@ func distinct(found []types.Instance) []provider.Instance {
 }
 
 func (e *ec2) Delete(ctx context.Context, name string) error {
-	found, err := e.instances(ctx, named(name))
+	found, err := e.instances(ctx, nameFilter(name))
 	if err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (e *ec2) Delete(ctx context.Context, name string) error {
 // instances leaves out terminated ones, which stay listed for about an hour.
 func (e *ec2) instances(ctx context.Context, filters ...types.Filter) ([]types.Instance, error) {
 	alive := filter("instance-state-name", "pending", "running", "shutting-down", "stopping", "stopped")
-	input := &sdk.DescribeInstancesInput{Filters: append(filters, e.own(), alive), MaxResults: new(int32(pageSize))}
+	input := &sdk.DescribeInstancesInput{Filters: append(filters, e.installationFilter(), alive), MaxResults: new(int32(pageSize))}
 	var found []types.Instance
 	for {
 		page, err := e.describeInstances(ctx, input)
@@ -191,7 +191,8 @@ func (e *ec2) instances(ctx context.Context, filters ...types.Filter) ([]types.I
 		for _, reservation := range page.Reservations {
 			found = append(found, reservation.Instances...)
 		}
-		if input.NextToken = page.NextToken; aws.ToString(page.NextToken) == "" {
+		input.NextToken = page.NextToken
+		if aws.ToString(page.NextToken) == "" {
 			return found, nil
 		}
 	}
@@ -239,9 +240,11 @@ func tagValue(tags []types.Tag, key string) string {
 	return ""
 }
 
-func (e *ec2) own() types.Filter { return filter("tag:"+provider.InstallationLabel, e.installation) }
+func (e *ec2) installationFilter() types.Filter {
+	return filter("tag:"+provider.InstallationLabel, e.installation)
+}
 
-func named(name string) types.Filter { return filter("tag:"+provider.InstanceLabel, name) }
+func nameFilter(name string) types.Filter { return filter("tag:"+provider.InstanceLabel, name) }
 
 func filter(name string, values ...string) types.Filter {
 	return types.Filter{Name: &name, Values: values}

@@ -29,14 +29,15 @@ func (e *ec2) ensureGroup(ctx context.Context, spec provider.Spec) (string, erro
 		return "", err
 	}
 	wanted := []types.IpPermission{ingress(spec.Port, sources)}
-	groups, err := e.groups(ctx, named(spec.Name))
+	groups, err := e.groups(ctx, nameFilter(spec.Name))
 	if err != nil {
 		return "", err
 	}
 	var id *string
 	switch {
 	case len(groups) == 0:
-		if id, err = e.newGroup(ctx, spec.Name); err != nil {
+		id, err = e.newGroup(ctx, spec.Name)
+		if err != nil {
 			return "", err
 		}
 	case tagValue(groups[0].Tags, subnetTag) != e.subnet:
@@ -55,9 +56,9 @@ func (e *ec2) ensureGroup(ctx context.Context, spec provider.Spec) (string, erro
 	return aws.ToString(id), nil
 }
 
-// discardGroup fails this try, and clears the way for the next.
-func (e *ec2) discardGroup(ctx context.Context, name, fault string) error {
-	return errors.Join(fmt.Errorf("the security group of an earlier try %s, and is made again", fault), e.removeGroup(ctx, name))
+// discardGroup removes a group that does not fit, and returns an error so that the create is retried.
+func (e *ec2) discardGroup(ctx context.Context, name, reason string) error {
+	return errors.Join(fmt.Errorf("the security group of an earlier try %s, and is made again", reason), e.removeGroup(ctx, name))
 }
 
 func (e *ec2) newGroup(ctx context.Context, name string) (*string, error) {
@@ -116,9 +117,9 @@ func rules(permissions []types.IpPermission) []string {
 	return lines
 }
 
-// removeGroup is the last step of Delete, and answers as that does.
+// removeGroup is the last step of Delete. It returns ErrNotFound once the group is gone.
 func (e *ec2) removeGroup(ctx context.Context, name string) error {
-	groups, err := e.groups(ctx, named(name))
+	groups, err := e.groups(ctx, nameFilter(name))
 	if err != nil {
 		return err
 	}
@@ -145,7 +146,7 @@ func (e *ec2) Parts(ctx context.Context) ([]provider.Part, error) {
 }
 
 func (e *ec2) groups(ctx context.Context, filters ...types.Filter) ([]types.SecurityGroup, error) {
-	input := &sdk.DescribeSecurityGroupsInput{Filters: append(filters, e.own()), MaxResults: new(int32(pageSize))}
+	input := &sdk.DescribeSecurityGroupsInput{Filters: append(filters, e.installationFilter()), MaxResults: new(int32(pageSize))}
 	var found []types.SecurityGroup
 	for {
 		page, err := e.describeGroups(ctx, input)
@@ -153,7 +154,8 @@ func (e *ec2) groups(ctx context.Context, filters ...types.Filter) ([]types.Secu
 			return nil, failure("listing security groups", err)
 		}
 		found = append(found, page.SecurityGroups...)
-		if input.NextToken = page.NextToken; aws.ToString(page.NextToken) == "" {
+		input.NextToken = page.NextToken
+		if aws.ToString(page.NextToken) == "" {
 			return found, nil
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/provider"
 )
 
-var kinds = map[error][]hcloud.ErrorCode{
+var errorCodes = map[error][]hcloud.ErrorCode{
 	provider.ErrThrottled:   {hcloud.ErrorCodeRateLimitExceeded},
 	provider.ErrCredentials: {hcloud.ErrorCodeUnauthorized, hcloud.ErrorCodeForbidden, "token_readonly"},
 	provider.ErrQuota:       {hcloud.ErrorCodeResourceLimitExceeded, hcloud.ErrorCodeResourceUnavailable, hcloud.ErrorCodePlacementError},
@@ -18,7 +18,7 @@ var kinds = map[error][]hcloud.ErrorCode{
 // failure keeps only the text of err, which otherwise holds the whole response.
 func failure(action string, err error) error {
 	text := hcloud.StabilizeError(err).Error()
-	for kind, codes := range kinds {
+	for kind, codes := range errorCodes {
 		if hcloud.IsError(err, codes...) {
 			return fmt.Errorf("%w: %s: %s", kind, action, text)
 		}

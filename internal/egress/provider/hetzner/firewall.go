@@ -82,7 +82,7 @@ func (h *hetzner) pruneFirewalls(ctx context.Context) (done bool, _ error) {
 }
 
 func (h *hetzner) unusedFirewalls(ctx context.Context) ([]*hcloud.Firewall, error) {
-	firewalls, err := h.client.Firewall.AllWithOpts(ctx, hcloud.FirewallListOpts{ListOpts: h.own()})
+	firewalls, err := h.client.Firewall.AllWithOpts(ctx, hcloud.FirewallListOpts{ListOpts: h.installationListOpts()})
 	if err != nil {
 		return nil, failure("listing firewalls", err)
 	}

@@ -114,7 +114,7 @@ func (h *hetzner) Get(ctx context.Context, name string) (provider.Instance, erro
 }
 
 func (h *hetzner) List(ctx context.Context) ([]provider.Instance, error) {
-	servers, err := h.client.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: h.own(), Sort: []string{"id:asc"}})
+	servers, err := h.client.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: h.installationListOpts(), Sort: []string{"id:asc"}})
 	if err != nil {
 		return nil, failure("listing servers", err)
 	}
@@ -143,7 +143,7 @@ func (h *hetzner) Delete(ctx context.Context, name string) error {
 	return failure("deleting the server", err)
 }
 
-func (h *hetzner) own() hcloud.ListOpts {
+func (h *hetzner) installationListOpts() hcloud.ListOpts {
 	return hcloud.ListOpts{LabelSelector: provider.InstallationLabel + "=" + h.installation, PerPage: pageSize}
 }
 

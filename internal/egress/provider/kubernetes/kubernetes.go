@@ -64,14 +64,16 @@ func (k *kubernetes) Create(ctx context.Context, spec provider.Spec) (provider.I
 func (k *kubernetes) ensure(ctx context.Context, object client.Object) error {
 	err := k.Writer.Create(ctx, object)
 	if apierrors.IsNotFound(err) {
-		if err = client.IgnoreAlreadyExists(k.Writer.Create(ctx, k.namespace())); err == nil {
+		err = client.IgnoreAlreadyExists(k.Writer.Create(ctx, k.namespace()))
+		if err == nil {
 			err = k.Writer.Create(ctx, object)
 		}
 	}
 	if !apierrors.IsAlreadyExists(err) {
 		return failure(err)
 	}
-	if err = k.get(ctx, object.GetName(), object); errors.Is(err, provider.ErrNotFound) {
+	err = k.get(ctx, object.GetName(), object)
+	if errors.Is(err, provider.ErrNotFound) {
 		return fmt.Errorf("the name %s is taken by an object that is not this installation's", client.ObjectKeyFromObject(object))
 	}
 	return err
@@ -131,7 +133,8 @@ func (k *kubernetes) Delete(ctx context.Context, name string) error {
 		case err != nil:
 			return err
 		}
-		if result = nil; object.GetDeletionTimestamp() != nil {
+		result = nil
+		if object.GetDeletionTimestamp() != nil {
 			continue
 		}
 		if err := k.Writer.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())}); client.IgnoreNotFound(err) != nil {
@@ -198,13 +201,13 @@ func instanceOf(pod *corev1.Pod, service *corev1.Service) provider.Instance {
 	case phase == corev1.PodRunning:
 		instance.State = provider.Running
 	default:
-		instance.Detail = whyPending(pod)
+		instance.Detail = pendingReason(pod)
 	}
 	return instance
 }
 
-// whyPending gives only reasons. Their messages describe nodes, which a tenant may not be allowed to see.
-func whyPending(pod *corev1.Pod) string {
+// pendingReason gives only reasons. Their messages describe nodes, which a tenant may not be allowed to see.
+func pendingReason(pod *corev1.Pod) string {
 	for _, container := range pod.Status.ContainerStatuses {
 		if waiting := container.State.Waiting; waiting != nil && waiting.Reason != "" {
 			return "its pod is in " + waiting.Reason

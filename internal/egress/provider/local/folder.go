@@ -113,8 +113,8 @@ func (f folder) remove(ctx context.Context) error {
 	return os.RemoveAll(string(f))
 }
 
-// lastWords says why the process ended. It writes to its log only when it fails.
-func (f folder) lastWords() string {
+// exitReason says why the process ended. It writes to its log only when it fails.
+func (f folder) exitReason() string {
 	data, _ := os.ReadFile(f.path(logFile))
 	if line, _, _ := strings.Cut(strings.TrimSpace(string(data)), "\n"); line != "" {
 		return "its process ended with: " + line

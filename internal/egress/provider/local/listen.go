@@ -29,7 +29,8 @@ func listen(bind listenFunc, owner string, port uint16) (*net.TCPListener, error
 	// macOS has only 127.0.0.1, so there the port must tell proxies apart.
 	if errors.Is(err, syscall.EADDRNOTAVAIL) {
 		shared := netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		if listener, err = at(shared, port); errors.Is(err, syscall.EADDRINUSE) {
+		listener, err = at(shared, port)
+		if errors.Is(err, syscall.EADDRINUSE) {
 			listener, err = at(shared, 0)
 		}
 	}

@@ -58,7 +58,8 @@ func New(o Options) (provider.Provider, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the program to run proxies with: %w", err)
 	}
-	if o.Dir, err = filepath.Abs(o.Dir); err == nil {
+	o.Dir, err = filepath.Abs(o.Dir)
+	if err == nil {
 		err = os.MkdirAll(o.Dir, 0o700)
 	}
 	if err != nil {
@@ -140,8 +141,9 @@ func (l *local) get(name string) (provider.Instance, error) {
 		return provider.Instance{}, err
 	}
 	instance := provider.Instance{Name: name, ID: "local://" + name, Address: r.Address, Created: r.Created}
-	if instance.State, _, err = f.process(); instance.State == provider.Stopped {
-		instance.Detail = f.lastWords()
+	instance.State, _, err = f.process()
+	if instance.State == provider.Stopped {
+		instance.Detail = f.exitReason()
 	}
 	return instance, err
 }

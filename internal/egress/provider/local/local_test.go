@@ -33,7 +33,8 @@ func TestMain(m *testing.M) {
 		err = Serve(context.Background())
 	case len(os.Args) == 3 && os.Args[1] == "create-and-exit":
 		var p provider.Provider
-		if p, err = New(options(os.Args[2])); err == nil {
+		p, err = New(options(os.Args[2]))
+		if err == nil {
 			_, err = p.Create(context.Background(), spec("orphan"))
 		}
 	default:
@@ -77,7 +78,8 @@ func open(t *testing.T, o Options) provider.Provider {
 func await(t *testing.T, p provider.Provider, name string, state provider.State) (instance provider.Instance) {
 	t.Helper()
 	controlplane.Eventually(t, func() (err error) {
-		if instance, err = p.Get(t.Context(), name); err == nil && instance.State != state {
+		instance, err = p.Get(t.Context(), name)
+		if err == nil && instance.State != state {
 			return fmt.Errorf("got %+v, want it %s", instance, state)
 		}
 		return err

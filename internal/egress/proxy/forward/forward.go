@@ -65,9 +65,9 @@ type handler struct {
 // ServeHTTP judges the client before the destination, so a stranger learns nothing of the rules.
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	host := r.URL.Hostname()
-	served, heard := h.rules.classify(r.RemoteAddr)
+	served, mayAuthenticate := h.rules.classify(r.RemoteAddr)
 	switch {
-	case heard && !h.rules.authenticates(r.Header.Get("Proxy-Authorization")):
+	case mayAuthenticate && !h.rules.authenticates(r.Header.Get("Proxy-Authorization")):
 		w.Header().Set("Proxy-Authenticate", `Basic realm="usher"`)
 		http.Error(w, "this proxy needs the credentials in its Secret", http.StatusProxyAuthRequired)
 	case !served:

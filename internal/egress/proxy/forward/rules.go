@@ -34,7 +34,7 @@ func Digest(username, password string) []byte {
 }
 
 // classify says whether a client is served, and whether it may check credentials.
-func (r *Rules) classify(remoteAddr string) (served, heard bool) {
+func (r *Rules) classify(remoteAddr string) (served, mayAuthenticate bool) {
 	source, _ := netip.ParseAddrPort(remoteAddr)
 	served = len(r.Sources) == 0 || guard.Within(r.Sources, source.Addr())
 	return served, served || guard.Within(r.Probers, source.Addr())

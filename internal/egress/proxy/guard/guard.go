@@ -1,4 +1,4 @@
-// Package guard dials only permitted addresses, judged after DNS.
+// Package guard dials only permitted addresses. It checks a name after resolving it.
 package guard
 
 import (
@@ -38,11 +38,13 @@ func (d Dialer) Dial(ctx context.Context, host string, port uint16) (net.Conn, e
 	}
 	err = fmt.Errorf("%q has %w", host, ErrRefused)
 	for _, addr := range addrs {
-		if addr = addr.Unmap(); !d.Permit(addr) {
+		addr = addr.Unmap()
+		if !d.Permit(addr) {
 			continue
 		}
 		var conn net.Conn
-		if conn, err = d.Network.dial(ctx, netip.AddrPortFrom(addr, port)); err == nil {
+		conn, err = d.Network.dial(ctx, netip.AddrPortFrom(addr, port))
+		if err == nil {
 			return conn, nil
 		}
 	}

@@ -76,6 +76,7 @@ func renderConfig(spec provider.Spec) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// The list heard has the clients and the probers: all who may have their credentials checked.
 	clients, heard := []string{"all"}, []string{"all"}
 	if len(spec.AllowedSources) > 0 {
 		clients, heard = ranges(spec.AllowedSources), ranges(slices.Concat(spec.AllowedSources, spec.ProbeSources))

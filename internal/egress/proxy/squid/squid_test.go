@@ -81,7 +81,8 @@ func TestPasswordIsOnlyAHash(t *testing.T) {
 	if render(t, spec)[PasswordFile] != file {
 		t.Error("a retry gets another salt")
 	}
-	if spec.Name = "b"; render(t, spec)[PasswordFile] == file {
+	spec.Name = "b"
+	if render(t, spec)[PasswordFile] == file {
 		t.Error("another instance gets the same salt")
 	}
 }

@@ -62,7 +62,8 @@ func writeCRDs(folder string) error {
 		for _, version := range crd.Spec.Versions {
 			dropDescriptions(version.Schema.OpenAPIV3Schema)
 		}
-		if text, err = json.Marshal(map[string]any{"spec": crd.Spec}); err != nil {
+		text, err = json.Marshal(map[string]any{"spec": crd.Spec})
+		if err != nil {
 			return err
 		}
 		name := crd.Spec.Names.Kind + "." + crd.Spec.Group + ".json"

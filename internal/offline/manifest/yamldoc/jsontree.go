@@ -24,7 +24,8 @@ type jsonScanner struct {
 // value returns the next value, or nil at the end of an object or array.
 func (s *jsonScanner) value() *yaml.Node {
 	for strings.IndexByte(" \t\r\n,:", s.rest[0]) >= 0 {
-		if s.column++; s.rest[0] == '\n' {
+		s.column++
+		if s.rest[0] == '\n' {
 			s.line, s.column = s.line+1, 1
 		}
 		s.rest = s.rest[1:]

@@ -23,8 +23,8 @@ import (
 // building serializes builds, because kustomize keeps its schema in a global variable.
 var building sync.Mutex
 
-// product is an object that kustomize built. Its origin is nil if that is not known.
-type product struct {
+// builtObject is an object that kustomize built. Its origin is nil if that is not known.
+type builtObject struct {
 	json   []byte
 	origin *resource.Origin
 }
@@ -38,15 +38,15 @@ func (k *kustomization) build(ctx context.Context) *manifest.Input {
 	if len(problems) > 0 {
 		return manifest.Failed(problems...)
 	}
-	products, err := k.products(ctx, tree)
+	objects, err := k.buildWithOrigins(ctx, tree)
 	switch {
 	case err != nil:
 		return manifest.Failed(k.explain(tree, err)...)
-	case len(products) == 0:
+	case len(objects) == 0:
 		return manifest.Skipped(k.file.Name, "builds no objects")
 	}
 	in := &manifest.Input{}
-	for _, p := range products {
+	for _, p := range objects {
 		for _, entry := range manifest.Parse("", p.json).Entries {
 			in.Entries = append(in.Entries, k.addTrace(tree, entry, p.origin))
 		}
@@ -54,9 +54,9 @@ func (k *kustomization) build(ctx context.Context) *manifest.Input {
 	return in
 }
 
-// products builds with kustomize's origin annotations, and again without them if they may have
+// buildWithOrigins builds with kustomize's origin annotations, and again without them if they may have
 // changed the result, as when a replacement copies an object's annotations.
-func (k *kustomization) products(ctx context.Context, tree []*kustomization) ([]product, error) {
+func (k *kustomization) buildWithOrigins(ctx context.Context, tree []*kustomization) ([]builtObject, error) {
 	building.Lock()
 	defer building.Unlock()
 	if err := ctx.Err(); err != nil {
@@ -82,14 +82,14 @@ func (k *kustomization) products(ctx context.Context, tree []*kustomization) ([]
 	return plain, err
 }
 
-func mentionsOrigin(p product) bool {
+func mentionsOrigin(p builtObject) bool {
 	marks := []string{"config.kubernetes.io/origin", "config.kubernetes.io/transformations", types.OriginAnnotations}
 	return slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(p.json, []byte(mark)) })
 }
 
-func (k *kustomization) run(tree []*kustomization, trace bool) (products []product, err error) {
+func (k *kustomization) run(tree []*kustomization, trace bool) (objects []builtObject, err error) {
 	defer recoverAs(&err)
-	files := newVettedFiles(tree)
+	files := newCheckedFiles(tree)
 	if trace {
 		files.content[k.file.Real], err = k.withOrigins()
 		if err != nil {
@@ -103,7 +103,7 @@ func (k *kustomization) run(tree []*kustomization, trace bool) (products []produ
 		return nil, err
 	}
 	for _, r := range built.Resources() {
-		var p product
+		var p builtObject
 		p.origin, _ = r.GetOrigin() // Without one, the object is traced by its name.
 		if trace {
 			if err := r.SetOrigin(nil); err != nil {
@@ -114,9 +114,9 @@ func (k *kustomization) run(tree []*kustomization, trace bool) (products []produ
 		if err != nil {
 			return nil, err
 		}
-		products = append(products, p)
+		objects = append(objects, p)
 	}
-	return products, nil
+	return objects, nil
 }
 
 // withOrigins returns the kustomization file with origin annotations turned on.
@@ -140,14 +140,14 @@ func recoverAs(err *error) {
 	}
 }
 
-// vettedFiles gives kustomize only the bytes that were vetted.
-type vettedFiles struct {
+// checkedFiles gives kustomize only the bytes that were checked.
+type checkedFiles struct {
 	filesys.FileSystem
 	content map[string][]byte
 }
 
-func newVettedFiles(tree []*kustomization) vettedFiles {
-	files := vettedFiles{filesys.MakeFsOnDisk(), map[string][]byte{}}
+func newCheckedFiles(tree []*kustomization) checkedFiles {
+	files := checkedFiles{filesys.MakeFsOnDisk(), map[string][]byte{}}
 	for _, k := range tree {
 		for _, f := range k.inputs {
 			files.content[f.Real] = f.data
@@ -156,7 +156,7 @@ func newVettedFiles(tree []*kustomization) vettedFiles {
 	return files
 }
 
-func (v vettedFiles) ReadFile(path string) ([]byte, error) {
+func (v checkedFiles) ReadFile(path string) ([]byte, error) {
 	if data, ok := v.content[path]; ok {
 		return data, nil
 	}

@@ -59,7 +59,7 @@ func (k *kustomization) explain(tree []*kustomization, err error) (problems []*y
 		return problems
 	}
 	if _, cause := parseError(err); cause != "" {
-		return append(problems, yamldoc.Problemf(k.start(), "cannot be built: %s (%s)", cause, k.askKustomize()))
+		return append(problems, yamldoc.Problemf(k.start(), "cannot be built: %s (%s)", cause, k.detailsHint()))
 	}
-	return append(problems, yamldoc.Problemf(k.start(), "cannot be built; %s", k.askKustomize()))
+	return append(problems, yamldoc.Problemf(k.start(), "cannot be built; %s", k.detailsHint()))
 }

@@ -17,7 +17,7 @@ import (
 const maxKustomizations = 10000
 
 // kustomization is a folder's kustomization file with everything that it refers to. All of it
-// is read and vetted before kustomize runs, because kustomize cannot be told to stay offline.
+// is read and checked before kustomize runs, because kustomize cannot be told to stay offline.
 type kustomization struct {
 	dir  manifest.Path
 	file *inputFile
@@ -116,7 +116,7 @@ func (l *loader) readSpec(k *kustomization) *yamldoc.Problem {
 		if name, _ := parseError(err); name != "" {
 			return yamldoc.Problemf(k.locateValue(name), "a kustomization has no field %q here; correct or remove it", name)
 		}
-		return yamldoc.Problemf(k.start(), "is not a valid kustomization; %s", k.askKustomize())
+		return yamldoc.Problemf(k.start(), "is not a valid kustomization; %s", k.detailsHint())
 	}
 	k.spec.FixKustomization()
 	return nil
@@ -174,6 +174,6 @@ func (k *kustomization) tree() (all []*kustomization) {
 	return all
 }
 
-func (k *kustomization) askKustomize() string {
+func (k *kustomization) detailsHint() string {
 	return "run `kubectl kustomize " + k.dir.Name + "` for details"
 }

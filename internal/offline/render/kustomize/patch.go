@@ -54,15 +54,15 @@ func (p patch) problem() *yamldoc.Problem {
 func (p patch) appliesTo(o *manifest.Object, originalName string) bool {
 	if p.target != nil {
 		return selects(p.target.Kind, o.Kind) &&
-			(selects(p.target.Name, o.Name) || selects(p.target.Name, originalName) || between(originalName, p.target.Name, o.Name))
+			(selects(p.target.Name, o.Name) || selects(p.target.Name, originalName) || isIntermediateName(originalName, p.target.Name, o.Name))
 	}
 	root := p.document.Root()
 	name := root.Get("metadata").Get("name").Text()
-	return root.Get("kind").Text() == o.Kind && (name == originalName || between(originalName, name, o.Name))
+	return root.Get("kind").Text() == o.Kind && (name == originalName || isIntermediateName(originalName, name, o.Name))
 }
 
-// between reports whether name is a stage on the way from first to last.
-func between(first, name, last string) bool {
+// isIntermediateName reports whether prefixes and suffixes can turn first into name, and name into last.
+func isIntermediateName(first, name, last string) bool {
 	return strings.Contains(name, first) && strings.Contains(last, name)
 }
 

@@ -180,7 +180,7 @@ func (r *references) withinLimits(inline string) bool {
 	return problem == nil
 }
 
-// plugin vets an entry of generators, transformers or validators: settings, or a path to some.
+// plugin checks an entry of generators, transformers or validators: settings, or a path to some.
 func (r *references) plugin(entry string) {
 	if r.isRemote(entry, remoteFile, remoteFolder) || !r.withinLimits(entry) {
 		return
@@ -196,7 +196,7 @@ func (r *references) plugin(entry string) {
 		files = append(files, f)
 	} else if folder != nil {
 		for _, k := range folder.tree() {
-			if !onlyCollects(k.spec) {
+			if !onlyListsResources(k.spec) {
 				// A patch could turn a path in the settings into a URL.
 				r.refuse(entry, "builds the settings of plugins, so what they would load cannot be checked first", "")
 			}
@@ -206,13 +206,13 @@ func (r *references) plugin(entry string) {
 	for _, f := range files {
 		settings, err := readResources(f.data)
 		if err != nil {
-			r.fail(entry, "refers to plugin settings that are not valid; "+r.owner.askKustomize())
+			r.fail(entry, "refers to plugin settings that are not valid; "+r.owner.detailsHint())
 		}
 		inner.pluginSettings(settings)
 	}
 }
 
-func onlyCollects(spec types.Kustomization) bool {
+func onlyListsResources(spec types.Kustomization) bool {
 	spec.TypeMeta, spec.MetaData, spec.Resources = types.TypeMeta{}, nil, nil
 	return reflect.ValueOf(spec).IsZero()
 }
@@ -243,7 +243,7 @@ func (r *references) pluginSettings(all []*resource.Resource) {
 		case plugin.GetKind() == "HelmChartInflationGenerator":
 			r.refuse("", "uses a Helm chart, and no program is run", " --enable-helm")
 		case err != nil:
-			r.fail("", "refers to plugin settings that are not valid; "+r.owner.askKustomize())
+			r.fail("", "refers to plugin settings that are not valid; "+r.owner.detailsHint())
 		default:
 			r.builtin(settings)
 		}

@@ -126,7 +126,7 @@ func (t *trace) locate(o *manifest.Object, path fieldpath.Path) (yamldoc.Locatio
 	}
 	show := yamldoc.Node.Show
 	for _, k := range slices.Backward(t.tree) {
-		if best.exact || !t.passesThrough(k) {
+		if best.exact || !t.mayBeChangedBy(k) {
 			continue
 		}
 		if entry := k.entryFor(path, path.Get(built), o.Name); entry != nil {
@@ -145,8 +145,8 @@ func (t *trace) locate(o *manifest.Object, path fieldpath.Path) (yamldoc.Locatio
 	return show(best.node)
 }
 
-// passesThrough reports whether k can have changed the object.
-func (t *trace) passesThrough(k *kustomization) bool {
+// mayBeChangedBy reports whether k can have changed the object.
+func (t *trace) mayBeChangedBy(k *kustomization) bool {
 	return t.file == nil || k.isComponent() ||
 		slices.ContainsFunc(k.tree(), func(below *kustomization) bool { return slices.Contains(below.inputs, t.file) })
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/usher-k8s/usher/internal/text/redact"
 )
 
-// problems receives the SDK's errors, as its error handler and as its log. Those of the set-up
+// errorSink receives the SDK's errors, as its error handler and as its log. Those of the set-up
 // are kept, since the SDK would go on with a default. Later ones are logged.
-type problems struct {
+type errorSink struct {
 	log logr.Logger
 	// secrets hides the headers' values, which a collector may quote when it refuses them.
 	secrets *strings.Replacer
@@ -24,11 +24,11 @@ type problems struct {
 	setup   []error
 }
 
-func newProblems(log logr.Logger) *problems {
-	return &problems{log: log, secrets: redact.Replacer(headerValues())}
+func newErrorSink(log logr.Logger) *errorSink {
+	return &errorSink{log: log, secrets: redact.Replacer(headerValues())}
 }
 
-func (p *problems) endSetup() error {
+func (p *errorSink) endSetup() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.running = true
@@ -36,7 +36,7 @@ func (p *problems) endSetup() error {
 }
 
 // Handle implements otel.ErrorHandler.
-func (p *problems) Handle(err error) {
+func (p *errorSink) Handle(err error) {
 	err = errors.New(clip.To(maxText, p.secrets.Replace(err.Error())))
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -49,15 +49,15 @@ func (p *problems) Handle(err error) {
 
 // Error drops the keys and values, in which the SDK quotes its input. An error about a header quotes
 // it too, and only the text of the log line tells such an error from others.
-func (p *problems) Error(err error, message string, _ ...any) {
+func (p *errorSink) Error(err error, message string, _ ...any) {
 	if strings.Contains(message, "header") {
 		err = errors.New("OTEL_EXPORTER_OTLP_HEADERS takes key=value,key=value with percent-encoded values")
 	}
 	p.Handle(fmt.Errorf("%s: %w", message, err))
 }
 
-func (*problems) Init(logr.RuntimeInfo)            {}
-func (*problems) Enabled(int) bool                 { return false }
-func (*problems) Info(int, string, ...any)         {}
-func (p *problems) WithValues(...any) logr.LogSink { return p }
-func (p *problems) WithName(string) logr.LogSink   { return p }
+func (*errorSink) Init(logr.RuntimeInfo)            {}
+func (*errorSink) Enabled(int) bool                 { return false }
+func (*errorSink) Info(int, string, ...any)         {}
+func (p *errorSink) WithValues(...any) logr.LogSink { return p }
+func (p *errorSink) WithName(string) logr.LogSink   { return p }
