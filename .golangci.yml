@@ -55,6 +55,72 @@ linters:
           - {pkg: github.com/usher-k8s/usher/webhooks, desc: only cmd wires the parts together}
           - {pkg: github.com/usher-k8s/usher/controllers, desc: only cmd wires the parts together}
           - {pkg: github.com/usher-k8s/usher/certs, desc: only cmd wires the parts together}
+        # Imports run down this list of subjects.
+        offline:
+          files: ["**/internal/offline/**", "!$test"]
+          deny:
+          - {pkg: github.com/usher-k8s/usher/internal/cli, desc: cli is above offline}
+        admission:
+          files: ["**/internal/admission/**", "!$test"]
+          deny:
+          - {pkg: github.com/usher-k8s/usher/internal/cli, desc: cli is above admission}
+          - {pkg: github.com/usher-k8s/usher/internal/offline, desc: offline is above admission}
+        capacity:
+          files: ["**/internal/capacity/**", "!$test"]
+          deny:
+          - {pkg: github.com/usher-k8s/usher/internal/cli, desc: cli is above capacity}
+          - {pkg: github.com/usher-k8s/usher/internal/offline, desc: offline is above capacity}
+          - {pkg: github.com/usher-k8s/usher/internal/admission, desc: admission is above capacity}
+        egress:
+          files: ["**/internal/egress/**", "!$test"]
+          deny:
+          - {pkg: github.com/usher-k8s/usher/internal/cli, desc: cli is above egress}
+          - {pkg: github.com/usher-k8s/usher/internal/offline, desc: offline is above egress}
+          - {pkg: github.com/usher-k8s/usher/internal/admission, desc: admission is above egress}
+          - {pkg: github.com/usher-k8s/usher/internal/capacity, desc: capacity is above egress}
+        multicluster:
+          files: ["**/internal/multicluster/**", "!$test"]
+          deny:
+          - {pkg: github.com/usher-k8s/usher/internal/cli, desc: cli is above multicluster}
+          - {pkg: github.com/usher-k8s/usher/internal/offline, desc: offline is above multicluster}
+          - {pkg: github.com/usher-k8s/usher/internal/admission, desc: admission is above multicluster}
+          - {pkg: github.com/usher-k8s/usher/internal/capacity, desc: capacity is above multicluster}
+          - {pkg: github.com/usher-k8s/usher/internal/egress, desc: egress is above multicluster}
+        telemetry:
+          files: ["**/internal/telemetry/**", "!$test"]
+          deny:
+          - {pkg: github.com/usher-k8s/usher/internal/cli, desc: cli is above telemetry}
+          - {pkg: github.com/usher-k8s/usher/internal/offline, desc: offline is above telemetry}
+          - {pkg: github.com/usher-k8s/usher/internal/admission, desc: admission is above telemetry}
+          - {pkg: github.com/usher-k8s/usher/internal/capacity, desc: capacity is above telemetry}
+          - {pkg: github.com/usher-k8s/usher/internal/egress, desc: egress is above telemetry}
+          - {pkg: github.com/usher-k8s/usher/internal/multicluster, desc: multicluster is above telemetry}
+        kube:
+          files: ["**/internal/kube/**", "!$test"]
+          deny:
+          - {pkg: github.com/usher-k8s/usher/internal/cli, desc: cli is above kube}
+          - {pkg: github.com/usher-k8s/usher/internal/offline, desc: offline is above kube}
+          - {pkg: github.com/usher-k8s/usher/internal/admission, desc: admission is above kube}
+          - {pkg: github.com/usher-k8s/usher/internal/capacity, desc: capacity is above kube}
+          - {pkg: github.com/usher-k8s/usher/internal/egress, desc: egress is above kube}
+          - {pkg: github.com/usher-k8s/usher/internal/multicluster, desc: multicluster is above kube}
+          - {pkg: github.com/usher-k8s/usher/internal/telemetry, desc: telemetry is above kube}
+        text:
+          files: ["**/internal/text/**", "!$test"]
+          deny:
+          - {pkg: github.com/usher-k8s/usher/internal/cli, desc: cli is above text}
+          - {pkg: github.com/usher-k8s/usher/internal/offline, desc: offline is above text}
+          - {pkg: github.com/usher-k8s/usher/internal/admission, desc: admission is above text}
+          - {pkg: github.com/usher-k8s/usher/internal/capacity, desc: capacity is above text}
+          - {pkg: github.com/usher-k8s/usher/internal/egress, desc: egress is above text}
+          - {pkg: github.com/usher-k8s/usher/internal/multicluster, desc: multicluster is above text}
+          - {pkg: github.com/usher-k8s/usher/internal/telemetry, desc: telemetry is above text}
+          - {pkg: github.com/usher-k8s/usher/internal/kube, desc: kube is above text}
+        review:
+          files: ["**/internal/admission/review/**", "**/internal/admission/policy/**", "!$test"]
+          deny:
+          - {pkg: github.com/usher-k8s/usher/internal/egress, desc: what knows a governed kind belongs in rules}
+          - {pkg: github.com/usher-k8s/usher/internal/multicluster, desc: what knows a governed kind belongs in rules}
         certs:
           files: ["**/certs/**", "!$test"]
           deny:

@@ -1,10 +1,12 @@
 package webhooks
 
 import (
+	"fmt"
 	"testing"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/google/go-cmp/cmp"
+	gomodules "gomodules.xyz/jsonpatch/v2"
 	"k8s.io/apimachinery/pkg/util/json"
 )
 
@@ -55,5 +57,34 @@ func FuzzPatchGivesTheMutatedObject(f *testing.F) {
 		if diff := cmp.Diff(decodeObject(string(want)), decodeObject(string(patched))); diff != "" || err != nil {
 			t.Errorf("%s: %v\n%s", encoded, err, diff)
 		}
+	})
+}
+
+// BenchmarkPatch compares diff with the library, on a pod that gets a label and a first init container.
+func BenchmarkPatch(b *testing.B) {
+	container := func(name string) string {
+		return fmt.Sprintf(`{"name":%[1]q,"image":"example.com/%[1]s:1","args":["--config","/etc/%[1]s"],"env":[{"name":"ROLE","value":%[1]q}],`+
+			`"resources":{"limits":{"cpu":"1","memory":"1Gi"}},"volumeMounts":[{"name":%[1]q,"mountPath":"/etc/%[1]s"}]}`, name)
+	}
+	pod := func(labels, first string) map[string]any {
+		return decodeObject(fmt.Sprintf(`{"metadata":{"labels":{%s}},"spec":{"initContainers":[%s%s,%s],"containers":[%s,%s,%s]}}`,
+			labels, first, container("migrate"), container("warm"), container("app"), container("logs"), container("mesh")))
+	}
+	before, after := pod(``, ``), pod(`"team":"a"`, container("proxy")+",")
+	b.Run("ours", func(b *testing.B) {
+		var operations []patchOperation
+		for b.Loop() {
+			operations = diff(nil, "", before, after)
+		}
+		b.ReportMetric(float64(len(operations)), "operations")
+	})
+	b.Run("gomodules", func(b *testing.B) {
+		var operations []gomodules.Operation
+		for b.Loop() {
+			from, _ := json.Marshal(before)
+			to, _ := json.Marshal(after)
+			operations, _ = gomodules.CreatePatch(from, to)
+		}
+		b.ReportMetric(float64(len(operations)), "operations")
 	})
 }
