@@ -24,19 +24,20 @@ func (v *view) holderOf(ctx context.Context, resource string, object client.Obje
 	}
 	holder, err := watched[resource].HolderOf(ctx, object)
 	if errors.Is(err, budget.ErrNoRecord) {
-		holder.Resources, err = v.recordLate(ctx, object.(*provreqv1.ProvisioningRequest))
+		holder.Resources, err = v.backfillRecord(ctx, object.(*provreqv1.ProvisioningRequest))
 	}
 	return holder, err
 }
 
-// recordLate gives the demand of a request that was stored before Usher saw it, and fixes it as
-// admission would have. The webhook checks the record against the templates.
-func (v *view) recordLate(ctx context.Context, request *provreqv1.ProvisioningRequest) (corev1.ResourceList, error) {
+// backfillRecord returns the demand of a request that was stored before Usher saw it, and records it
+// as admission would have. The webhook checks the record against the templates.
+func (v *view) backfillRecord(ctx context.Context, request *provreqv1.ProvisioningRequest) (corev1.ResourceList, error) {
 	logger := log.FromContext(ctx).WithValues("request", client.ObjectKeyFromObject(request))
 	var record *budget.Record
 	var complete bool
 	if err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (_ bool, err error) {
-		if record, complete, err = budget.NewRecord(ctx, v.client, request); err != nil {
+		record, complete, err = budget.NewRecord(ctx, v.client, request)
+		if err != nil {
 			logger.Error(err, "Could not work out the demand of a request")
 		}
 		return err == nil, nil

@@ -12,14 +12,14 @@ import (
 var (
 	usedDesc  = prometheus.NewDesc("usher_budget_used", "What stored objects hold of a budget.", []string{"budget", "resource"}, nil)
 	limitDesc = prometheus.NewDesc("usher_budget_limit", "A budget's limit.", []string{"budget", "resource"}, nil)
-	// settled has each budget as it was last settled, by name.
-	settled sync.Map
+	// lastSettled maps a name to the budget as it was last settled.
+	lastSettled sync.Map
 )
 
 var registerMetrics = sync.OnceFunc(func() { metrics.Registry.MustRegister(collector{}) })
 
-func exportMetrics(b *v1alpha1.Budget) { settled.Store(b.Name, b) }
-func forgetMetrics(name string)        { settled.Delete(name) }
+func exportMetrics(b *v1alpha1.Budget) { lastSettled.Store(b.Name, b) }
+func forgetMetrics(name string)        { lastSettled.Delete(name) }
 
 // collector reads at scrape time, so a limit that is removed leaves no series behind.
 type collector struct{}
@@ -30,7 +30,7 @@ func (collector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (collector) Collect(out chan<- prometheus.Metric) {
-	for _, value := range settled.Range {
+	for _, value := range lastSettled.Range {
 		b := value.(*v1alpha1.Budget)
 		for name, limit := range b.Spec.Limits {
 			used := b.Status.Used[name]

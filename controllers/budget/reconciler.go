@@ -27,10 +27,10 @@ const (
 
 type reconciler struct {
 	Options
-	// client has no cache: a hot ledger changes faster than one could follow.
+	// client has no cache: a busy ledger changes faster than a cache could follow.
 	client client.Client
 	view   *view
-	// expiries has a *budget.Expiry for each name. One worker at a time has a budget.
+	// expiries maps a budget's name to its *budget.Expiry, which only one worker uses at a time.
 	expiries sync.Map
 }
 
@@ -47,7 +47,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return reconcile.Result{}, fmt.Errorf("counting what exists: %w", err)
 	} else if !current {
-		return reconcile.Result{RequeueAfter: gather}, nil
+		return reconcile.Result{RequeueAfter: batchPeriod}, nil
 	}
 	lost, err := r.lostWrites(ctx, b)
 	if err != nil {
@@ -55,13 +55,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	before := b.Status.DeepCopy()
-	registered := r.setReady(ctx, b)
+	final := r.setReady(ctx, b)
 	var changed bool
 	r.view.with(func(u *budget.Usage) {
 		u.Settle(b, lost)
 		budget.MarkCounted(b, newest)
 		summarize(b)
-		if changed = !equality.Semantic.DeepEqual(before, &b.Status); changed {
+		changed = !equality.Semantic.DeepEqual(before, &b.Status)
+		if changed {
 			u.Stamp(b)
 		}
 	})
@@ -75,38 +76,39 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	exportMetrics(b)
 
 	switch {
-	case !registered && !r.SwitchedOff():
-		return reconcile.Result{RequeueAfter: gather}, nil
-	case !registered, len(b.Status.PendingCharges) > 0:
+	case !final && !r.SwitchedOff():
+		return reconcile.Result{RequeueAfter: batchPeriod}, nil
+	case !final, len(b.Status.PendingCharges) > 0:
 		return reconcile.Result{RequeueAfter: expiryInterval}, nil
 	}
 	return reconcile.Result{}, nil
 }
 
-// viewIsCurrent reports whether the view may be used to count a budget, and the version of the
-// newest namespace that this adds. No pending charge stands for what was stored before a budget
-// selected it, so a first count must not miss any of that.
+// viewIsCurrent reports whether the view is recent enough to count a budget, and returns the version
+// of the newest namespace that the count adds. Objects that were stored before the budget selected
+// their namespace have no pending charge, so the first count must not miss any of them.
 func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget) (newest v1alpha1.ResourceVersion, current bool, err error) {
-	behind := !r.view.complete()
+	r.view.start()
+	behind := !r.view.hasSynced()
 	var joined []string
 	r.view.with(func(u *budget.Usage) {
 		behind = behind || u.Behind(b)
 		joined, newest = u.Uncounted(b)
 	})
-	var few, all []string
+	var listable, all []string
 	for _, kind := range budget.Kinds {
 		all = append(all, kind.Resource)
 		if !kind.Numerous {
-			few = append(few, kind.Resource)
+			listable = append(listable, kind.Resource)
 		}
 	}
 	switch {
 	case behind:
 	case b.Status.ObservedGeneration != b.Generation || len(joined) > 1:
 		// A cluster has too many pods to list again, and a request that they consume is listed.
-		current, err = r.view.caughtUp(ctx, metav1.NamespaceAll, slices.Insert(few, 0, budget.Namespaces)...)
+		current, err = r.view.waitToCatchUp(ctx, metav1.NamespaceAll, slices.Insert(listable, 0, budget.Namespaces)...)
 	case len(joined) == 1:
-		current, err = r.view.caughtUp(ctx, joined[0], all...)
+		current, err = r.view.waitToCatchUp(ctx, joined[0], all...)
 	default:
 		current = true
 	}

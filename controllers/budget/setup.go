@@ -27,9 +27,9 @@ import (
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
-// gather is how long changes that free nothing are collected before they are settled together.
+// batchPeriod is how long changes that free nothing are collected before they are settled together.
 // The pending charges cover them meanwhile, and fewer writes leave the webhooks fewer conflicts.
-const gather = 100 * time.Millisecond
+const batchPeriod = 100 * time.Millisecond
 
 // Options configures the controller.
 type Options struct {
@@ -98,7 +98,7 @@ func (s *selectors) handler() handler.EventHandler {
 			if commit.SpecChanged(e) {
 				set(e.ObjectNew, q, true)
 			} else {
-				q.AddAfter(requestFor(e.ObjectNew.GetName()), gather)
+				q.AddAfter(requestFor(e.ObjectNew.GetName()), batchPeriod)
 			}
 		},
 	}

@@ -64,7 +64,7 @@ func (s *store) Update(object any) error {
 			s.notify(u.Labels(h.Namespace), 0)
 		default:
 			u.Put(h)
-			s.notify(u.Labels(h.Namespace), gather)
+			s.notify(u.Labels(h.Namespace), batchPeriod)
 		}
 	})
 	return nil

@@ -25,22 +25,23 @@ type view struct {
 	client client.WithWatch
 	pods   *trimcache.Cache[corev1.Pod]
 	clock  clock.PassiveClock
-	// want closes wanted, which lets the watches begin.
-	wanted chan struct{}
-	want   func()
+	// start closes started, which lets the watches begin.
+	started chan struct{}
+	start   func()
 
 	mu     sync.Mutex
 	usage  *budget.Usage
 	listed map[string]bool
+	// notify enqueues the budgets that select a namespace with these labels, or all if they are nil.
 	notify func(namespace labels.Set, after time.Duration)
 }
 
 func newView(c client.WithWatch, pods *trimcache.Cache[corev1.Pod], clock clock.PassiveClock) *view {
 	v := &view{
-		client: c, pods: pods, clock: clock, wanted: make(chan struct{}),
+		client: c, pods: pods, clock: clock, started: make(chan struct{}),
 		usage: budget.NewUsage(), listed: map[string]bool{}, notify: func(labels.Set, time.Duration) {},
 	}
-	v.want = sync.OnceFunc(func() { close(v.wanted) })
+	v.start = sync.OnceFunc(func() { close(v.started) })
 	return v
 }
 
@@ -48,23 +49,23 @@ func (v *view) onChange(notify func(labels.Set, time.Duration)) {
 	v.with(func(*budget.Usage) { v.notify = notify })
 }
 
+// with calls use under the view's lock.
 func (v *view) with(use func(*budget.Usage)) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	use(v.usage)
 }
 
-// complete reports whether every resource has been listed, and starts that if need be.
-func (v *view) complete() (complete bool) {
-	v.want()
-	v.with(func(*budget.Usage) { complete = len(v.listed) == len(watched) })
-	return complete
+// hasSynced reports whether every resource has been listed.
+func (v *view) hasSynced() (synced bool) {
+	v.with(func(*budget.Usage) { synced = len(v.listed) == len(watched) })
+	return synced
 }
 
 // Start implements manager.Runnable.
 func (v *view) Start(ctx context.Context) error {
 	select {
-	case <-v.wanted:
+	case <-v.started:
 	case <-ctx.Done():
 		return nil
 	}
@@ -82,8 +83,8 @@ func (v *view) forgetOldDeletions() {
 	v.with(func(u *budget.Usage) { u.Forget(v.clock.Now().Add(-2 * budget.LandingTime)) })
 }
 
-// caughtUp waits a moment for the view to have all that the API server has now of some resources.
-func (v *view) caughtUp(ctx context.Context, namespace string, resources ...string) (bool, error) {
+// waitToCatchUp lists some resources, and reports whether the view reaches those versions within a few seconds.
+func (v *view) waitToCatchUp(ctx context.Context, namespace string, resources ...string) (bool, error) {
 	for _, resource := range resources {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(watched[resource].GroupVersion().WithKind(watched[resource].Kind.Kind + "List"))

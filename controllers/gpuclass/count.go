@@ -12,8 +12,8 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-// tally is what one class has.
-type tally struct {
+// deviceCounts are the numbers of one class.
+type deviceCounts struct {
 	total, free, maxFreePerNode int64
 	// sharedWith names the other classes that count some of the same devices.
 	sharedWith sets.Set[string]
@@ -25,8 +25,8 @@ type pool struct {
 	resource corev1.ResourceName
 }
 
-// count returns a tally for each class, in their order.
-func count(classes []v1alpha1.GPUClass, nodes, pods []*record) []tally {
+// count returns the numbers of each class, in their order.
+func count(classes []v1alpha1.GPUClass, nodes, pods []*record) []deviceCounts {
 	used := map[pool]int64{}
 	for _, pod := range pods {
 		for _, d := range pod.devices {
@@ -34,40 +34,41 @@ func count(classes []v1alpha1.GPUClass, nodes, pods []*record) []tally {
 			used[p] = add(used[p], d.count)
 		}
 	}
-	tallies := make([]tally, len(classes))
-	claimants := map[pool][]int{}
+	counts := make([]deviceCounts, len(classes))
+	countedBy := map[pool][]int{}
 	for i := range classes {
-		t, spec := &tallies[i], &classes[i].Spec
+		t, spec := &counts[i], &classes[i].Spec
 		t.sharedWith = sets.New[string]()
 		selector := intern(spec.NodeSelector)
 		for _, node := range nodes {
 			allocatable := node.count(spec.ResourceName)
-			if allocatable == 0 || !reaches(node, selector, spec.Tolerations) {
+			if allocatable == 0 || !admits(node, selector, spec.Tolerations) {
 				continue
 			}
 			p := pool{node.node, spec.ResourceName}
 			// A node that loses a device keeps its pods, and must not take from the other nodes' count.
 			free := max(0, allocatable-used[p])
 			t.total, t.free, t.maxFreePerNode = add(t.total, allocatable), add(t.free, free), max(t.maxFreePerNode, free)
-			for _, other := range claimants[p] {
+			for _, other := range countedBy[p] {
 				t.sharedWith.Insert(classes[other].Name)
-				tallies[other].sharedWith.Insert(classes[i].Name)
+				counts[other].sharedWith.Insert(classes[i].Name)
 			}
-			claimants[p] = append(claimants[p], i)
+			countedBy[p] = append(countedBy[p], i)
 		}
 	}
-	return tallies
+	return counts
 }
 
-func reaches(node *record, selector []label, tolerations []corev1.Toleration) bool {
+// admits reports whether a pod with this selector and these tolerations may run on a node.
+func admits(node *record, selector []label, tolerations []corev1.Toleration) bool {
 	for _, l := range selector {
 		if !slices.Contains(node.labels, l) {
 			return false
 		}
 	}
 	const withLtAndGt = true
-	_, barred := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.taints, tolerations, nil, withLtAndGt)
-	return !barred
+	_, untolerated := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.taints, tolerations, nil, withLtAndGt)
+	return !untolerated
 }
 
 // add saturates, because a pod that names its own node can request any amount.

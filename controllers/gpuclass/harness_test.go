@@ -38,10 +38,10 @@ func TestMain(m *testing.M) { os.Exit(controlplane.Main(m, &plane, controlplane.
 // label, which hides other tests' classes and would hide every Secret, node and pod.
 type harness struct {
 	*testing.T
-	name   string
-	gpu    corev1.ResourceName
-	gather time.Duration
-	stop   func()
+	name        string
+	gpu         corev1.ResourceName
+	batchPeriod time.Duration
+	stop        func()
 	// secretsFail makes each read of one Secret fail.
 	secretsFail atomic.Bool
 
@@ -51,7 +51,7 @@ type harness struct {
 
 func newHarness(t *testing.T) *harness {
 	controlplane.UseShared(t)
-	h := &harness{T: t, gather: 10 * time.Millisecond}
+	h := &harness{T: t, batchPeriod: 10 * time.Millisecond}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	h.create(namespace)
 	h.name, h.gpu = namespace.Name, corev1.ResourceName("example.com/"+namespace.Name)
@@ -64,14 +64,15 @@ func (h *harness) start() *harness {
 	mgr := plane.NewManager(h, manager.Options{Cache: narrowed}, func(r *http.Request) error {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if h.requests = append(h.requests, r.Method+" "+r.URL.Path); h.secretsFail.Load() && strings.Contains(r.URL.Path, "/secrets/") {
+		h.requests = append(h.requests, r.Method+" "+r.URL.Path)
+		if h.secretsFail.Load() && strings.Contains(r.URL.Path, "/secrets/") {
 			return errors.New("the connection broke")
 		}
 		return nil
 	})
 	pods, err := trimcache.SetupPods(mgr)
 	h.check(err)
-	h.check(Setup(mgr, Options{Namespace: h.name, Pods: pods, gather: h.gather}))
+	h.check(Setup(mgr, Options{Namespace: h.name, Pods: pods, batchPeriod: h.batchPeriod}))
 	h.stop = controlplane.Run(h, mgr)
 	return h
 }

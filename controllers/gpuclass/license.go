@@ -12,34 +12,34 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 )
 
-// licenses judges licence Secrets. It reads each version once, so pods coming and going cost no reads.
+// licenses checks licence Secrets. It reads each version once, so pods coming and going cost no reads.
 type licenses struct {
 	namespace    string
 	cached, live client.Reader
-	// current is what this pass has seen, and previous the last one, so unused names drop out.
-	current, previous map[string]sighting
+	// current has the Secrets that this pass has read, and previous those of the last, so unused names drop out.
+	current, previous map[string]secretState
 }
 
-// sighting is what a read showed. A Secret that does not exist has no version.
-type sighting struct {
+// secretState is what a read showed. A Secret that does not exist has no version.
+type secretState struct {
 	version  string
 	hasToken bool
 }
 
-func (l *licenses) beginPass() { l.previous, l.current = l.current, map[string]sighting{} }
+func (l *licenses) beginPass() { l.previous, l.current = l.current, map[string]secretState{} }
 
-func (l *licenses) look(ctx context.Context, name string) (sighting, error) {
+func (l *licenses) read(ctx context.Context, name string) (secretState, error) {
 	key, watched := client.ObjectKey{Namespace: l.namespace, Name: name}, metacache.Secret()
 	if err := l.cached.Get(ctx, key, watched); client.IgnoreNotFound(err) != nil {
-		return sighting{}, err
+		return secretState{}, err
 	}
 	seen, known := l.previous[name]
 	if !known || seen.version != watched.ResourceVersion {
 		var secret corev1.Secret
 		if err := l.live.Get(ctx, key, &secret); client.IgnoreNotFound(err) != nil {
-			return sighting{}, err
+			return secretState{}, err
 		}
-		seen = sighting{secret.ResourceVersion, len(secret.Data[v1alpha1.LicenseTokenKey]) > 0}
+		seen = secretState{secret.ResourceVersion, len(secret.Data[v1alpha1.LicenseTokenKey]) > 0}
 	}
 	l.current[name] = seen
 	return seen, nil
@@ -58,7 +58,7 @@ func (l *licenses) condition(ctx context.Context, license *v1alpha1.GPULicense) 
 		return c, nil
 	}
 	secret := fmt.Sprintf("the Secret %s/%s", l.namespace, license.SecretName)
-	seen, err := l.look(ctx, license.SecretName)
+	seen, err := l.read(ctx, license.SecretName)
 	switch {
 	case err != nil:
 		c.Status, c.Reason, c.Message = metav1.ConditionUnknown, v1alpha1.ReasonLicenseUnreadable, secret+" cannot be read; see Usher's log"

@@ -63,7 +63,7 @@ func (r *reconciler) writeStatus(ctx context.Context, class *v1alpha1.GPUClass, 
 	case err != nil:
 		return fmt.Errorf("writing the status of GPUClass %s: %w", class.Name, err)
 	}
-	r.announce(class, before.Conditions)
+	r.recordEvents(class, before.Conditions)
 	return nil
 }
 
@@ -74,7 +74,7 @@ func (r *reconciler) forSecret(ctx context.Context, secret client.Object) []reco
 	if err != nil || slices.ContainsFunc(classes.Items, func(class v1alpha1.GPUClass) bool {
 		return class.Spec.License != nil && class.Spec.License.SecretName == secret.GetName()
 	}) {
-		return []reconcile.Request{everyClass}
+		return []reconcile.Request{allClasses}
 	}
 	return nil
 }

@@ -29,8 +29,8 @@ const controllerName = "gpuclass"
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// everyClass is the only key in the queue.
-var everyClass = reconcile.Request{NamespacedName: client.ObjectKey{Name: "all"}}
+// allClasses is the only key in the queue.
+var allClasses = reconcile.Request{NamespacedName: client.ObjectKey{Name: "all"}}
 
 // Options configures the controller.
 type Options struct {
@@ -39,8 +39,8 @@ type Options struct {
 	// Pods is subscribed to once a class exists.
 	Pods *trimcache.Cache[corev1.Pod]
 
-	// gather is how long changes to nodes and pods collect before a pass. Tests shorten it.
-	gather time.Duration
+	// batchPeriod is how long changes to nodes and pods collect before a pass. Tests shorten it.
+	batchPeriod time.Duration
 }
 
 // Setup adds the controller to mgr.
@@ -57,7 +57,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	if err != nil {
 		return err
 	}
-	changed, changes := gathered(cmp.Or(o.gather, 500*time.Millisecond))
+	changed, changes := batched(cmp.Or(o.batchPeriod, 500*time.Millisecond))
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		events:    mgr.GetEventRecorder("usher.dev/" + controllerName),
@@ -77,11 +77,11 @@ func Setup(mgr manager.Manager, o Options) error {
 // may have read a stale class, but it waits: else each write would start the next while pods churn.
 func classHandler(later func()) handler.EventHandler {
 	return handler.Funcs{
-		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.Add(everyClass) },
-		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.Add(everyClass) },
+		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.Add(allClasses) },
+		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.Add(allClasses) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
 			if commit.SpecChanged(e) {
-				q.Add(everyClass)
+				q.Add(allClasses)
 			} else {
 				later()
 			}
@@ -89,9 +89,9 @@ func classHandler(later func()) handler.EventHandler {
 	}
 }
 
-// gathered returns a function that asks for a pass after the delay, and the source that delivers
+// batched returns a function that asks for a pass after the delay, and the source that delivers
 // it. The queue keeps a key's earliest time, so a steady stream of changes cannot put a pass off.
-func gathered(delay time.Duration) (func(), source.Source) {
+func batched(delay time.Duration) (func(), source.Source) {
 	pending := make(chan event.TypedGenericEvent[struct{}], 1)
 	ask := func() {
 		select {
@@ -101,7 +101,7 @@ func gathered(delay time.Duration) (func(), source.Source) {
 	}
 	return ask, source.Channel(pending, handler.TypedFuncs[struct{}, reconcile.Request]{
 		GenericFunc: func(_ context.Context, _ event.TypedGenericEvent[struct{}], q queue) {
-			q.AddAfter(everyClass, delay)
+			q.AddAfter(allClasses, delay)
 		},
 	})
 }

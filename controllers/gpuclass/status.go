@@ -14,11 +14,11 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/condition"
 )
 
-// maxNamed keeps a message within the 1,024 bytes of an Event.
-const maxNamed = 5
+// maxNamesInMessage keeps a message within the 1,024 bytes of an Event.
+const maxNamesInMessage = 5
 
 // statusOf puts no counts in messages, so that a condition changes only when its meaning does.
-func statusOf(class *v1alpha1.GPUClass, t tally, license *metav1.Condition) v1alpha1.GPUClassStatus {
+func statusOf(class *v1alpha1.GPUClass, t deviceCounts, license *metav1.Condition) v1alpha1.GPUClassStatus {
 	status := v1alpha1.GPUClassStatus{
 		ObservedGeneration: class.Generation,
 		Conditions:         slices.Clone(class.Status.Conditions),
@@ -39,9 +39,9 @@ func statusOf(class *v1alpha1.GPUClass, t tally, license *metav1.Condition) v1al
 	return status
 }
 
-// ready stays true without devices, because a node pool that scales to zero is no fault, and with
-// an overlap, because a class for any GPU beside one for each model is none either.
-func ready(class *v1alpha1.GPUClass, t tally, license *metav1.Condition) metav1.Condition {
+// ready stays true without devices, because a node pool may scale to zero. It also stays true with
+// an overlap, because a cluster may well have a class for any GPU beside one for each model.
+func ready(class *v1alpha1.GPUClass, t deviceCounts, license *metav1.Condition) metav1.Condition {
 	c := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue}
 	switch {
 	case license != nil && license.Status != metav1.ConditionTrue:
@@ -55,24 +55,24 @@ func ready(class *v1alpha1.GPUClass, t tally, license *metav1.Condition) metav1.
 	return c
 }
 
-func overlapping(class *v1alpha1.GPUClass, t tally) metav1.Condition {
+func overlapping(class *v1alpha1.GPUClass, t deviceCounts) metav1.Condition {
 	c := metav1.Condition{Type: v1alpha1.ConditionOverlapping}
 	others := sets.List(t.sharedWith)
 	if len(others) == 0 {
 		c.Status, c.Reason, c.Message = metav1.ConditionFalse, v1alpha1.ReasonExclusive, "no other class counts the same devices"
 		return c
 	}
-	names := strings.Join(others[:min(len(others), maxNamed)], ", ")
-	if len(others) > maxNamed {
-		names += fmt.Sprintf(" and %d more", len(others)-maxNamed)
+	names := strings.Join(others[:min(len(others), maxNamesInMessage)], ", ")
+	if len(others) > maxNamesInMessage {
+		names += fmt.Sprintf(" and %d more", len(others)-maxNamesInMessage)
 	}
 	c.Status, c.Reason = metav1.ConditionTrue, v1alpha1.ReasonSharedDevices
 	c.Message = fmt.Sprintf("some of its %s are also counted by %s; narrow a nodeSelector if that is not meant", class.Spec.ResourceName, names)
 	return c
 }
 
-// announce records an Event for each condition that changed.
-func (r *reconciler) announce(class *v1alpha1.GPUClass, before []metav1.Condition) {
+// recordEvents records an Event for each condition that changed.
+func (r *reconciler) recordEvents(class *v1alpha1.GPUClass, before []metav1.Condition) {
 	for _, c := range class.Status.Conditions {
 		old := meta.FindStatusCondition(before, c.Type)
 		if old != nil && old.Status == c.Status && old.Reason == c.Reason && old.Message == c.Message {

@@ -91,7 +91,7 @@ func TestAnOverlapFitsInAnEvent(t *testing.T) {
 		others.Insert(fmt.Sprintf("%063d", i))
 	}
 	class := &v1alpha1.GPUClass{Spec: v1alpha1.GPUClassSpec{ResourceName: corev1.ResourceName(strings.Repeat("r", 317))}}
-	if got := overlapping(class, tally{sharedWith: others}).Message; len(got) > 1024 || !strings.Contains(got, "and 95 more") {
+	if got := overlapping(class, deviceCounts{sharedWith: others}).Message; len(got) > 1024 || !strings.Contains(got, "and 95 more") {
 		t.Errorf("the message has %d bytes: %s", len(got), got)
 	}
 }
@@ -120,10 +120,10 @@ func TestASettledClassCostsNoWritesOrSecretReads(t *testing.T) {
 	}
 }
 
-func TestABurstIsGathered(t *testing.T) {
+func TestABurstIsBatched(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t)
-	h.gather = 500 * time.Millisecond
+	h.batchPeriod = 500 * time.Millisecond
 	node, class := h.addNode(h.gpus(64), "h100"), h.addClass(v1alpha1.GPUClassSpec{})
 	h.start().awaitCounts(class, 64, 64, 64)
 
@@ -132,7 +132,7 @@ func TestABurstIsGathered(t *testing.T) {
 		h.addPod(node.Name, h.gpus(1))
 	}
 	h.awaitCounts(class, 64, 44, 44)
-	limit := 2 + int(time.Since(began)/h.gather)
+	limit := 2 + int(time.Since(began)/h.batchPeriod)
 	if writes := h.requested(http.MethodPut, "/status") - before; writes > limit {
 		t.Errorf("20 pods in %s caused %d writes, want at most %d", time.Since(began), writes, limit)
 	}

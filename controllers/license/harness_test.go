@@ -39,21 +39,21 @@ type harness struct {
 	class  *v1alpha1.GPUClass
 	stop   func()
 
-	requests, logs journal
+	requests, logs lineLog
 }
 
-type journal struct {
+type lineLog struct {
 	mu    sync.Mutex
 	lines []string
 }
 
-func (j *journal) add(line string) {
+func (j *lineLog) add(line string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.lines = append(j.lines, line)
 }
 
-func (j *journal) with(part string) (lines []string) {
+func (j *lineLog) with(part string) (lines []string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, line := range j.lines {
@@ -152,7 +152,8 @@ func (h *harness) awaitCopy(namespace *corev1.Namespace, value string, featureTy
 	h.Helper()
 	want := map[string][]byte{"client_configuration_token.tok": []byte(value), "gridd.conf": fmt.Appendf(nil, "FeatureType=%d\n", featureType)}
 	controlplane.Eventually(h, func() (err error) {
-		if secret, err = h.read(namespace); err != nil {
+		secret, err = h.read(namespace)
+		if err != nil {
 			return err
 		}
 		if diff := cmp.Diff(want, secret.Data); diff != "" {
@@ -192,7 +193,7 @@ func (h *harness) awaitEvent(reason, part string) (found eventsv1.Event) {
 }
 
 // awaitLine waits until more than seen lines hold part.
-func (h *harness) awaitLine(j *journal, part string, seen int) {
+func (h *harness) awaitLine(j *lineLog, part string, seen int) {
 	h.Helper()
 	controlplane.Eventually(h, func() error {
 		if len(j.with(part)) <= seen {

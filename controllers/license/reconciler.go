@@ -30,21 +30,21 @@ type reconciler struct {
 	events        events.EventRecorder
 }
 
-// Reconcile settles the copy of the class req.Name in the namespace req.Namespace.
+// Reconcile creates, repairs or deletes the copy of the class req.Name in the namespace req.Namespace.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	return reconcile.Result{}, r.settle(ctx, req.Name, client.ObjectKey{Namespace: req.Namespace, Name: copyName(req.Name)})
+	return reconcile.Result{}, r.syncCopy(ctx, req.Name, client.ObjectKey{Namespace: req.Namespace, Name: copyName(req.Name)})
 }
 
-func (r *reconciler) settle(ctx context.Context, className string, key client.ObjectKey) error {
+func (r *reconciler) syncCopy(ctx context.Context, className string, key client.ObjectKey) error {
 	if r.options.Disabled {
-		return r.withdraw(ctx, key)
+		return r.deleteCopy(ctx, key)
 	}
 	var class v1alpha1.GPUClass
 	if err := r.client.Get(ctx, client.ObjectKey{Name: className}, &class); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the GPUClass: %w", err)
 	}
 	if class.Spec.License == nil || class.DeletionTimestamp != nil {
-		return r.withdraw(ctx, key)
+		return r.deleteCopy(ctx, key)
 	}
 	namespace := metacache.Namespace()
 	if err := r.watched.Get(ctx, client.ObjectKey{Name: key.Namespace}, namespace); err != nil || namespace.DeletionTimestamp != nil {
@@ -52,17 +52,17 @@ func (r *reconciler) settle(ctx context.Context, className string, key client.Ob
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&class.Spec.License.NamespaceSelector)
 	if err != nil {
-		// A slip in the selector must not take licences away. The class's status reports it.
+		// A mistake in the selector must not take licences away. The class's status reports it.
 		return reconcile.TerminalError(fmt.Errorf("spec.license.namespaceSelector: %w", err))
 	}
 	if !selector.Matches(labels.Set(namespace.Labels)) {
-		return r.withdraw(ctx, key)
+		return r.deleteCopy(ctx, key)
 	}
-	return r.deliver(ctx, &class, key)
+	return r.ensureCopy(ctx, &class, key)
 }
 
-// deliver leaves the copy as it is while the source has no token, so that running pods keep theirs.
-func (r *reconciler) deliver(ctx context.Context, class *v1alpha1.GPUClass, key client.ObjectKey) error {
+// ensureCopy leaves the copy as it is while the source has no token, so that running pods keep theirs.
+func (r *reconciler) ensureCopy(ctx context.Context, class *v1alpha1.GPUClass, key client.ObjectKey) error {
 	source, err := r.read(ctx, client.ObjectKey{Namespace: r.options.Namespace, Name: class.Spec.License.SecretName})
 	if source == nil || len(source.Data[v1alpha1.LicenseTokenKey]) == 0 {
 		return err
@@ -85,13 +85,14 @@ func (r *reconciler) deliver(ctx context.Context, class *v1alpha1.GPUClass, key 
 			err = r.client.Update(ctx, secret)
 		}
 	}
-	if err = writeFailure(err, "writing", key); err != nil {
+	err = writeFailure(err, "writing", key)
+	if err != nil {
 		r.warn(class, key, reasonCopyFailed, err.Error())
 	}
 	return err
 }
 
-func (r *reconciler) withdraw(ctx context.Context, key client.ObjectKey) error {
+func (r *reconciler) deleteCopy(ctx context.Context, key client.ObjectKey) error {
 	// Most namespaces never had a copy. If the cache is behind, the Secret's arrival starts a pass.
 	if err := r.watched.Get(ctx, key, metacache.Secret()); err != nil {
 		return client.IgnoreNotFound(err)
@@ -114,7 +115,7 @@ func (r *reconciler) read(ctx context.Context, key client.ObjectKey) (*corev1.Se
 	return &secret, nil
 }
 
-// delete spares a Secret that has taken the copy's name since it was read.
+// delete leaves alone a Secret that has taken the copy's name since it was read.
 func (r *reconciler) delete(ctx context.Context, stored *corev1.Secret) error {
 	if stored.DeletionTimestamp != nil {
 		return nil

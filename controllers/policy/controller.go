@@ -24,9 +24,9 @@ import (
 )
 
 const (
-	// quietAttempts is how often a new generation is probed before its wait shows in the status.
-	quietAttempts = 5
-	// Parameters, which are of any kind, are not watched here, but looked at again.
+	// probesBeforeReporting is how often a new generation is probed before its wait shows in the status.
+	probesBeforeReporting = 5
+	// Parameters can be of any kind, so they are polled at these intervals instead of watched.
 	missingParamsInterval = 2 * time.Second
 	recheckInterval       = 15 * time.Second
 	maxMessage            = 4096
@@ -45,12 +45,12 @@ type Options struct {
 // Setup adds the controller to mgr.
 func Setup(mgr manager.Manager, o Options) error {
 	r := &reconciler{
-		Options: o,
-		client:  mgr.GetClient(),
-		waits:   workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, time.Second),
+		Options:      o,
+		client:       mgr.GetClient(),
+		probeBackoff: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, time.Second),
 	}
 	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Policy{}).
-		WatchesRawSource(source.Channel(o.SwitchingOff, handler.EnqueueRequestsFromMapFunc(r.everyPolicy))).
+		WatchesRawSource(source.Channel(o.SwitchingOff, handler.EnqueueRequestsFromMapFunc(r.allPolicies))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		Complete(telemetry.Reconciler("policy", &v1alpha1.Policy{}, r))
 }
@@ -58,11 +58,12 @@ func Setup(mgr manager.Manager, o Options) error {
 type reconciler struct {
 	Options
 	client client.Client
-	// waits spaces out the probes of a policy that is not registered yet.
-	waits workqueue.TypedRateLimiter[reconcile.Request]
+	// probeBackoff spaces out the probes of a policy that is not registered yet. Unlike a
+	// flowcontrol.Backoff, it also counts them.
+	probeBackoff workqueue.TypedRateLimiter[reconcile.Request]
 }
 
-func (r *reconciler) everyPolicy(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
+func (r *reconciler) allPolicies(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
 	var list v1alpha1.PolicyList
 	if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		log.FromContext(ctx).Error(err, "Could not list the policies")
@@ -76,12 +77,12 @@ func (r *reconciler) everyPolicy(ctx context.Context, _ client.Object) (requests
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	p := &v1alpha1.Policy{}
 	if err := r.client.Get(ctx, request.NamespacedName, p); err != nil {
-		r.waits.Forget(request)
+		r.probeBackoff.Forget(request)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)
-	known := ready != nil && ready.ObservedGeneration == p.Generation && ready.Reason != v1alpha1.ReasonRegistering && !r.SwitchedOff()
-	if known && ready.Reason == v1alpha1.ReasonEnforced && p.Spec.ParamRef == nil {
+	observed := ready != nil && ready.ObservedGeneration == p.Generation && ready.Reason != v1alpha1.ReasonRegistering && !r.SwitchedOff()
+	if observed && ready.Reason == v1alpha1.ReasonEnforced && p.Spec.ParamRef == nil {
 		return reconcile.Result{}, nil
 	}
 
@@ -90,17 +91,17 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	result := reconcile.Result{RequeueAfter: recheckInterval}
 	switch reason {
 	case v1alpha1.ReasonRegistering:
-		result.RequeueAfter = r.waits.When(request)
+		result.RequeueAfter = r.probeBackoff.When(request)
 		// A change to some other policy makes a probe go unanswered too. A Ready that is left from
 		// an earlier generation must go at once, for clients that do not look at generations.
-		if known || ready == nil && r.waits.NumRequeues(request) <= quietAttempts {
+		if observed || ready == nil && r.probeBackoff.NumRequeues(request) <= probesBeforeReporting {
 			return result, nil
 		}
 	case v1alpha1.ReasonParamsUnavailable:
 		result.RequeueAfter = missingParamsInterval
 	}
 	if reason != v1alpha1.ReasonRegistering {
-		r.waits.Forget(request)
+		r.probeBackoff.Forget(request)
 	}
 	return result, r.writeStatus(ctx, p, reason, message)
 }

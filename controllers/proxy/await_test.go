@@ -56,7 +56,8 @@ func (h *harness) get(p *v1alpha1.Proxy) *v1alpha1.Proxy {
 func (h *harness) await(p *v1alpha1.Proxy, want string) *v1alpha1.Proxy {
 	h.Helper()
 	controlplane.Eventually(h.T, func() error {
-		if p = h.get(p); summary(p) != want {
+		p = h.get(p)
+		if summary(p) != want {
 			return fmt.Errorf("got %q, want %q: %+v", summary(p), want, p.Status)
 		}
 		return nil
@@ -67,7 +68,8 @@ func (h *harness) await(p *v1alpha1.Proxy, want string) *v1alpha1.Proxy {
 func (h *harness) awaitAttempt(p *v1alpha1.Proxy, attempt int64) *v1alpha1.Proxy {
 	h.Helper()
 	h.until(fmt.Sprintf("attempt %d", attempt), func() bool { return h.get(p).Status.Attempt == attempt })
-	if p = h.await(p, running); p.Status.Attempt != attempt {
+	p = h.await(p, running)
+	if p.Status.Attempt != attempt {
 		h.Fatalf("attempt %d runs, want %d", p.Status.Attempt, attempt)
 	}
 	return p

@@ -21,7 +21,7 @@ const (
 )
 
 // backend is a provider as all the Proxies of one ProxyProvider share it. It counts calls, and
-// makes none that a recent answer shows to be futile.
+// skips those that a recent answer shows would fail.
 type backend struct {
 	name     string
 	provider provider.Provider
@@ -32,8 +32,10 @@ type backend struct {
 	quotaWait time.Duration
 
 	inventory inventory
-	// full holds quota errors by placement. By name, unread holds the error of a get, and deleting a deletion.
-	full, unread, deleting *cache.Expiring
+	// quotaErrors is by placement, and getErrors by the name of an instance.
+	quotaErrors, getErrors *cache.Expiring
+	// deleting maps the name of an instance to its deletion.
+	deleting *cache.Expiring
 
 	// A rate limit pauses the whole provider, so there is one count and no back-off by key.
 	mu          sync.Mutex
@@ -55,7 +57,7 @@ func newBackend(name string, p provider.Provider, o Options) *backend {
 	return &backend{
 		name: name, provider: p, timing: timing, clock: o.clock,
 		step: max(o.transitionInterval, timing.Refresh), quotaWait: o.quotaBackoff,
-		full: cache.NewExpiringWithClock(o.clock), unread: cache.NewExpiringWithClock(o.clock), deleting: cache.NewExpiringWithClock(o.clock),
+		quotaErrors: cache.NewExpiringWithClock(o.clock), getErrors: cache.NewExpiringWithClock(o.clock), deleting: cache.NewExpiringWithClock(o.clock),
 	}
 }
 
@@ -78,7 +80,7 @@ func call[T any](b *backend, operation string, request func() (T, error)) (resul
 	switch now := b.clock.Now(); {
 	case errors.Is(err, provider.ErrThrottled) && !now.Before(b.pausedUntil):
 		b.throttles++
-		b.pausedUntil, b.pausedBy = now.Add(doubled(b.step, b.throttles, maxPause)), err
+		b.pausedUntil, b.pausedBy = now.Add(exponentialWait(b.step, b.throttles, maxPause)), err
 	case err == nil && operation == "list":
 		b.throttles = 0
 	}
@@ -87,7 +89,7 @@ func call[T any](b *backend, operation string, request func() (T, error)) (resul
 
 func (b *backend) create(ctx context.Context, spec provider.Spec) (provider.Instance, error) {
 	where := placement{spec.Location, spec.Size}
-	if err, known := b.full.Get(where); known {
+	if err, known := b.quotaErrors.Get(where); known {
 		return provider.Instance{}, err.(error)
 	}
 	telemetry.RecordAction(ctx, "create instance")
@@ -97,7 +99,7 @@ func (b *backend) create(ctx context.Context, spec provider.Spec) (provider.Inst
 		b.inventory.record(instance)
 	case errors.Is(err, provider.ErrQuota):
 		// Half the wait, so that a Proxy's own retry never meets its own error.
-		b.full.Set(where, err, b.quotaWait/2)
+		b.quotaErrors.Set(where, err, b.quotaWait/2)
 	}
 	return instance, err
 }
@@ -105,12 +107,12 @@ func (b *backend) create(ctx context.Context, spec provider.Spec) (provider.Inst
 // get repeats a failure for a while. An error whose text varies rewrites the status, which starts
 // the next pass at once.
 func (b *backend) get(ctx context.Context, name string) (provider.Instance, error) {
-	if err, known := b.unread.Get(name); known {
+	if err, known := b.getErrors.Get(name); known {
 		return provider.Instance{}, err.(error)
 	}
 	instance, err := call(b, "get", func() (provider.Instance, error) { return b.provider.Get(ctx, name) })
 	if err != nil {
-		b.unread.Set(name, err, b.timing.Refresh)
+		b.getErrors.Set(name, err, b.timing.Refresh)
 	}
 	return instance, err
 }

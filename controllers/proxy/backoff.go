@@ -11,8 +11,8 @@ import (
 // maxBackoff caps a wait, in multiples of the first wait after a quota error.
 const maxBackoff = 16
 
-// doubled gives the wait after a number of failures: first, then twice as long each time.
-func doubled(first time.Duration, failures int32, limit time.Duration) time.Duration {
+// exponentialWait gives the wait after a number of failures: first, then twice as long each time.
+func exponentialWait(first time.Duration, failures int32, limit time.Duration) time.Duration {
 	for ; failures > 1 && first < limit; failures-- {
 		first *= 2
 	}
@@ -27,7 +27,7 @@ func (l *lifecycle) backOff(first time.Duration) time.Duration {
 	if last := l.proxy.Status.Backoff; last != nil {
 		next.Failures += last.Failures
 	}
-	wait := doubled(first, next.Failures, maxBackoff*max(l.options.quotaBackoff, first))
+	wait := exponentialWait(first, next.Failures, maxBackoff*max(l.options.quotaBackoff, first))
 	next.Until = metav1.NewMicroTime(l.options.clock.Now().Add(wait))
 	l.proxy.Status.Backoff = next
 	return wait

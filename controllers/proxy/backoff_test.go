@@ -23,10 +23,11 @@ func TestBackoff(t *testing.T) {
 	if diff := cmp.Diff([]float64{1, 2, 4, 8, 16, 16}, minutes); diff != "" {
 		t.Error(diff)
 	}
-	if clock.Step(15 * time.Minute); l.backoffLeft() != time.Minute {
+	clock.Step(15 * time.Minute)
+	if l.backoffLeft() != time.Minute {
 		t.Errorf("with a minute left, got %s", l.backoffLeft())
 	}
-	if wait := doubled(time.Second, 1<<30, time.Hour); wait != time.Hour {
+	if wait := exponentialWait(time.Second, 1<<30, time.Hour); wait != time.Hour {
 		t.Errorf("after very many failures, got %s", wait)
 	}
 }

@@ -74,7 +74,8 @@ func TestUnlistedEndpointGetsNoRequest(t *testing.T) {
 		s.wantProvider("False EndpointNotAllowed", "--provider-endpoints")
 		s.pass(p)
 		s.check(s.sweeper().sweepAll(s.Context()))
-		if s.want(p, "Pending False Unknown False ProviderUnavailable"); s.cloud.Requests() != before {
+		s.want(p, "Pending False Unknown False ProviderUnavailable")
+		if s.cloud.Requests() != before {
 			s.Error("the endpoint was called")
 		}
 	})
@@ -97,7 +98,8 @@ func TestRateLimitPausesEveryCall(t *testing.T) {
 
 		s.cloud.Set(func(c *standin.Settings) { c.Fault = nil })
 		s.play(10*time.Minute, time.Minute, proxies...)
-		if s.want(proxies[2], running); s.exists(proxies[1]) {
+		s.want(proxies[2], running)
+		if s.exists(proxies[1]) {
 			s.Error("the deletion did not go on")
 		}
 	})

@@ -53,7 +53,8 @@ func (f *fuse) blown() string {
 func (f *fuse) survives(point string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.left--; f.left == -1 && f.blownAt == "" {
+	f.left--
+	if f.left == -1 && f.blownAt == "" {
 		f.blownAt = point
 	}
 	return f.blownAt == ""
@@ -224,7 +225,8 @@ func (c *crashes) recover(p *v1alpha1.Proxy, attempts ...int64) {
 	c.run(p, -1)
 	var want []string
 	if len(attempts) > 0 {
-		if p = c.get(p); !slices.Contains(attempts, p.Status.Attempt) || p.Status.SpecHash != specHash(&p.Spec) || p.Status.Port != p.Spec.Port {
+		p = c.get(p)
+		if !slices.Contains(attempts, p.Status.Attempt) || p.Status.SpecHash != specHash(&p.Spec) || p.Status.Port != p.Spec.Port {
 			c.Fatalf("got %+v, want attempt %d of the current spec", p.Status, attempts)
 		}
 		want = []string{instanceName(p)}

@@ -18,7 +18,8 @@ func (r *proxyReconciler) external(ctx context.Context, p *v1alpha1.Proxy) (outc
 	o := inPhase(v1alpha1.ProxyRunning, v1alpha1.ReasonExternalEndpoint, "the proxy runs elsewhere, at %s", hostPort(p))
 	credentials, err := r.externalCredentials(ctx, p)
 	// A tenant chose the host. With no range listed, Usher does not even resolve it.
-	if o.health = notProbed; len(r.probeRanges) > 0 {
+	o.health = notProbed
+	if len(r.probeRanges) > 0 {
 		o.health, o.retryAfter = r.probeExternal(ctx, p, credentials), r.options.PollInterval
 	}
 	if err == nil {

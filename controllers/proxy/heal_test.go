@@ -35,7 +35,8 @@ func TestUnhealthyProxiesAreReplacedAFewAtATime(t *testing.T) {
 	}
 	s.answering = func(address string) bool { return !strings.Contains(broken, " "+address) }
 	s.play(9*time.Minute, time.Minute, proxies...)
-	if s.want(proxies[1], unreachable); s.attempts(proxies) != "[1 1 1 1 1]" {
+	s.want(proxies[1], unreachable)
+	if s.attempts(proxies) != "[1 1 1 1 1]" {
 		t.Fatalf("before the deadline, the attempts are %s", s.attempts(proxies))
 	}
 	most := 0

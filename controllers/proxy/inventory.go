@@ -10,8 +10,8 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/provider"
 )
 
-// errUnseen says that an instance is too new for its absence to mean anything.
-var errUnseen = errors.New("the provider does not show the instance yet")
+// errNotVisibleYet says that an instance is too new for its absence to mean anything.
+var errNotVisibleYet = errors.New("the provider does not show the instance yet")
 
 // inventory is a provider's last list, from which every poll is answered.
 type inventory struct {
@@ -39,7 +39,8 @@ func (b *backend) listed(ctx context.Context, name string, maxAge time.Duration)
 	defer i.mu.Unlock()
 	if b.clock.Since(i.taken) >= max(maxAge, b.timing.Refresh+time.Duration(len(i.instances))*b.timing.PerInstance) {
 		instances, err := b.list(ctx)
-		if i.taken, i.err = b.clock.Now(), err; err == nil {
+		i.taken, i.err = b.clock.Now(), err
+		if err == nil {
 			i.instances = make(map[string]provider.Instance, len(instances))
 			for _, instance := range instances {
 				i.instances[instance.Name] = instance
@@ -66,9 +67,10 @@ func (b *backend) find(ctx context.Context, name string, created time.Time, maxA
 	case err != nil:
 		return instance, err
 	case b.lagLeft(created) > 0:
-		return instance, errUnseen
+		return instance, errNotVisibleYet
 	}
-	if instance, err = b.get(ctx, name); err != nil {
+	instance, err = b.get(ctx, name)
+	if err != nil {
 		return instance, fmt.Errorf("reading the instance %s: %w", name, err)
 	}
 	b.inventory.record(instance)
@@ -78,7 +80,7 @@ func (b *backend) find(ctx context.Context, name string, created time.Time, maxA
 // lagLeft is how much longer reads may miss an instance whose create was sent at the given time.
 func (b *backend) lagLeft(created time.Time) time.Duration {
 	if b.timing.Lag == 0 {
-		return 0 // Whatever the clock of the last leader said.
+		return 0 // created may be in the future, if the last leader's clock was ahead.
 	}
 	return created.Add(b.timing.Lag).Sub(b.clock.Now())
 }

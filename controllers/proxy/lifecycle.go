@@ -46,7 +46,7 @@ func (l *lifecycle) advance(ctx context.Context) (outcome, error) {
 	}
 	instance, err := l.backend.find(ctx, instanceName(p), createTime(p), maxAge)
 	switch {
-	case errors.Is(err, errUnseen):
+	case errors.Is(err, errNotVisibleYet):
 		return l.starting("").after(l.backend.step), nil
 	case errors.Is(err, provider.ErrNotFound):
 		return l.replace(ctx, v1alpha1.CauseInstanceLost, "")
@@ -79,8 +79,8 @@ var causes = map[v1alpha1.ReplacementCause]struct{ reason, why string }{
 	v1alpha1.CauseInstanceLost:       {v1alpha1.ReasonInstanceLost, "the instance stopped or vanished"},
 }
 
-// replace deletes the current instance, and begins the next attempt once it is gone. An empty why
-// stands for the cause's own words.
+// replace deletes the current instance, and begins the next attempt once it is gone. If why is
+// empty, the message is the cause's default.
 func (l *lifecycle) replace(ctx context.Context, cause v1alpha1.ReplacementCause, why string) (outcome, error) {
 	p := l.proxy
 	wait, err := l.removeInstance(ctx, p, l.backend)
@@ -93,7 +93,8 @@ func (l *lifecycle) replace(ctx context.Context, cause v1alpha1.ReplacementCause
 		return o.after(wait), nil
 	}
 	l.beginAttempt()
-	if o.replaced = cause; cause == v1alpha1.CauseInstanceLost {
+	o.replaced = cause
+	if cause == v1alpha1.CauseInstanceLost {
 		// An instance that dies as it starts must not be rebuilt in a tight loop.
 		return o.after(l.backOff(l.backend.step)), nil
 	}
@@ -122,7 +123,8 @@ func (l *lifecycle) create(ctx context.Context) (outcome, error) {
 	if err := commit.Status(ctx, l.client, p); err != nil {
 		return outcome{}, err
 	}
-	if instance, err = l.backend.create(ctx, spec); err != nil {
+	instance, err = l.backend.create(ctx, spec)
+	if err != nil {
 		return l.createFailure(err), nil
 	}
 	return l.observe(ctx, instance)
@@ -190,25 +192,25 @@ func (l *lifecycle) running(ctx context.Context, address netip.AddrPort) (outcom
 	o.health, o.retryAfter = l.probeManaged(ctx), l.options.PollInterval
 	if o.health.status == metav1.ConditionTrue {
 		p.Status.HealingGeneration = 0
-		if l.heldFor(metav1.ConditionTrue) >= l.options.PollInterval {
+		if l.healthyStatusAge(metav1.ConditionTrue) >= l.options.PollInterval {
 			p.Status.Backoff = nil
 		}
 	} else {
-		spared, err := l.heal(ctx)
+		notReplaced, err := l.heal(ctx)
 		if err != nil || p.Status.Replacing != "" {
 			return outcome{}, err // The write of that starts the next pass.
 		}
-		o.health.message += spared
-		// A server that is still installing Squid is noticed soon, and one that stays down is not pestered.
-		o.retryAfter = min(o.retryAfter, max(l.options.transitionInterval, l.heldFor(metav1.ConditionFalse)/4))
+		o.health.message += notReplaced
+		// A server that is still installing Squid is noticed soon, and one that stays down is probed less often.
+		o.retryAfter = min(o.retryAfter, max(l.options.transitionInterval, l.healthyStatusAge(metav1.ConditionFalse)/4))
 	}
 	var err error
 	o.secret, err = secretFailure(l.publish(ctx, p, &l.credentials.Credentials))
 	return o, err
 }
 
-// heldFor is how long the stored Healthy condition has had a status, or zero if it has another.
-func (l *lifecycle) heldFor(status metav1.ConditionStatus) time.Duration {
+// healthyStatusAge is how long the stored Healthy condition has had a status, or zero if it has another.
+func (l *lifecycle) healthyStatusAge(status metav1.ConditionStatus) time.Duration {
 	healthy := condition.Get(l.proxy.Status.Conditions, v1alpha1.ConditionHealthy)
 	if healthy.Status != status {
 		return 0

@@ -18,7 +18,7 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
-// managed checks that a Managed Proxy can run, gathers what its instance needs, and takes the
+// managed checks that a Managed Proxy can run, collects what its instance needs, and takes the
 // instance one step further. A spec that breaks a rule leaves an existing instance as it is.
 func (r *proxyReconciler) managed(ctx context.Context, p *v1alpha1.Proxy) (outcome, error) {
 	var providers v1alpha1.ProxyProviderList
@@ -37,7 +37,7 @@ func (r *proxyReconciler) managed(ctx context.Context, p *v1alpha1.Proxy) (outco
 		return outcome{}, err
 	}
 	if p.Status.Attempt == 0 {
-		if held, err := r.providerIsHeld(ctx, pp.Name); !held {
+		if protected, err := r.providerIsProtected(ctx, pp.Name); !protected {
 			return inPhase(v1alpha1.ProxyPending, v1alpha1.ReasonProvisioning, "waiting for ProxyProvider %q", pp.Name), err
 		}
 	}
@@ -64,9 +64,9 @@ func validateStored(p *v1alpha1.Proxy, providers []v1alpha1.ProxyProvider) field
 	return rules.Validate(p, providers)
 }
 
-// providerIsHeld reports whether the provider is sure to outlast a Proxy that exists now: it has
+// providerIsProtected reports whether the provider is sure to outlast a Proxy that exists now: it has
 // its finalizer, and its deletion, which looks for Proxies, has not begun. The cache cannot say.
-func (r *proxyReconciler) providerIsHeld(ctx context.Context, name string) (bool, error) {
+func (r *proxyReconciler) providerIsProtected(ctx context.Context, name string) (bool, error) {
 	var pp v1alpha1.ProxyProvider
 	if err := r.live.Get(ctx, client.ObjectKey{Name: name}, &pp); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading ProxyProvider %q: %w", name, err)
@@ -85,8 +85,8 @@ func (r *proxyReconciler) providerFailure(p *v1alpha1.Proxy, err error) (outcome
 }
 
 func failureReason(err error) string {
-	switch _, lasting := errors.AsType[*unavailableError](err); {
-	case lasting || errors.Is(err, provider.ErrCredentials):
+	switch _, isUnavailable := errors.AsType[*unavailableError](err); {
+	case isUnavailable || errors.Is(err, provider.ErrCredentials):
 		return v1alpha1.ReasonProviderUnavailable
 	case errors.Is(err, provider.ErrThrottled):
 		return v1alpha1.ReasonRateLimited

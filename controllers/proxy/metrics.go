@@ -27,10 +27,10 @@ var (
 	replacements = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "usher_proxy_replacements_total", Help: "Instances that were deleted to make way for another.",
 	}, []string{"provider", "reason"})
-	fleet = &census{proxies: map[client.ObjectKey]standing{}}
+	proxyMetrics = &proxyCollector{proxies: map[client.ObjectKey]proxyState{}}
 )
 
-var registerMetrics = sync.OnceFunc(func() { metrics.Registry.MustRegister(fleet, calls, replacements) })
+var registerMetrics = sync.OnceFunc(func() { metrics.Registry.MustRegister(proxyMetrics, calls, replacements) })
 
 var results = map[error]string{
 	nil:                     "success",
@@ -56,21 +56,21 @@ func forgetProviderMetrics(name string) {
 	replacements.DeletePartialMatch(prometheus.Labels{"provider": name})
 }
 
-// census counts at scrape time, so a Proxy becomes stuck without being reconciled.
-type census struct {
+// proxyCollector counts at scrape time, so a Proxy becomes stuck without being reconciled.
+type proxyCollector struct {
 	mu      sync.Mutex
-	proxies map[client.ObjectKey]standing
+	proxies map[client.ObjectKey]proxyState
 }
 
-type standing struct {
+type proxyState struct {
 	provider string
 	phase    v1alpha1.ProxyPhase
 	// waitingSince is zero for a Proxy that is Ready and not being deleted.
 	waitingSince time.Time
 }
 
-func (c *census) record(p *v1alpha1.Proxy) {
-	s := standing{provider: p.Spec.Provider, phase: cmp.Or(p.Status.Phase, v1alpha1.ProxyPending)}
+func (c *proxyCollector) record(p *v1alpha1.Proxy) {
+	s := proxyState{provider: p.Spec.Provider, phase: cmp.Or(p.Status.Phase, v1alpha1.ProxyPending)}
 	switch ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady); {
 	case p.DeletionTimestamp != nil:
 		s.waitingSince = p.DeletionTimestamp.Time
@@ -84,18 +84,18 @@ func (c *census) record(p *v1alpha1.Proxy) {
 	c.proxies[client.ObjectKeyFromObject(p)] = s
 }
 
-func (c *census) forget(key client.ObjectKey) {
+func (c *proxyCollector) forget(key client.ObjectKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.proxies, key)
 }
 
-func (*census) Describe(out chan<- *prometheus.Desc) {
+func (*proxyCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- proxiesDesc
 	out <- stuckDesc
 }
 
-func (c *census) Collect(out chan<- prometheus.Metric) {
+func (c *proxyCollector) Collect(out chan<- prometheus.Metric) {
 	phases, stuck := c.count()
 	for s, count := range phases {
 		out <- prometheus.MustNewConstMetric(proxiesDesc, prometheus.GaugeValue, count, s.provider, string(s.phase))
@@ -105,12 +105,12 @@ func (c *census) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (c *census) count() (phases map[standing]float64, stuck map[string]float64) {
-	phases, stuck = map[standing]float64{}, map[string]float64{}
+func (c *proxyCollector) count() (phases map[proxyState]float64, stuck map[string]float64) {
+	phases, stuck = map[proxyState]float64{}, map[string]float64{}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range c.proxies {
-		phases[standing{provider: s.provider, phase: s.phase}]++
+		phases[proxyState{provider: s.provider, phase: s.phase}]++
 		count := stuck[s.provider]
 		if !s.waitingSince.IsZero() && time.Since(s.waitingSince) > stuckAfter {
 			count++

@@ -39,11 +39,12 @@ func metric(t *testing.T, c prometheus.Collector, name, providerName string) str
 }
 
 func TestCensus(t *testing.T) {
-	c := &census{proxies: map[client.ObjectKey]standing{}}
+	c := &proxyCollector{proxies: map[client.ObjectKey]proxyState{}}
 	long, lately := metav1.NewTime(time.Now().Add(-16*time.Minute)), metav1.NewTime(time.Now().Add(-5*time.Minute))
 	add := func(name string, phase v1alpha1.ProxyPhase, ready metav1.ConditionStatus, since metav1.Time, deleted *metav1.Time) {
 		p := &v1alpha1.Proxy{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: long, DeletionTimestamp: deleted}}
-		if p.Spec.Provider, p.Status.Phase = "x", phase; ready != "" {
+		p.Spec.Provider, p.Status.Phase = "x", phase
+		if ready != "" {
 			p.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: ready, LastTransitionTime: since}}
 		}
 		c.record(p)
@@ -72,10 +73,10 @@ func TestMetricsFollowAProxy(t *testing.T) {
 		h.until(name+" "+series, func() bool { return strings.Contains(metric(t, c, name, h.name), series) })
 	}
 	p := h.addRunning("a")
-	shows(fleet, "usher_proxies", "Running=1")
+	shows(proxyMetrics, "usher_proxies", "Running=1")
 	h.patch(p, `{"spec": {"port": %d}}`, h.freePort())
 	shows(replacements, "usher_proxy_replacements_total", "SpecChanged=1")
 	shows(calls, "usher_provider_requests_total", "create,success=2")
 	h.delete(p)
-	h.until("the series to go", func() bool { return metric(t, fleet, "usher_proxies", h.name) == "" })
+	h.until("the series to go", func() bool { return metric(t, proxyMetrics, "usher_proxies", h.name) == "" })
 }

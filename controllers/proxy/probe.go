@@ -25,7 +25,7 @@ var notProbed = finding{metav1.ConditionUnknown, v1alpha1.ReasonNotProbed,
 func (l *lifecycle) probeManaged(ctx context.Context) finding {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	// The address is the provider's word, not a tenant's, so it needs no guard.
+	// The address comes from the provider, not from a tenant, so it needs no guard.
 	err := probe.Managed(ctx, l.dialer(l.proxy, func(netip.Addr) bool { return true }), l.credentials.Credentials)
 	found := health(l.proxy, err)
 	if errors.Is(err, probe.ErrUnreachable) && rules.IsCloud(l.provider.Spec.Type) {

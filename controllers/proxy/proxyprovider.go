@@ -104,7 +104,8 @@ func (r *providerReconciler) Reconcile(ctx context.Context, request reconcile.Re
 	if ready != (finding{}) {
 		err = errors.Join(err, commit.IgnoreStale(r.report(ctx, pp, ready)))
 	}
-	if err = commit.IgnoreStale(err); err != nil {
+	err = commit.IgnoreStale(err)
+	if err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: r.backends.options.PollInterval}, nil
@@ -122,8 +123,8 @@ func (r *providerReconciler) check(ctx context.Context, pp *v1alpha1.ProxyProvid
 		return finding{metav1.ConditionFalse, v1alpha1.ReasonInvalidSpec, describe(errs)}, nil
 	}
 	backend, err := r.backends.open(ctx, pp)
-	if lasting, ok := errors.AsType[*unavailableError](err); ok {
-		return finding{metav1.ConditionFalse, lasting.reason, lasting.message}, nil
+	if cause, ok := errors.AsType[*unavailableError](err); ok {
+		return finding{metav1.ConditionFalse, cause.reason, cause.message}, nil
 	}
 	if err == nil {
 		err = backend.check(ctx, r.backends.options.PollInterval)

@@ -36,11 +36,11 @@ func (r *proxyReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 	p := &v1alpha1.Proxy{}
 	if err := r.client.Get(ctx, request.NamespacedName, p); err != nil {
 		if apierrors.IsNotFound(err) {
-			fleet.forget(request.NamespacedName)
+			proxyMetrics.forget(request.NamespacedName)
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	fleet.record(p)
+	proxyMetrics.record(p)
 	stored := p.Status.DeepCopy()
 	result, err := r.step(ctx, p)
 	if result.phase != "" && !errors.Is(err, commit.ErrStale) {

@@ -23,7 +23,7 @@ import (
 
 var proxyKind = v1alpha1.GroupVersion.WithKind("Proxy")
 
-// secretError is a fault in a Secret that a user must mend. The watch on Secrets sees the mending.
+// secretError is a fault in a Secret that a user must fix. The watch on Secrets sees the fix.
 type secretError struct{ reason, message string }
 
 func (e *secretError) Error() string { return e.message }

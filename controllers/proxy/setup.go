@@ -78,7 +78,7 @@ type Options struct {
 	quotaBackoff time.Duration
 	// sweepInterval is the time between sweeps. The default is 5 minutes.
 	sweepInterval time.Duration
-	// sweepMinAge is the age below which a sweep spares an instance. The default is 10 minutes.
+	// sweepMinAge is the age below which a sweep leaves an instance alone. The default is 10 minutes.
 	sweepMinAge time.Duration
 
 	// Tests use these to watch provider calls and probes, and to make them fail.
@@ -122,7 +122,8 @@ func (o *Options) applyDefaults() error {
 	if len(validation.IsValidLabelValue(o.InstallationID)) > 0 {
 		return fmt.Errorf("the installation ID %q is not a label value; use up to 63 letters, digits and inner dashes", o.InstallationID)
 	}
-	if o.PodNamespace = cmp.Or(o.PodNamespace, DefaultPodNamespace); len(validation.IsDNS1123Label(o.PodNamespace)) > 0 {
+	o.PodNamespace = cmp.Or(o.PodNamespace, DefaultPodNamespace)
+	if len(validation.IsDNS1123Label(o.PodNamespace)) > 0 {
 		return fmt.Errorf("%q is not the name of a namespace; use one such as %s", o.PodNamespace, DefaultPodNamespace)
 	}
 	o.clock = cmp.Or[clock.Clock](o.clock, clock.RealClock{})

@@ -126,7 +126,8 @@ func (w rememberingStatus) Update(ctx context.Context, o client.Object, options 
 func (c remembering) note(o client.Object, err error) error {
 	if p, ok := o.(*v1alpha1.Proxy); ok {
 		key := client.ObjectKeyFromObject(p)
-		if c.s.seen[key] = p.DeepCopy(); err != nil || p.DeletionTimestamp != nil && len(p.Finalizers) == 0 {
+		c.s.seen[key] = p.DeepCopy()
+		if err != nil || p.DeletionTimestamp != nil && len(p.Finalizers) == 0 {
 			delete(c.s.seen, key)
 		}
 	}
@@ -197,7 +198,8 @@ func (s *simulation) addFleet(size int) []*v1alpha1.Proxy {
 
 func (s *simulation) want(p *v1alpha1.Proxy, want string) *v1alpha1.Proxy {
 	s.Helper()
-	if p = s.get(p); summary(p) != want {
+	p = s.get(p)
+	if summary(p) != want {
 		s.Fatalf("got %q, want %q: %+v", summary(p), want, p.Status)
 	}
 	return p

@@ -65,7 +65,7 @@ func (s *sweeper) sweepAll(ctx context.Context) error {
 func (s *sweeper) sweep(ctx context.Context, b *backend) error {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	orphans, err := s.oldEnough(ctx, b)
+	orphans, err := s.oldEnoughToSweep(ctx, b)
 	if err != nil || len(orphans) == 0 {
 		return err
 	}
@@ -86,8 +86,8 @@ func (s *sweeper) sweep(ctx context.Context, b *backend) error {
 	return errors.Join(errs...)
 }
 
-// oldEnough gives the names under which nothing is younger than the minimum age, with the time of the youngest.
-func (s *sweeper) oldEnough(ctx context.Context, b *backend) (map[string]time.Time, error) {
+// oldEnoughToSweep gives the names under which nothing is younger than the minimum age, with the time of the youngest.
+func (s *sweeper) oldEnoughToSweep(ctx context.Context, b *backend) (map[string]time.Time, error) {
 	instances, err := b.list(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("listing instances: %w", err)

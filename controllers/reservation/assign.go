@@ -15,78 +15,80 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
-// stock is what one pod set has to hand over.
-type stock struct {
+// podSetState is what one pod set has to hand over.
+type podSetState struct {
 	// size is one placeholder's requests. It means nothing unless sized.
 	size  corev1.ResourceList
 	sized bool
 	// labels are the template's.
 	labels labels.Set
 	// free are the slots whose placeholders are on Ready nodes.
-	free []vacancy
-	// awaited counts the slots whose placeholders are being replaced, or are on nodes that are not Ready.
-	awaited int
+	free []freeSlot
+	// pending counts the slots whose placeholders are being replaced, or are on nodes that are not Ready.
+	pending int
 }
 
-type vacancy struct {
+type freeSlot struct {
 	index int
 	node  *corev1.Node
 }
 
-// assign gives each waiting pod a slot in l, or ungates it if it will never get one.
-func (r *reconciler) assign(ctx context.Context, p *pass, s *survey, l *ledger) error {
-	// The stored transfers, because the survey knows nothing of a slot that this pass took back.
+// assign gives each waiting pod a slot in record, or ungates it if it will never get one.
+func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *handOverRecord) error {
+	// This reads the stored record, because s does not reflect a slot that this pass took back.
 	served := map[types.UID]bool{}
-	for _, uid := range ledgerOf(p.request).transfers {
+	for _, uid := range handOverRecordOf(p.request).open {
 		served[uid] = true
 	}
 	waiting := slices.DeleteFunc(slices.Clone(p.consumers), func(pod *corev1.Pod) bool {
-		return served[pod.UID] || !r.isHeld(pod) || len(pod.Spec.SchedulingGates) > 1 ||
-			pod.DeletionTimestamp != nil || whyStray(pod, p.request) != ""
+		return served[pod.UID] || !r.isStillGated(pod) || len(pod.Spec.SchedulingGates) > 1 ||
+			pod.DeletionTimestamp != nil || noReservationMessage(pod, p.request) != ""
 	})
-	if len(waiting) == 0 || len(l.transfers) >= maxTransfers {
+	if len(waiting) == 0 || len(record.open) >= maxOpenHandOvers {
 		return nil
 	}
-	if err := r.describeStocks(ctx, p, s.stocks); err != nil {
+	if err := r.addTemplateDetails(ctx, p, s.podSets); err != nil {
 		return err
 	}
-	var misfits []*corev1.Pod
+	var unmatched []*corev1.Pod
 	for _, pod := range waiting {
-		if len(l.transfers) >= maxTransfers || len(misfits) >= maxWrites {
+		if len(record.open) >= maxOpenHandOvers || len(unmatched) >= maxWrites {
 			break
 		}
-		if index, outcome := pick(ctx, pod, s.stocks); outcome == picked {
-			l.give(index, pod.UID)
-		} else if outcome == unfit {
-			misfits = append(misfits, pod)
+		if index, outcome := pick(ctx, pod, s.podSets); outcome == picked {
+			record.give(index, pod.UID)
+		} else if outcome == noFit {
+			unmatched = append(unmatched, pod)
 		}
 	}
-	// A ledger that changed may fail to be stored, or have a slot back. Its write brings another pass.
-	if !maps.Equal(l.transfers, ledgerOf(p.request).transfers) {
+	// Ungate nobody while the record has changes: they may fail to be stored, or have freed a slot.
+	// The write starts another pass.
+	if !maps.Equal(record.open, handOverRecordOf(p.request).open) {
 		return nil
 	}
 	why := "has no placeholder left that covers this pod's requests on a node that it may use"
-	if s.spent == s.requested {
+	if s.handedOver == s.requested {
 		why = "is used up"
 	}
-	return despiteErrors(misfits, func(pod *corev1.Pod) error { return r.dismiss(ctx, pod, reasonNoPlaceholder, why) })
+	return tryAllInParallel(unmatched, func(pod *corev1.Pod) error { return r.ungateWithWarning(ctx, pod, reasonNoPlaceholder, why) })
 }
 
-// describeStocks adds what only the templates say, where there is a choice of pod sets.
-func (r *reconciler) describeStocks(ctx context.Context, p *pass, stocks []stock) error {
-	if len(stocks) == 1 {
+// addTemplateDetails reads the labels and sizes that pick needs to choose between several pod sets.
+func (r *reconciler) addTemplateDetails(ctx context.Context, p *pass, podSets []podSetState) error {
+	if len(podSets) == 1 {
 		return nil
 	}
 	plan, err := r.plan(ctx, p.request)
-	if _, refused := errors.AsType[*refusal](err); refused {
+	if _, terminal := errors.AsType[*terminalError](err); terminal {
 		return nil // The placeholders that exist are good without their templates.
 	}
 	if err != nil {
 		return err
 	}
-	for i := range stocks {
-		if stocks[i].labels = plan.labels[i]; !stocks[i].sized {
-			stocks[i].size, stocks[i].sized = requestsOf(plan.pods[i]), true
+	for i := range podSets {
+		podSets[i].labels = plan.labels[i]
+		if !podSets[i].sized {
+			podSets[i].size, podSets[i].sized = requestsOf(plan.pods[i]), true
 		}
 	}
 	return nil
@@ -95,50 +97,50 @@ func (r *reconciler) describeStocks(ctx context.Context, p *pass, stocks []stock
 type outcome int
 
 const (
-	unfit outcome = iota
+	noFit outcome = iota
 	picked
 	mustWait
 )
 
-// pick takes from stocks the smallest placeholder that a consumer fits. A pod whose own
+// pick takes from podSets the smallest placeholder that a consumer fits. A pod whose own
 // size has run out gets no larger one: that is some other pod's place.
-func pick(ctx context.Context, consumer *corev1.Pod, stocks []stock) (int, outcome) {
+func pick(ctx context.Context, consumer *corev1.Pod, podSets []podSetState) (int, outcome) {
 	requests, mayUse := requestsOf(consumer), nodeFilter(ctx, consumer)
-	var candidates []*stock
-	result := unfit
-	for i := range stocks {
-		if s := &stocks[i]; s.sized && pod.Covers(s.size, requests) {
+	var candidates []*podSetState
+	result := noFit
+	for i := range podSets {
+		if s := &podSets[i]; s.sized && pod.Covers(s.size, requests) {
 			candidates = append(candidates, s)
-		} else if !s.sized && s.awaited > 0 {
+		} else if !s.sized && s.pending > 0 {
 			result = mustWait
 		}
 	}
 	// Among equals, a pod's own template has the affinity rules that it will be held to.
-	slices.SortStableFunc(candidates, func(a, b *stock) int {
-		return cmp.Or(compareSize(a.size, b.size), cmp.Compare(likeness(b.labels, consumer), likeness(a.labels, consumer)))
+	slices.SortStableFunc(candidates, func(a, b *podSetState) int {
+		return cmp.Or(compareSize(a.size, b.size), cmp.Compare(matchingLabelCount(b.labels, consumer), matchingLabelCount(a.labels, consumer)))
 	})
-	var ceiling *stock
+	var ceiling *podSetState
 	for _, s := range candidates {
 		if ceiling != nil && compareSize(s.size, ceiling.size) > 0 {
 			break
 		}
-		if i := slices.IndexFunc(s.free, func(v vacancy) bool { return mayUse(v.node) }); i >= 0 {
+		if i := slices.IndexFunc(s.free, func(v freeSlot) bool { return mayUse(v.node) }); i >= 0 {
 			index := s.free[i].index
 			s.free = slices.Delete(s.free, i, i+1)
 			return index, picked
 		}
-		if s.awaited > 0 {
+		if s.pending > 0 {
 			result = mustWait
 		}
-		if s.awaited > 0 || len(s.free) == 0 {
+		if s.pending > 0 || len(s.free) == 0 {
 			ceiling = s
 		}
 	}
 	return 0, result
 }
 
-// likeness is the number of a template's labels if pod has them all, and otherwise negative.
-func likeness(template labels.Set, pod *corev1.Pod) int {
+// matchingLabelCount is the number of a template's labels if pod has them all, and otherwise negative.
+func matchingLabelCount(template labels.Set, pod *corev1.Pod) int {
 	if !labels.SelectorFromValidatedSet(template).Matches(labels.Set(pod.Labels)) {
 		return -1
 	}

@@ -51,7 +51,7 @@ func newCache(ctx context.Context, mgr manager.Manager) (cache.Cache, error) {
 	_, err = objects.GetInformer(ctx, &corev1.Node{})
 	return objects, errors.Join(err,
 		objects.IndexField(ctx, &provreqv1.ProvisioningRequest{}, byWaiting, func(object client.Object) []string {
-			if pr, ok := object.(*provreqv1.ProvisioningRequest); ok && isOurs(pr) && isWaiting(pr) {
+			if pr, ok := object.(*provreqv1.ProvisioningRequest); ok && isReserveClass(pr) && isWaiting(pr) {
 				return []string{"true"}
 			}
 			return nil

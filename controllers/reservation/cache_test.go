@@ -63,20 +63,20 @@ func TestAPlaceholderHasAnOwnerAndIsInTheirNamespace(t *testing.T) {
 	}
 }
 
-func TestTheFullestLedgerFitsTheStatus(t *testing.T) {
+func TestTheFullestRecordOfHandOversFitsTheStatus(t *testing.T) {
 	const maxDetail = 32768
 	p := &pass{request: &provreqv1.ProvisioningRequest{}}
-	l := ledgerOf(p.request)
-	for index := maxSlots - maxTransfers; index < maxSlots; index++ {
-		l.give(index, types.UID("123e4567-e89b-12d3-a456-426614174000"))
+	record := handOverRecordOf(p.request)
+	for index := maxSlots - maxOpenHandOvers; index < maxSlots; index++ {
+		record.give(index, types.UID("123e4567-e89b-12d3-a456-426614174000"))
 	}
-	p.setLedger(l)
+	p.setHandOverRecord(record)
 	for key, value := range p.request.Status.ProvisioningClassDetails {
 		if len(value) > maxDetail {
 			t.Errorf("%s has %d characters", key, len(value))
 		}
 	}
-	if read := ledgerOf(p.request); read.spent.Cmp(&l.spent) != 0 || !cmp.Equal(l.transfers, read.transfers) {
-		t.Error("the ledger reads back changed")
+	if read := handOverRecordOf(p.request); read.handedOver.Cmp(&record.handedOver) != 0 || !cmp.Equal(record.open, read.open) {
+		t.Error("the record reads back changed")
 	}
 }

@@ -14,9 +14,9 @@ import (
 
 const labelManagedBy = "app.kubernetes.io/managed-by"
 
-// prepareCluster creates the namespace and the PriorityClass of placeholders.
-// One that exists is used as it is, so the operator can supply either.
-func (r *reconciler) prepareCluster(ctx context.Context) error {
+// ensureNamespaceAndPriorityClass creates the two for placeholders. One that
+// exists is used as it is, so the operator can supply either.
+func (r *reconciler) ensureNamespaceAndPriorityClass(ctx context.Context) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: r.pods.Namespace,
 		// Placeholders meet the restricted level, but only this one admits their host ports.
@@ -26,8 +26,8 @@ func (r *reconciler) prepareCluster(ctx context.Context) error {
 		return fmt.Errorf("preparing namespace %s: %w", namespace.Name, err)
 	}
 
-	// At zero, the priority of pods with no class, those cannot preempt a
-	// placeholder, and autoscalers do not take it for expendable.
+	// The value is zero, as for pods with no class. So those cannot preempt a
+	// placeholder, and autoscalers do not treat it as expendable.
 	priority := &schedulingv1.PriorityClass{
 		ObjectMeta:       metav1.ObjectMeta{Name: r.pods.PriorityClass, Labels: map[string]string{labelManagedBy: "usher"}},
 		PreemptionPolicy: ptr.To(corev1.PreemptNever),

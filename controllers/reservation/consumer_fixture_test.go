@@ -66,7 +66,8 @@ func (f *fixture) current(pod *corev1.Pod) *corev1.Pod {
 func (f *fixture) awaitPod(pod *corev1.Pod, is func(*corev1.Pod) bool) *corev1.Pod {
 	f.Helper()
 	controlplane.Eventually(f, func() error {
-		if pod = f.current(pod); !is(pod) {
+		pod = f.current(pod)
+		if !is(pod) {
 			return fmt.Errorf("pod %s has gates %v, node %q and status %+v", pod.Name, pod.Spec.SchedulingGates, pod.Spec.NodeName, pod.Status)
 		}
 		return nil
@@ -74,7 +75,7 @@ func (f *fixture) awaitPod(pod *corev1.Pod, is func(*corev1.Pod) bool) *corev1.P
 	return pod
 }
 
-func (f *fixture) awaitDismissed(pod *corev1.Pod, reason, part string) {
+func (f *fixture) awaitUngatedWithWarning(pod *corev1.Pod, reason, part string) {
 	f.Helper()
 	f.awaitPod(pod, func(pod *corev1.Pod) bool { return !gated(pod) })
 	f.awaitEvent(pod, "Warning", reason, part)

@@ -21,7 +21,7 @@ func newConsumerStore() *trimcache.Store[corev1.Pod, corev1.Pod] {
 
 // isConsumer reports whether an unbound pod waits for a hand-over, or for the scheduler after one.
 func isConsumer(pod *corev1.Pod) bool {
-	return isGated(pod) || pod.Status.NominatedNodeName != "" && requestOf(pod).Name != "" && whyUnschedulable(pod) == ""
+	return isGated(pod) || pod.Status.NominatedNodeName != "" && requestOf(pod).Name != "" && unschedulableMessage(pod) == ""
 }
 
 func isGated(pod *corev1.Pod) bool {

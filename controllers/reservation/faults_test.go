@@ -128,7 +128,7 @@ func TestAPodWaitsForAPreemptedPlaceholder(t *testing.T) {
 	f.awaitEvent(pr, "Warning", "PlaceholderLost")
 
 	consumer := f.addPod("consumer", wholeNode, consuming("train"))
-	f.awaitDismissed(f.addPod("too-large", gpus(9), consuming("train")), "NoPlaceholder", "no placeholder left")
+	f.awaitUngatedWithWarning(f.addPod("too-large", gpus(9), consuming("train")), "NoPlaceholder", "no placeholder left")
 	if !gated(f.current(consumer)) {
 		t.Fatal("the pod did not wait for the replacement")
 	}
@@ -152,7 +152,8 @@ func (f *fixture) autoscale(pr *request, limit int) {
 		for ; added < min(wanted, limit); added++ {
 			f.addNodes("a", fmt.Sprint(added))
 		}
-		if f.refresh(pr); string(pr.Status.ProvisioningClassDetails["PlacedPods"]) != fmt.Sprint(limit) {
+		f.refresh(pr)
+		if string(pr.Status.ProvisioningClassDetails["PlacedPods"]) != fmt.Sprint(limit) {
 			return fmt.Errorf("added %d nodes: %+v", added, pr.Status)
 		}
 		return nil
@@ -181,6 +182,6 @@ func TestUnderAnAutoscaler(t *testing.T) {
 		f.clock.SetTime(pr.CreationTimestamp.Add(30 * time.Minute))
 		f.await(pr, "Failed=True TimedOut", "3 of 4 pods placed")
 		f.awaitPods(pr, 0)
-		f.awaitDismissed(consumer, "NoReservation", "has failed")
+		f.awaitUngatedWithWarning(consumer, "NoReservation", "has failed")
 	})
 }

@@ -25,13 +25,14 @@ const (
 	reasonNoPlaceholder = "NoPlaceholder"
 )
 
-// isHeld reports whether pod has the gate, and no removal of it is on its way to the cache.
-func (r *reconciler) isHeld(pod *corev1.Pod) bool {
+// isStillGated reports whether pod has the gate, and no removal of it is on its way to the cache.
+func (r *reconciler) isStillGated(pod *corev1.Pod) bool {
 	return isGated(pod) && !r.inFlight.has(ungatingOf(pod))
 }
 
-// whyStray returns "" if pod can still hope for a placeholder of pr, which may be nil.
-func whyStray(pod *corev1.Pod, pr *provreqv1.ProvisioningRequest) string {
+// noReservationMessage says why pr, which may be nil, will never give pod a placeholder. It returns
+// "" if it still may.
+func noReservationMessage(pod *corev1.Pod, pr *provreqv1.ProvisioningRequest) string {
 	uid := pod.Annotations[v1alpha1.AnnotationRequestUID]
 	switch {
 	case pr == nil:
@@ -48,30 +49,33 @@ func whyStray(pod *corev1.Pod, pr *provreqv1.ProvisioningRequest) string {
 	return "has given up its capacity"
 }
 
-// dismissStrays ungates the pods that no hand-over will come for. It asks the
+// ungateUnreserved ungates the pods whose request will give them no placeholder. It asks the
 // API server first, as a pod can reach its cache before its request does.
-func (r *reconciler) dismissStrays(ctx context.Context, key types.NamespacedName, cached *provreqv1.ProvisioningRequest, pods []*corev1.Pod) error {
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !r.isHeld(pod) || whyStray(pod, cached) == "" })
+func (r *reconciler) ungateUnreserved(ctx context.Context, key types.NamespacedName, cached *provreqv1.ProvisioningRequest, pods []*corev1.Pod) error {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !r.isStillGated(pod) || noReservationMessage(pod, cached) == "" })
 	if len(pods) == 0 {
 		return nil
 	}
 	var current *provreqv1.ProvisioningRequest
 	if len(validation.IsDNS1123Subdomain(key.Name)) == 0 {
 		var err error
-		if current, err = readRequest(ctx, r.live, key); err != nil && !meta.IsNoMatchError(err) {
+		current, err = readRequest(ctx, r.live, key)
+		if err != nil && !meta.IsNoMatchError(err) {
 			return err
 		}
 	}
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return whyStray(pod, current) == "" })
-	return despiteErrors(pods, func(pod *corev1.Pod) error { return r.dismiss(ctx, pod, reasonNoReservation, whyStray(pod, current)) })
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return noReservationMessage(pod, current) == "" })
+	return tryAllInParallel(pods, func(pod *corev1.Pod) error {
+		return r.ungateWithWarning(ctx, pod, reasonNoReservation, noReservationMessage(pod, current))
+	})
 }
 
-func (r *reconciler) dismiss(ctx context.Context, pod *corev1.Pod, reason, why string) error {
+func (r *reconciler) ungateWithWarning(ctx context.Context, pod *corev1.Pod, reason, why string) error {
 	return r.ungate(ctx, pod, corev1.EventTypeWarning, reason,
 		fmt.Sprintf("ProvisioningRequest %.253q %s, so this pod is scheduled as any other", requestOf(pod).Name, why))
 }
 
-// ungate leaves other gates alone. The UID spares a new pod of the same name.
+// ungate leaves other gates alone. The UID keeps the patch off a new pod of the same name.
 func (r *reconciler) ungate(ctx context.Context, pod *corev1.Pod, eventType, reason, message string) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`,
 		pod.UID, v1alpha1.GateReservation)
@@ -86,9 +90,9 @@ func (r *reconciler) ungate(ctx context.Context, pod *corev1.Pod, eventType, rea
 	return nil
 }
 
-// despiteErrors is inParallel for tenants' pods, where one that cannot be
-// written must not hold up the rest.
-func despiteErrors[T any](items []T, do func(T) error) error {
+// tryAllInParallel is like inParallel, but goes on after an error and returns the first.
+// One tenant's pod that cannot be written must not hold up the rest.
+func tryAllInParallel[T any](items []T, do func(T) error) error {
 	var once sync.Once
 	var first error
 	err := inParallel(items, func(item T) error {

@@ -29,17 +29,17 @@ func TestNoPodStaysGated(t *testing.T) {
 		pods[name] = f.addPod(name, queued, consuming(name))
 	}
 	for name, request := range map[string]string{"absent": "absent", "foreign": "foreign", "unnamed": "", "malformed": "a/b"} {
-		f.awaitDismissed(f.addPod(name, queued, consuming(request)), "NoReservation", "does not exist, or is not of class")
+		f.awaitUngatedWithWarning(f.addPod(name, queued, consuming(request)), "NoReservation", "does not exist, or is not of class")
 	}
-	f.awaitDismissed(f.addPod("predecessor", queued, consuming("expires"), func(pod *corev1.Pod) {
+	f.awaitUngatedWithWarning(f.addPod("predecessor", queued, consuming("expires"), func(pod *corev1.Pod) {
 		pod.Annotations[v1alpha1.AnnotationRequestUID] = "earlier"
 	}), "NoReservation", "is not the request")
 
 	f.must(plane.Client.Delete(t.Context(), deleted))
-	f.awaitDismissed(pods["deleted"], "NoReservation", "does not exist")
+	f.awaitUngatedWithWarning(pods["deleted"], "NoReservation", "does not exist")
 	f.clock.Step(10 * time.Minute)
-	f.awaitDismissed(pods["fails"], "NoReservation", "has failed")
-	f.awaitDismissed(pods["expires"], "NoReservation", "has expired")
+	f.awaitUngatedWithWarning(pods["fails"], "NoReservation", "has failed")
+	f.awaitUngatedWithWarning(pods["expires"], "NoReservation", "has expired")
 	if diff := cmp.Diff([]corev1.PodSchedulingGate{{Name: "example.com/queue"}}, f.current(pods["expires"]).Spec.SchedulingGates); diff != "" {
 		t.Errorf("gates (-want +got):\n%s", diff)
 	}
@@ -61,6 +61,6 @@ func TestAPodThatCannotBeWrittenHoldsUpNoOther(t *testing.T) {
 	f.awaitPod(f.addPod("b-served", wholeNode, consuming("train")), bound)
 	f.awaitPods(pr, 1)
 	f.clock.Step(10 * time.Minute)
-	f.awaitDismissed(refused, "NoReservation", "has expired")
+	f.awaitUngatedWithWarning(refused, "NoReservation", "has expired")
 	f.awaitPods(pr, 0)
 }

@@ -12,31 +12,31 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// schedulerPatience bounds the wait for the scheduler to bind an ungated pod. A
+// bindTimeout bounds the wait for the scheduler to bind an ungated pod. A
 // gang scheduler binds none until the next on the same node are ungated too.
-const schedulerPatience = 10 * time.Second
+const bindTimeout = 10 * time.Second
 
-// transfer is a hand-over under way. Its placeholder is nil once that is gone.
-type transfer struct {
+// handOver is a hand-over under way. Its placeholder is nil once that is gone.
+type handOver struct {
 	consumer, placeholder *corev1.Pod
 }
 
-// nodeTransfers are the hand-overs on one node, by their next step.
+// nodeHandOvers are the hand-overs on one node, by their next step.
 //
 // Between nomination and deletion the scheduler counts a pod and its placeholder
 // both. A neighbour that it tried just then would not fit, and would lose its
 // own nomination. So on one node, vacating and scheduling take turns.
-type nodeTransfers struct {
-	toVacate, toUngate []transfer
+type nodeHandOvers struct {
+	toVacate, toUngate []handOver
 	scheduling         bool
 }
 
-// handOver acts only on hand-overs that are stored, and notes new ones for a
-// later pass. Each step can be read off the two pods, so a restart resumes it.
-func (r *reconciler) handOver(ctx context.Context, p *pass, s *survey) error {
-	l := ledgerOf(p.request)
-	nodes, sortErr := r.sortTransfers(ctx, p, s, l)
-	var due []transfer
+// handOver advances the hand-overs that are stored, and records new ones for a later
+// pass. The next step follows from the state of the two pods, so a restart resumes it.
+func (r *reconciler) handOver(ctx context.Context, p *pass, s *observed) error {
+	record := handOverRecordOf(p.request)
+	nodes, groupErr := r.groupByNode(ctx, p, s, record)
+	var due []handOver
 	for _, node := range nodes {
 		if len(node.toVacate) == 0 {
 			due = append(due, node.toUngate...)
@@ -44,24 +44,24 @@ func (r *reconciler) handOver(ctx context.Context, p *pass, s *survey) error {
 			due = append(due, node.toVacate...)
 		}
 	}
-	advanceErr := despiteErrors(due, func(t transfer) error { return r.advance(ctx, t) })
-	assignErr := r.assign(ctx, p, s, l)
-	p.setLedger(l)
-	return errors.Join(sortErr, advanceErr, assignErr)
+	advanceErr := tryAllInParallel(due, func(t handOver) error { return r.advance(ctx, t) })
+	assignErr := r.assign(ctx, p, s, record)
+	p.setHandOverRecord(record)
+	return errors.Join(groupErr, advanceErr, assignErr)
 }
 
-// sortTransfers groups the open hand-overs by node, and strikes the others from l.
-func (r *reconciler) sortTransfers(ctx context.Context, p *pass, s *survey, l *ledger) (map[string]nodeTransfers, error) {
+// groupByNode groups the open hand-overs by node, and removes those that have ended from record.
+func (r *reconciler) groupByNode(ctx context.Context, p *pass, s *observed, record *handOverRecord) (map[string]nodeHandOvers, error) {
 	consumers := make(map[types.UID]*corev1.Pod, len(p.consumers))
 	for _, pod := range p.consumers {
 		consumers[pod.UID] = pod
 	}
-	nodes := map[string]nodeTransfers{}
+	nodes := map[string]nodeHandOvers{}
 	var errs []error
-	for index, uid := range l.transfers {
-		t := transfer{consumers[uid], s.promised[index]}
+	for index, uid := range record.open {
+		t := handOver{consumers[uid], s.toVacate[index]}
 		if t.consumer == nil {
-			delete(l.transfers, index)
+			delete(record.open, index)
 			continue
 		}
 		name := t.consumer.Status.NominatedNodeName
@@ -70,19 +70,19 @@ func (r *reconciler) sortTransfers(ctx context.Context, p *pass, s *survey, l *l
 		}
 		node := nodes[name]
 		switch {
-		case !r.isHeld(t.consumer):
-			if until := r.inFlight.since(ungatingOf(t.consumer)).Add(schedulerPatience); p.now.Before(until) {
+		case !r.isStillGated(t.consumer):
+			if until := r.inFlight.since(ungatingOf(t.consumer)).Add(bindTimeout); p.now.Before(until) {
 				p.wakeBy(until)
 				node.scheduling = true
 			} else if !isGated(t.consumer) {
-				delete(l.transfers, index)
+				delete(record.open, index)
 			}
 		case t.placeholder != nil:
 			node.toVacate = append(node.toVacate, t)
 		case name != "":
 			node.toUngate = append(node.toUngate, t)
 		default:
-			errs = append(errs, r.undoIfLost(ctx, l, index, t.consumer))
+			errs = append(errs, r.undoIfLost(ctx, record, index, t.consumer))
 		}
 		nodes[name] = node
 	}
@@ -91,20 +91,20 @@ func (r *reconciler) sortTransfers(ctx context.Context, p *pass, s *survey, l *l
 
 // undoIfLost reopens a slot whose placeholder went before its consumer was
 // nominated. The cache alone cannot tell: it may just not show the nomination yet.
-func (r *reconciler) undoIfLost(ctx context.Context, l *ledger, index int, consumer *corev1.Pod) error {
+func (r *reconciler) undoIfLost(ctx context.Context, record *handOverRecord, index int, consumer *corev1.Pod) error {
 	var current corev1.Pod
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(consumer), &current); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading pod %s: %w", consumer.Name, err)
 	}
 	if current.UID == consumer.UID && isGated(&current) && current.Status.NominatedNodeName == "" {
-		l.takeBack(index)
+		record.takeBack(index)
 	}
 	return nil
 }
 
 // advance keeps the one order in which no pending pod of equal priority can take
 // the room: nominate, delete the placeholder, and ungate only when that is gone.
-func (r *reconciler) advance(ctx context.Context, t transfer) error {
+func (r *reconciler) advance(ctx context.Context, t handOver) error {
 	if t.placeholder == nil {
 		return r.ungate(ctx, t.consumer, corev1.EventTypeNormal, reasonHandedOver, fmt.Sprintf(
 			"takes the room that ProvisioningRequest %q held on node %s", requestOf(t.consumer).Name, t.consumer.Status.NominatedNodeName))

@@ -88,12 +88,12 @@ func TestEachPodTakesThePlaceOfItsOwnSize(t *testing.T) {
 		"too-large":       gpus(7),
 		"other-zone":      "nodeSelector: {zone: b}\n" + gpus(6),
 	} {
-		f.awaitDismissed(f.addPod(name, spec, consuming("train")), "NoPlaceholder", "no placeholder left")
+		f.awaitUngatedWithWarning(f.addPod(name, spec, consuming("train")), "NoPlaceholder", "no placeholder left")
 	}
 	f.awaitHandedOver(pr, 1)
 	f.awaitPod(f.addPod("worker", gpus(6), consuming("train")), bound)
 	f.awaitHandedOver(pr, 2)
-	f.awaitDismissed(f.addPod("late", gpus(6), consuming("train")), "NoPlaceholder", "is used up")
+	f.awaitUngatedWithWarning(f.addPod("late", gpus(6), consuming("train")), "NoPlaceholder", "is used up")
 }
 
 const trainingJob = `
@@ -165,7 +165,8 @@ func TestAPodWaitsForCapacityAndForOtherGates(t *testing.T) {
 	queued := f.addPod("queued", "schedulingGates: [{name: example.com/queue}]\n"+wholeNode, consuming("train"))
 	f.addNodes("a", "1")
 	f.await(pr, "Provisioned=False Unschedulable: 1 of 2")
-	if f.drain(); !gated(f.current(early)) {
+	f.drain()
+	if !gated(f.current(early)) {
 		t.Fatal("a pod was ungated before Provisioned")
 	}
 	f.addNodes("a", "2")
@@ -196,7 +197,8 @@ func TestAPodWaitsUntilItsNeighbourIsCountedOnce(t *testing.T) {
 	first, second := f.addPod("first", gpus(4), consuming("train")), f.addPod("second", gpus(4), consuming("train"))
 	f.start()
 	f.awaitPods(pr, 1)
-	if f.drain(); !gated(f.current(first)) || !gated(f.current(second)) {
+	f.drain()
+	if !gated(f.current(first)) || !gated(f.current(second)) {
 		t.Error("a pod was ungated while a placeholder on its node was still making way")
 	}
 	setFinalizers("null")

@@ -9,9 +9,9 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// inFlightFor is how long a write is trusted to show up in the cache. It may
+// inFlightTTL is how long a write is trusted to show up in the cache. It may
 // never: a broken watch can miss the whole life of a pod.
-const inFlightFor = time.Minute
+const inFlightTTL = time.Minute
 
 // write is the creation of a name, or the deletion or ungating of a UID.
 type write struct {
@@ -42,10 +42,10 @@ func (f *inFlight) begin(w write) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := f.clock.Now()
-	if now.Sub(f.pruned) >= inFlightFor {
+	if now.Sub(f.pruned) >= inFlightTTL {
 		f.pruned = now
 		for old, began := range f.began {
-			if now.Sub(began) >= inFlightFor {
+			if now.Sub(began) >= inFlightTTL {
 				delete(f.began, old)
 			}
 		}
@@ -73,5 +73,5 @@ func (f *inFlight) has(w write) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	began, ok := f.began[w]
-	return ok && f.clock.Since(began) < inFlightFor
+	return ok && f.clock.Since(began) < inFlightTTL
 }

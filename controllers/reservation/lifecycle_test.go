@@ -38,7 +38,8 @@ func TestReservesUntilTheBookingExpires(t *testing.T) {
 
 	f.clock.Step(899 * time.Second)
 	f.drain()
-	if f.refresh(pr); meta.FindStatusCondition(pr.Status.Conditions, provreqv1.BookingExpired) != nil {
+	f.refresh(pr)
+	if meta.FindStatusCondition(pr.Status.Conditions, provreqv1.BookingExpired) != nil {
 		t.Fatal("the booking expired early")
 	}
 	f.clock.Step(time.Second)

@@ -41,21 +41,21 @@ func slotsOf(pr *provreqv1.ProvisioningRequest) iter.Seq[slot] {
 	}
 }
 
-// survey compares the placeholders that a request should have with those it has.
-type survey struct {
+// observed is how the placeholders that a request has compare with those that it should have.
+type observed struct {
 	requested int
-	// placed counts the placeholders that are bound to Ready nodes, and the spent slots.
+	// placed counts the placeholders that are bound to Ready nodes, and the slots that were handed over.
 	placed int
-	// spent counts the slots that were given to pods.
-	spent int
-	// promised has, by slot, the placeholders that an open hand-over has yet to delete.
-	promised map[int]*corev1.Pod
-	// stocks has an entry for each pod set.
-	stocks []stock
-	// missing need creating, and dead need deleting first.
-	missing []slot
-	dead    []*corev1.Pod
-	// nodes are those that the request holds a part of, by name.
+	// handedOver counts the slots that were given to pods.
+	handedOver int
+	// toVacate maps a slot to the placeholder that its open hand-over has yet to delete.
+	toVacate map[int]*corev1.Pod
+	// podSets has an entry for each pod set.
+	podSets []podSetState
+	// missing are the slots that need a placeholder. Those in toDelete must go first.
+	missing  []slot
+	toDelete []*corev1.Pod
+	// nodes maps a name to each node that has one of the placeholders.
 	nodes map[string]*corev1.Node
 	// unschedulable is the scheduler's reason for the first pod that it could not place.
 	unschedulable string
@@ -63,77 +63,77 @@ type survey struct {
 	notReady string
 }
 
-func (r *reconciler) survey(ctx context.Context, p *pass) (*survey, error) {
-	s := &survey{
+func (r *reconciler) observe(ctx context.Context, p *pass) (*observed, error) {
+	s := &observed{
 		requested: podCount(p.request),
 		nodes:     map[string]*corev1.Node{},
-		promised:  map[int]*corev1.Pod{},
-		stocks:    make([]stock, len(p.request.Spec.PodSets)),
+		toVacate:  map[int]*corev1.Pod{},
+		podSets:   make([]podSetState, len(p.request.Spec.PodSets)),
 	}
 	existing := make(map[string]*corev1.Pod, len(p.pods))
 	for _, pod := range p.pods {
 		existing[pod.Name] = pod
 	}
-	l := ledgerOf(p.request)
+	record := handOverRecordOf(p.request)
 	for slot := range slotsOf(p.request) {
-		pod, stock, placed := existing[slot.name], &s.stocks[slot.podSet], s.placed
-		if pod != nil && !stock.sized {
-			stock.size, stock.sized = requestsOf(pod), true
+		pod, set, placed := existing[slot.name], &s.podSets[slot.podSet], s.placed
+		if pod != nil && !set.sized {
+			set.size, set.sized = requestsOf(pod), true
 		}
 		switch {
-		case l.isSpent(slot.index):
-			s.addSpent(slot, pod, l)
+		case record.isHandedOver(slot.index):
+			s.addHandedOver(slot, pod, record)
 			continue
 		case pod != nil:
-			if err := r.surveyPod(ctx, p, s, pod); err != nil {
+			if err := r.observePod(ctx, p, s, pod); err != nil {
 				return nil, err
 			}
 		case r.inFlight.has(creationOf(slot.name)):
-			p.wakeBy(p.now.Add(inFlightFor))
+			p.wakeBy(p.now.Add(inFlightTTL))
 		default:
 			s.missing = append(s.missing, slot)
 		}
 		if s.placed > placed {
-			stock.free = append(stock.free, vacancy{slot.index, s.nodes[pod.Spec.NodeName]})
+			set.free = append(set.free, freeSlot{slot.index, s.nodes[pod.Spec.NodeName]})
 		} else {
-			stock.awaited++
+			set.pending++
 		}
 	}
 	return s, nil
 }
 
-// addSpent counts a slot that needs no placeholder any more. It may still have one.
-func (s *survey) addSpent(slot slot, pod *corev1.Pod, l *ledger) {
+// addHandedOver counts a slot that needs no placeholder any more. It may still have one.
+func (s *observed) addHandedOver(slot slot, pod *corev1.Pod, record *handOverRecord) {
 	s.placed++
-	s.spent++
-	if _, open := l.transfers[slot.index]; open && pod != nil && pod.Spec.NodeName != "" {
-		s.promised[slot.index] = pod
+	s.handedOver++
+	if _, open := record.open[slot.index]; open && pod != nil && pod.Spec.NodeName != "" {
+		s.toVacate[slot.index] = pod
 	} else if pod != nil {
-		s.dead = append(s.dead, pod)
+		s.toDelete = append(s.toDelete, pod)
 	}
 }
 
-func (r *reconciler) surveyPod(ctx context.Context, p *pass, s *survey, pod *corev1.Pod) error {
+func (r *reconciler) observePod(ctx context.Context, p *pass, s *observed, pod *corev1.Pod) error {
 	switch {
 	case pod.DeletionTimestamp != nil || r.inFlight.has(deletionOf(pod)):
-		s.dead = append(s.dead, pod)
+		s.toDelete = append(s.toDelete, pod)
 	case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
 		if due := pod.CreationTimestamp.Add(minLifetime); p.now.Before(due) {
 			p.wakeBy(due)
 		} else {
-			s.dead = append(s.dead, pod)
+			s.toDelete = append(s.toDelete, pod)
 		}
 	case pod.Spec.NodeName == "":
 		if s.unschedulable == "" {
-			s.unschedulable = whyUnschedulable(pod)
+			s.unschedulable = unschedulableMessage(pod)
 		}
 	default:
-		return r.surveyBound(ctx, s, pod)
+		return r.observeBoundPod(ctx, s, pod)
 	}
 	return nil
 }
 
-func (r *reconciler) surveyBound(ctx context.Context, s *survey, pod *corev1.Pod) error {
+func (r *reconciler) observeBoundPod(ctx context.Context, s *observed, pod *corev1.Pod) error {
 	node, known := s.nodes[pod.Spec.NodeName]
 	if !known {
 		node = &corev1.Node{}
@@ -144,7 +144,7 @@ func (r *reconciler) surveyBound(ctx context.Context, s *survey, pod *corev1.Pod
 			err = r.live.Get(ctx, key, node)
 		}
 		if apierrors.IsNotFound(err) {
-			s.dead = append(s.dead, pod)
+			s.toDelete = append(s.toDelete, pod)
 			return nil
 		}
 		if err != nil {
@@ -160,8 +160,8 @@ func (r *reconciler) surveyBound(ctx context.Context, s *survey, pod *corev1.Pod
 	return nil
 }
 
-// whyUnschedulable returns "" unless the scheduler has tried pod and found no node.
-func whyUnschedulable(pod *corev1.Pod) string {
+// unschedulableMessage returns "" unless the scheduler has tried pod and found no node.
+func unschedulableMessage(pod *corev1.Pod) string {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
 			// The later sentences are about preemption, which a placeholder never tries.
@@ -172,11 +172,11 @@ func whyUnschedulable(pod *corev1.Pod) string {
 	return ""
 }
 
-// describe gives the progress and what most holds it up.
-func (s *survey) describe(createErr error) (reason, message string) {
+// describe returns the reason and message of Provisioned: the progress, and the main obstacle.
+func (s *observed) describe(createErr error) (reason, message string) {
 	message = progress(s.placed, s.requested)
-	if s.spent > 0 {
-		message += fmt.Sprintf(", %d handed over", s.spent)
+	if s.handedOver > 0 {
+		message += fmt.Sprintf(", %d handed over", s.handedOver)
 	}
 	switch {
 	case createErr != nil:

@@ -17,13 +17,13 @@ import (
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
-// refusal is a fault in a request, which trying again will not mend.
-type refusal struct {
+// terminalError is a fault in a request that no retry will fix.
+type terminalError struct {
 	reason  string
 	message string
 }
 
-func (r *refusal) Error() string { return r.message }
+func (r *terminalError) Error() string { return r.message }
 
 // plan is what a request's placeholders are made from.
 type plan struct {
@@ -44,10 +44,10 @@ func (r *reconciler) plan(ctx context.Context, pr *provreqv1.ProvisioningRequest
 		return nil, err
 	}
 	plan := &plan{templateHash: pod.HashSpecs(sets)}
-	if err := r.judge(pr, sets, missing, plan.templateHash); err != nil {
+	if err := r.validate(pr, sets, missing, plan.templateHash); err != nil {
 		return nil, err
 	}
-	request := placeholder.Request{Owner: ownerFor(pr), Namespace: &corev1.Namespace{}, Sets: sets, HandedOver: ledgerOf(pr).spentSets(pr)}
+	request := placeholder.Request{Owner: ownerFor(pr), Namespace: &corev1.Namespace{}, Sets: sets, HandedOver: handOverRecordOf(pr).handedOverSets(pr)}
 	if err := r.live.Get(ctx, client.ObjectKey{Name: pr.Namespace}, request.Namespace); err != nil {
 		return nil, fmt.Errorf("reading namespace %s: %w", pr.Namespace, err)
 	}
@@ -61,47 +61,49 @@ func (r *reconciler) plan(ctx context.Context, pr *provreqv1.ProvisioningRequest
 		claims = append(claims, placeholder.Claims(spec)...)
 	}
 	slices.Sort(claims)
-	if request.VolumeAffinity, plan.unboundClaims, err = r.volumes(ctx, pr.Namespace, slices.Compact(claims)); err != nil {
+	request.VolumeAffinity, plan.unboundClaims, err = r.volumes(ctx, pr.Namespace, slices.Compact(claims))
+	if err != nil {
 		return nil, err
 	}
 	for i, set := range sets {
 		pod, err := request.Pod(i, r.pods)
 		if err != nil {
-			return nil, &refusal{reasonInvalid, fmt.Sprintf("in PodTemplate %q, %v", set.TemplateName, err)}
+			return nil, &terminalError{reasonInvalid, fmt.Sprintf("in PodTemplate %q, %v", set.TemplateName, err)}
 		}
 		plan.pods, plan.labels = append(plan.pods, pod), append(plan.labels, set.Template.Labels)
 	}
 	return plan, nil
 }
 
-// judge holds a new request to the rules of the class, and an accepted one to
-// the templates that it was accepted with.
-func (r *reconciler) judge(pr *provreqv1.ProvisioningRequest, sets []pod.Set, missing []int, hash string) error {
+// validate checks a new request against the rules of the class, and an accepted one
+// against the templates that it was accepted with.
+func (r *reconciler) validate(pr *provreqv1.ProvisioningRequest, sets []pod.Set, missing []int, hash string) error {
 	var problems []string
 	for _, i := range missing {
 		problems = append(problems, fmt.Sprintf("spec.podSets[%d].podTemplateRef.name: PodTemplate %q does not exist; "+
 			"create it, then create the request again", i, sets[i].TemplateName))
 	}
 	if len(problems) > 0 {
-		return &refusal{reasonTemplateMissing, strings.Join(problems, "; ")}
+		return &terminalError{reasonTemplateMissing, strings.Join(problems, "; ")}
 	}
 	if accepted := pr.Status.ProvisioningClassDetails[detailTemplateHash]; accepted != "" {
 		if string(accepted) != hash {
-			return &refusal{reasonTemplateChanged, "a PodTemplate changed after the request was accepted; create the request again"}
+			return &terminalError{reasonTemplateChanged, "a PodTemplate changed after the request was accepted; create the request again"}
 		}
 		return nil
 	}
 	if record := budget.RecordOf(pr); record != nil {
 		for _, set := range sets {
 			if record.Templates[set.TemplateName] != budget.TemplateDigest(set.Template) {
-				return &refusal{reasonTemplateChanged, fmt.Sprintf(
+				return &terminalError{reasonTemplateChanged, fmt.Sprintf(
 					"PodTemplate %q is not the one that the request was admitted with; create the request again", set.TemplateName)}
 			}
 		}
 	}
 	errs, _ := reserve.ValidateRequest(pr, sets, r.caps)
-	if problems = append(problems, fieldpath.Describe(errs)...); len(problems) > 0 {
-		return &refusal{reasonInvalid, strings.Join(problems, "; ")}
+	problems = append(problems, fieldpath.Describe(errs)...)
+	if len(problems) > 0 {
+		return &terminalError{reasonInvalid, strings.Join(problems, "; ")}
 	}
 	return nil
 }

@@ -21,16 +21,16 @@ const (
 	parallelWrites = 16
 )
 
-// replenish deletes dead placeholders and creates missing ones.
-func (r *reconciler) replenish(ctx context.Context, p *pass, s *survey) error {
-	if err := r.release(ctx, s.dead); err != nil || len(s.missing) == 0 {
+// syncPlaceholders deletes unusable placeholders and creates missing ones.
+func (r *reconciler) syncPlaceholders(ctx context.Context, p *pass, s *observed) error {
+	if err := r.release(ctx, s.toDelete); err != nil || len(s.missing) == 0 {
 		return err
 	}
 	plan, err := r.plan(ctx, p.request)
 	if err != nil {
 		return err
 	}
-	if err := r.prepareCluster(ctx); err != nil {
+	if err := r.ensureNamespaceAndPriorityClass(ctx); err != nil {
 		return err
 	}
 	create := func(slot slot) error { return r.create(ctx, plan.pods[slot.podSet], slot) }
@@ -45,7 +45,7 @@ func (r *reconciler) replenish(ctx context.Context, p *pass, s *survey) error {
 func (r *reconciler) create(ctx context.Context, model *corev1.Pod, slot slot) error {
 	pod := model.DeepCopy()
 	pod.Name = slot.name
-	// Before the call, as the pod's event may come before its reply.
+	// This comes before the call, because the pod's event may come before its reply.
 	r.inFlight.begin(creationOf(slot.name))
 	err := r.writer.Create(ctx, pod)
 	if err == nil {
@@ -65,7 +65,7 @@ func (r *reconciler) release(ctx context.Context, pods []*corev1.Pod) error {
 		return onlyFinalizers || r.inFlight.has(deletionOf(pod))
 	})
 	return inParallel(remaining, func(pod *corev1.Pod) error {
-		// The UID spares a replacement that the cache does not show yet.
+		// The UID protects a replacement that the cache does not show yet.
 		err := r.writer.Delete(ctx, pod.DeepCopy(), client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 			return fmt.Errorf("deleting placeholder %s: %w", pod.Name, err)

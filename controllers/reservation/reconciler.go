@@ -40,10 +40,10 @@ type reconciler struct {
 	pods         placeholder.Options
 	caps         reserve.Caps
 	inFlight     *inFlight
-	alarms       *alarms
+	deadlines    *deadlines
 }
 
-// pass is one look at one request.
+// pass is the state of one call of Reconcile.
 type pass struct {
 	// request is a copy, whose status the steps change.
 	request   *provreqv1.ProvisioningRequest
@@ -62,38 +62,38 @@ func (p *pass) wakeBy(at time.Time) {
 	}
 }
 
-// Reconcile takes a request one step on. The status write brings on the next.
+// Reconcile advances a request by one step. The status write starts the next pass.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	// In this order, so that a pass which is serving has all the consumers.
+	// serving is read first, so that a pass which goes on has all the consumers.
 	serving := r.serving.Load()
 	consumers := r.consumersOf(req.NamespacedName)
 	if !serving {
-		return r.dismissEarly(ctx, req.NamespacedName, consumers)
+		return r.reconcileWithoutRequests(ctx, req.NamespacedName, consumers)
 	}
 	stored, err := readRequest(ctx, r.cached, req.NamespacedName)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	own, others := splitByOwner(r.placeholders.ByIndex(byRequest, req.String()), stored)
-	sweepErr := r.sweep(ctx, req.NamespacedName, others)
+	orphansErr := r.releaseOrphans(ctx, req.NamespacedName, others)
 	if stored == nil {
-		r.alarms.set(req, time.Time{})
-		return reconcile.Result{}, errors.Join(sweepErr, r.dismissStrays(ctx, req.NamespacedName, nil, consumers))
+		r.deadlines.set(req, time.Time{})
+		return reconcile.Result{}, errors.Join(orphansErr, r.ungateUnreserved(ctx, req.NamespacedName, nil, consumers))
 	}
 
 	p := &pass{request: stored.DeepCopy(), pods: own, consumers: consumers, now: r.clock.Now()}
 	stepErr := r.step(ctx, p)
-	r.alarms.set(req, p.wake)
+	r.deadlines.set(req, p.wake)
 	writeErr := r.writeStatus(ctx, stored, p)
 	if apierrors.IsConflict(writeErr) || apierrors.IsNotFound(writeErr) {
 		writeErr = nil // The cache is behind, and its next event brings another pass.
 	}
-	return reconcile.Result{}, errors.Join(sweepErr, stepErr, writeErr, r.dismissStrays(ctx, req.NamespacedName, stored, consumers))
+	return reconcile.Result{}, errors.Join(orphansErr, stepErr, writeErr, r.ungateUnreserved(ctx, req.NamespacedName, stored, consumers))
 }
 
-// dismissEarly serves gated pods while requests are not watched, as without their CRD.
-func (r *reconciler) dismissEarly(ctx context.Context, key types.NamespacedName, consumers []*corev1.Pod) (reconcile.Result, error) {
-	if err := r.dismissStrays(ctx, key, nil, consumers); err != nil || !slices.ContainsFunc(consumers, r.isHeld) {
+// reconcileWithoutRequests ungates pods while requests are not watched, as when their CRD is missing.
+func (r *reconciler) reconcileWithoutRequests(ctx context.Context, key types.NamespacedName, consumers []*corev1.Pod) (reconcile.Result, error) {
+	if err := r.ungateUnreserved(ctx, key, nil, consumers); err != nil || !slices.ContainsFunc(consumers, r.isStillGated) {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: time.Second}, nil
@@ -114,9 +114,9 @@ func (r *reconciler) step(ctx context.Context, p *pass) error {
 	}
 }
 
-// sweep releases the placeholders of earlier requests of the same name. It asks
+// releaseOrphans releases the placeholders of earlier requests of the same name. It asks
 // the API server first, as the cache may not show their request yet.
-func (r *reconciler) sweep(ctx context.Context, key types.NamespacedName, pods []*corev1.Pod) error {
+func (r *reconciler) releaseOrphans(ctx context.Context, key types.NamespacedName, pods []*corev1.Pod) error {
 	if len(pods) == 0 {
 		return nil
 	}
@@ -134,7 +134,7 @@ func readRequest(ctx context.Context, reader client.Reader, key types.Namespaced
 	if err := reader.Get(ctx, key, &pr); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the ProvisioningRequest: %w", err)
 	}
-	if !isOurs(&pr) {
+	if !isReserveClass(&pr) {
 		return nil, nil
 	}
 	return &pr, nil

@@ -13,77 +13,77 @@ import (
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
-// A status detail holds 32,768 characters, which these keep both parts of a ledger within.
+// These keep each part of the record within the 32,768 characters of a status detail.
 const (
-	ledgerBase   = 36
-	maxSlots     = 150_000
-	maxTransfers = 500
+	bitmapBase       = 36
+	maxSlots         = 150_000
+	maxOpenHandOvers = 500
 )
 
-// ledger records a request's hand-overs. It lives in the request's status, where
+// handOverRecord says which slots of a request were given to pods. It lives in the request's status, where
 // a write succeeds only against the latest version, so no slot is given twice.
-type ledger struct {
-	// spent has a bit for each slot that was given to a pod.
-	spent big.Int
-	// transfers has the pod of each slot whose hand-over has not ended.
-	transfers map[int]types.UID
+type handOverRecord struct {
+	// handedOver has a bit for each slot that was given to a pod.
+	handedOver big.Int
+	// open maps each slot whose hand-over has not ended to its pod.
+	open map[int]types.UID
 }
 
-func ledgerOf(pr *provreqv1.ProvisioningRequest) *ledger {
-	l := &ledger{transfers: map[int]types.UID{}}
+func handOverRecordOf(pr *provreqv1.ProvisioningRequest) *handOverRecord {
+	record := &handOverRecord{open: map[int]types.UID{}}
 	details := pr.Status.ProvisioningClassDetails
-	if _, ok := l.spent.SetString(string(details[detailSpent]), ledgerBase); !ok {
-		l.spent.SetInt64(0)
+	if _, ok := record.handedOver.SetString(string(details[detailHandedOverSlots]), bitmapBase); !ok {
+		record.handedOver.SetInt64(0)
 	}
-	for entry := range strings.FieldsSeq(string(details[detailTransfers])) {
+	for entry := range strings.FieldsSeq(string(details[detailHandingOver])) {
 		number, uid, _ := strings.Cut(entry, "=")
 		if index, err := strconv.Atoi(number); err == nil && index >= 0 {
-			l.transfers[index] = types.UID(uid)
+			record.open[index] = types.UID(uid)
 		}
 	}
-	return l
+	return record
 }
 
-func (l *ledger) isSpent(index int) bool { return l.spent.Bit(index) == 1 }
+func (record *handOverRecord) isHandedOver(index int) bool { return record.handedOver.Bit(index) == 1 }
 
-func (l *ledger) give(index int, pod types.UID) {
-	l.spent.SetBit(&l.spent, index, 1)
-	l.transfers[index] = pod
+func (record *handOverRecord) give(index int, pod types.UID) {
+	record.handedOver.SetBit(&record.handedOver, index, 1)
+	record.open[index] = pod
 }
 
-func (l *ledger) takeBack(index int) {
-	l.spent.SetBit(&l.spent, index, 0)
-	delete(l.transfers, index)
+func (record *handOverRecord) takeBack(index int) {
+	record.handedOver.SetBit(&record.handedOver, index, 0)
+	delete(record.open, index)
 }
 
-// spentSets says of each pod set whether any of its slots is spent.
-func (l *ledger) spentSets(pr *provreqv1.ProvisioningRequest) []bool {
+// handedOverSets says of each pod set whether any of its slots was handed over.
+func (record *handOverRecord) handedOverSets(pr *provreqv1.ProvisioningRequest) []bool {
 	sets := make([]bool, len(pr.Spec.PodSets))
-	if l.spent.Sign() == 0 {
+	if record.handedOver.Sign() == 0 {
 		return sets
 	}
 	for slot := range slotsOf(pr) {
-		sets[slot.podSet] = sets[slot.podSet] || l.isSpent(slot.index)
+		sets[slot.podSet] = sets[slot.podSet] || record.isHandedOver(slot.index)
 	}
 	return sets
 }
 
-func (p *pass) setLedger(l *ledger) {
+func (p *pass) setHandOverRecord(record *handOverRecord) {
 	count := 0
-	for index := range l.spent.BitLen() {
-		count += int(l.spent.Bit(index))
+	for index := range record.handedOver.BitLen() {
+		count += int(record.handedOver.Bit(index))
 	}
 	var entries []string
-	for _, index := range slices.Sorted(maps.Keys(l.transfers)) {
-		entries = append(entries, fmt.Sprintf("%d=%s", index, l.transfers[index]))
+	for _, index := range slices.Sorted(maps.Keys(record.open)) {
+		entries = append(entries, fmt.Sprintf("%d=%s", index, record.open[index]))
 	}
 	p.setDetail(detailHandedOver, count)
-	p.setDetail(detailSpent, l.spent.Text(ledgerBase))
-	p.setDetail(detailTransfers, strings.Join(entries, " "))
+	p.setDetail(detailHandedOverSlots, record.handedOver.Text(bitmapBase))
+	p.setDetail(detailHandingOver, strings.Join(entries, " "))
 	if count == 0 {
-		delete(p.request.Status.ProvisioningClassDetails, detailSpent)
+		delete(p.request.Status.ProvisioningClassDetails, detailHandedOverSlots)
 	}
 	if len(entries) == 0 {
-		delete(p.request.Status.ProvisioningClassDetails, detailTransfers)
+		delete(p.request.Status.ProvisioningClassDetails, detailHandingOver)
 	}
 }

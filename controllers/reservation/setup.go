@@ -82,14 +82,14 @@ func Setup(mgr manager.Manager, o Options) error {
 		o.Clock = clock.RealClock{}
 	}
 	r := &reconciler{
-		writer:   mgr.GetClient(),
-		live:     mgr.GetAPIReader(),
-		recorder: mgr.GetEventRecorder("usher.dev/" + controllerName),
-		clock:    o.Clock,
-		pods:     pods,
-		caps:     reserve.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
-		inFlight: newInFlight(o.Clock),
-		alarms:   newAlarms(o.Clock),
+		writer:    mgr.GetClient(),
+		live:      mgr.GetAPIReader(),
+		recorder:  mgr.GetEventRecorder("usher.dev/" + controllerName),
+		clock:     o.Clock,
+		pods:      pods,
+		caps:      reserve.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
+		inFlight:  newInFlight(o.Clock),
+		deadlines: newDeadlines(o.Clock),
 
 		placeholders: newPlaceholderStore(pods.Namespace),
 		consumers:    newConsumerStore(),
@@ -115,10 +115,10 @@ func (r *reconciler) run(ctx context.Context, mgr manager.Manager, pods *trimcac
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.Watch(source.Func(r.alarms.start)), c.Watch(r.watchPods(pods))); err != nil {
+	if err := errors.Join(c.Watch(source.Func(r.deadlines.start)), c.Watch(r.watchPods(pods))); err != nil {
 		return err
 	}
-	defer r.alarms.stop()
+	defer r.deadlines.stop()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return c.Start(ctx) })
 	group.Go(func() error { return r.watchRequests(ctx, mgr, c, group) })
@@ -127,10 +127,10 @@ func (r *reconciler) run(ctx context.Context, mgr manager.Manager, pods *trimcac
 
 // watchRequests adds to c all that needs the ProvisioningRequest CRD, once that exists.
 func (r *reconciler) watchRequests(ctx context.Context, mgr manager.Manager, c controller.Controller, group *errgroup.Group) error {
-	if err := awaitKind(ctx, mgr); err != nil {
+	if err := waitForCRD(ctx, mgr); err != nil {
 		return err
 	}
-	if err := r.prepareCluster(ctx); err != nil {
+	if err := r.ensureNamespaceAndPriorityClass(ctx); err != nil {
 		mgr.GetLogger().Error(err, "Cannot hold placeholders yet; each reservation will try again")
 	}
 	objects, err := newCache(ctx, mgr)
@@ -151,8 +151,8 @@ func (r *reconciler) watchRequests(ctx context.Context, mgr manager.Manager, c c
 	return nil
 }
 
-// awaitKind lets Usher run in a cluster that has no ProvisioningRequest CRD.
-func awaitKind(ctx context.Context, mgr manager.Manager) error {
+// waitForCRD lets Usher run in a cluster that has no ProvisioningRequest CRD.
+func waitForCRD(ctx context.Context, mgr manager.Manager) error {
 	kind := provreqv1.SchemeGroupVersion.WithKind("ProvisioningRequest")
 	backoff := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 1.5, Steps: math.MaxInt, Cap: 30 * time.Second}
 	logged := false

@@ -57,7 +57,7 @@ func TestStartsWhenTheCRDAppears(t *testing.T) {
 	f.must(plane.Client.Delete(t.Context(), &crd))
 	awaitServed(false)
 	f.start()
-	f.awaitDismissed(f.addPod("stray", wholeNode, consuming("train")), "NoReservation", "does not exist")
+	f.awaitUngatedWithWarning(f.addPod("stray", wholeNode, consuming("train")), "NoReservation", "does not exist")
 	f.must(plane.Client.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(f.name)))
 
 	f.addNodes("a", "1")

@@ -34,13 +34,13 @@ const (
 
 // Keys of status.provisioningClassDetails.
 const (
-	detailRequested    = "RequestedPods"
-	detailPlaced       = "PlacedPods"
-	detailTemplateHash = "TemplateHash"
-	detailHandedOver   = "HandedOverPods"
-	detailSpent        = "HandedOverSlots"
-	detailTransfers    = "HandingOver"
-	detailWaitingFor   = "WaitingFor"
+	detailRequested       = "RequestedPods"
+	detailPlaced          = "PlacedPods"
+	detailTemplateHash    = "TemplateHash"
+	detailHandedOver      = "HandedOverPods"
+	detailHandedOverSlots = "HandedOverSlots"
+	detailHandingOver     = "HandingOver"
+	detailWaitingFor      = "WaitingFor"
 )
 
 // phase is how far a request has come. It is read from the status, so a pass
@@ -71,7 +71,7 @@ func phaseOf(pr *provreqv1.ProvisioningRequest) phase {
 	}
 }
 
-func isOurs(pr *provreqv1.ProvisioningRequest) bool {
+func isReserveClass(pr *provreqv1.ProvisioningRequest) bool {
 	return pr.Spec.ProvisioningClassName == v1alpha1.ReserveClass
 }
 

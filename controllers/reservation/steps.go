@@ -16,8 +16,8 @@ import (
 // while the webhook was off.
 func (r *reconciler) accept(ctx context.Context, p *pass) error {
 	plan, err := r.plan(ctx, p.request)
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		p.fail(refused.reason, refused.message)
+	if terminal, ok := errors.AsType[*terminalError](err); ok {
+		p.fail(terminal.reason, terminal.message)
 		return nil
 	}
 	if err != nil {
@@ -38,7 +38,7 @@ func (r *reconciler) accept(ctx context.Context, p *pass) error {
 
 // place creates placeholders until all are bound or the time is up.
 func (r *reconciler) place(ctx context.Context, p *pass) error {
-	s, err := r.survey(ctx, p)
+	s, err := r.observe(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -53,9 +53,9 @@ func (r *reconciler) place(ctx context.Context, p *pass) error {
 	if yielded, err := r.yield(ctx, p, s); yielded || err != nil {
 		return err
 	}
-	err = r.replenish(ctx, p, s)
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		p.fail(refused.reason, refused.message)
+	err = r.syncPlaceholders(ctx, p, s)
+	if terminal, ok := errors.AsType[*terminalError](err); ok {
+		p.fail(terminal.reason, terminal.message)
 		return nil
 	}
 	reason, message := s.describe(err)
@@ -75,8 +75,8 @@ func (r *reconciler) timeOut(p *pass) bool {
 	return true
 }
 
-// hold keeps the placeholders whole, and hands them over, until the booking expires. Provisioned stays
-// True through a loss: the booking is timed from it, and its workload has started.
+// hold replaces lost placeholders, and hands them over, until the booking expires. Provisioned stays
+// True when one is lost: the booking is timed from it, and its workload has started.
 func (r *reconciler) hold(ctx context.Context, p *pass) error {
 	_, booking := reserve.Durations(p.request, r.caps)
 	expiry := provisioned(p.request).LastTransitionTime.Add(booking)
@@ -84,15 +84,15 @@ func (r *reconciler) hold(ctx context.Context, p *pass) error {
 		p.setCondition(provreqv1.BookingExpired, metav1.ConditionTrue, reasonBookingExpired,
 			fmt.Sprintf("the capacity was held for %d seconds and is released", booking/time.Second))
 		p.setDetail(detailPlaced, 0)
-		delete(p.request.Status.ProvisioningClassDetails, detailTransfers)
+		delete(p.request.Status.ProvisioningClassDetails, detailHandingOver)
 		return nil
 	}
 	p.wakeBy(expiry)
-	s, err := r.survey(ctx, p)
+	s, err := r.observe(ctx, p)
 	if err != nil {
 		return err
 	}
-	err = r.replenish(ctx, p, s)
+	err = r.syncPlaceholders(ctx, p, s)
 	reason := reasonReserved
 	if s.placed < s.requested {
 		reason = reasonPlaceholderLost

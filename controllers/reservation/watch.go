@@ -21,9 +21,9 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
-// coalesce gathers a burst of events, such as a thousand pods being bound, into
+// batchPeriod merges a burst of events, such as a thousand pods being bound, into
 // a few passes and status writes.
-const coalesce = 100 * time.Millisecond
+const batchPeriod = 100 * time.Millisecond
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
@@ -65,7 +65,7 @@ func (r *reconciler) enqueueOwners(_ context.Context, q queue) error {
 }
 
 func enqueueSoon(q queue, key types.NamespacedName) {
-	q.AddAfter(reconcile.Request{NamespacedName: key}, coalesce)
+	q.AddAfter(reconcile.Request{NamespacedName: key}, batchPeriod)
 }
 
 func enqueue[T client.Object](affected func(context.Context, T) ([]types.NamespacedName, error)) handler.TypedEventHandler[T, reconcile.Request] {
@@ -88,7 +88,7 @@ func enqueue[T client.Object](affected func(context.Context, T) ([]types.Namespa
 // onRequest also wakes the younger requests, which may have to give way to
 // this one or be waiting for it.
 func (r *reconciler) onRequest(ctx context.Context, pr *provreqv1.ProvisioningRequest) ([]types.NamespacedName, error) {
-	if !isOurs(pr) {
+	if !isReserveClass(pr) {
 		return nil, nil
 	}
 	keys := []types.NamespacedName{client.ObjectKeyFromObject(pr)}

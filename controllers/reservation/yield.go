@@ -24,10 +24,10 @@ func compareAge(a, b *provreqv1.ProvisioningRequest) int {
 	)
 }
 
-// yield makes a stuck request give way if it holds a node that an older stuck
-// one could use, and reports whether it did. A request that is not stuck never
-// does, so one that can never be met does not hold up those that fit.
-func (r *reconciler) yield(ctx context.Context, p *pass, s *survey) (bool, error) {
+// yield makes a request with an unschedulable placeholder give way if it holds a node
+// that an older such request could use, and reports whether it did. No other request
+// yields, so one that can never be met does not hold up those that fit.
+func (r *reconciler) yield(ctx context.Context, p *pass, s *observed) (bool, error) {
 	if s.unschedulable == "" || len(s.nodes) == 0 {
 		return false, nil
 	}
@@ -36,13 +36,13 @@ func (r *reconciler) yield(ctx context.Context, p *pass, s *survey) (bool, error
 		return false, err
 	}
 	for i := range waiting {
-		rival := &waiting[i]
-		if compareAge(rival, p.request) >= 0 || phaseOf(rival) != phasePlacing {
+		older := &waiting[i]
+		if compareAge(older, p.request) >= 0 || phaseOf(older) != phasePlacing {
 			continue
 		}
-		if r.needsAny(ctx, rival, s.nodes) {
+		if r.needsAny(ctx, older, s.nodes) {
 			// The UID rather than the name, which may be another tenant's.
-			p.setDetail(detailWaitingFor, rival.UID)
+			p.setDetail(detailWaitingFor, older.UID)
 			p.setDetail(detailPlaced, 0)
 			p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reserve.ReasonYielded,
 				progress(0, s.requested)+": an older request needs the same nodes and goes first")
@@ -63,10 +63,10 @@ func (r *reconciler) awaitTurn(ctx context.Context, p *pass) error {
 		return err
 	}
 	details := p.request.Status.ProvisioningClassDetails
-	isRival := func(pr provreqv1.ProvisioningRequest) bool {
+	isOlder := func(pr provreqv1.ProvisioningRequest) bool {
 		return string(pr.UID) == string(details[detailWaitingFor])
 	}
-	if slices.ContainsFunc(waiting, isRival) {
+	if slices.ContainsFunc(waiting, isOlder) {
 		return r.release(ctx, p.pods)
 	}
 	delete(details, detailWaitingFor)
@@ -81,7 +81,7 @@ func (r *reconciler) needsAny(ctx context.Context, pr *provreqv1.ProvisioningReq
 	tried := map[string]bool{}
 	for _, pod := range pods {
 		set := placeholder.PodSetOf(pod)
-		if tried[set] || whyUnschedulable(pod) == "" {
+		if tried[set] || unschedulableMessage(pod) == "" {
 			continue
 		}
 		tried[set] = true

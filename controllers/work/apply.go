@@ -34,7 +34,7 @@ type item struct {
 
 func (it *item) due() bool { return it.outcome == finding{} }
 
-// list makes the items. Until the member has said which kinds are cluster-scoped, the inventory does.
+// list makes the items. The inventory tells which are cluster-scoped until the member has been asked.
 func (p *pass) list(manifests []rules.Manifest) {
 	p.mask = rules.NewMask(manifests)
 	for _, m := range manifests {
@@ -52,11 +52,12 @@ func (p *pass) list(manifests []rules.Manifest) {
 func (p *pass) apply(ctx context.Context) error {
 	first := map[v1alpha1.MemberObject]*item{}
 	for _, it := range p.items {
-		if it.outcome = p.resolve(ctx, it); !it.due() {
+		it.outcome = p.resolve(ctx, it)
+		if !it.due() {
 			continue
 		}
-		if twin := first[keyOf(it.id)]; twin != nil {
-			it.outcome = findingf(v1alpha1.ReasonInvalidSpec, "%s is cluster-scoped, so this is also %s; remove one", it.id.Kind, twin.Path())
+		if duplicate := first[keyOf(it.id)]; duplicate != nil {
+			it.outcome = findingf(v1alpha1.ReasonInvalidSpec, "%s is cluster-scoped, so this is also %s; remove one", it.id.Kind, duplicate.Path())
 			continue
 		}
 		first[keyOf(it.id)] = it
@@ -82,22 +83,24 @@ func (p *pass) apply(ctx context.Context) error {
 // resolve finds the item's resource, and watches it.
 func (p *pass) resolve(ctx context.Context, it *item) finding {
 	var err error
-	if it.resource, err = p.connection.Resolve(ctx, kindOf(it.id)); errors.Is(err, member.ErrNotServed) {
+	it.resource, err = p.connection.Resolve(ctx, kindOf(it.id))
+	if errors.Is(err, member.ErrNotServed) {
 		outcome := findingf(v1alpha1.ReasonKindNotServed,
 			"the member does not serve %s in %s; correct them, or install the kind's CRD", it.id.Kind, it.GetAPIVersion())
 		if i := slices.IndexFunc(p.items, func(other *item) bool { return other.Defines(it.GroupKind()) }); i >= 0 {
 			outcome = findingf(v1alpha1.ReasonWaiting, "waits until the member serves %s in %s, from %s", it.id.Kind, it.GetAPIVersion(), p.items[i].Path())
 		}
-		// No failure stands, so that the object follows as soon as its kind is served.
+		// The pause is the kind's and not the object's, so the object is applied as soon as its kind is served.
 		p.failed(v1alpha1.MemberObject{Group: it.id.Group, Version: it.id.Version, Kind: it.id.Kind}, finding{})
 		return outcome
 	} else if err != nil {
-		if failure, stands := p.standingFailure(it.id); stands {
+		if failure, paused := p.lastFailure(it.id); paused {
 			return failure
 		}
 		return p.failed(it.id, finding{v1alpha1.ReasonMemberError, member.Describe(err)})
 	}
-	if it.id.Namespace = ""; it.resource.Namespaced {
+	it.id.Namespace = ""
+	if it.resource.Namespaced {
 		it.id.Namespace = it.Namespace
 	}
 	it.desired = it.Desired(p.work, it.id.Namespace)
@@ -105,21 +108,22 @@ func (p *pass) resolve(ctx context.Context, it *item) finding {
 	return finding{}
 }
 
-// inspect finds the item's object, and says why it is not to be written, if it is not. The watch
-// can show that all is well. Anything else takes a read, as the tenant.
+// inspect finds the item's object. It returns no finding if the object is to be written, and otherwise
+// the reason not to. Only an object that the watch shows to be unchanged is not read, as the tenant.
 func (p *pass) inspect(ctx context.Context, it *item) finding {
 	entry := p.inventory[keyOf(it.id)]
 	settled := func() bool { return it.object != nil && hash(it.desired, it.object) == entry.Hash }
 	var watched *unstructured.Unstructured
-	if watched, it.unwatched = p.connection.Watched(p.work.UID, it.resource, it.id.Namespace, it.id.Name); it.unwatched != nil {
+	watched, it.unwatched = p.connection.Watched(p.work.UID, it.resource, it.id.Namespace, it.id.Name)
+	if it.unwatched != nil {
 		p.retry(maxPause)
-	} else if describes(entry, watched) {
+	} else if isUpToDate(entry, watched) {
 		it.object = watched
 	}
 	if settled() {
 		return applied
 	}
-	if failure, stands := p.standingFailure(it.id); stands {
+	if failure, paused := p.lastFailure(it.id); paused {
 		return failure
 	}
 	object, err := p.tenant.Get(ctx, it.resource, it.id.Namespace, it.id.Name)
@@ -145,7 +149,7 @@ func (p *pass) inspect(ctx context.Context, it *item) finding {
 		return finding{v1alpha1.ReasonDrifted,
 			"it was changed or deleted again on the member, so Usher pauses before the repair; leave out any field that a controller sets"}
 	case it.ReplacesTemplate(object):
-		if obstacle := p.frozen(ctx, it.id); obstacle != (finding{}) {
+		if obstacle := p.checkTemplateUnused(ctx, it.id); obstacle != (finding{}) {
 			return p.failed(it.id, obstacle)
 		}
 	}
@@ -182,20 +186,21 @@ func (p *pass) write(ctx context.Context, it *item) finding {
 	defer func() { p.inventory.put(entry) }()
 	for _, other := range p.items {
 		if other.outcome != applied && it.Needs(other.Manifest) {
-			entry.UnansweredSince = p.earlierDoubt(it)
+			entry.UnansweredSince = p.unansweredSince(it)
 			return findingf(v1alpha1.ReasonWaiting, "waits until %s, the %s %q, is applied", other.Path(), other.id.Kind, other.id.Name)
 		}
 	}
 	object, err := p.tenant.Apply(ctx, it.resource, it.desired, it.object)
 	if err != nil {
 		failure := failureOf(err)
-		if entry.UnansweredSince = p.earlierDoubt(it); failure.reason == v1alpha1.ReasonMemberError && it.object == nil {
+		entry.UnansweredSince = p.unansweredSince(it)
+		if failure.reason == v1alpha1.ReasonMemberError && it.object == nil {
 			entry.UnansweredSince = now()
 		}
 		return p.failed(it.id, failure)
 	}
 	p.pacer.record(it.id, finding{})
-	p.announceRepair(it)
+	p.recordRepair(it)
 	it.object = object
 	entry = v1alpha1.InventoryEntry{
 		MemberObject: it.id, UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(), Hash: hash(it.desired, object),
@@ -203,8 +208,8 @@ func (p *pass) write(ctx context.Context, it *item) finding {
 	return applied
 }
 
-// earlierDoubt is the time of an unanswered create from before this pass, which may yet land.
-func (p *pass) earlierDoubt(it *item) *metav1.Time {
+// unansweredSince returns the time of a create from before this pass that got no answer, and may still land.
+func (p *pass) unansweredSince(it *item) *metav1.Time {
 	for _, entry := range p.before.Inventory {
 		if keyOf(entry.MemberObject) == keyOf(it.id) {
 			return entry.UnansweredSince
@@ -213,7 +218,7 @@ func (p *pass) earlierDoubt(it *item) *metav1.Time {
 	return nil
 }
 
-// now is as precise as a stored time.
+// now returns the time in whole seconds, as it will be stored.
 func now() *metav1.Time { return new(metav1.Now().Rfc3339Copy()) }
 
 // failureOf tells the member's refusal from a failure to get its answer. The status code cannot:

@@ -58,7 +58,8 @@ func (f fields) within(limit int) fields {
 	smallestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(f.sizeOf(a), f.sizeOf(b)), cmp.Compare(a, b)) }
 	kept, size := fields{}, len("{")
 	for _, name := range slices.SortedFunc(maps.Keys(f), smallestFirst) {
-		if size += f.sizeOf(name); size <= limit {
+		size += f.sizeOf(name)
+		if size <= limit {
 			kept[name] = f[name]
 		}
 	}

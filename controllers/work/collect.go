@@ -17,10 +17,10 @@ import (
 // interpreterTimeout is for all of a Work's interpreters together, in one pass.
 const interpreterTimeout = 5 * time.Second
 
-// reading is the status and health of one version of an object. It is kept until the object
+// healthResult is the status and health of one version of an object. It is kept until the object
 // changes, not only for speed: CEL visits a map in no fixed order, so an interpreter could give
 // a new status in every pass, and each write of that starts another.
-type reading struct {
+type healthResult struct {
 	health.Verdict
 	resourceVersion string
 	status          fields
@@ -32,22 +32,22 @@ type reading struct {
 func (p *pass) collect(ctx context.Context) []v1alpha1.ManifestStatus {
 	ctx, cancel := context.WithTimeout(ctx, interpreterTimeout)
 	defer cancel()
-	var readings []reading
+	var healthResults []healthResult
 	var messageSizes, statusSizes []int
-	kept := map[types.UID]reading{}
+	kept := map[types.UID]healthResult{}
 	for _, it := range p.items {
 		r := p.read(ctx, it)
 		if r.resourceVersion != "" {
 			kept[it.object.GetUID()] = r
 		}
 		r.Message = cmp.Or(p.mask.Text(it.outcome.message), r.Message)
-		readings, messageSizes, statusSizes = append(readings, r), append(messageSizes, len(r.Message)), append(statusSizes, r.status.size())
+		healthResults, messageSizes, statusSizes = append(healthResults, r), append(messageSizes, len(r.Message)), append(statusSizes, r.status.size())
 	}
-	p.readings = kept
+	p.healthResults = kept
 
 	messageLimit, statusLimit := fairShare(messageSizes, maxMessage, maxMessages), fairShare(statusSizes, maxStatus, maxStatuses)
-	statuses := make([]v1alpha1.ManifestStatus, len(readings))
-	for i, r := range readings {
+	statuses := make([]v1alpha1.ManifestStatus, len(healthResults))
+	for i, r := range healthResults {
 		status := r.status.within(statusLimit)
 		statuses[i] = v1alpha1.ManifestStatus{
 			Identifier: p.items[i].identifier(), Reason: p.items[i].outcome.reason, Health: r.Health,
@@ -58,8 +58,8 @@ func (p *pass) collect(ctx context.Context) []v1alpha1.ManifestStatus {
 }
 
 // read returns a reading with the Work's Secrets hidden. One with no version is not worth keeping.
-func (p *pass) read(ctx context.Context, it *item) reading {
-	r := reading{Verdict: health.Verdict{Health: v1alpha1.HealthUnknown}}
+func (p *pass) read(ctx context.Context, it *item) healthResult {
+	r := healthResult{Verdict: health.Verdict{Health: v1alpha1.HealthUnknown}}
 	switch {
 	case it.unwatched != nil:
 		r.Message = fmt.Sprintf("Usher cannot watch %s on the member: %s", it.resource.GroupResource(), member.Describe(it.unwatched))
@@ -67,7 +67,7 @@ func (p *pass) read(ctx context.Context, it *item) reading {
 	case it.object == nil:
 		return r
 	}
-	if known, ok := p.readings[it.object.GetUID()]; ok && known.resourceVersion == it.object.GetResourceVersion() {
+	if known, ok := p.healthResults[it.object.GetUID()]; ok && known.resourceVersion == it.object.GetResourceVersion() {
 		return known
 	}
 	status, verdict := health.Read(ctx, it.object, p.work.Spec.Interpreters)

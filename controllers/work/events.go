@@ -9,10 +9,10 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/condition"
 )
 
-// news returns an Event for each kind of change since before: manifests that have newly failed
+// eventsFor returns an Event for each kind of change since before: manifests that have newly failed
 // or changed their health, and a new reason for Ready. There is one for each reason, because the
 // recorder would merge a second into the first.
-func news(before *v1alpha1.WorkStatus, statuses []v1alpha1.ManifestStatus, ready finding) (events []finding) {
+func eventsFor(before *v1alpha1.WorkStatus, statuses []v1alpha1.ManifestStatus, ready finding) (events []finding) {
 	previous := map[v1alpha1.MemberObject]v1alpha1.ManifestStatus{}
 	for _, s := range before.ManifestStatuses {
 		previous[s.Identifier.MemberObject] = s
@@ -44,9 +44,9 @@ func news(before *v1alpha1.WorkStatus, statuses []v1alpha1.ManifestStatus, ready
 	return events
 }
 
-// announceRepair follows a write. If this spec was applied before, the write has undone somebody's
+// recordRepair follows a write. If this spec was applied before, the write has undone somebody's
 // change, which the status would not show.
-func (p *pass) announceRepair(it *item) {
+func (p *pass) recordRepair(it *item) {
 	if p.before.ObservedGeneration == p.work.Generation && slices.ContainsFunc(p.before.ManifestStatuses, func(s v1alpha1.ManifestStatus) bool {
 		return s.Identifier == it.identifier() && (s.Reason == v1alpha1.ReasonApplied || s.Reason == v1alpha1.ReasonDrifted)
 	}) {

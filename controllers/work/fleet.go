@@ -34,16 +34,16 @@ type link struct {
 
 // tracked is what lasts from one pass of a Work to the next.
 type tracked struct {
-	cluster string
-	health  v1alpha1.Health
-	memory  memory
+	cluster   string
+	health    v1alpha1.Health
+	workState workState
 }
 
-// memory belongs to the Work's pass, and needs no lock. It is dropped when its epoch changes.
-type memory struct {
-	epoch    epoch
-	pacer    pacer
-	readings map[types.UID]reading
+// workState belongs to the Work's pass, and needs no lock. It is dropped when its epoch changes.
+type workState struct {
+	epoch         epoch
+	pacer         pacer
+	healthResults map[types.UID]healthResult
 }
 
 type epoch struct {
@@ -94,7 +94,8 @@ func (f *fleet) setLink(cluster string, next link) {
 	if f.links[cluster] == next {
 		return
 	}
-	if f.unlink(cluster); next != (link{}) {
+	f.unlink(cluster)
+	if next != (link{}) {
 		f.links[cluster] = next
 	}
 	for key, w := range f.works {
@@ -111,9 +112,9 @@ func (f *fleet) unlink(cluster string) {
 	delete(f.links, cluster)
 }
 
-// track notes a Work's cluster and stored health, and returns its memory. A pass calls it before
+// track notes a Work's cluster and stored health, and returns its state. A pass calls it before
 // it reads the link, so that it hears of any later one.
-func (f *fleet) track(key types.NamespacedName, w *v1alpha1.Work) *memory {
+func (f *fleet) track(key types.NamespacedName, w *v1alpha1.Work) *workState {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if t := f.works[key]; t == nil || t.cluster != w.Spec.Cluster {
@@ -121,7 +122,7 @@ func (f *fleet) track(key types.NamespacedName, w *v1alpha1.Work) *memory {
 		f.works[key] = &tracked{cluster: w.Spec.Cluster}
 	}
 	f.works[key].health = w.Status.Health
-	return &f.works[key].memory
+	return &f.works[key].workState
 }
 
 // forget lets go of a Work that is gone.

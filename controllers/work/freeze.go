@@ -10,10 +10,10 @@ import (
 	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
-// frozen says why a PodTemplate may not be changed or deleted, if a request of this Work names it.
+// checkTemplateUnused returns why a PodTemplate may not change or go, if a request of this Work names it.
 // It asks the member and not the manifests: the member refuses to change a request, so its old count
 // would meet the new template, and make a demand that no policy or budget has seen.
-func (p *pass) frozen(ctx context.Context, template v1alpha1.MemberObject) finding {
+func (p *pass) checkTemplateUnused(ctx context.Context, template v1alpha1.MemberObject) finding {
 	for _, entry := range p.before.Inventory {
 		_, remains := p.inventory[keyOf(entry.MemberObject)]
 		if !remains || kindOf(entry.MemberObject).GroupKind() != rules.RequestKind || entry.Namespace != template.Namespace {
@@ -28,7 +28,7 @@ func (p *pass) frozen(ctx context.Context, template v1alpha1.MemberObject) findi
 		switch request, err := p.tenant.Get(ctx, resource, entry.Namespace, entry.Name); {
 		case err != nil:
 			return failureOf(err)
-		case request == nil && mayYetLand(entry):
+		case request == nil && createMayStillLand(entry):
 			return findingf(v1alpha1.ReasonWaiting, "waits up to a minute, in case the create of %s still lands", nameOf(entry.MemberObject))
 		case request != nil && rules.NamesTemplate(request, template.Name):
 			return findingf(v1alpha1.ReasonWaiting,
@@ -39,6 +39,6 @@ func (p *pass) frozen(ctx context.Context, template v1alpha1.MemberObject) findi
 	return finding{}
 }
 
-func mayYetLand(entry v1alpha1.InventoryEntry) bool {
-	return entry.UnansweredSince != nil && time.Since(entry.UnansweredSince.Time) < lateCreate
+func createMayStillLand(entry v1alpha1.InventoryEntry) bool {
+	return entry.UnansweredSince != nil && time.Since(entry.UnansweredSince.Time) < createLandingTime
 }

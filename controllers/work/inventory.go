@@ -56,8 +56,8 @@ func owns(w *v1alpha1.Work, entry v1alpha1.InventoryEntry, object *unstructured.
 	return owner == w.UID || owner == "" && entry.UID != "" && entry.UID == object.GetUID()
 }
 
-// describes reports whether a watch's copy is of the object that was applied, and no older.
-func describes(entry v1alpha1.InventoryEntry, object *unstructured.Unstructured) bool {
+// isUpToDate reports whether a watch's copy is of the object that was applied, and no older.
+func isUpToDate(entry v1alpha1.InventoryEntry, object *unstructured.Unstructured) bool {
 	if object == nil || object.GetUID() != entry.UID {
 		return false
 	}

@@ -60,7 +60,8 @@ func (r *clusterReconciler) reconcile(ctx context.Context, cluster *v1alpha1.Mem
 	var user string
 	if cluster.DeletionTimestamp != nil {
 		var err error
-		if user, err = r.firstUser(ctx, cluster.Name); err != nil {
+		user, err = r.firstUser(ctx, cluster.Name)
+		if err != nil {
 			return err
 		} else if user == "" {
 			return commit.Finalizer(ctx, r.client, cluster, controllerutil.RemoveFinalizer, v1alpha1.MemberClusterFinalizer)
@@ -141,7 +142,8 @@ func (r *clusterReconciler) probe(ctx context.Context, c *member.Connection) (ve
 	for range probeAttempts {
 		attempt, cancel := context.WithTimeout(ctx, r.options.ProbeTimeout)
 		version, err = c.Probe(attempt)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return version, finding{v1alpha1.ReasonReachable, "the member answers"}
 		}
 	}

@@ -31,11 +31,11 @@ type workReconciler struct {
 	slots *slots
 }
 
-// pass is one look at a Work. Its methods return the hub's errors. The member's become findings.
+// pass is the state of one call of Reconcile. Its methods return the hub's errors. The member's become findings.
 type pass struct {
 	hub
 	link
-	*memory
+	*workState
 	work   *v1alpha1.Work
 	tenant member.Tenant
 
@@ -58,18 +58,18 @@ func (r *workReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	remembered := r.fleet.track(key, w)
+	kept := r.fleet.track(key, w)
 	if !r.slots.take(w.Spec.Cluster, key) {
 		return reconcile.Result{}, nil
 	}
 	defer r.slots.free(w.Spec.Cluster)
 
 	p := &pass{
-		hub: r.hub, link: r.fleet.link(w.Spec.Cluster), work: w, memory: remembered,
+		hub: r.hub, link: r.fleet.link(w.Spec.Cluster), work: w, workState: kept,
 		before: w.Status.DeepCopy(), inventory: inventoryOf(w), watched: sets.New[schema.GroupVersionResource](),
 	}
 	if current := (epoch{w.UID, w.Generation, p.connection}); p.epoch != current {
-		*p.memory = memory{epoch: current, pacer: newPacer()}
+		*p.workState = workState{epoch: current, pacer: newPacer()}
 	}
 	step := p.sync
 	if w.DeletionTimestamp != nil {
@@ -94,7 +94,7 @@ func (p *pass) sync(ctx context.Context) error {
 	manifests, errs := rules.Validate(p.work)
 	p.list(manifests)
 	if len(errs) > 0 {
-		return p.halt(ctx, fromErrors(v1alpha1.ReasonInvalidSpec, errs))
+		return p.reportBlocked(ctx, fromErrors(v1alpha1.ReasonInvalidSpec, errs))
 	}
 	obstacle, err := p.checkPlacement(ctx)
 	if err == nil && obstacle == (finding{}) {
@@ -103,11 +103,12 @@ func (p *pass) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	} else if obstacle != (finding{}) {
-		return p.halt(ctx, obstacle)
+		return p.reportBlocked(ctx, obstacle)
 	}
 	var leftover finding
 	err = p.onMember(ctx, func(ctx context.Context) (err error) {
-		if err = p.apply(ctx); err == nil {
+		err = p.apply(ctx)
+		if err == nil {
 			leftover, err = p.remove(ctx, p.unlisted())
 		}
 		return err
@@ -136,7 +137,7 @@ func (p *pass) finalize(ctx context.Context) error {
 		if err != nil {
 			return err
 		} else if obstacle != (finding{}) {
-			return p.halt(ctx, findingf(v1alpha1.ReasonDeleting,
+			return p.reportBlocked(ctx, findingf(v1alpha1.ReasonDeleting,
 				"%s; to let the Work go and leave its objects, set spec.deletionPolicy: Orphan", clip.Middle(condition.MaxMessage-128, p.mask.Text(obstacle.message))))
 		}
 	}
@@ -190,14 +191,16 @@ func (p *pass) cluster(ctx context.Context) (*v1alpha1.MemberCluster, error) {
 // onMember runs the part of a pass that talks to the member. If the connection is closed
 // meanwhile, its findings are about that and not about the Work, so they are dropped.
 func (p *pass) onMember(ctx context.Context, do func(context.Context) error) (err error) {
-	if p.tenant, err = p.connection.As(rules.User(p.work.Namespace)); err != nil {
+	p.tenant, err = p.connection.As(rules.User(p.work.Namespace))
+	if err != nil {
 		return err
 	}
 	ctx, unbind := p.connection.Bind(ctx)
 	defer unbind()
 	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
 	defer cancel()
-	if err = do(ctx); p.connection.Closed() {
+	err = do(ctx)
+	if p.connection.Closed() {
 		return commit.ErrStale
 	}
 	return err
@@ -232,8 +235,8 @@ func (p *pass) failed(object v1alpha1.MemberObject, failure finding) finding {
 	return failure
 }
 
-// standingFailure returns the last failure on an object, unless it is time to try again.
-func (p *pass) standingFailure(object v1alpha1.MemberObject) (finding, bool) {
+// lastFailure returns the last failure on an object, unless it is time to try again.
+func (p *pass) lastFailure(object v1alpha1.MemberObject) (finding, bool) {
 	wait, failure := p.pacer.wait(object)
 	if failure == (finding{}) {
 		return failure, false

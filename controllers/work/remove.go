@@ -13,9 +13,9 @@ import (
 	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
-// lateCreate is how long after it was sent a create can still land: the 34 seconds that an API
+// createLandingTime is how long after it was sent a create can still land: the 34 seconds that an API
 // server gives it, and a margin.
-const lateCreate = time.Minute
+const createLandingTime = time.Minute
 
 // unlisted returns the entries to prune. A namespace or CRD stays while a manifest is inside it.
 func (p *pass) unlisted() []v1alpha1.InventoryEntry {
@@ -43,7 +43,8 @@ func (p *pass) remove(ctx context.Context, entries []v1alpha1.InventoryEntry) (l
 		stage = stageOf(entry.MemberObject)
 		obstacle := finding{v1alpha1.ReasonSuspended, "the Work is suspended; set spec.suspend: false"}
 		if !p.work.Spec.Suspend {
-			if obstacle, err = p.removeOne(ctx, entry); err != nil {
+			obstacle, err = p.removeOne(ctx, entry)
+			if err != nil {
 				return finding{}, err
 			}
 		}
@@ -59,12 +60,12 @@ func (p *pass) remove(ctx context.Context, entries []v1alpha1.InventoryEntry) (l
 // removeOne returns no finding once the member has no such object of this Work's.
 func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (finding, error) {
 	id := entry.MemberObject
-	if failure, stands := p.standingFailure(id); stands {
+	if failure, paused := p.lastFailure(id); paused {
 		return failure, nil
 	}
 	if kindOf(id).GroupKind() == rules.TemplateKind {
 		// Another Work could take its name.
-		if obstacle := p.frozen(ctx, id); obstacle != (finding{}) {
+		if obstacle := p.checkTemplateUnused(ctx, id); obstacle != (finding{}) {
 			return p.failed(id, obstacle), nil
 		}
 	}
@@ -81,7 +82,8 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 		}
 		entry.UID, entry.UnansweredSince = object.GetUID(), nil
 		p.inventory.put(entry)
-		if err = p.tenant.Delete(ctx, resource, object); err == nil {
+		err = p.tenant.Delete(ctx, resource, object)
+		if err == nil {
 			object, err = p.tenant.Get(ctx, resource, id.Namespace, id.Name)
 		}
 	}
@@ -89,15 +91,15 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 	switch {
 	case err != nil:
 		return p.failed(id, failureOf(err)), nil
-	case object == nil && mayYetLand(entry):
+	case object == nil && createMayStillLand(entry):
 		waiting = "the member never answered its create, which may land for up to a minute"
-		p.retry(time.Until(entry.UnansweredSince.Add(lateCreate)) + firstPause)
+		p.retry(time.Until(entry.UnansweredSince.Add(createLandingTime)) + firstPause)
 	case object == nil || !owns(p.work, entry, object):
 		return finding{}, nil
 	default:
 		waiting = fmt.Sprintf("it is terminating, with the finalizers %q", object.GetFinalizers())
 	}
-	// The watch is quick, and the retry is sure.
+	// The watch notices the deletion soonest. The retry covers a watch that misses it.
 	p.watch(resource)
 	p.failed(id, finding{})
 	return finding{v1alpha1.ReasonPruning, waiting}, nil

@@ -51,7 +51,7 @@ func (s *slots) free(cluster string) {
 	c.taken--
 	woken := min(1, len(c.waiting))
 	if c.taken == 0 {
-		// A Work that is woken may be gone, and then frees no slot. So the last one out wakes all.
+		// A Work that is woken may be gone, and then frees no slot. So freeing the last slot wakes all.
 		woken = len(c.waiting)
 		delete(s.clusters, cluster)
 	}

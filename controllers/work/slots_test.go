@@ -22,7 +22,8 @@ func TestEveryWorkThatWaitsForASlotIsWoken(t *testing.T) {
 	if !s.take("quick", types.NamespacedName{Name: "other"}) {
 		t.Error("a full cluster holds up another")
 	}
-	if s.free("slow"); len(woken) != 1 || woken[0].Name != fmt.Sprint(slotsPerCluster) {
+	s.free("slow")
+	if len(woken) != 1 || woken[0].Name != fmt.Sprint(slotsPerCluster) {
 		t.Errorf("one free slot wakes %v, want the first that waited", woken)
 	}
 	// None of the woken comes back, as if they had been deleted.

@@ -24,9 +24,9 @@ type state struct {
 	finding
 }
 
-// halt reports why the pass could not look at the member. What it saw before is dropped, so that
-// nobody acts on a status that may no longer be true.
-func (p *pass) halt(ctx context.Context, obstacle finding) error {
+// reportBlocked reports why the pass could not look at the member. What it saw before is dropped,
+// so that nobody acts on a status that may no longer be true.
+func (p *pass) reportBlocked(ctx context.Context, obstacle finding) error {
 	statuses := make([]v1alpha1.ManifestStatus, len(p.items))
 	for i, it := range p.items {
 		statuses[i] = v1alpha1.ManifestStatus{Identifier: it.identifier(), Reason: obstacle.reason, Health: v1alpha1.HealthUnknown}
@@ -100,7 +100,7 @@ func (p *pass) store(ctx context.Context, statuses []v1alpha1.ManifestStatus, ov
 	if err := commit.Status(ctx, p.client, w); err != nil {
 		return err
 	}
-	for _, e := range news(p.before, w.Status.ManifestStatuses, ready.finding) {
+	for _, e := range eventsFor(p.before, w.Status.ManifestStatuses, ready.finding) {
 		p.events.Eventf(w, nil, eventType(e.reason), e.reason, "Reconcile", "%s", clip.Middle(condition.MaxMessage, e.message))
 	}
 	return nil
