@@ -31,8 +31,9 @@ func watchBudgets(ctx context.Context, mgr manager.Manager, changed func(name st
 			return
 		}
 		next := maps.Clone(*w.current)
-		if next[name] = b; b == nil {
-			delete(next, name)
+		delete(next, name)
+		if b != nil {
+			next[name] = b
 		}
 		w.current = &next
 		changed(name)

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
@@ -82,7 +84,8 @@ func (c configurer) configuration(path string, needs []need) configuration {
 // it there. A configuration that changes and changes back gets a new token, or a probe that met
 // the first version would vouch for the time in between.
 func (c configuration) stamp(stored *metav1.ObjectMeta) (token string) {
-	if token = stored.Annotations[probeAnnotation]; !strings.HasPrefix(token, c.fingerprint) || len(token) > 64 {
+	token = stored.Annotations[probeAnnotation]
+	if !strings.HasPrefix(token, c.fingerprint) || len(token) > 64 {
 		token = c.fingerprint + "-" + rand.Text()
 		metav1.SetMetaDataAnnotation(stored, probeAnnotation, token)
 	}
@@ -131,24 +134,13 @@ func (c configuration) asValidating(token string, caBundle []byte) []admissionre
 	return webhooks
 }
 
-func (c configuration) asMutating(token string, caBundle []byte) []admissionregistrationv1.MutatingWebhook {
-	var webhooks []admissionregistrationv1.MutatingWebhook
-	for _, w := range c.asValidating(token, caBundle) {
-		webhooks = append(webhooks, admissionregistrationv1.MutatingWebhook{
-			Name:                    w.Name,
-			ClientConfig:            w.ClientConfig,
-			Rules:                   w.Rules,
-			FailurePolicy:           w.FailurePolicy,
-			MatchPolicy:             w.MatchPolicy,
-			NamespaceSelector:       w.NamespaceSelector,
-			ObjectSelector:          w.ObjectSelector,
-			SideEffects:             w.SideEffects,
-			TimeoutSeconds:          w.TimeoutSeconds,
-			AdmissionReviewVersions: w.AdmissionReviewVersions,
-			MatchConditions:         w.MatchConditions,
-			// Defaults must also reach what a later webhook adds, such as a sidecar.
-			ReinvocationPolicy: new(admissionregistrationv1.IfNeededReinvocationPolicy),
-		})
+// asMutating relies on a mutating webhook having every field of a validating one.
+func (c configuration) asMutating(token string, caBundle []byte) (webhooks []admissionregistrationv1.MutatingWebhook) {
+	encoded, err := json.Marshal(c.asValidating(token, caBundle))
+	utilruntime.Must(errors.Join(err, json.Unmarshal(encoded, &webhooks)))
+	for i := range webhooks {
+		// Defaults must also reach what a later webhook adds, such as a sidecar.
+		webhooks[i].ReinvocationPolicy = new(admissionregistrationv1.IfNeededReinvocationPolicy)
 	}
 	return webhooks
 }

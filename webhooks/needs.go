@@ -182,7 +182,8 @@ func oneOf[T ~string](expression string, values []T) string {
 }
 
 func allOf(terms ...string) string {
-	if terms = slices.DeleteFunc(terms, func(term string) bool { return term == "true" }); len(terms) == 0 {
+	terms = slices.DeleteFunc(terms, func(term string) bool { return term == "true" })
+	if len(terms) == 0 {
 		return "true"
 	}
 	return strings.Join(terms, " && ")

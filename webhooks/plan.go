@@ -195,7 +195,8 @@ func (h *hook) rules(only func(target) bool) []v1alpha1.ResourceRule {
 	}
 	var rules []v1alpha1.ResourceRule
 	for _, t := range slices.SortedFunc(maps.Keys(operations), func(a, b target) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
-		if slices.Sort(operations[t]); operations[t][0] == "*" {
+		slices.Sort(operations[t])
+		if operations[t][0] == "*" {
 			operations[t] = operations[t][:1]
 		}
 		rules = append(rules, v1alpha1.ResourceRule{

@@ -50,7 +50,8 @@ func (r *Registrar) readiness(ctx context.Context, source client.Object, include
 		}
 		return v1alpha1.ReasonRegistering, "waiting for the webhook configuration to be written"
 	}
-	if reason, message = r.probe(ctx, source, registered.mutatingToken); reason != v1alpha1.ReasonEnforced {
+	reason, message = r.probe(ctx, source, registered.mutatingToken)
+	if reason != v1alpha1.ReasonEnforced {
 		return reason, message
 	}
 	return r.probe(ctx, source, registered.validatingToken)

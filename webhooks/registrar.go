@@ -167,7 +167,8 @@ func (r *Registrar) reconcile(ctx context.Context, _ reconcile.Request) (reconci
 		return reconcile.Result{RequeueAfter: soon}, nil
 	}
 	wasOff := r.SwitchedOff()
-	if r.writeErr.Store(&err); err == nil {
+	r.writeErr.Store(&err)
+	if err == nil {
 		r.registered.Store(desired)
 		configurationsMissing.Set(0)
 	} else if r.SwitchedOff() && !wasOff {
@@ -201,7 +202,8 @@ func (r *Registrar) write(ctx context.Context, object client.Object, fill func()
 	case err != nil:
 		object.SetName(r.options.Name)
 		object.SetLabels(map[string]string{"app.kubernetes.io/name": "usher"})
-		if err = r.client.Create(ctx, object); apierrors.IsForbidden(err) {
+		err = r.client.Create(ctx, object)
+		if apierrors.IsForbidden(err) {
 			return errSwitchedOff
 		}
 		return err

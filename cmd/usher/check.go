@@ -140,10 +140,8 @@ func (f *checkFlags) options(ctx context.Context) (check.Options, error) {
 	if err != nil {
 		return options, err
 	}
-	var self *authenticationv1.UserInfo
-	if self, err = live.WhoAmI(ctx); options.User == nil {
-		options.User = self
-	}
+	self, err := live.WhoAmI(ctx)
+	options.User = cmp.Or(options.User, self)
 	f.adoptExemptions(ctx, live)
 	options.Cluster, options.Settings = live, f.settings()
 	return options, err

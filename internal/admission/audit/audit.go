@@ -11,19 +11,18 @@ import (
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/paged"
 )
 
 // pageSize bounds the objects in memory, however many the cluster has. The pager reads one page ahead.
@@ -132,21 +131,9 @@ func (a *Auditor) reportFailedGroups(failed map[schema.GroupVersion]error) {
 
 func (a *Auditor) walk(ctx context.Context, t *target) error {
 	only := policy.NewSet(t.policies...)
-	list := func(ctx context.Context, o metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-		page := &unstructured.UnstructuredList{}
-		page.SetGroupVersionKind(t.resource.GroupVersion().WithKind(t.kind + "List"))
-		return page, a.Client.List(ctx, page, client.InNamespace(a.Namespace), client.Limit(o.Limit), client.Continue(o.Continue))
-	}
-	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-		page, err := list(ctx, o)
-		// When a slow walk outlives its snapshot, the API server offers to go on in a newer one.
-		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && status.ErrStatus.Continue != "" {
-			o.Continue = status.ErrStatus.Continue
-			return list(ctx, o)
-		}
-		return page, err
-	}}
-	return pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+	empty := &unstructured.UnstructuredList{}
+	empty.SetGroupVersionKind(t.resource.GroupVersion().WithKind(t.kind + "List"))
+	return paged.Each(ctx, a.Client, a.Namespace, empty, pageSize, func(object runtime.Object) error {
 		request := a.requestFor(t, object.(*unstructured.Unstructured))
 		if verdict := a.Reviewer.Audit(ctx, request, only); ctx.Err() == nil && len(verdict.Matched)+len(verdict.Undecided) > 0 {
 			a.Judged(request, verdict)

@@ -101,7 +101,8 @@ func (c *compiler) compileVariables(p *Policy) {
 		}
 		e := c.expression(at.Child("expression"), variable.Expression)
 		p.variables, p.variableIndex[variable.Name] = append(p.variables, e), i
-		if c.variables[variable.Name] = e.resultType; c.spelling == nil {
+		c.variables[variable.Name] = e.resultType
+		if c.spelling == nil {
 			c.variables[variable.Name] = loosen(e.resultType)
 		}
 	}
@@ -170,7 +171,8 @@ func (c *compiler) rule(at *field.Path, v *v1alpha1.Validation) rule {
 		r.message = c.expression(at.Child("messageExpression"), v.MessageExpression, cel.StringType)
 	}
 	if v.FieldPath != "" {
-		if r.fieldPath = c.path(at.Child("fieldPath"), v.FieldPath); r.fieldPath.HasWildcard() {
+		r.fieldPath = c.path(at.Child("fieldPath"), v.FieldPath)
+		if r.fieldPath.HasWildcard() {
 			c.fail(at.Child("fieldPath"), "[*] works only in defaults; name the whole list")
 		}
 	}

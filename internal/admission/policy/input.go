@@ -132,7 +132,8 @@ func (in *Input) demandVariable(ctx context.Context) (ref.Val, error) {
 		podSets := make([]any, len(d.PodSets))
 		for i, set := range d.PodSets {
 			podSet := map[string]any{"podTemplateName": set.TemplateName, "count": set.Count, "resources": quantities(set.Resources)}
-			if podSets[i] = podSet; set.Template == nil {
+			podSets[i] = podSet
+			if set.Template == nil {
 				gone := fmt.Errorf("PodTemplate %q no longer exists", set.TemplateName)
 				podSet["template"], podSet["resources"] = gone, gone
 			} else if podSet["template"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(set.Template); err != nil {

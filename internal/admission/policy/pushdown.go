@@ -67,7 +67,8 @@ func (p *Policy) findWebhookConditions() (expressions []string) {
 	if !slices.ContainsFunc(p.Spec.MatchConstraints.ResourceRules, func(rule v1alpha1.ResourceRule) bool {
 		return lists(rule.Operations, admissionregistrationv1.Delete) || lists(rule.Operations, admissionregistrationv1.Connect)
 	}) {
-		if always = append(always, "object.kind", "object.metadata"); !p.Mutates() {
+		always = append(always, "object.kind", "object.metadata")
+		if !p.Mutates() {
 			always = append(always, "object.metadata.name") // A generated name comes after mutation.
 		}
 	}

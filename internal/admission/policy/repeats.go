@@ -4,8 +4,9 @@ import (
 	"path"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/go-openapi/jsonpointer"
 )
 
 // withoutRepeats drops the insertions into a list that already has all of them. That makes the
@@ -18,7 +19,7 @@ func withoutRepeats(operations []operation, object map[string]any) []operation {
 		}
 	}
 	for pointer, values := range inserted {
-		list, _ := follow(object, pointer).([]any)
+		list := listAt(object, pointer)
 		rewritten := slices.ContainsFunc(operations, func(op operation) bool {
 			return op.Op != "test" && strings.HasPrefix(pointer+"/", op.Path+"/") || op.Op == "remove" && path.Dir(op.Path) == pointer
 		})
@@ -27,6 +28,17 @@ func withoutRepeats(operations []operation, object map[string]any) []operation {
 		}
 	}
 	return slices.DeleteFunc(operations, func(op operation) bool { return op.Op == "add" && inserted[path.Dir(op.Path)] != nil })
+}
+
+// listAt returns the list at a JSON pointer, or nil.
+func listAt(object map[string]any, pointer string) []any {
+	parsed, err := jsonpointer.New(pointer)
+	if err != nil {
+		return nil
+	}
+	value, _, _ := parsed.Get(object)
+	list, _ := value.([]any)
+	return list
 }
 
 func hasAll(list, values []any) bool {
@@ -50,27 +62,6 @@ func sameElement(element, value any) bool {
 	object, _ := value.(map[string]any)
 	identified := slices.ContainsFunc([]string{"name", "containerPort", "port"}, func(key string) bool { return object[key] != nil })
 	return holds(element, value) && (identified || holds(value, element))
-}
-
-var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
-
-// follow returns the value at a JSON pointer, or nil.
-func follow(value any, pointer string) any {
-	for _, token := range strings.Split(pointer, "/")[1:] {
-		switch parent := value.(type) {
-		case map[string]any:
-			value = parent[pointerEscapes.Replace(token)]
-		case []any:
-			i, err := strconv.Atoi(token)
-			if err != nil || i < 0 || i >= len(parent) {
-				return nil
-			}
-			value = parent[i]
-		default:
-			return nil
-		}
-	}
-	return value
 }
 
 // holds reports whether value is part, with perhaps more fields: the API server adds defaults.

@@ -45,7 +45,8 @@ func (r *Review) immutableFields(ctx context.Context) (kinds.Immutability, error
 	var s *kinds.Schema
 	if !slices.Contains(kinds.BuiltInGroups, kind.Group) {
 		var err error
-		if s, err = r.View.Schema(ctx, kind); err != nil && !view.IsUnknown(err) {
+		s, err = r.View.Schema(ctx, kind)
+		if err != nil && !view.IsUnknown(err) {
 			return kinds.Immutability{}, err
 		}
 	}

@@ -34,7 +34,8 @@ func chargedByGrowth(kind budget.Kind) review.Kind {
 		Charge: func(ctx context.Context, r *review.Review) error {
 			before, beforeErr := chargeOf(ctx, r.OldObject)
 			after, err := chargeOf(ctx, r.Object)
-			if err = cmp.Or(err, beforeErr); err == nil && !pod.Covers(before, after) {
+			err = cmp.Or(err, beforeErr)
+			if err == nil && !pod.Covers(before, after) {
 				_, err = askLedger(ctx, r, newWrite(r, budget.Growth(before, after)), specField)
 			}
 			return err

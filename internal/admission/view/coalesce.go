@@ -61,7 +61,8 @@ func (c *coalescer) drain(k readKey, fetch func(context.Context, runtime.Object)
 	for {
 		c.mu.Lock()
 		shared := c.next[k]
-		if c.next[k] = nil; shared == nil {
+		c.next[k] = nil
+		if shared == nil {
 			delete(c.next, k)
 		}
 		c.mu.Unlock()

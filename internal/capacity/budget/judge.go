@@ -144,7 +144,8 @@ func format(q, limit resource.Quantity) string { return new(inNotationOf(q, limi
 func inNotationOf(q, limit resource.Quantity) (result resource.Quantity) {
 	result.Add(q)
 	// Above exa, only an exponent prints right.
-	if result.Format = limit.Format; result.CmpInt64(1<<62) > 0 {
+	result.Format = limit.Format
+	if result.CmpInt64(1<<62) > 0 {
 		result.Format = resource.DecimalExponent
 	}
 	return result

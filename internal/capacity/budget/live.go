@@ -86,7 +86,8 @@ func (l *LiveLedger) Admit(ctx context.Context, write Write) (Outcome, error) {
 func (l *LiveLedger) submit(t *ticket) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.arrived = append(l.arrived, t); !l.running {
+	l.arrived = append(l.arrived, t)
+	if !l.running {
 		l.running = true
 		go l.run()
 	}
@@ -126,7 +127,8 @@ func (l *LiveLedger) run() {
 		}
 		var conflict bool
 		start := time.Now()
-		if open, conflict = l.round(open); conflict {
+		open, conflict = l.round(open)
+		if conflict {
 			l.lastConflict = start
 		}
 		switch {
@@ -151,7 +153,8 @@ func (l *LiveLedger) round(tickets []*ticket) (open []*ticket, conflict bool) {
 	}
 	var list v1alpha1.BudgetList
 	err := l.client.List(ctx, &list)
-	if l.hadBudgets = len(list.Items) > 0; l.hadBudgets {
+	l.hadBudgets = len(list.Items) > 0
+	if l.hadBudgets {
 		l.readNamespaces(ctx, tickets)
 	}
 	failed := map[*v1alpha1.Budget]error{}

@@ -27,7 +27,8 @@ func (u *Usage) Uncounted(b *v1alpha1.Budget) (names []string, newest v1alpha1.R
 	selector := Selector(b)
 	for name, namespace := range u.namespaces {
 		if newer(namespace.version, b.Status.CountedVersions[Namespaces]) && selector.Matches(namespace.labels) {
-			if names = append(names, name); newer(namespace.version, newest) {
+			names = append(names, name)
+			if newer(namespace.version, newest) {
 				newest = namespace.version
 			}
 		}

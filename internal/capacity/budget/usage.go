@@ -98,7 +98,8 @@ func (u *Usage) Put(h Holder) {
 func (u *Usage) Delete(h Holder, now time.Time) {
 	if in := u.stored[h.Namespace]; in != nil {
 		delete(in.objects, h.Key)
-		if in.total = nil; len(in.objects) == 0 {
+		in.total = nil
+		if len(in.objects) == 0 {
 			delete(u.stored, h.Namespace)
 		}
 	}

@@ -3,7 +3,9 @@ package paged
 
 import (
 	"context"
+	"errors"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,7 +51,12 @@ func Trimmed(source toolscache.ListerWatcherWithContext, trim toolscache.Transfo
 func Each(ctx context.Context, reader client.Reader, namespace string, empty client.ObjectList, size int64, visit func(runtime.Object) error) error {
 	pages := pager.ListPager{PageSize: size, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 		page := empty.DeepCopyObject().(client.ObjectList)
-		return page, reader.List(ctx, page, client.InNamespace(namespace), client.Limit(o.Limit), client.Continue(o.Continue))
+		err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(o.Limit), client.Continue(o.Continue))
+		// When a slow walk outlives its snapshot, the API server offers to go on in a newer one.
+		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && status.ErrStatus.Continue != "" {
+			err = reader.List(ctx, page, client.InNamespace(namespace), client.Limit(o.Limit), client.Continue(status.ErrStatus.Continue))
+		}
+		return page, err
 	}}
 	return pages.EachListItem(ctx, metav1.ListOptions{}, visit)
 }

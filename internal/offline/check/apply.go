@@ -34,7 +34,7 @@ func (c *checker) applyToStored(ctx context.Context, it *item, decoded map[strin
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("cannot tell whether this is an update: %w", err)
 	}
-	c.world.secrets.learn(it.gvk.GroupKind(), stored.Object)
+	c.files.secrets.learn(it.gvk.GroupKind(), stored.Object)
 	lastApplied := stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
 	if lastApplied == "" || it.source.Encrypted {
 		return decoded, stored.Object, nil
@@ -46,7 +46,8 @@ func (c *checker) applyToStored(ctx context.Context, it *item, decoded map[strin
 		return nil, nil, errors.New("cannot merge this with the stored object as kubectl apply would; try kubectl diff")
 	}
 	// The cluster may be newer than Usher, so the stored fields are no findings.
-	if object, _ = c.world.decode(it, merged); object == nil {
+	object, _ = c.files.decode(it, merged)
+	if object == nil {
 		object = decoded
 	}
 	return object, stored.Object, nil
@@ -85,5 +86,5 @@ func (c *checker) withLimitRanges(ctx context.Context, it *item, object map[stri
 	if it.gvk != podKind {
 		return object, nil
 	}
-	return pod.WithLimitRanges(ctx, c.world, it.key.Namespace, object)
+	return pod.WithLimitRanges(ctx, c.files, it.key.Namespace, object)
 }

@@ -40,14 +40,14 @@ func Audit(ctx context.Context, live *view.Live, namespace string, o Options) (*
 	if err := auditor.Run(ctx); err != nil {
 		return nil, err
 	}
-	c.world.secrets.hide(c.report)
+	c.files.secrets.hide(c.report)
 	return c.report, nil
 }
 
 func (c *checker) auditedPolicies() []*policy.Policy {
 	previewed := map[string]bool{}
 	for _, kind := range sourceKinds {
-		for key, it := range c.world.context[kind] {
+		for key, it := range c.files.context[kind] {
 			// A binding previews the policy that it names.
 			name, _, _ := unstructured.NestedString(it.content(), "spec", "policyName")
 			previewed[cmp.Or(name, key.Name)] = true
@@ -68,9 +68,10 @@ func (c *checker) addAudited(ctx context.Context, request policy.Request, verdic
 		keepObject(&result, mutated)
 	}
 	if len(result.Violations)+len(result.Warnings) > 0 {
-		c.world.secrets.learn(object.GroupVersionKind().GroupKind(), request.Object)
+		c.files.secrets.learn(object.GroupVersionKind().GroupKind(), request.Object)
 	}
-	if c.report.Results = append(c.report.Results, result); c.Progress != nil {
+	c.report.Results = append(c.report.Results, result)
+	if c.Progress != nil {
 		c.Progress(len(c.report.Results), 0)
 	}
 }

@@ -30,7 +30,7 @@ var (
 // else from what the context does.
 func (c *checker) openLedger(ctx context.Context) (*budget.OfflineLedger, error) {
 	var list v1alpha1.BudgetList
-	if err := c.world.List(ctx, &list); err != nil || len(list.Items) == 0 {
+	if err := c.files.List(ctx, &list); err != nil || len(list.Items) == 0 {
 		return nil, err
 	}
 	existing, counted := budget.NewUsage(), false
@@ -55,7 +55,7 @@ func (c *checker) openLedger(ctx context.Context) (*budget.OfflineLedger, error)
 func (c *checker) selects(ctx context.Context, b *v1alpha1.Budget, namespace string) (bool, error) {
 	request := policy.Request{}
 	request.Namespace = namespace
-	selected, err := policy.NewInput(request, c.world, nil).InNamespace(ctx, budget.Selector(b))
+	selected, err := policy.NewInput(request, c.files, nil).InNamespace(ctx, budget.Selector(b))
 	if err != nil {
 		err = fmt.Errorf("%s: %w", b.Name, err)
 	}
@@ -68,7 +68,7 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 	if c.Cluster == nil {
 		return len(b.Status.Used) > 0, nil
 	}
-	content, err := c.world.live.get(ctx, budgetKind, client.ObjectKeyFromObject(b))
+	content, err := c.files.live.get(ctx, budgetKind, client.ObjectKeyFromObject(b))
 	stored := &v1alpha1.Budget{}
 	if content == nil || fill(stored, content) != nil {
 		return false, err
@@ -78,8 +78,8 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 		return false, nil
 	}
 	// A namespace that the files move in or out takes its usage along.
-	for key, it := range c.world.items[namespaceKind] {
-		before, err := c.world.live.get(ctx, it.gvk, key)
+	for key, it := range c.files.items[namespaceKind] {
+		before, err := c.files.live.get(ctx, it.gvk, key)
 		selected := func(namespace map[string]any) bool {
 			return budget.Selector(b).Matches(labels.Set((&unstructured.Unstructured{Object: namespace}).GetLabels()))
 		}
@@ -93,7 +93,7 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 
 func (c *checker) countExisting(ctx context.Context, usage *budget.Usage) error {
 	for _, kind := range budget.Kinds {
-		objects, err := c.world.existing(ctx, kind.GroupVersionKind, "")
+		objects, err := c.files.existing(ctx, kind.GroupVersionKind, "")
 		if err != nil {
 			return err
 		}
@@ -106,7 +106,7 @@ func (c *checker) countExisting(ctx context.Context, usage *budget.Usage) error 
 				continue
 			}
 			namespace := &corev1.Namespace{}
-			if err := c.world.Get(ctx, client.ObjectKey{Name: holder.Namespace}, namespace); view.IsUnknown(err) && c.Cluster == nil {
+			if err := c.files.Get(ctx, client.ObjectKey{Name: holder.Namespace}, namespace); view.IsUnknown(err) && c.Cluster == nil {
 				namespace.Labels = map[string]string{corev1.LabelMetadataName: holder.Namespace}
 			} else if err != nil {
 				return err
@@ -127,7 +127,7 @@ func (c *checker) holderOf(ctx context.Context, kind budget.Kind, content map[st
 	if !errors.Is(err, budget.ErrNoRecord) {
 		return holder, err
 	}
-	record, _, err := budget.NewRecord(ctx, c.world, object.(*provreqv1.ProvisioningRequest))
+	record, _, err := budget.NewRecord(ctx, c.files, object.(*provreqv1.ProvisioningRequest))
 	if err == nil {
 		holder.Resources = record.Resources
 	}

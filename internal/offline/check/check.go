@@ -53,7 +53,7 @@ type Options struct {
 
 type checker struct {
 	Options
-	world          *world
+	files          *fileView
 	policies       *policySources
 	reviewer       *review.Reviewer
 	nativeMutators []nativeMutator
@@ -77,7 +77,7 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 	c.report.Notes = append(c.report.Notes, c.policies.notes()...)
 
 	c.judgeInOrder(ctx, items)
-	c.world.secrets.hide(c.report)
+	c.files.secrets.hide(c.report)
 	return c.report, ctx.Err()
 }
 
@@ -104,7 +104,7 @@ func (c *checker) checkSpelling(ctx context.Context, policies []*policy.Policy) 
 	found := make([]finding, len(policies))
 	forEach(len(policies), func(i int) {
 		if p, f := policies[i], &found[i]; c.policies.isUshers(p) && len(p.Errors) == 0 {
-			f.misspelt, f.warnings, f.err = p.CheckSpelling(ctx, c.world)
+			f.misspelt, f.warnings, f.err = p.CheckSpelling(ctx, c.files)
 		}
 	})
 	for i, p := range policies {
@@ -123,11 +123,11 @@ func newChecker(ctx context.Context, input *manifest.Input, o Options) *checker 
 	o.DefaultNamespace = cmp.Or(o.DefaultNamespace, metav1.NamespaceDefault)
 	c := &checker{
 		Options:  o,
-		world:    newWorld(ctx, slices.Concat(o.Context, input.Entries), o.Cluster, o.Kinds),
+		files:    newFileView(ctx, slices.Concat(o.Context, input.Entries), o.Cluster, o.Kinds),
 		policies: &policySources{byKey: map[string]*policySource{}},
 		report:   &report.Report{Results: make([]report.Result, len(input.Entries)), Skipped: input.Skipped},
 	}
-	c.reviewer = &review.Reviewer{View: c.world, Settings: o.Settings}
+	c.reviewer = &review.Reviewer{View: c.files, Settings: o.Settings}
 	var warming sync.WaitGroup
 	defer warming.Wait()
 	warming.Go(func() { c.warmUp(input.Entries) })
@@ -142,7 +142,7 @@ func newChecker(ctx context.Context, input *manifest.Input, o Options) *checker 
 // object, that is most of the work of judging it.
 func (c *checker) warmUp(entries []manifest.Entry) {
 	if len(entries) > 0 && entries[0].Object != nil {
-		if it := c.world.newItem(entries[0].Object, c.DefaultNamespace); it.err == nil {
+		if it := c.files.newItem(entries[0].Object, c.DefaultNamespace); it.err == nil {
 			it.content()
 		}
 	}
@@ -164,8 +164,8 @@ func (c *checker) index(entries []manifest.Entry) (items backlog) {
 			*result = report.Result{Location: entry.Problem.Location, Undecided: []string{entry.Problem.Message}}
 			continue
 		}
-		it := c.world.newItem(entry.Object, c.DefaultNamespace)
-		c.world.items.add(it)
+		it := c.files.newItem(entry.Object, c.DefaultNamespace)
+		c.files.items.add(it)
 		*result = report.Result{
 			Location: it.source.Location, APIVersion: it.source.APIVersion, Kind: it.source.Kind,
 			Namespace: it.key.Namespace, Name: cmp.Or(it.source.Name, it.source.GenerateName),

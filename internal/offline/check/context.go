@@ -35,7 +35,7 @@ func (c *checker) addContext(entries []manifest.Entry) {
 	items, sources, results := make([]*item, len(entries)), make([]*policySource, len(entries)), make([]report.Result, len(entries))
 	forEach(len(entries), func(i int) {
 		if object := entries[i].Object; object != nil {
-			items[i] = c.world.newItem(object, c.DefaultNamespace)
+			items[i] = c.files.newItem(object, c.DefaultNamespace)
 			sources[i] = c.checkContextItem(items[i], &results[i])
 		}
 	})
@@ -44,8 +44,8 @@ func (c *checker) addContext(entries []manifest.Entry) {
 			c.addError(fmt.Errorf("%s: %s", report.Position(problem.Location), problem.Message))
 			continue
 		}
-		c.world.items.add(it)
-		c.world.context.add(it)
+		c.files.items.add(it)
+		c.files.context.add(it)
 		if source := sources[i]; source != nil {
 			c.policies.byKey[source.key] = source
 		}

@@ -41,7 +41,7 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 	it.note(result, verdict)
 	if !reflect.DeepEqual(object, request.Object) {
 		var findings apiserver.Findings
-		object, findings = c.world.server.Redefault(it.kind, object)
+		object, findings = c.files.server.Redefault(it.kind, object)
 		it.noteServer(result, findings)
 	}
 	if c.KeepObjects {
@@ -51,11 +51,12 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 		return object
 	}
 
-	if request.Object, ok = c.prepare(it, result, it.named(object), request.OldObject); ok {
+	request.Object, ok = c.prepare(it, result, it.named(object), request.OldObject)
+	if ok {
 		request.Name = (&unstructured.Unstructured{Object: request.Object}).GetName()
 		stored := request.Object
 		if it.source.Encrypted {
-			request.Object, _ = withoutCiphertext(request.Object).(map[string]any)
+			request.Object = withoutCiphertext(request.Object)
 		}
 		final := c.reviewer.Validate(ctx, request)
 		// A policy's own rules may rest on the defaults that it could not decide.
@@ -80,10 +81,11 @@ func (c *checker) requestFor(ctx context.Context, it *item) (request policy.Requ
 		return request, true
 	case c.Replaces != nil:
 		request.Object = object
-		if request.OldObject = c.decode(c.world.newItem(c.Replaces, c.DefaultNamespace), it.result); request.OldObject == nil {
+		request.OldObject = c.decode(c.files.newItem(c.Replaces, c.DefaultNamespace), it.result)
+		if request.OldObject == nil {
 			return request, false
 		}
-		request.OldObject, _ = c.world.server.Prepare(it.kind, request.OldObject, nil)
+		request.OldObject, _ = c.files.server.Prepare(it.kind, request.OldObject, nil)
 	default:
 		if request.Object, request.OldObject, err = c.applyToStored(ctx, it, object); err != nil {
 			it.result.Undecided = append(it.result.Undecided, err.Error())
@@ -116,15 +118,15 @@ func (c *checker) decode(it *item, result *report.Result) map[string]any {
 		it.refuse(result, field.ErrorList{field.Invalid(field.NewPath("kind"), it.gvk.Kind, it.err.Error())})
 		return nil
 	}
-	object, findings := c.world.decode(it, it.source.JSON)
+	object, findings := c.files.decode(it, it.source.JSON)
 	it.noteServer(result, findings)
-	c.world.secrets.learn(it.gvk.GroupKind(), object)
+	c.files.secrets.learn(it.gvk.GroupKind(), object)
 	return object
 }
 
 // prepare does the server's part between mutation and validation.
 func (c *checker) prepare(it *item, result *report.Result, object, old map[string]any) (prepared map[string]any, ok bool) {
-	prepared, findings := c.world.server.Prepare(it.kind, object, old)
+	prepared, findings := c.files.server.Prepare(it.kind, object, old)
 	it.noteServer(result, findings)
 	return prepared, prepared != nil && len(findings.Errors)+len(findings.Undecided) == 0
 }

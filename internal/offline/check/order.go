@@ -26,7 +26,7 @@ func (c *checker) judgeInOrder(ctx context.Context, items backlog) {
 		c.reviewer.Ledger = ledger
 	}
 
-	read := slices.Concat(pod.Reads, c.world.referable)
+	read := slices.Concat(pod.Reads, c.files.referable)
 	for _, round := range roundsBefore(c.Kinds, read) {
 		c.judgeAll(ctx, items.take(isOneOf(round...)), true)
 	}

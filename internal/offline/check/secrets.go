@@ -95,28 +95,6 @@ func keepObject(result *report.Result, object map[string]any) {
 	}
 }
 
-// withoutSecrets returns a copy in which each Secret is masked, also one that another object embeds.
-func withoutSecrets(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		object := make(map[string]any, len(value))
-		for key, field := range value {
-			object[key] = withoutSecrets(field)
-		}
-		if object["kind"] == secretKind.Kind {
-			maskValues(object)
-		}
-		return object
-	case []any:
-		list := make([]any, len(value))
-		for i, element := range value {
-			list[i] = withoutSecrets(element)
-		}
-		return list
-	}
-	return value
-}
-
 func maskValues(secret map[string]any) {
 	if annotations, ok := annotationsField.Get(secret).(map[string]any); ok {
 		delete(annotations, corev1.LastAppliedConfigAnnotation)
@@ -130,26 +108,42 @@ func maskValues(secret map[string]any) {
 	}
 }
 
+// withoutSecrets returns a copy in which each Secret is masked, also one that another object embeds.
+func withoutSecrets(object map[string]any) any {
+	return mapJSON(object, func(value any) any {
+		if copied, ok := value.(map[string]any); ok && copied["kind"] == secretKind.Kind {
+			maskValues(copied)
+		}
+		return value
+	})
+}
+
 // withoutCiphertext puts an error in place of each encrypted value, so that a rule which reads
 // one is undecided, and the others are judged.
-func withoutCiphertext(value any) any {
+func withoutCiphertext(object map[string]any) map[string]any {
+	return mapJSON(object, func(value any) any {
+		if text, _ := value.(string); strings.HasPrefix(text, "ENC[") || strings.HasPrefix(text, encodedCiphertext) {
+			return errEncrypted
+		}
+		return value
+	}).(map[string]any)
+}
+
+// mapJSON copies decoded JSON, and passes each value of the copy through edit, innermost first.
+func mapJSON(value any, edit func(any) any) any {
 	switch value := value.(type) {
 	case map[string]any:
 		object := make(map[string]any, len(value))
 		for key, field := range value {
-			object[key] = withoutCiphertext(field)
+			object[key] = mapJSON(field, edit)
 		}
-		return object
+		return edit(object)
 	case []any:
 		list := make([]any, len(value))
 		for i, element := range value {
-			list[i] = withoutCiphertext(element)
+			list[i] = mapJSON(element, edit)
 		}
-		return list
-	case string:
-		if strings.HasPrefix(value, "ENC[") || strings.HasPrefix(value, encodedCiphertext) {
-			return errEncrypted
-		}
+		return edit(list)
 	}
-	return value
+	return edit(value)
 }

@@ -26,25 +26,8 @@ import (
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
-// item is an object from a file.
-type item struct {
-	source *manifest.Object
-	gvk    schema.GroupVersionKind
-	kind   apiserver.Kind
-	// err says why no server would serve the kind.
-	err error
-	key client.ObjectKey
-	// content is what a reference to the object gets, or nil if it cannot be decoded.
-	content func() map[string]any
-	// result is nil for context.
-	result   *report.Result
-	position int
-}
-
-func (it *item) String() string { return it.gvk.Kind + " " + it.key.Name }
-
-// world is the view.View of the files, laid over a live cluster if there is one.
-type world struct {
+// fileView is the view.View of the files, laid over a live cluster if there is one.
+type fileView struct {
 	server *apiserver.Server
 	live   *liveReader
 	// items has every object of the files, and context those that get no result.
@@ -54,10 +37,10 @@ type world struct {
 	referable []schema.GroupResource
 }
 
-var _ view.View = (*world)(nil)
+var _ view.View = (*fileView)(nil)
 
-func newWorld(ctx context.Context, entries []manifest.Entry, live view.View, governed []review.Kind) *world {
-	w := &world{items: index{}, context: index{}, referable: readBy(governed, func(review.Kind) bool { return true })}
+func newFileView(ctx context.Context, entries []manifest.Entry, live view.View, governed []review.Kind) *fileView {
+	v := &fileView{items: index{}, context: index{}, referable: readBy(governed, func(review.Kind) bool { return true })}
 	var options apiserver.Options
 	for _, entry := range entries {
 		if o := entry.Object; o != nil && schema.FromAPIVersionAndKind(o.APIVersion, o.Kind) == crdKind {
@@ -65,69 +48,57 @@ func newWorld(ctx context.Context, entries []manifest.Entry, live view.View, gov
 		}
 	}
 	if live != nil {
-		w.live = newLiveReader(ctx, live)
-		options.Fetch = func(kind schema.GroupKind) ([]byte, error) { return w.live.crd(ctx, kind) }
+		v.live = newLiveReader(ctx, live)
+		options.Fetch = func(kind schema.GroupKind) ([]byte, error) { return v.live.crd(ctx, kind) }
 	}
-	w.server = apiserver.New(options)
-	return w
+	v.server = apiserver.New(options)
+	return v
 }
 
-func (w *world) newItem(source *manifest.Object, defaultNamespace string) *item {
+func (v *fileView) newItem(source *manifest.Object, defaultNamespace string) *item {
 	it := &item{source: source, gvk: schema.FromAPIVersionAndKind(source.APIVersion, source.Kind), key: client.ObjectKey{Name: source.Name}}
-	if it.kind, it.err = w.server.Kind(it.gvk); it.kind.Namespaced || it.err != nil {
+	it.kind, it.err = v.server.Kind(it.gvk)
+	if it.kind.Namespaced || it.err != nil {
 		it.key.Namespace = cmp.Or(source.Namespace, defaultNamespace)
 	}
 	it.content = sync.OnceValue(func() map[string]any {
-		object, _ := w.decode(it, source.JSON)
+		object, _ := v.decode(it, source.JSON)
 		return object
 	})
 	return it
 }
 
-// index finds items by kind and name.
-type index map[schema.GroupKind]map[client.ObjectKey]*item
-
-// add makes an item the one that its name refers to.
-func (x index) add(it *item) {
-	if kind := it.gvk.GroupKind(); it.err == nil && it.key.Name != "" {
-		if x[kind] == nil {
-			x[kind] = map[client.ObjectKey]*item{}
-		}
-		x[kind][it.key] = it
-	}
-}
-
-func (w *world) decode(it *item, data []byte) (map[string]any, apiserver.Findings) {
-	object, findings := w.server.Decode(it.kind, data, it.source.Encrypted)
+func (v *fileView) decode(it *item, data []byte) (map[string]any, apiserver.Findings) {
+	object, findings := v.server.Decode(it.kind, data, it.source.Encrypted)
 	if object != nil {
 		(&unstructured.Unstructured{Object: object}).SetNamespace(it.key.Namespace)
 	}
 	return object, findings
 }
 
-func (w *world) read(it *item) (map[string]any, error) {
+func (v *fileView) read(it *item) (map[string]any, error) {
 	object := it.content()
 	if object == nil {
 		return nil, view.Unknown("%s at %s has a variable or an error, and cannot be used", it, report.Position(it.source.Location))
 	}
 	if it.source.Encrypted {
-		object, _ = withoutCiphertext(object).(map[string]any)
+		object = withoutCiphertext(object)
 	}
 	return object, nil
 }
 
 // Get implements view.View. With no cluster, what the files lack is missing. Only a
 // namespace is merely unknown, as it has to exist for anything to be applied to it.
-func (w *world) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+func (v *fileView) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	gvk, err := apiutil.GVKForObject(into, kinds.Scheme())
 	if err != nil {
 		return err
 	}
 	var object map[string]any
-	if it := cmp.Or(w.items[gvk.GroupKind()][key], w.unscoped(gvk.GroupKind(), key.Name)); it != nil {
-		object, err = w.read(it)
-	} else if w.live != nil {
-		object, err = w.live.get(ctx, gvk, key)
+	if it := cmp.Or(v.items[gvk.GroupKind()][key], v.unscoped(gvk.GroupKind(), key.Name)); it != nil {
+		object, err = v.read(it)
+	} else if v.live != nil {
+		object, err = v.live.get(ctx, gvk, key)
 	}
 	switch {
 	case err != nil:
@@ -137,14 +108,14 @@ func (w *world) Get(ctx context.Context, key client.ObjectKey, into client.Objec
 	case object == nil:
 		return apierrors.NewNotFound(schema.GroupResource{Group: gvk.Group, Resource: gvk.Kind}, key.Name)
 	}
-	w.secrets.learn(gvk.GroupKind(), object)
+	v.secrets.learn(gvk.GroupKind(), object)
 	return fill(into, object)
 }
 
 // unscoped finds an object that names no namespace and whose kind has no CRD, and so may well
 // be cluster-scoped.
-func (w *world) unscoped(kind schema.GroupKind, name string) *item {
-	for _, it := range w.items[kind] {
+func (v *fileView) unscoped(kind schema.GroupKind, name string) *item {
+	for _, it := range v.items[kind] {
 		if it.kind.Known {
 			break
 		}
@@ -156,16 +127,16 @@ func (w *world) unscoped(kind schema.GroupKind, name string) *item {
 }
 
 // List implements view.View.
-func (w *world) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
+func (v *fileView) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
 	gvk, err := apiutil.GVKForObject(into, kinds.Scheme())
 	if err != nil {
 		return err
 	}
 	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
 	options := new(client.ListOptions).ApplyOptions(opts)
-	find := w.find
+	find := v.find
 	if gvk == requestKind {
-		find = w.existing // Only a request that is already stored freezes its templates.
+		find = v.existing // Only a request that is already stored freezes its templates.
 	}
 	found, err := find(ctx, gvk, options.Namespace)
 	if err != nil {
@@ -173,14 +144,14 @@ func (w *world) List(ctx context.Context, into client.ObjectList, opts ...client
 	}
 	// What is cluster-scoped belongs to the platform, so an input with none at all says nothing about it.
 	resource, _ := meta.UnsafeGuessKindToResource(gvk)
-	if len(found) == 0 && w.live == nil && options.Namespace == "" && slices.Contains(w.referable, resource.GroupResource()) {
+	if len(found) == 0 && v.live == nil && options.Namespace == "" && slices.Contains(v.referable, resource.GroupResource()) {
 		return view.Unknown("the input has none; add them with --policies, or use --cluster")
 	}
 
 	items := []any{}
 	for _, key := range slices.SortedFunc(maps.Keys(found), func(a, b client.ObjectKey) int { return cmp.Compare(a.String(), b.String()) }) {
 		if s := options.LabelSelector; s == nil || s.Matches(labels.Set((&unstructured.Unstructured{Object: found[key]}).GetLabels())) {
-			w.secrets.learn(gvk.GroupKind(), found[key])
+			v.secrets.learn(gvk.GroupKind(), found[key])
 			items = append(items, found[key])
 		}
 	}
@@ -190,19 +161,19 @@ func (w *world) List(ctx context.Context, into client.ObjectList, opts ...client
 type objects map[client.ObjectKey]map[string]any
 
 // find returns the objects of a kind, as they will be once the input is applied.
-func (w *world) find(ctx context.Context, gvk schema.GroupVersionKind, namespace string) (objects, error) {
-	return w.overlay(ctx, gvk, namespace, w.items)
+func (v *fileView) find(ctx context.Context, gvk schema.GroupVersionKind, namespace string) (objects, error) {
+	return v.overlay(ctx, gvk, namespace, v.items)
 }
 
 // existing returns the objects of a kind that there are before that.
-func (w *world) existing(ctx context.Context, gvk schema.GroupVersionKind, namespace string) (objects, error) {
-	return w.overlay(ctx, gvk, namespace, w.context)
+func (v *fileView) existing(ctx context.Context, gvk schema.GroupVersionKind, namespace string) (objects, error) {
+	return v.overlay(ctx, gvk, namespace, v.context)
 }
 
-func (w *world) overlay(ctx context.Context, gvk schema.GroupVersionKind, namespace string, files index) (objects, error) {
+func (v *fileView) overlay(ctx context.Context, gvk schema.GroupVersionKind, namespace string, files index) (objects, error) {
 	found := objects{}
-	if w.live != nil {
-		stored, err := w.live.list(ctx, gvk, namespace)
+	if v.live != nil {
+		stored, err := v.live.list(ctx, gvk, namespace)
 		if err != nil {
 			return nil, err
 		}
@@ -212,7 +183,7 @@ func (w *world) overlay(ctx context.Context, gvk schema.GroupVersionKind, namesp
 	}
 	for key, it := range files[gvk.GroupKind()] {
 		if namespace == "" || key.Namespace == namespace || !it.kind.Known && it.source.Namespace == "" {
-			object, err := w.read(it)
+			object, err := v.read(it)
 			if err != nil {
 				return nil, view.Unknown("a %s in the input has a variable or an error, and cannot be used", gvk.Kind)
 			}
@@ -234,18 +205,18 @@ func fill(into runtime.Object, content map[string]any) error {
 }
 
 // RESTMapper implements view.View.
-func (w *world) RESTMapper() meta.RESTMapper { return guessingMapper{w.server.RESTMapper(), w} }
+func (v *fileView) RESTMapper() meta.RESTMapper { return guessingMapper{v.server.RESTMapper(), v} }
 
 // guessingMapper also maps the kinds whose CRD is not at hand.
 type guessingMapper struct {
 	meta.RESTMapper
-	world *world
+	files *fileView
 }
 
 func (m guessingMapper) KindsFor(resource schema.GroupVersionResource) ([]schema.GroupVersionKind, error) {
 	found, err := m.RESTMapper.KindsFor(resource)
-	if meta.IsNoMatchError(err) && m.world.live != nil {
-		return m.world.live.view.RESTMapper().KindsFor(resource)
+	if meta.IsNoMatchError(err) && m.files.live != nil {
+		return m.files.live.view.RESTMapper().KindsFor(resource)
 	}
 	return found, err
 }
@@ -255,18 +226,18 @@ func (m guessingMapper) RESTMapping(kind schema.GroupKind, versions ...string) (
 	if !meta.IsNoMatchError(err) {
 		return mapping, err
 	}
-	for _, it := range m.world.items[kind] {
+	for _, it := range m.files.items[kind] {
 		return &meta.RESTMapping{Resource: it.kind.Resource, GroupVersionKind: it.gvk, Scope: meta.RESTScopeNamespace}, nil
 	}
-	if m.world.live != nil {
-		return m.world.live.view.RESTMapper().RESTMapping(kind, versions...)
+	if m.files.live != nil {
+		return m.files.live.view.RESTMapper().RESTMapping(kind, versions...)
 	}
 	return nil, view.Unknown("the input has no %s and no CRD for it; add them, or use --cluster", kind)
 }
 
 // Schema implements view.View.
-func (w *world) Schema(_ context.Context, kind schema.GroupVersionKind) (*kinds.Schema, error) {
-	s, err := w.server.Schema(kind)
+func (v *fileView) Schema(_ context.Context, kind schema.GroupVersionKind) (*kinds.Schema, error) {
+	s, err := v.server.Schema(kind)
 	if s == nil && err == nil {
 		return nil, view.Unknown("it needs the schema of %s; add its CRD to the input, or use --cluster", kind.Kind)
 	}
@@ -274,16 +245,16 @@ func (w *world) Schema(_ context.Context, kind schema.GroupVersionKind) (*kinds.
 }
 
 // Authorizer implements view.View.
-func (w *world) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
-	if w.live == nil {
+func (v *fileView) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
+	if v.live == nil {
 		return nil, view.Unknown("it asks the authorizer, which only a cluster has; use --cluster")
 	}
-	return w.live.authorizer()
+	return v.live.authorizer()
 }
 
 // IsEquivalentVersion implements view.View.
-func (w *world) IsEquivalentVersion(resource schema.GroupVersionResource, version string) (bool, error) {
-	served, sameShape := w.server.Convertible(resource, version)
+func (v *fileView) IsEquivalentVersion(resource schema.GroupVersionResource, version string) (bool, error) {
+	served, sameShape := v.server.Convertible(resource, version)
 	if served && !sameShape {
 		return false, view.Unknown("it names version %s of %s, to which only a cluster can convert %s; add %s to the policy",
 			version, resource.Resource, resource.Version, resource.Version)
