@@ -121,16 +121,6 @@ func renewalTime(cert *x509.Certificate) time.Time {
 	return cert.NotAfter.Add(-max(0, cert.NotAfter.Sub(issuedAt(cert))/3))
 }
 
-func earliest(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
 
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -4,13 +4,13 @@ import (
 	"crypto"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/cert-manager/cert-manager/pkg/util/pki"
 	corev1 "k8s.io/api/core/v1"
+	certutil "k8s.io/client-go/util/cert"
 )
 
 // The Secret's keys beside tls.crt and tls.key.
@@ -81,10 +81,7 @@ func (s state) chain() []*x509.Certificate {
 	if s.leaf == nil {
 		return nil
 	}
-	chain, err := x509.ParseCertificates(slices.Concat(s.leaf.Certificate...))
-	if err != nil {
-		return nil
-	}
+	chain, _ := x509.ParseCertificates(slices.Concat(s.leaf.Certificate...)) // A damaged chain gives none.
 	return chain
 }
 
@@ -118,17 +115,11 @@ func expired(cert *x509.Certificate, now time.Time) bool {
 }
 
 func decodeCertificates(bundle []byte) []*x509.Certificate {
-	certs, err := pki.DecodeX509CertificateSetBytes(bundle)
-	if err != nil {
-		return nil
-	}
+	certs, _ := pki.DecodeX509CertificateSetBytes(bundle) // A damaged bundle gives none.
 	return certs
 }
 
 func encodeCertificates(certs ...*x509.Certificate) []byte {
-	var bundle []byte
-	for _, cert := range certs {
-		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})...)
-	}
+	bundle, _ := certutil.EncodeCertificates(certs...) // It writes to memory, which cannot fail.
 	return bundle
 }

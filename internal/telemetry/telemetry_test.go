@@ -72,7 +72,7 @@ func TestChosenProtocol(t *testing.T) {
 }
 
 func TestBadVariablesStopTheStart(t *testing.T) {
-	for getenv, want := range map[string]string{
+	for variable, want := range map[string]string{
 		endpoint + "127.0.0.1:4317":               "OTEL_EXPORTER_OTLP_ENDPOINT must look like",
 		endpoint + "http://me:hunter2@127.0.0.1":  "credentials in OTEL_EXPORTER_OTLP_HEADERS",
 		"TRACES_EXPORTER=zipkin":                  "use otlp or none",
@@ -83,10 +83,10 @@ func TestBadVariablesStopTheStart(t *testing.T) {
 		"TRACES_SAMPLER=sometimes":                "unsupported sampler: sometimes",
 		"RESOURCE_ATTRIBUTES=a-key-with-no-value": "OTEL_RESOURCE_ATTRIBUTES",
 	} {
-		setVariables(t, unused, getenv)
+		setVariables(t, unused, variable)
 		_, err := Start(t.Context(), "v1", logr.Discard())
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") || tracer.Load() != nil {
-			t.Errorf("%s: got %v, want %q, no password and no tracer", getenv, err, want)
+			t.Errorf("%s: got %v, want %q, no password and no tracer", variable, err, want)
 		}
 	}
 }
@@ -184,9 +184,9 @@ func TestVariablesShapeTheExport(t *testing.T) {
 	})
 	wantOneSpan(t, exported(t, work, "SERVICE_NAME=gate", "RESOURCE_ATTRIBUTES=region=north", "EXPORTER_OTLP_HEADERS=X-Key=a%20b"),
 		map[string]string{"service.name": "gate", "region": "north", "header": "a b"})
-	for _, getenv := range []string{"TRACES_SAMPLER=always_off", "SDK_DISABLED=true", "TRACES_EXPORTER=none"} {
-		if spans := exported(t, work, getenv); len(spans) > 0 {
-			t.Errorf("%s: got %v", getenv, spans)
+	for _, variable := range []string{"TRACES_SAMPLER=always_off", "SDK_DISABLED=true", "TRACES_EXPORTER=none"} {
+		if spans := exported(t, work, variable); len(spans) > 0 {
+			t.Errorf("%s: got %v", variable, spans)
 		}
 	}
 }

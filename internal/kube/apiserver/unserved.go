@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -76,8 +77,5 @@ func (s *Server) knownKinds() []schema.GroupKind {
 }
 
 func compareKinds(a, b schema.GroupKind) int {
-	if a.Group != b.Group {
-		return strings.Compare(a.Group, b.Group)
-	}
-	return strings.Compare(a.Kind, b.Kind)
+	return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Kind, b.Kind))
 }

@@ -86,6 +86,23 @@ func FromOpenAPI(components map[string]*spec.Schema) (map[schema.GroupVersionKin
 	return schemas, nil
 }
 
+// FromModels returns the schema of the type called name among server-side apply's types.
+func FromModels(name string, types []smd.TypeDef) *Schema {
+	return &Schema{models: newModels(&smd.Schema{Types: types}), name: name}
+}
+
+// FromCustomResource returns the schema of a custom kind. root may refer to the shared types.
+func FromCustomResource(root *spec.Schema, shared []smd.TypeDef) (*Schema, error) {
+	const name = "customResource"
+	own, err := schemaconv.ToSchemaFromOpenAPI(map[string]*spec.Schema{name: root}, false)
+	if err != nil {
+		return nil, fmt.Errorf("converting an OpenAPI schema: %w", err)
+	}
+	s := FromModels(name, append(own.Types, shared...))
+	s.immutable = comparedWithOld(nil, root)
+	return s, nil
+}
+
 // Merge lays patch over object as server-side apply would. Fields that the schema does not
 // know are an error in patch, and are kept in object.
 func (s *Schema) Merge(object, patch map[string]any) (map[string]any, error) {

@@ -32,8 +32,8 @@ type Connection struct {
 	discovery *discovery.DiscoveryClient
 	watcher   dynamic.Interface
 	notify    func(work types.NamespacedName)
-	closed    chan struct{}
-	closing   sync.Once
+	lifetime  context.Context //nolint:containedctx // It ends with the Connection, not with a request.
+	end       context.CancelFunc
 
 	// resources maps a GroupVersionKind that the member serves to its Resource.
 	resources sync.Map
@@ -55,9 +55,10 @@ func Connect(config *rest.Config, notify func(work types.NamespacedName)) (*Conn
 	config.Proxy = http.ProxyFromEnvironment
 	config.Wrap(telemetry.Transport)
 	c := &Connection{
-		config: config, notify: notify, closed: make(chan struct{}),
+		config: config, notify: notify,
 		watches: map[schema.GroupVersionResource]*watch{}, owners: map[types.NamespacedName]types.UID{},
 	}
+	c.lifetime, c.end = context.WithCancel(context.Background())
 	var err error
 	c.transport, err = rest.TransportFor(config)
 	if err != nil {
@@ -91,31 +92,18 @@ func (c *Connection) Probe(ctx context.Context) (string, error) {
 // Bind returns a context that also ends when c is closed.
 func (c *Connection) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		select {
-		case <-c.closed:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
+	stop := context.AfterFunc(c.lifetime, cancel)
+	return ctx, func() { stop(); cancel() }
 }
 
 // Close ends the watches and every bound context.
 func (c *Connection) Close() {
-	c.closing.Do(func() { close(c.closed) })
+	c.end()
 	utilnet.CloseIdleConnectionsFor(c.transport)
 }
 
 // Closed reports whether Close has been called.
-func (c *Connection) Closed() bool {
-	select {
-	case <-c.closed:
-		return true
-	default:
-		return false
-	}
-}
+func (c *Connection) Closed() bool { return c.lifetime.Err() != nil }
 
 // Describe gives the text of a request's error for a status. It leaves out URLs and socket addresses, which
 // are not a tenant's business and would make each repeat of a failure look new.

@@ -49,7 +49,7 @@ func (c *Connection) Watch(w *v1alpha1.Work, r Resource) {
 	}
 	c.owners[key] = w.UID
 	if c.watches[r.GroupVersionResource] == nil {
-		ctx, stop := c.Bind(context.Background())
+		ctx, stop := context.WithCancel(c.lifetime)
 		started := &watch{works: map[types.UID]types.NamespacedName{}, stop: stop}
 		c.watches[r.GroupVersionResource] = started
 		go c.keepWatching(ctx, r, started)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -28,12 +29,7 @@ func newExcludes(patterns []string) (excludes, error) {
 }
 
 func (e excludes) match(name string) bool {
-	for _, glob := range e {
-		if doublestar.MatchUnvalidated(glob, name) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(e, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
 }
 
 // matchNamed also looks at the folders of a relative path, so that a hook which names each

@@ -71,10 +71,10 @@ func (r *Report) OutcomeOf(result *Result) Outcome {
 
 // Outcome is Undecided if anything is, then Denied if anything is.
 func (r *Report) Outcome() Outcome {
-	outcome := Admitted
 	if len(r.Errors) > 0 {
 		return Undecided
 	}
+	outcome := Admitted
 	for i := range r.Results {
 		outcome = max(outcome, r.OutcomeOf(&r.Results[i]))
 	}

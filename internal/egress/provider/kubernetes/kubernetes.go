@@ -169,8 +169,6 @@ func (k *kubernetes) list(ctx context.Context, lists ...client.ObjectList) error
 // the reason Forbidden, and no cause.
 func failure(err error) error {
 	switch {
-	case err == nil:
-		return nil
 	case apierrors.IsTooManyRequests(err):
 		return fmt.Errorf("%w: %w", provider.ErrThrottled, err)
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota"):

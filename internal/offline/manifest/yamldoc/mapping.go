@@ -19,12 +19,7 @@ type field struct {
 type fields []field
 
 func (fs fields) find(name string) int {
-	for i := range fs {
-		if fs[i].name == name {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(fs, func(f field) bool { return f.name == name })
 }
 
 // readFields resolves a mapping as kubectl does. Unlike in the YAML specification, a merge key
