@@ -67,7 +67,7 @@ validations: [{expression: "demand.resources.size() < 9"}]`), &source.Spec); err
 	).Build()
 	policies, ready := policy.NewSet(policy.Compile(source)), make(chan struct{})
 	close(ready)
-	a := &admitter{reviewer: &review.Reviewer{View: smallWorld{world}, Policies: func() *policy.Set { return policies }}, failures: newFailureReporter(nil)}
+	a := &admitter{reviewer: &review.Reviewer{Settings: settings, View: smallWorld{world}, Policies: func() *policy.Set { return policies }}, failures: newFailureReporter(nil)}
 	shared := handler{ready: ready, intake: newIntake(), log: logr.Discard()}
 	return shared.at(mutatePath, a.mutate), shared.at(validatePath, a.validate)
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/rules"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
@@ -50,7 +52,7 @@ func budgetStory(t *testing.T, context, input string) (story []string) {
 		}
 		return input
 	}
-	result, err := Run(t.Context(), read(input), Options{Context: read(budgetContext + context).Entries})
+	result, err := Run(t.Context(), read(input), Options{Settings: review.Settings{Kinds: rules.List(rules.Options{Features: rules.AllFeatures})}, Context: read(budgetContext + context).Entries})
 	if err != nil {
 		t.Fatal(err)
 	}
