@@ -18,6 +18,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -42,12 +43,12 @@ type configurer struct {
 	settings review.Settings
 }
 
-func (c configurer) configurations(policies *policy.Set, budgets *budgetSet) *configurations {
+func (c configurer) configurations(policies *policy.Set, budgets *budgetSet, workloads *pod.Workloads) *configurations {
 	return &configurations{
 		policies:   policies,
 		budgets:    budgets,
-		mutating:   c.configuration(mutatePath, mutatingNeeds(c.settings.Kinds, policies, *budgets)),
-		validating: c.configuration(validatePath, validatingNeeds(c.settings.Kinds, policies, *budgets)),
+		mutating:   c.configuration(mutatePath, mutatingNeeds(c.settings.Kinds, policies, *budgets, workloads)),
+		validating: c.configuration(validatePath, validatingNeeds(c.settings.Kinds, policies, *budgets, workloads)),
 	}
 }
 

@@ -40,7 +40,7 @@ func TestWebhooksFollowTheGovernedKinds(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := configurer{admissionregistrationv1.WebhookClientConfig{URL: new("https://127.0.0.1")}, review.Settings{Kinds: []review.Kind{tc.kind}}}
-			desired := c.configurations(policy.NewSet(), &budgets)
+			desired := c.configurations(policy.NewSet(), &budgets, nil)
 			var got []string
 			for phase, configured := range map[string]configuration{"mutating": desired.mutating, "validating": desired.validating} {
 				for _, w := range configured.webhooks {

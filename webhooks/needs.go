@@ -39,8 +39,8 @@ func ruleFor(resource schema.GroupResource, operations ...admissionregistrationv
 	}
 }
 
-func mutatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetSet) []need {
-	needs := kindNeeds(governed, (*review.Kind).MutatingMatches, budgets)
+func mutatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetSet, workloads *pod.Workloads) []need {
+	needs := kindNeeds(governed, (*review.Kind).MutatingMatches, budgets, workloads)
 	for _, p := range policies.All() {
 		if p.Mutates() {
 			n := policyNeed(p, !p.IgnoresFailure())
@@ -52,11 +52,11 @@ func mutatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetS
 	return needs
 }
 
-func validatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetSet) []need {
-	needs := kindNeeds(governed, (*review.Kind).ValidatingMatches, budgets)
+func validatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetSet, workloads *pod.Workloads) []need {
+	needs := kindNeeds(governed, (*review.Kind).ValidatingMatches, budgets, workloads)
 	for _, p := range policies.All() {
 		if p.Validates() {
-			needs = append(append(needs, policyNeed(p, p.Blocks())), podNeeds(p)...)
+			needs = append(append(needs, policyNeed(p, p.Blocks())), podNeeds(p, workloads)...)
 		}
 	}
 	return needs
@@ -64,7 +64,7 @@ func validatingNeeds(governed []review.Kind, policies *policy.Set, budgets budge
 
 // podNeeds are what a policy on Pods judges beside them. Its conditions are about a pod that is
 // being created, and its object selector about a template, so neither narrows these.
-func podNeeds(p *policy.Policy) (needs []need) {
+func podNeeds(p *policy.Policy, workloads *pod.Workloads) (needs []need) {
 	own := policyNeed(p, p.Blocks())
 	if p.JudgesPods() {
 		n := need{blocks: own.blocks, namespaces: own.namespaces, objects: own.objects}
@@ -75,7 +75,7 @@ func podNeeds(p *policy.Policy) (needs []need) {
 	}
 	if p.JudgesTemplates() {
 		n := need{blocks: own.blocks && p.Spec.PodTemplates != v1alpha1.PodTemplatesWarn, namespaces: own.namespaces, excluded: own.excluded}
-		for _, resource := range pod.WorkloadResources() {
+		for _, resource := range workloads.Resources() {
 			n.rules = append(n.rules, ruleFor(resource, create, update))
 		}
 		needs = append(needs, n)

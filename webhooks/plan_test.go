@@ -38,7 +38,7 @@ var settings = review.Settings{
 }
 
 func configure(policies *policy.Set) *configurations {
-	return configurer{admissionregistrationv1.WebhookClientConfig{URL: new("https://127.0.0.1")}, settings}.configurations(policies, &budgetSet{})
+	return configurer{admissionregistrationv1.WebhookClientConfig{URL: new("https://127.0.0.1")}, settings}.configurations(policies, &budgetSet{}, nil)
 }
 
 func TestWebhooksAreSharedAndNarrow(t *testing.T) {

@@ -131,7 +131,7 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 
 func (r *Registrar) desired() *configurations {
 	if policies, budgets := r.policies.Snapshot(), r.budgets.snapshot(); r.last == nil || r.last.policies != policies || r.last.budgets != budgets {
-		r.last = configurer{r.options.Address, r.options.Settings}.configurations(policies, budgets)
+		r.last = configurer{r.options.Address, r.options.Settings}.configurations(policies, budgets, nil)
 	}
 	return r.last
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
-	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/paged"
 )
 
@@ -102,7 +101,7 @@ func (a *Auditor) targets() ([]*target, error) {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Resource, b.Resource))
 	}) {
 		for _, p := range a.Policies {
-			if i := slices.IndexFunc(served[key], func(t *target) bool { return wants(p, t.resource) }); i >= 0 {
+			if i := slices.IndexFunc(served[key], func(t *target) bool { return a.wants(p, t.resource) }); i >= 0 {
 				served[key][i].policies = append(served[key][i].policies, p)
 			}
 		}
@@ -111,13 +110,13 @@ func (a *Auditor) targets() ([]*target, error) {
 	return targets, nil
 }
 
-func wants(p *policy.Policy, resource schema.GroupVersionResource) bool {
+func (a *Auditor) wants(p *policy.Policy, resource schema.GroupVersionResource) bool {
 	request := policy.Request{Exempt: review.NeverMatched(resource.Group, resource.Resource)}
 	request.Resource = metav1.GroupVersionResource(resource)
 	if !p.Validates() || !p.Sees(&request) {
 		return false
 	}
-	return p.CoversWrites(resource) || p.JudgesTemplates() && pod.WorkloadKindFor(resource.GroupResource()) != nil
+	return p.CoversWrites(resource) || p.JudgesTemplates() && a.Reviewer.KnownWorkloads().Has(resource.GroupResource())
 }
 
 func (a *Auditor) reportFailedGroups(failed map[schema.GroupVersion]error) {

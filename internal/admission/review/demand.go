@@ -31,8 +31,11 @@ func (r *Review) demand(ctx context.Context, request *policy.Request) (pod.Deman
 // podDemand is the demand of a pod or a workload, and empty for anything else.
 func (r *Review) podDemand(ctx context.Context, request *policy.Request, object map[string]any) (pod.Demand, error) {
 	var templates []pod.Template
-	if kind := pod.WorkloadKindFor(request.GetResource().GroupResource()); kind != nil && kind.Kind == request.Kind.Kind {
-		templates = kind.Templates(object)
+	if kind := r.Workloads.For(request.GetResource().GroupResource(), request.Kind.Kind); kind != nil {
+		var err error
+		if templates, err = kind.Templates(ctx, r.View, request.Namespace, object); err != nil {
+			return pod.Demand{}, err
+		}
 	} else if request.Kind.Group == "" && request.Kind.Kind == "Pod" {
 		templates = []pod.Template{{Count: 1, Content: object}}
 	} else {
@@ -41,7 +44,7 @@ func (r *Review) podDemand(ctx context.Context, request *policy.Request, object 
 	sets := make([]pod.Set, len(templates))
 	for i, t := range templates {
 		template, err := pod.DecodeTemplate(t.Content)
-		if err != nil {
+		if err := cmp.Or(t.CountErr, err); err != nil {
 			return pod.Demand{}, err
 		}
 		sets[i] = pod.Set{TemplateName: cmp.Or(t.Name, request.Name), Count: t.Count, Template: template}

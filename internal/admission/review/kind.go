@@ -48,7 +48,9 @@ type Step func(ctx context.Context, object map[string]any) (map[string]any, erro
 // Match is some requests that a Kind must see.
 type Match struct {
 	// Resources defaults to the Kind's.
-	Resources   []schema.GroupResource
+	Resources []schema.GroupResource
+	// Workloads stands for the resources of all workload kinds, which change as WorkloadKinds come and go.
+	Workloads   bool
 	Subresource string
 	// Operations defaults to creates and updates.
 	Operations []admissionregistrationv1.OperationType
@@ -81,7 +83,7 @@ func (k *Kind) withDefaults(matches []Match, hasFunctions bool) iter.Seq[Match] 
 	}
 	return func(yield func(Match) bool) {
 		for _, m := range matches {
-			if m.Resources == nil {
+			if m.Resources == nil && !m.Workloads {
 				m.Resources = []schema.GroupResource{k.Resource}
 			}
 			if m.Operations == nil {
@@ -96,9 +98,10 @@ func (k *Kind) withDefaults(matches []Match, hasFunctions bool) iter.Seq[Match] 
 
 // matchingKinds returns the kinds of which one of matches has the request, in their order.
 func (r *Review) matchingKinds(matches func(*Kind) iter.Seq[Match]) (found []*Kind) {
+	resource := r.GetResource().GroupResource()
 	for i := range r.kinds {
 		for m := range matches(&r.kinds[i]) {
-			if slices.Contains(m.Resources, r.GetResource().GroupResource()) && m.Subresource == r.SubResource &&
+			if (slices.Contains(m.Resources, resource) || m.Workloads && r.Workloads.Has(resource)) && m.Subresource == r.SubResource &&
 				slices.Contains(m.Operations, admissionregistrationv1.OperationType(r.Operation)) && (!m.PerBudget || r.Ledger != nil) {
 				found = append(found, &r.kinds[i])
 				break

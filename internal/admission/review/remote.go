@@ -7,7 +7,6 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
-	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 var noPolicies = policy.NewSet()
@@ -21,7 +20,7 @@ func (r *Review) ValidateRemote(ctx context.Context, create policy.Request, clus
 	create.Simulated, create.Exempt = true, NeverMatched(create.Resource.Group, create.Resource.Resource)
 	start := func(request policy.Request) *Review {
 		remote := &Review{
-			Policies: r.Policies, Now: r.Now,
+			Policies: r.Policies, Workloads: r.Workloads, Now: r.Now,
 			settings: r.settings, kinds: kinds, mutating: noPolicies, validating: r.validating, exceptions: r.exceptions,
 		}
 		remote.setInput(request, cluster)
@@ -34,7 +33,7 @@ func (r *Review) ValidateRemote(ctx context.Context, create policy.Request, clus
 	remote := start(write)
 	remote.applyRules(ctx, remote.matchingKinds((*Kind).ValidatingMatches))
 	remote.applyPolicies(ctx, remote.Input)
-	if workload := pod.WorkloadKindFor(write.GetResource().GroupResource()); workload != nil {
+	if workload := r.Workloads.For(write.GetResource().GroupResource(), write.Kind.Kind); workload != nil {
 		remote.judgeTemplates(ctx, workload, func(string, ...any) {})
 	}
 	if create.Predecessor != nil {

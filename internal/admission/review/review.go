@@ -17,6 +17,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // Settings are the operator's choices that bear on verdicts.
@@ -32,6 +33,8 @@ type Reviewer struct {
 	View view.View
 	// Policies is called once for each request.
 	Policies func() *policy.Set
+	// Workloads is called once for each request too. Without it, only the built-in kinds are workloads.
+	Workloads func() *pod.Workloads
 	// Ledger is nil where budgets do not apply.
 	Ledger budget.Ledger
 	// Clock tells which exceptions have expired. It defaults to the real one.
@@ -47,6 +50,7 @@ type Review struct {
 	// Templates is View, but reads each object once, so that every rule sees the same PodTemplates.
 	Templates client.Reader
 	Policies  *policy.Set
+	Workloads *pod.Workloads
 	// Ledger is nil where budgets do not apply.
 	Ledger budget.Ledger
 	Now    time.Time
@@ -66,7 +70,7 @@ type Review struct {
 func (rv *Reviewer) Start(request policy.Request) *Review {
 	policies := rv.Policies()
 	r := &Review{
-		Policies: policies, Ledger: rv.Ledger, Now: cmp.Or[clock.PassiveClock](rv.Clock, clock.RealClock{}).Now(),
+		Policies: policies, Workloads: rv.KnownWorkloads(), Ledger: rv.Ledger, Now: cmp.Or[clock.PassiveClock](rv.Clock, clock.RealClock{}).Now(),
 		settings: &rv.Settings, mutating: policies, validating: policies, exceptions: &exceptions{},
 	}
 	bookkeeping := onlyBookkeeping(&request) || onlyRemovesGate(&request)
@@ -76,6 +80,14 @@ func (rv *Reviewer) Start(request policy.Request) *Review {
 	request.Exempt = bookkeeping || rv.Exemptions.Cover(&request)
 	r.setInput(request, rv.View)
 	return r
+}
+
+// KnownWorkloads returns the workload kinds that a review would get.
+func (rv *Reviewer) KnownWorkloads() *pod.Workloads {
+	if rv.Workloads == nil {
+		return nil
+	}
+	return rv.Workloads()
 }
 
 func (r *Review) setInput(request policy.Request, cluster view.View) {

@@ -19,7 +19,7 @@ import (
 // Workload is the kind of a workload that is being written and that no controller owns, or nil. The
 // owner of any other was judged itself, and its controller could do nothing about a refusal.
 func (r *Review) Workload() *pod.WorkloadKind {
-	kind := pod.WorkloadKindFor(r.GetResource().GroupResource())
+	kind := r.Workloads.For(r.GetResource().GroupResource(), r.Kind.Kind)
 	if kind == nil || r.SubResource != "" || r.Object == nil || r.Exempt ||
 		metav1.GetControllerOfNoCopy(&unstructured.Unstructured{Object: r.Object}) != nil {
 		return nil
@@ -45,8 +45,13 @@ func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, war
 	if len(policies) == 0 {
 		return
 	}
-	stored := kind.Templates(r.OldObject)
-	for _, t := range kind.Templates(r.Object) {
+	templates, err := kind.Templates(ctx, r.View, r.Namespace, r.Object)
+	if err != nil {
+		r.leaveUndecided("%v", err)
+	}
+	// Old templates that cannot be found excuse nothing in the new ones.
+	stored, _ := kind.Templates(ctx, r.View, r.Namespace, r.OldObject)
+	for _, t := range templates {
 		old := slices.IndexFunc(stored, func(s pod.Template) bool { return s.Name == t.Name && (t.Name != "" || slices.Equal(s.Path, t.Path)) })
 		if old >= 0 && reflect.DeepEqual(stored[old].Content, t.Content) {
 			continue

@@ -6,14 +6,13 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // oversizedWorkloads warns of a workload for which no request could ever be admitted. Budgets do not
 // charge workloads, so it says nothing when it cannot tell.
 var oversizedWorkloads = review.Kind{
-	Validating: []review.Match{{Resources: pod.WorkloadResources(), PerBudget: true, Optional: true}},
+	Validating: []review.Match{{Workloads: true, PerBudget: true, Optional: true}},
 	Warn: func(ctx context.Context, r *review.Review) {
 		if r.Workload() == nil || r.Is(kinds.PodTemplates) || r.Unchanged(specField) {
 			return
@@ -35,13 +34,14 @@ var oversizedWorkloads = review.Kind{
 
 // misannotatedWorkloads warns of a common mistake: a workload's own annotations never reach its pods.
 var misannotatedWorkloads = review.Kind{
-	Validating: []review.Match{{Resources: pod.WorkloadResources(), Conditions: []string{hasConsumeAnnotation}, Optional: true}},
-	Warn: func(_ context.Context, r *review.Review) {
+	Validating: []review.Match{{Workloads: true, Conditions: []string{hasConsumeAnnotation}, Optional: true}},
+	Warn: func(ctx context.Context, r *review.Review) {
 		kind := r.Workload()
 		if kind == nil || consumedName(r.Object) == "" {
 			return
 		}
-		for _, t := range kind.Templates(r.Object) {
+		templates, _ := kind.Templates(ctx, r.View, r.Namespace, r.Object)
+		for _, t := range templates {
 			if consumedName(t.Content) == "" {
 				r.Warn("the consume annotation is on the %s, where it does nothing; move it to %s", kind.Kind, slices.Concat(t.Path, annotationsField))
 			}

@@ -1,11 +1,13 @@
 package pod
 
 import (
+	"context"
 	"maps"
 	"math"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
@@ -92,17 +94,25 @@ func rayWorkers(group any) int64 {
 	return max(number(group, "replicas", 0), number(group, "minReplicas", 0)) * number(group, "numOfHosts", 1)
 }
 
-// WorkloadResources lists the resources of the WorkloadKinds.
-func WorkloadResources() (resources []schema.GroupResource) {
+// Workloads are the workload kinds that Usher knows. A nil one has the built-in kinds.
+type Workloads struct{}
+
+// Resources lists the resources of the kinds.
+func (*Workloads) Resources() (resources []schema.GroupResource) {
 	for i := range WorkloadKinds {
 		resources = append(resources, WorkloadKinds[i].GroupResource())
 	}
 	return resources
 }
 
-// WorkloadKindFor returns the workload kind of a resource, or nil.
-func WorkloadKindFor(resource schema.GroupResource) *WorkloadKind {
-	if i := slices.IndexFunc(WorkloadKinds, func(k WorkloadKind) bool { return k.Resource == resource.Resource && k.Group == resource.Group }); i >= 0 {
+// Has reports whether the objects of a resource are workloads.
+func (w *Workloads) Has(resource schema.GroupResource) bool {
+	return slices.Contains(w.Resources(), resource)
+}
+
+// For returns the workload kind of an object of kind that is sent to resource, or nil.
+func (*Workloads) For(resource schema.GroupResource, kind string) *WorkloadKind {
+	if i := slices.IndexFunc(WorkloadKinds, func(k WorkloadKind) bool { return k.GroupResource() == resource && k.Kind == kind }); i >= 0 {
 		return &WorkloadKinds[i]
 	}
 	return nil
@@ -118,12 +128,15 @@ type Template struct {
 	// Name is that of the group, in a workload that names its groups.
 	Name    string
 	Path    fieldpath.Path
-	Count   int64
 	Content map[string]any
+	// Count is how many of its pods run at once. If CountErr says why that is not known, it is 1.
+	Count    int64
+	CountErr error
 }
 
-// Templates finds the templates of an object of this kind, in a stable order.
-func (k *WorkloadKind) Templates(object map[string]any) (templates []Template) {
+// Templates finds the templates of an object of this kind, in a stable order. A nil object has none.
+// It fails only for a kind that keeps its templates in another object, if that cannot be read.
+func (k *WorkloadKind) Templates(_ context.Context, _ client.Reader, _ string, object map[string]any) (templates []Template, _ error) {
 	for _, p := range k.parts {
 		for _, at := range p.groups(object) {
 			group, path := at.Get(object), slices.Concat(at, fieldpath.MustParse(p.template))
@@ -132,7 +145,7 @@ func (k *WorkloadKind) Templates(object map[string]any) (templates []Template) {
 			}
 		}
 	}
-	return templates
+	return templates, nil
 }
 
 func (p part) groups(object map[string]any) []fieldpath.Path {

@@ -43,13 +43,14 @@ func TestTemplates(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got []string
-		for _, template := range WorkloadKindFor(kind.GroupResource()).Templates(object) {
+		templates, _ := kind.Templates(t.Context(), nil, "", object)
+		for _, template := range templates {
 			got = append(got, strings.TrimSpace(fmt.Sprintln(template.Count, template.Path, template.Name)))
 		}
 		if diff := cmp.Diff(tc.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", kind.Kind, diff)
 		}
-		if got := kind.Templates(map[string]any{"spec": "nonsense"}); got != nil {
+		if got, _ := kind.Templates(t.Context(), nil, "", map[string]any{"spec": "nonsense"}); got != nil {
 			t.Errorf("%s with no templates: got %v", kind.Kind, got)
 		}
 	}
