@@ -22,16 +22,16 @@ func TestFreeIsLessBoundUnfinishedPods(t *testing.T) {
 
 	binding := &corev1.Binding{Target: corev1.ObjectReference{Name: a.Name}}
 	binding.Name = pending.Name
-	h.check(plane.Client.SubResource("binding").Create(t.Context(), pending, binding))
+	h.Must(plane.Client.SubResource("binding").Create(t.Context(), pending, binding))
 	h.awaitCounts(class, 16, 8, 6)
 
 	// With no kubelet it stays Terminating, and holds its devices as a real one would.
-	h.check(plane.Client.Delete(t.Context(), pending))
-	h.patch(first, `{"status":{"phase":"Succeeded"}}`)
+	h.Must(plane.Client.Delete(t.Context(), pending))
+	h.Patch(first, `{"status":{"phase":"Succeeded"}}`)
 	h.awaitCounts(class, 16, 9, 6)
-	h.patch(second, `{"status":{"phase":"Failed"}}`)
+	h.Patch(second, `{"status":{"phase":"Failed"}}`)
 	h.awaitCounts(class, 16, 11, 8)
-	h.delete(pending)
+	h.Delete(pending)
 	h.awaitCounts(class, 16, 16, 8)
 }
 
@@ -86,16 +86,16 @@ func TestWhichNodesCount(t *testing.T) {
 		`{"spec":{"taints":[{"key":"gpu","effect":"NoSchedule"}]}}`,
 	} {
 		t.Log(patch)
-		h.patch(node, "%s", patch)
+		h.Patch(node, "%s", patch)
 		want := int64(8 * (i % 2))
 		h.awaitCounts(class, want, want, want)
 	}
-	h.patch(node, `{"status":{"allocatable":{%q:"7"}}}`, h.gpu)
+	h.Patch(node, `{"status":{"allocatable":{%q:"7"}}}`, h.gpu)
 	h.awaitCounts(class, 7, 7, 7)
-	h.patch(class, `{"spec":{"tolerations":null}}`)
+	h.Patch(class, `{"spec":{"tolerations":null}}`)
 	h.awaitCounts(class, 0, 0, 0)
-	h.patch(class, `{"spec":{"tolerations":[{"operator":"Exists"}]}}`)
+	h.Patch(class, `{"spec":{"tolerations":[{"operator":"Exists"}]}}`)
 	h.awaitCounts(class, 7, 7, 7)
-	h.delete(node)
+	h.Delete(node)
 	h.awaitCounts(class, 0, 0, 0)
 }

@@ -1,7 +1,6 @@
 package gpuclass
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
@@ -20,7 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -37,7 +35,7 @@ func TestMain(m *testing.M) { os.Exit(controlplane.Main(m, &plane, controlplane.
 // harness is one test's own Usher, namespace and kind of GPU. Its manager's cache is narrowed by
 // label, which hides other tests' classes and would hide every Secret, node and pod.
 type harness struct {
-	*testing.T
+	controlplane.Tester
 	name        string
 	gpu         corev1.ResourceName
 	batchPeriod time.Duration
@@ -51,10 +49,9 @@ type harness struct {
 
 func newHarness(t *testing.T) *harness {
 	controlplane.UseShared(t)
-	h := &harness{T: t, batchPeriod: 10 * time.Millisecond}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
-	h.create(namespace)
-	h.name, h.gpu = namespace.Name, corev1.ResourceName("example.com/"+namespace.Name)
+	h := &harness{Tester: plane.Tester(t), batchPeriod: 10 * time.Millisecond}
+	h.name = h.AddNamespace(nil).Name
+	h.gpu = corev1.ResourceName("example.com/" + h.name)
 	return h
 }
 
@@ -71,8 +68,8 @@ func (h *harness) start() *harness {
 		return nil
 	})
 	pods, err := trimcache.SetupPods(mgr)
-	h.check(err)
-	h.check(Setup(mgr, Options{Namespace: h.name, Pods: pods, batchPeriod: h.batchPeriod}))
+	h.Must(err)
+	h.Must(Setup(mgr, Options{Namespace: h.name, Pods: pods, batchPeriod: h.batchPeriod}))
 	h.stop = controlplane.Run(h, mgr)
 	return h
 }
@@ -89,35 +86,6 @@ func (h *harness) requested(method, suffix string) (n int) {
 	return n
 }
 
-func (h *harness) check(err error) {
-	h.Helper()
-	if err != nil {
-		h.Fatal(err)
-	}
-}
-
-func (h *harness) create(o client.Object) {
-	h.Helper()
-	h.check(plane.Client.Create(h.Context(), o))
-}
-
-func (h *harness) delete(o client.Object) {
-	h.Helper()
-	h.check(plane.Client.Delete(h.Context(), o, client.GracePeriodSeconds(0)))
-}
-
-// patch applies a merge patch, to the status subresource if that is what it begins with.
-func (h *harness) patch(o client.Object, format string, args ...any) {
-	h.Helper()
-	body := fmt.Appendf(nil, format, args...)
-	patch := client.RawPatch(types.MergePatchType, body)
-	if bytes.HasPrefix(body, []byte(`{"status"`)) {
-		h.check(plane.Client.Status().Patch(h.Context(), o, patch))
-	} else {
-		h.check(plane.Client.Patch(h.Context(), o, patch))
-	}
-}
-
 var serial atomic.Int64
 
 func (h *harness) newName() string { return fmt.Sprintf("%s-%04d", h.name, serial.Add(1)) }
@@ -132,14 +100,14 @@ func (h *harness) addClass(spec v1alpha1.GPUClassSpec) *v1alpha1.GPUClass {
 		spec.ResourceName = h.gpu
 	}
 	class := &v1alpha1.GPUClass{ObjectMeta: metav1.ObjectMeta{Name: h.newName(), Labels: map[string]string{"test": h.name}}, Spec: spec}
-	h.create(class)
+	h.Create(class)
 	return class
 }
 
 func (h *harness) addNode(allocatable corev1.ResourceList, model string) *corev1.Node {
 	h.Helper()
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.newName()}}
-	h.check(plane.AddNode(h.Context(), node.Name, allocatable, map[string]string{"model": model}))
+	h.Must(plane.AddNode(h.Context(), node.Name, allocatable, map[string]string{"model": model}))
 	return node
 }
 
@@ -153,7 +121,7 @@ func (h *harness) addPod(node string, limits corev1.ResourceList, initContainers
 		ObjectMeta: metav1.ObjectMeta{Namespace: h.name, Name: h.newName()},
 		Spec:       corev1.PodSpec{NodeName: node, InitContainers: initContainers, Containers: []corev1.Container{container("main", limits)}},
 	}
-	h.create(pod)
+	h.Create(pod)
 	return pod
 }
 
@@ -162,7 +130,7 @@ func (h *harness) await(class *v1alpha1.GPUClass, check func(v1alpha1.GPUClassSt
 	h.Helper()
 	controlplane.Eventually(h, func() error {
 		var stored v1alpha1.GPUClass
-		h.check(plane.Client.Get(h.Context(), client.ObjectKeyFromObject(class), &stored))
+		h.Must(plane.Client.Get(h.Context(), client.ObjectKeyFromObject(class), &stored))
 		if stored.Status.ObservedGeneration != stored.Generation {
 			return fmt.Errorf("generation %d is not observed", stored.Generation)
 		}
@@ -202,7 +170,7 @@ func (h *harness) awaitEvents(class *v1alpha1.GPUClass, want ...string) {
 	h.Helper()
 	controlplane.Eventually(h, func() error {
 		var events eventsv1.EventList
-		h.check(plane.Client.List(h.Context(), &events, client.MatchingFields{"regarding.name": class.Name}))
+		h.Must(plane.Client.List(h.Context(), &events, client.MatchingFields{"regarding.name": class.Name}))
 		var got []string
 		for _, e := range events.Items {
 			got = append(got, e.Type+" "+e.Reason)

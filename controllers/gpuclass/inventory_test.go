@@ -57,7 +57,7 @@ func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
 	node, plain := h.addNode(h.gpus(8), "h100"), h.addNode(cpu, "none")
 	pod := h.addPod(node.Name, h.gpus(1))
 	core, err := corev1client.NewForConfig(plane.Config)
-	h.check(err)
+	h.Must(err)
 	var changes atomic.Int64
 	nodes, pods := trimcache.New[corev1.Node](core.Nodes()), trimcache.New[corev1.Pod](core.Pods(""))
 	i := newInventory(nodes, pods, func() { changes.Add(1) })
@@ -67,12 +67,12 @@ func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
 	h.eventually("the first list", func() bool { return i.synced() && changes.Load() == listed() })
 	before := listed()
 
-	h.patch(node, `{"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]}}`)
-	h.patch(node, `{"metadata":{"annotations":{"note":"new"}}}`)
-	h.patch(plain, `{"metadata":{"labels":{"note":"new"}}}`)
-	h.patch(pod, `{"status":{"phase":"Running"}}`)
+	h.Patch(node, `{"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]}}`)
+	h.Patch(node, `{"metadata":{"annotations":{"note":"new"}}}`)
+	h.Patch(plain, `{"metadata":{"labels":{"note":"new"}}}`)
+	h.Patch(pod, `{"status":{"phase":"Running"}}`)
 	h.addPod("", h.gpus(1))
-	h.delete(h.addPod(node.Name, cpu))
+	h.Delete(h.addPod(node.Name, cpu))
 	// Watches keep order, so these two show that everything above has been seen.
 	h.addPod(h.addNode(h.gpus(8), "h100").Name, h.gpus(1))
 	h.eventually("the new node and pod", func() bool { return listed() == before+2 })

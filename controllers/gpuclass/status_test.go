@@ -19,7 +19,7 @@ import (
 func (h *harness) addSecret(data map[string]string) *corev1.Secret {
 	h.Helper()
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: h.name, Name: "grid"}, StringData: data}
-	h.create(secret)
+	h.Create(secret)
 	return secret
 }
 
@@ -33,16 +33,16 @@ func TestTheLicenceConditionFollowsItsSecret(t *testing.T) {
 
 	secret := h.addSecret(map[string]string{"token": "misplaced"})
 	h.awaitCondition(class, v1alpha1.ConditionLicenseAvailable, "False LicenseKeyMissing", "client_configuration_token.tok")
-	h.patch(secret, `{"stringData":{"client_configuration_token.tok":"token"}}`)
+	h.Patch(secret, `{"stringData":{"client_configuration_token.tok":"token"}}`)
 	h.awaitCondition(class, v1alpha1.ConditionLicenseAvailable, "True LicenseFound", "")
 	h.awaitCondition(class, v1alpha1.ConditionReady, "True NoDevices", "")
 	h.awaitEvents(class, "Normal LicenseFound", "Normal NoDevices", "Warning LicenseKeyMissing", "Warning LicenseMissing")
 
-	h.delete(secret)
+	h.Delete(secret)
 	h.awaitCondition(class, v1alpha1.ConditionReady, "False LicenseMissing", "")
-	h.patch(class, `{"spec":{"license":{"namespaceSelector":{"matchExpressions":[{"key":"team","operator":"Is"}]}}}}`)
+	h.Patch(class, `{"spec":{"license":{"namespaceSelector":{"matchExpressions":[{"key":"team","operator":"Is"}]}}}}`)
 	h.awaitCondition(class, v1alpha1.ConditionReady, "False InvalidSpec", "spec.license.namespaceSelector")
-	h.patch(class, `{"spec":{"license":null}}`)
+	h.Patch(class, `{"spec":{"license":null}}`)
 	h.await(class, func(s v1alpha1.GPUClassStatus) error {
 		if meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionLicenseAvailable) != nil || !meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReady) {
 			return fmt.Errorf("without a licence the conditions are %v", s.Conditions)
@@ -67,7 +67,7 @@ func TestClassesThatClaimTheSameDevicesNameEachOther(t *testing.T) {
 	h.awaitCondition(anyModel, v1alpha1.ConditionOverlapping, "True SharedDevices", "by "+h100.Name+";")
 	h.awaitCondition(mig, v1alpha1.ConditionOverlapping, "False Exclusive", "")
 
-	h.patch(anyModel, `{"spec":{"nodeSelector":{"model":"a100"}}}`)
+	h.Patch(anyModel, `{"spec":{"nodeSelector":{"model":"a100"}}}`)
 	h.awaitCondition(h100, v1alpha1.ConditionOverlapping, "False Exclusive", "")
 	h.awaitEvents(h100, "Normal Counted", "Normal Exclusive", "Warning SharedDevices")
 }

@@ -15,7 +15,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -33,7 +32,7 @@ func TestMain(m *testing.M) { os.Exit(controlplane.Main(m, &plane, controlplane.
 // harness has Usher's namespace, a source in it, and a class of the same name as that namespace.
 // Tests do not run in parallel, because a copier deletes the copies of classes that it cannot see.
 type harness struct {
-	*testing.T
+	controlplane.Tester
 	name   string
 	source *corev1.Secret
 	class  *v1alpha1.GPUClass
@@ -66,8 +65,8 @@ func (j *lineLog) with(part string) (lines []string) {
 
 func newHarness(t *testing.T) *harness {
 	controlplane.UseShared(t)
-	h := &harness{T: t}
-	h.name = h.addNamespace(nil).Name
+	h := &harness{Tester: plane.Tester(t)}
+	h.name = h.AddNamespace(nil).Name
 	h.addSource(token)
 	mine := map[string]string{"test": h.name}
 	h.class = &v1alpha1.GPUClass{
@@ -79,7 +78,7 @@ func newHarness(t *testing.T) *harness {
 			},
 		},
 	}
-	h.create(h.class)
+	h.Create(h.class)
 	return h
 }
 
@@ -95,31 +94,9 @@ func (h *harness) startWith(o Options) *harness {
 		h.requests.add(fmt.Sprintf("%s %s? %s", r.Method, r.URL.Path, r.Header.Get("Accept")))
 		return nil
 	})
-	h.check(Setup(h.Context(), mgr, o))
+	h.Must(Setup(h.Context(), mgr, o))
 	h.stop = controlplane.Run(h, mgr)
 	return h
-}
-
-func (h *harness) check(err error) {
-	h.Helper()
-	if err != nil {
-		h.Fatal(err)
-	}
-}
-
-func (h *harness) create(o client.Object) {
-	h.Helper()
-	h.check(plane.Client.Create(h.Context(), o))
-}
-
-func (h *harness) delete(o client.Object) {
-	h.Helper()
-	h.check(plane.Client.Delete(h.Context(), o))
-}
-
-func (h *harness) patch(o client.Object, patch string) {
-	h.Helper()
-	h.check(plane.Client.Patch(h.Context(), o, client.RawPatch(types.MergePatchType, []byte(patch))))
 }
 
 func (h *harness) addSource(value string) {
@@ -128,18 +105,11 @@ func (h *harness) addSource(value string) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: h.name, Name: "grid", Annotations: map[string]string{"applied": value}},
 		StringData: map[string]string{"client_configuration_token.tok": value, "portal-password": "not for tenants"},
 	}
-	h.create(h.source)
-}
-
-func (h *harness) addNamespace(labels map[string]string) *corev1.Namespace {
-	h.Helper()
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-", Labels: labels}}
-	h.create(namespace)
-	return namespace
+	h.Create(h.source)
 }
 
 func (h *harness) addTenant() *corev1.Namespace {
-	return h.addNamespace(map[string]string{"team": h.name})
+	return h.AddNamespace(map[string]string{"team": h.name})
 }
 
 // read returns whatever has the name of the class's copy.
@@ -181,7 +151,7 @@ func (h *harness) awaitEvent(reason, part string) (found eventsv1.Event) {
 	h.Helper()
 	controlplane.Eventually(h, func() error {
 		var events eventsv1.EventList
-		h.check(plane.Client.List(h.Context(), &events, client.MatchingFields{"regarding.name": h.name, "reason": reason}))
+		h.Must(plane.Client.List(h.Context(), &events, client.MatchingFields{"regarding.name": h.name, "reason": reason}))
 		for _, found = range events.Items {
 			if found.Type == corev1.EventTypeWarning && strings.Contains(found.Note, part) {
 				return nil
@@ -209,7 +179,7 @@ func (h *harness) drain(value string) {
 	h.Helper()
 	later := h.addTenant()
 	h.awaitCopy(later, value, 1)
-	h.patch(later, `{"metadata":{"labels":{"team":null}}}`)
+	h.Patch(later, `{"metadata":{"labels":{"team":null}}}`)
 	h.awaitNoCopy(later)
 	h.stop()
 }
@@ -217,7 +187,7 @@ func (h *harness) drain(value string) {
 func (h *harness) wantUnchanged(secret *corev1.Secret) {
 	h.Helper()
 	var stored corev1.Secret
-	h.check(plane.Client.Get(h.Context(), client.ObjectKeyFromObject(secret), &stored))
+	h.Must(plane.Client.Get(h.Context(), client.ObjectKeyFromObject(secret), &stored))
 	if stored.ResourceVersion != secret.ResourceVersion {
 		h.Errorf("the Secret was changed (-want +got):\n%s", cmp.Diff(secret, &stored))
 	}

@@ -18,21 +18,21 @@ import (
 
 func TestCopiesFollowTheSourceTheClassAndLabels(t *testing.T) {
 	h := newHarness(t).start()
-	a, b := h.addTenant(), h.addNamespace(nil)
+	a, b := h.addTenant(), h.AddNamespace(nil)
 	if secret := h.awaitCopy(a, token, 1); len(secret.Annotations) > 0 {
 		t.Errorf("the copy has the annotations %v", secret.Annotations)
 	}
-	h.patch(h.source, `{"stringData":{"client_configuration_token.tok":"second"}}`)
+	h.Patch(h.source, `{"stringData":{"client_configuration_token.tok":"second"}}`)
 	h.awaitCopy(a, "second", 1)
-	h.patch(h.class, `{"spec":{"license":{"featureType":0}}}`)
+	h.Patch(h.class, `{"spec":{"license":{"featureType":0}}}`)
 	h.awaitCopy(a, "second", 0)
 	h.awaitNoCopy(b)
 
-	h.patch(b, `{"metadata":{"labels":{"team":"`+h.name+`"}}}`)
+	h.Patch(b, `{"metadata":{"labels":{"team":%q}}}`, h.name)
 	h.awaitCopy(b, "second", 0)
-	h.patch(a, `{"metadata":{"labels":{"team":"`+h.name+`-other"}}}`)
+	h.Patch(a, `{"metadata":{"labels":{"team":"%s-other"}}}`, h.name)
 	h.awaitNoCopy(a)
-	h.patch(h.class, `{"spec":{"license":{"namespaceSelector":{"matchLabels":{"team":"`+h.name+`-other"}}}}}`)
+	h.Patch(h.class, `{"spec":{"license":{"namespaceSelector":{"matchLabels":{"team":"%s-other"}}}}}`, h.name)
 	h.awaitCopy(a, "second", 0)
 	h.awaitNoCopy(b)
 
@@ -46,15 +46,15 @@ func TestCopiesFollowTheSourceTheClassAndLabels(t *testing.T) {
 
 func TestCopiesGo(t *testing.T) {
 	for name, act := range map[string]func(*harness){
-		"with the class":   func(h *harness) { h.delete(h.class) },
-		"with the licence": func(h *harness) { h.patch(h.class, `{"spec":{"license":null}}`) },
+		"with the class":   func(h *harness) { h.Delete(h.class) },
+		"with the licence": func(h *harness) { h.Patch(h.class, `{"spec":{"license":null}}`) },
 		"with a class that a finalizer holds": func(h *harness) {
-			h.patch(h.class, `{"metadata":{"finalizers":["example.com/hold"]}}`)
-			h.delete(h.class)
+			h.Patch(h.class, `{"metadata":{"finalizers":["example.com/hold"]}}`)
+			h.Delete(h.class)
 		},
 		"with a class that went while Usher was down": func(h *harness) {
 			h.stop()
-			h.delete(h.class)
+			h.Delete(h.class)
 			h.start()
 		},
 	} {
@@ -78,9 +78,9 @@ func TestACopyIsRepaired(t *testing.T) {
 		`{"immutable":true,"data":{"client_configuration_token.tok":null}}`,
 	} {
 		t.Log(patch)
-		h.patch(h.awaitCopy(tenant, token, 1), patch)
+		h.Patch(h.awaitCopy(tenant, token, 1), "%s", patch)
 	}
-	h.delete(h.awaitCopy(tenant, token, 1))
+	h.Delete(h.awaitCopy(tenant, token, 1))
 	h.awaitCopy(tenant, token, 1)
 }
 
@@ -89,7 +89,7 @@ func TestASettledCopyIsNotWritten(t *testing.T) {
 	tenant := h.addTenant()
 	secret := h.awaitCopy(tenant, token, 1)
 	h.stop()
-	h.patch(secret, `{"metadata":{"labels":{"backup":"no"},"annotations":{"note":"kept"}}}`)
+	h.Patch(secret, `{"metadata":{"labels":{"backup":"no"},"annotations":{"note":"kept"}}}`)
 	path := "/api/v1/namespaces/" + tenant.Name + "/secrets/"
 	reads := len(h.requests.with("GET " + path))
 	h.start().awaitLine(&h.requests, "GET "+path, reads)
@@ -107,14 +107,14 @@ func TestCopiesStayIfTheSourceVanishes(t *testing.T) {
 	h.awaitCopy(leaver, token, 1)
 	read := "GET /api/v1/namespaces/" + h.name + "/secrets/grid?"
 	for _, vanish := range []func(){
-		func() { h.patch(h.source, `{"data":{"client_configuration_token.tok":null}}`) },
-		func() { h.delete(h.source) },
+		func() { h.Patch(h.source, `{"data":{"client_configuration_token.tok":null}}`) },
+		func() { h.Delete(h.source) },
 	} {
 		reads := len(h.requests.with(read))
 		vanish()
 		h.awaitLine(&h.requests, read, reads+1)
 	}
-	h.patch(leaver, `{"metadata":{"labels":{"team":null}}}`)
+	h.Patch(leaver, `{"metadata":{"labels":{"team":null}}}`)
 	h.awaitNoCopy(leaver)
 	h.wantUnchanged(secret)
 
@@ -127,7 +127,7 @@ func TestCopiesStayIfTheSourceVanishes(t *testing.T) {
 func TestCopiesStayIfTheSelectorIsInvalid(t *testing.T) {
 	h := newHarness(t).start()
 	secret := h.awaitCopy(h.addTenant(), token, 1)
-	h.patch(h.class, `{"spec":{"license":{"namespaceSelector":{"matchExpressions":[{"key":"team","operator":"Is"}]}}}}`)
+	h.Patch(h.class, `{"spec":{"license":{"namespaceSelector":{"matchExpressions":[{"key":"team","operator":"Is"}]}}}}`)
 	h.awaitLine(&h.logs, `"namespace"="`+secret.Namespace+`"`, 0)
 	h.stop()
 	h.wantUnchanged(secret)
@@ -138,23 +138,23 @@ func (h *harness) addLookalike(namespace *corev1.Namespace) *corev1.Secret {
 	h.Helper()
 	secret := newCopy(h.class, namespace.Name, []byte("the tenant's own"))
 	secret.Type = corev1.SecretTypeOpaque
-	h.create(secret)
+	h.Create(secret)
 	return secret
 }
 
 func TestATenantsSecretIsNeverTouched(t *testing.T) {
 	h := newHarness(t)
 	a, b := h.addTenant(), h.addTenant()
-	inA, inB, unselected := h.addLookalike(a), h.addLookalike(b), h.addLookalike(h.addNamespace(nil))
+	inA, inB, unselected := h.addLookalike(a), h.addLookalike(b), h.addLookalike(h.AddNamespace(nil))
 	h.start()
 	h.awaitEvent(v1alpha1.ReasonSecretConflict, a.Name+"/"+inA.Name)
 	h.awaitEvent(v1alpha1.ReasonSecretConflict, b.Name+"/"+inB.Name)
 	h.awaitLine(&h.requests, "GET /api/v1/namespaces/"+unselected.Namespace+"/secrets/", 0)
 	h.wantUnchanged(inA)
 
-	h.delete(inA)
+	h.Delete(inA)
 	h.awaitCopy(a, token, 1)
-	h.delete(h.class)
+	h.Delete(h.class)
 	h.awaitNoCopy(a)
 	h.stop()
 	h.wantUnchanged(inB)
@@ -164,7 +164,7 @@ func TestATenantsSecretIsNeverTouched(t *testing.T) {
 func TestATerminatingNamespaceIsSkipped(t *testing.T) {
 	h := newHarness(t)
 	tenant := h.addTenant()
-	h.delete(tenant)
+	h.Delete(tenant)
 	h.start().drain(token)
 	if requests := h.requests.with("/namespaces/" + tenant.Name + "/"); len(requests) > 0 {
 		t.Errorf("the copier made the requests %v", requests)
@@ -173,11 +173,11 @@ func TestATerminatingNamespaceIsSkipped(t *testing.T) {
 
 func TestSwitchedOffItDeletesItsCopiesAndWatchesNothingElse(t *testing.T) {
 	h := newHarness(t).start()
-	tenant, lookalike := h.addTenant(), h.addLookalike(h.addNamespace(nil))
+	tenant, lookalike := h.addTenant(), h.addLookalike(h.AddNamespace(nil))
 	h.awaitCopy(tenant, token, 1)
 	h.stop()
 
-	off := (&harness{T: t, name: h.name}).startWith(Options{Namespace: h.name, Disabled: true})
+	off := (&harness{Tester: h.Tester, name: h.name}).startWith(Options{Namespace: h.name, Disabled: true})
 	h.awaitNoCopy(tenant)
 	off.stop()
 	h.wantUnchanged(lookalike)
@@ -194,7 +194,7 @@ func TestSwitchedOffItDeletesItsCopiesAndWatchesNothingElse(t *testing.T) {
 func (h *harness) refuseSecrets(namespace *corev1.Namespace) client.Object {
 	h.Helper()
 	name := metav1.ObjectMeta{Name: h.name}
-	h.create(&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+	h.Create(&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{
 			NamespaceSelector: &metav1.LabelSelector{MatchLabels: namespace.Labels},
 			ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
@@ -207,7 +207,7 @@ func (h *harness) refuseSecrets(namespace *corev1.Namespace) client.Object {
 	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
 		PolicyName: h.name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
 	}}
-	h.create(binding)
+	h.Create(binding)
 	controlplane.Eventually(h, func() error {
 		err := plane.Client.Create(h.Context(), newCopy(h.class, namespace.Name, []byte(token)), client.DryRunAll)
 		if !apierrors.IsInvalid(err) || !quotesToken(err.Error()) {
@@ -228,7 +228,7 @@ func TestARefusedCopyIsReportedWithoutTheTokenAndRetried(t *testing.T) {
 	binding := h.refuseSecrets(tenant)
 	event := h.start().awaitEvent(reasonCopyFailed, tenant.Name)
 	h.awaitLine(&h.logs, "the API server answered 422", 0)
-	h.delete(binding)
+	h.Delete(binding)
 	h.awaitCopy(tenant, token, 1)
 	for _, text := range append(h.logs.with(""), event.String()) {
 		if quotesToken(text) {

@@ -49,7 +49,7 @@ const running = "Running True True True Running"
 func (h *harness) get(p *v1alpha1.Proxy) *v1alpha1.Proxy {
 	h.Helper()
 	current := &v1alpha1.Proxy{}
-	h.check(plane.Client.Get(h.Context(), client.ObjectKeyFromObject(p), current))
+	h.Must(plane.Client.Get(h.Context(), client.ObjectKeyFromObject(p), current))
 	return current
 }
 
@@ -88,7 +88,7 @@ func (h *harness) wantMessage(conditions []metav1.Condition, parts ...string) {
 func (h *harness) exists(o client.Object) bool {
 	h.Helper()
 	err := plane.Client.Get(h.Context(), client.ObjectKeyFromObject(o), o.DeepCopyObject().(client.Object))
-	h.check(client.IgnoreNotFound(err))
+	h.Must(client.IgnoreNotFound(err))
 	return !apierrors.IsNotFound(err)
 }
 
@@ -111,7 +111,7 @@ func (h *harness) awaitEvents(want ...string) []eventsv1.Event {
 	var events eventsv1.EventList
 	for _, event := range want {
 		h.until("the Event "+event, func() bool {
-			h.check(plane.Client.List(h.Context(), &events, client.InNamespace(h.name)))
+			h.Must(plane.Client.List(h.Context(), &events, client.InNamespace(h.name)))
 			return slices.ContainsFunc(events.Items, func(e eventsv1.Event) bool { return e.Type+" "+e.Reason == event })
 		})
 	}
@@ -122,7 +122,7 @@ func (h *harness) awaitEvents(want ...string) []eventsv1.Event {
 func (h *harness) secret(name string) *corev1.Secret {
 	h.Helper()
 	secret := &corev1.Secret{ObjectMeta: h.meta(name)}
-	h.check(client.IgnoreNotFound(plane.Client.Get(h.Context(), client.ObjectKeyFromObject(secret), secret)))
+	h.Must(client.IgnoreNotFound(plane.Client.Get(h.Context(), client.ObjectKeyFromObject(secret), secret)))
 	return secret
 }
 

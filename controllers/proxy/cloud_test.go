@@ -53,11 +53,11 @@ func TestProviderFollowsItsSecret(t *testing.T) {
 		s.delete(secret)
 		s.wantProvider("False CredentialsUnavailable", s.name+"/cloud does not exist")
 		secret = &corev1.Secret{ObjectMeta: s.meta("cloud")}
-		s.create(secret)
+		s.Create(secret)
 		s.wantProvider("False CredentialsUnavailable", "lacks")
 
 		secret.Data = standin.Secret("second-key")
-		s.check(plane.Client.Update(s.Context(), secret))
+		s.Must(plane.Client.Update(s.Context(), secret))
 		s.wantProvider("True Available")
 		s.pass(p)
 		if after := s.want(p, running); after.Status.ProviderID != p.Status.ProviderID {
@@ -73,7 +73,7 @@ func TestUnlistedEndpointGetsNoRequest(t *testing.T) {
 		before, p := s.cloud.Requests(), s.addSimulated()
 		s.wantProvider("False EndpointNotAllowed", "--provider-endpoints")
 		s.pass(p)
-		s.check(s.sweeper().sweepAll(s.Context()))
+		s.Must(s.sweeper().sweepAll(s.Context()))
 		s.want(p, "Pending False Unknown False ProviderUnavailable")
 		if s.cloud.Requests() != before {
 			s.Error("the endpoint was called")
@@ -166,7 +166,7 @@ func TestSweepOnEveryProvider(t *testing.T) {
 				c.restart(plane.Client)
 				for range 3 {
 					c.advance(5 * time.Minute)
-					c.check(c.sweeper().sweepAll(t.Context()))
+					c.Must(c.sweeper().sweepAll(t.Context()))
 				}
 				return len(c.instances())
 			}

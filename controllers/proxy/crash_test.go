@@ -133,7 +133,7 @@ func newCrashes(t *testing.T, kind v1alpha1.ProxyProviderType) *crashes {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fusedTransport{c.fuse, next} })
 	var err error
 	c.client, err = client.New(config, client.Options{Scheme: plane.Scheme, Mapper: plane.Client.RESTMapper()})
-	c.check(err)
+	c.Must(err)
 	c.options.wrapProvider = func(p provider.Provider) provider.Provider { return fusedProvider{p, c.fuse} }
 	if c.cloud != nil {
 		c.cloud.Set(func(s *standin.Settings) { s.Fault = c.fuse.cloudFault })
@@ -177,7 +177,7 @@ func (c *crashes) settled(p *v1alpha1.Proxy) bool {
 	c.Helper()
 	current := &v1alpha1.Proxy{}
 	err := c.proxies.client.Get(c.Context(), client.ObjectKeyFromObject(p), current)
-	c.check(client.IgnoreNotFound(err))
+	c.Must(client.IgnoreNotFound(err))
 	return err != nil || summary(current) == running
 }
 
@@ -212,7 +212,7 @@ func (c *crashes) parts() (count, each int) {
 
 func (c *crashes) stored(kind string, match ...client.ListOption) (names []string) {
 	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind + "List"}}
-	c.check(plane.Client.List(c.Context(), list, append(match, client.InNamespace(c.name))...))
+	c.Must(plane.Client.List(c.Context(), list, append(match, client.InNamespace(c.name))...))
 	for i := range list.Items {
 		names = append(names, list.Items[i].Name)
 	}

@@ -101,7 +101,7 @@ func TestExternalCredentialsFollowTheirSecret(t *testing.T) {
 	}
 
 	login := &corev1.Secret{ObjectMeta: h.meta("login"), StringData: map[string]string{"username": "me@corp", "password": "p@ss:/#?%\n"}}
-	h.create(login)
+	h.Create(login)
 	if got, want := h.variable(h.await(p, unprobed), "HTTP_PROXY"), "http://me%40corp:p%40ss%3A%2F%23%3F%25%0A@proxy.test:3128"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

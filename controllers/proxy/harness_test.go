@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/events"
@@ -42,7 +41,7 @@ func TestMain(m *testing.M) {
 // harness is one test's own Usher, with a namespace and a Local ProxyProvider, both called name.
 // Its manager sees no other test's objects, so tests run in parallel.
 type harness struct {
-	*testing.T
+	controlplane.Tester
 	name    string
 	options Options
 	spy     *spy
@@ -59,13 +58,12 @@ type harness struct {
 func newHarness(t *testing.T) *harness {
 	t.Parallel()
 	controlplane.UseShared(t)
-	h := &harness{T: t, seen: map[client.ObjectKey]*v1alpha1.Proxy{}}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
-	h.create(namespace)
+	h := &harness{Tester: plane.Tester(t), seen: map[client.ObjectKey]*v1alpha1.Proxy{}}
+	namespace := h.AddNamespace(nil)
 	h.name, h.spy = namespace.Name, &spy{t: t, namespace: namespace.Name}
 	h.addProvider(h.name, v1alpha1.ProxyProviderSpec{Type: v1alpha1.ProviderLocal})
 	dir := t.TempDir()
-	t.Cleanup(func() { h.check(local.StopAll(context.Background(), dir)) })
+	t.Cleanup(func() { h.Must(local.StopAll(context.Background(), dir)) })
 	h.options = Options{
 		Namespace:              h.name,
 		PodNamespace:           h.name,
@@ -91,7 +89,7 @@ func (h *harness) start() *harness {
 			},
 		},
 	}, h.countRequest)
-	h.check(Setup(mgr, h.options))
+	h.Must(Setup(mgr, h.options))
 	h.stop = controlplane.Run(h.T, mgr)
 	return h
 }
@@ -100,10 +98,10 @@ func (h *harness) start() *harness {
 func (h *harness) reconciler(c client.Client) *proxyReconciler {
 	h.Helper()
 	o := h.options
-	h.check(o.applyDefaults())
+	h.Must(o.applyDefaults())
 	direct := cluster{client: c, live: plane.Client, secrets: newSecretReader(plane.Client, plane.Client), events: &events.FakeRecorder{}}
 	backends, err := newBackends(direct, o)
-	h.check(err)
+	h.Must(err)
 	return &proxyReconciler{cluster: direct, options: o, backends: backends}
 }
 
@@ -117,29 +115,17 @@ func (h *harness) countRequest(r *http.Request) error {
 	return nil
 }
 
-func (h *harness) check(err error) {
-	h.Helper()
-	if err != nil {
-		h.Fatal(err)
-	}
-}
-
-func (h *harness) create(o client.Object) {
-	h.Helper()
-	h.check(plane.Client.Create(h.Context(), o))
-}
-
 func (h *harness) delete(o client.Object) {
 	h.Helper()
 	clear(h.seen)
-	h.check(plane.Client.Delete(h.Context(), o))
+	h.Delete(o)
 }
 
 // patch applies a JSON merge patch to the stored object, and leaves o alone.
 func (h *harness) patch(o client.Object, format string, args ...any) {
 	h.Helper()
 	clear(h.seen)
-	h.check(mergePatch(h.Context(), o, fmt.Sprintf(format, args...)))
+	h.Must(mergePatch(h.Context(), o, fmt.Sprintf(format, args...)))
 }
 
 func mergePatch(ctx context.Context, o client.Object, patch string) error {
@@ -153,7 +139,7 @@ func (h *harness) meta(name string) metav1.ObjectMeta {
 func (h *harness) addProvider(name string, spec v1alpha1.ProxyProviderSpec) *v1alpha1.ProxyProvider {
 	h.Helper()
 	pp := &v1alpha1.ProxyProvider{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"test": h.name}}, Spec: spec}
-	h.create(pp)
+	h.Create(pp)
 	return pp
 }
 
@@ -164,7 +150,7 @@ func (h *harness) provider() *v1alpha1.ProxyProvider {
 func (h *harness) addProxy(name string, spec v1alpha1.ProxySpec) *v1alpha1.Proxy {
 	h.Helper()
 	p := &v1alpha1.Proxy{ObjectMeta: h.meta(name), Spec: spec}
-	h.create(p)
+	h.Create(p)
 	return p
 }
 
@@ -181,6 +167,6 @@ func (h *harness) addRunning(name string) *v1alpha1.Proxy {
 func (h *harness) freePort() int32 {
 	h.Helper()
 	port, err := controlplane.FreePort()
-	h.check(err)
+	h.Must(err)
 	return int32(port)
 }

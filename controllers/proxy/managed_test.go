@@ -58,7 +58,7 @@ func TestCreate(t *testing.T) {
 	h.wantChanges("create " + instanceName(p))
 
 	public, err := json.Marshal([]any{p, h.awaitEvents("Normal Provisioning", "Normal Running")})
-	h.check(err)
+	h.Must(err)
 	if password, _ := h.proxyURL(p, "HTTP_PROXY").User.Password(); strings.Contains(string(public), password) {
 		t.Errorf("the password shows in %s", public)
 	}
@@ -150,12 +150,12 @@ func TestVanishedInstanceIsRebuilt(t *testing.T) {
 	h := newHarness(t).start()
 	p := h.addRunning("a")
 	before := h.variable(p, "HTTP_PROXY")
-	h.check(h.spy.backend().Delete(t.Context(), instanceName(p)))
+	h.Must(h.spy.backend().Delete(t.Context(), instanceName(p)))
 	p = h.awaitAttempt(p, 2)
 	h.awaitEvents("Warning InstanceLost")
 
 	// The process exits when its lock file goes, and leaves a stopped instance behind.
-	h.check(os.Remove(filepath.Join(h.options.LocalDir, instanceName(p)+".proxy", "lock")))
+	h.Must(os.Remove(filepath.Join(h.options.LocalDir, instanceName(p)+".proxy", "lock")))
 	p = h.awaitAttempt(p, 3)
 	h.wantInstances(1)
 	h.wantTraffic(p)
@@ -304,7 +304,7 @@ func TestStaleCacheChangesNothing(t *testing.T) {
 			},
 		})
 		_, err := h.reconciler(lagging).Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)})
-		h.check(err)
+		h.Must(err)
 	}
 	h.wantChanges(changes...)
 	h.wantTraffic(h.awaitAttempt(p, 2))

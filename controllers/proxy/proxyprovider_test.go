@@ -16,7 +16,7 @@ import (
 func (h *harness) awaitProvider(pp *v1alpha1.ProxyProvider, want string, message ...string) {
 	h.Helper()
 	controlplane.Eventually(h.T, func() error {
-		h.check(plane.Client.Get(h.Context(), client.ObjectKeyFromObject(pp), pp))
+		h.Must(plane.Client.Get(h.Context(), client.ObjectKeyFromObject(pp), pp))
 		c := meta.FindStatusCondition(pp.Status.Conditions, v1alpha1.ConditionReady)
 		if c == nil || c.ObservedGeneration != pp.Generation || string(c.Status)+" "+c.Reason != want {
 			return fmt.Errorf("got %+v, want %s", c, want)

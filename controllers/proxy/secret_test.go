@@ -38,7 +38,7 @@ func TestDeletingTheCredentialsRotatesThem(t *testing.T) {
 func TestForeignSecretIsNeverTouched(t *testing.T) {
 	h := newHarness(t).start()
 	foreign := &corev1.Secret{ObjectMeta: h.meta("a-proxy"), StringData: map[string]string{"HTTP_PROXY": "mine"}}
-	h.create(foreign)
+	h.Create(foreign)
 	const conflicting = "Running True True False SecretConflict"
 	p := h.await(h.addManaged("a"), conflicting)
 	h.wantMessage(p.Status.Conditions, `"a-proxy"`, "will not overwrite")

@@ -47,7 +47,7 @@ func newSimulation(t *testing.T, kind v1alpha1.ProxyProviderType) *simulation {
 		s.cloud = standin.New(t, kind, s.clock)
 		s.cloud.Set(func(c *standin.Settings) { c.Transition, c.Lag = 30*time.Second, 50*time.Second })
 		spec, s.options.Endpoints = s.cloud.Spec, []string{s.cloud.Spec.Endpoint}
-		s.create(&corev1.Secret{ObjectMeta: s.meta("cloud"), Data: standin.Secret("first-key")})
+		s.Create(&corev1.Secret{ObjectMeta: s.meta("cloud"), Data: standin.Secret("first-key")})
 	}
 	spec.DefaultAllowedSources = []string{"192.0.2.0/24"}
 	s.pp = s.addProvider(s.name+"-simulated", spec)
@@ -142,7 +142,7 @@ func (s *simulation) restart(c client.Client) {
 
 func (s *simulation) patchProvider(spec string) {
 	s.Helper()
-	s.check(plane.Client.Patch(s.Context(), s.pp, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`))))
+	s.Must(plane.Client.Patch(s.Context(), s.pp, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`))))
 }
 
 func (s *simulation) checkProvider() {
@@ -160,7 +160,7 @@ func (s *simulation) pass(p *v1alpha1.Proxy) time.Duration {
 func (s *simulation) advance(by time.Duration) {
 	s.clock.Step(by)
 	if s.pp.Spec.Type == v1alpha1.ProviderKubernetes {
-		s.check(standin.RunPods(s.Context(), plane.Client, s.name))
+		s.Must(standin.RunPods(s.Context(), plane.Client, s.name))
 	}
 }
 

@@ -30,10 +30,10 @@ func (f *fixture) addPod(name, spec string, changes ...func(*corev1.Pod)) *corev
 	for _, change := range changes {
 		change(pod)
 	}
-	f.create(pod)
+	f.Create(pod)
 	created := pod.DeepCopy()
 	f.Cleanup(func() {
-		f.must(client.IgnoreNotFound(plane.Client.Delete(context.Background(), created, client.GracePeriodSeconds(0))))
+		f.Must(client.IgnoreNotFound(plane.Client.Delete(context.Background(), created, client.GracePeriodSeconds(0))))
 	})
 	return pod
 }
@@ -59,7 +59,7 @@ func unschedulable(pod *corev1.Pod) bool {
 func (f *fixture) current(pod *corev1.Pod) *corev1.Pod {
 	f.Helper()
 	var current corev1.Pod
-	f.must(plane.Client.Get(f.Context(), client.ObjectKeyFromObject(pod), &current))
+	f.Must(plane.Client.Get(f.Context(), client.ObjectKeyFromObject(pod), &current))
 	return &current
 }
 

@@ -96,8 +96,8 @@ func TestResumesAfterEachStep(t *testing.T) {
 func TestAPlaceholderLostBeforeTheNominationIsReplaced(t *testing.T) {
 	f := newFixture(t)
 	pr, consumer, rival := f.killAfter(record)
-	f.must(plane.Client.Delete(t.Context(), rival))
-	f.must(plane.Client.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(f.options.Namespace)))
+	f.Must(plane.Client.Delete(t.Context(), rival))
+	f.Must(plane.Client.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(f.options.Namespace)))
 	f.start()
 	f.awaitPod(consumer, bound)
 	f.awaitHandedOver(pr, 1)
@@ -108,7 +108,7 @@ func TestAPlaceholderLostBeforeTheNominationIsReplaced(t *testing.T) {
 func TestAConsumerDeletedHalfWayLeaksNothing(t *testing.T) {
 	f := newFixture(t)
 	pr, consumer, rival := f.killAfter(nominate)
-	f.must(plane.Client.Delete(t.Context(), consumer))
+	f.Must(plane.Client.Delete(t.Context(), consumer))
 	f.start()
 	f.awaitHandedOver(pr, 1)
 	f.awaitPods(pr, 1)
@@ -122,7 +122,7 @@ func TestAPodWaitsForAPreemptedPlaceholder(t *testing.T) {
 	f.addTemplate("worker", wholeNode)
 	pr := f.addRequest("train", "worker", 1)
 	f.await(pr, "Provisioned=True")
-	f.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: f.name + "-urgent"}, Value: 1000})
+	f.Create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: f.name + "-urgent"}, Value: 1000})
 	f.awaitPod(f.addPod("urgent", "priorityClassName: "+f.name+"-urgent\n"+wholeNode), bound)
 	f.await(pr, "Provisioned=True PlaceholderLost: 0 of 1", "Insufficient nvidia.com/gpu")
 	f.awaitEvent(pr, "Warning", "PlaceholderLost")

@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 // fixture gives a test a namespace, a pool of nodes, a clock and a controller.
 // A controller serves every namespace, so tests run one at a time.
 type fixture struct {
-	*testing.T
+	controlplane.Tester
 	name    string
 	clock   *clocktesting.FakeClock
 	options reservation.Options
@@ -57,14 +57,14 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	controlplane.UseShared(t)
 	fixtures++
-	f := &fixture{T: t, name: fmt.Sprintf("team-%d", fixtures), clock: clocktesting.NewFakeClock(time.Now())}
+	f := &fixture{Tester: plane.Tester(t), name: fmt.Sprintf("team-%d", fixtures), clock: clocktesting.NewFakeClock(time.Now())}
 	f.options = reservation.Options{Namespace: f.name + "-held", PriorityClass: f.name, Clock: f.clock}
-	f.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+	f.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name:        f.name,
 		Annotations: map[string]string{"scheduler.alpha.kubernetes.io/node-selector": "pool=" + f.name},
 	}})
 	t.Cleanup(func() {
-		f.must(plane.Client.DeleteAllOf(context.Background(), &provreqv1.ProvisioningRequest{}, client.InNamespace(f.name)))
+		f.Must(plane.Client.DeleteAllOf(context.Background(), &provreqv1.ProvisioningRequest{}, client.InNamespace(f.name)))
 	})
 	return f
 }
@@ -79,9 +79,9 @@ func (f *fixture) start() (stop func()) {
 		return f.noteWrite(r.Method + " " + r.URL.Path)
 	})
 	pods, err := trimcache.SetupPods(mgr)
-	f.must(err)
+	f.Must(err)
 	f.options.Pods = pods
-	f.must(reservation.Setup(mgr, f.options))
+	f.Must(reservation.Setup(mgr, f.options))
 	stop = controlplane.Run(f, mgr)
 	<-mgr.Elected()
 	return stop
@@ -118,28 +118,16 @@ func (f *fixture) countWrites(part string) int {
 	return count
 }
 
-func (f *fixture) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-func (f *fixture) create(object client.Object) {
-	f.Helper()
-	f.must(plane.Client.Create(f.Context(), object))
-}
-
 func (f *fixture) parse(text string, into any) {
 	f.Helper()
-	f.must(yaml.UnmarshalStrict([]byte(text), into))
+	f.Must(yaml.UnmarshalStrict([]byte(text), into))
 }
 
 func (f *fixture) addNodes(zone string, names ...string) {
 	f.Helper()
 	room := corev1.ResourceList{"cpu": resource.MustParse("64"), "nvidia.com/gpu": resource.MustParse("8")}
 	for _, name := range names {
-		f.must(plane.AddNode(f.Context(), f.node(name).Name, room, map[string]string{"pool": f.name, "zone": zone}))
+		f.Must(plane.AddNode(f.Context(), f.node(name).Name, room, map[string]string{"pool": f.name, "zone": zone}))
 	}
 }
 
@@ -154,7 +142,7 @@ func (f *fixture) setReady(node string, status corev1.ConditionStatus) {
 
 func (f *fixture) patchStatus(object client.Object, status string) {
 	f.Helper()
-	f.must(plane.Client.Status().Patch(f.Context(), object, client.RawPatch(client.Merge.Type(), []byte(`{"status": `+status+`}`))))
+	f.Patch(object, `{"status": %s}`, status)
 }
 
 func (f *fixture) addTemplate(name, spec string) *corev1.PodTemplate {
@@ -162,7 +150,7 @@ func (f *fixture) addTemplate(name, spec string) *corev1.PodTemplate {
 	template := &corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: name}}
 	template.Template.Labels = map[string]string{"app": name}
 	f.parse(spec, &template.Template.Spec)
-	f.create(template)
+	f.Create(template)
 	return template
 }
 
@@ -180,7 +168,7 @@ func (f *fixture) addRequest(name, template string, count int32, changes ...func
 	for _, change := range changes {
 		change(pr)
 	}
-	f.create(pr)
+	f.Create(pr)
 	return pr
 }
 
@@ -211,14 +199,14 @@ func (f *fixture) await(pr *request, prefix string, parts ...string) {
 func (f *fixture) refresh(pr *request) {
 	f.Helper()
 	var current request
-	f.must(plane.Client.Get(f.Context(), client.ObjectKeyFromObject(pr), &current))
+	f.Must(plane.Client.Get(f.Context(), client.ObjectKeyFromObject(pr), &current))
 	*pr = current
 }
 
 func (f *fixture) pods(pr *request) []corev1.Pod {
 	f.Helper()
 	var list corev1.PodList
-	f.must(plane.Client.List(f.Context(), &list,
+	f.Must(plane.Client.List(f.Context(), &list,
 		client.InNamespace(f.options.Namespace), client.MatchingLabels{"usher.dev/request-uid": string(pr.UID)}))
 	return list.Items
 }
@@ -237,7 +225,7 @@ func (f *fixture) awaitEvent(object client.Object, kind, reason string, part ...
 	f.Helper()
 	controlplane.Eventually(f, func() error {
 		var list eventsv1.EventList
-		f.must(plane.Client.List(f.Context(), &list, client.InNamespace(f.name)))
+		f.Must(plane.Client.List(f.Context(), &list, client.InNamespace(f.name)))
 		for _, event := range list.Items {
 			if event.Regarding.UID == object.GetUID() && event.Type == kind && event.Reason == reason &&
 				strings.Contains(event.Note, strings.Join(part, "")) {
@@ -255,6 +243,6 @@ func (f *fixture) drain() {
 	for _, name := range []string{"drain-1", "drain-2"} {
 		pr := f.addRequest(name, "absent", 1)
 		f.await(pr, "Failed=True")
-		f.must(plane.Client.Delete(f.Context(), pr))
+		f.Must(plane.Client.Delete(f.Context(), pr))
 	}
 }

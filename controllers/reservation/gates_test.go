@@ -35,7 +35,7 @@ func TestNoPodStaysGated(t *testing.T) {
 		pod.Annotations[v1alpha1.AnnotationRequestUID] = "earlier"
 	}), "NoReservation", "is not the request")
 
-	f.must(plane.Client.Delete(t.Context(), deleted))
+	f.Must(plane.Client.Delete(t.Context(), deleted))
 	f.awaitUngatedWithWarning(pods["deleted"], "NoReservation", "does not exist")
 	f.clock.Step(10 * time.Minute)
 	f.awaitUngatedWithWarning(pods["fails"], "NoReservation", "has failed")

@@ -126,7 +126,7 @@ func TestATrainingJobGetsOneNodeEachInOneZone(t *testing.T) {
 		} {
 			room[name] = resource.MustParse(q)
 		}
-		f.must(plane.AddNode(t.Context(), f.node(name).Name, room, map[string]string{"pool": f.name, "zone": zone}))
+		f.Must(plane.AddNode(t.Context(), f.node(name).Name, room, map[string]string{"pool": f.name, "zone": zone}))
 	}
 	for _, name := range []string{"1", "2", "3"} {
 		addNode("a", name)
@@ -142,7 +142,7 @@ func TestATrainingJobGetsOneNodeEachInOneZone(t *testing.T) {
 	f.awaitHandedOver(pr, 2)
 
 	// The replacement of the last placeholder may neither join a real pod nor leave their zone.
-	f.must(plane.Client.Delete(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: f.pods(pr)[0].Spec.NodeName}}))
+	f.Must(plane.Client.Delete(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: f.pods(pr)[0].Spec.NodeName}}))
 	f.await(pr, "Provisioned=True PlaceholderLost: 2 of 3", "affinity")
 	last := f.addPod("last", trainingJob, consuming("train"))
 	addNode("a", "4")
@@ -175,7 +175,7 @@ func TestAPodWaitsForCapacityAndForOtherGates(t *testing.T) {
 	if pod := f.current(queued); !gated(pod) || pod.Status.NominatedNodeName != "" {
 		t.Fatal("a pod was served while it had another gate")
 	}
-	f.must(plane.Client.Patch(t.Context(), queued, client.RawPatch(types.JSONPatchType, []byte(`[{"op": "remove", "path": "/spec/schedulingGates/0"}]`))))
+	f.Must(plane.Client.Patch(t.Context(), queued, client.RawPatch(types.JSONPatchType, []byte(`[{"op": "remove", "path": "/spec/schedulingGates/0"}]`))))
 	f.awaitPod(queued, bound)
 	f.awaitHandedOver(pr, 2)
 }
@@ -191,7 +191,7 @@ func TestAPodWaitsUntilItsNeighbourIsCountedOnce(t *testing.T) {
 	stop()
 	slow := &f.pods(pr)[1]
 	setFinalizers := func(value string) {
-		f.must(plane.Client.Patch(t.Context(), slow, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": `+value+`}}`))))
+		f.Must(plane.Client.Patch(t.Context(), slow, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": `+value+`}}`))))
 	}
 	setFinalizers(`["example.com/hold"]`)
 	first, second := f.addPod("first", gpus(4), consuming("train")), f.addPod("second", gpus(4), consuming("train"))

@@ -91,11 +91,11 @@ func TestHoldsTemplatesToTheRecordOfAdmission(t *testing.T) {
 	template := f.addTemplate("worker", gpus(1))
 	recorded := func(pr *request) {
 		record, _, err := budget.NewRecord(t.Context(), plane.Client, pr)
-		f.must(err)
+		f.Must(err)
 		pr.Annotations = map[string]string{v1alpha1.AnnotationDemand: record.String()}
 	}
 	swapped := f.addRequest("swapped", "worker", 1, recorded)
-	f.must(plane.Client.Delete(t.Context(), template))
+	f.Must(plane.Client.Delete(t.Context(), template))
 	f.addTemplate("worker", gpus(8))
 	kept := f.addRequest("kept", "worker", 1, recorded)
 	f.start()
@@ -166,22 +166,22 @@ func TestReplacesLostPlaceholders(t *testing.T) {
 		})
 		f.await(pr, "Provisioned=True CapacityReserved")
 	}
-	replaced(func(pod *corev1.Pod) { f.must(plane.Client.Delete(t.Context(), pod)) })
+	replaced(func(pod *corev1.Pod) { f.Must(plane.Client.Delete(t.Context(), pod)) })
 	replaced(func(pod *corev1.Pod) {
 		f.patchStatus(pod, `{"phase": "Failed"}`)
 		f.await(pr, "Provisioned=True PlaceholderLost: 0 of 1")
 		f.clock.SetTime(pod.CreationTimestamp.Add(time.Minute))
 	})
 	replaced(func(*corev1.Pod) {
-		f.must(plane.Client.Delete(t.Context(), f.node("1")))
+		f.Must(plane.Client.Delete(t.Context(), f.node("1")))
 		f.await(pr, "Provisioned=True PlaceholderLost: 0 of 1")
 		f.addNodes("a", "2")
 	})
 
 	// What was admitted must not be exchanged for something else.
 	template.Template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-	f.must(plane.Client.Update(t.Context(), template))
-	f.must(plane.Client.Delete(t.Context(), &f.pods(pr)[0]))
+	f.Must(plane.Client.Update(t.Context(), template))
+	f.Must(plane.Client.Delete(t.Context(), &f.pods(pr)[0]))
 	f.await(pr, "Provisioned=True PlaceholderLost: 0 of 1", "a PodTemplate changed")
 	f.awaitPods(pr, 0)
 }
@@ -197,21 +197,21 @@ func TestDeletionReleases(t *testing.T) {
 		f.await(pr, "Provisioned=True")
 	}
 	for _, pr := range []*request{held, plain} {
-		f.must(plane.Client.Delete(t.Context(), pr))
+		f.Must(plane.Client.Delete(t.Context(), pr))
 		f.awaitPods(pr, 0)
 	}
-	f.must(plane.Client.Patch(t.Context(), held, client.RawPatch(client.Merge.Type(), []byte(`{"metadata": {"finalizers": null}}`))))
+	f.Must(plane.Client.Patch(t.Context(), held, client.RawPatch(client.Merge.Type(), []byte(`{"metadata": {"finalizers": null}}`))))
 
 	stop()
-	f.must(plane.Client.Delete(t.Context(), whileDown))
-	f.must(plane.Client.Delete(t.Context(), reused))
+	f.Must(plane.Client.Delete(t.Context(), whileDown))
+	f.Must(plane.Client.Delete(t.Context(), reused))
 	successor := f.addRequest("reused", "small", 1)
 	stranger := &corev1.Pod{}
 	f.parse(`{metadata: {name: stranger, namespace: `+f.options.Namespace+`}, spec: {containers: [{name: main, image: app}]}}`, stranger)
-	f.create(stranger)
+	f.Create(stranger)
 	f.start()
 	f.awaitPods(whileDown, 0)
 	f.awaitPods(reused, 0)
 	f.await(successor, "Provisioned=True")
-	f.must(plane.Client.Get(t.Context(), client.ObjectKeyFromObject(stranger), stranger))
+	f.Must(plane.Client.Get(t.Context(), client.ObjectKeyFromObject(stranger), stranger))
 }

@@ -26,8 +26,8 @@ spec:
 	f.parse(`
 metadata: {name: data, namespace: `+f.name+`}
 spec: {volumeName: `+f.name+`, accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}`, &claim)
-	f.create(&volume)
-	f.create(&claim)
+	f.Create(&volume)
+	f.Create(&claim)
 	f.patchStatus(&claim, `{"phase": "Bound"}`)
 	f.addTemplate("worker", `
 containers: [{name: main, image: train, resources: {limits: {nvidia.com/gpu: 1}}}]
@@ -64,7 +64,7 @@ func deadlock(f *fixture) (older, younger *request) {
 		pod := f.pods(pr)[0]
 		binding := &corev1.Binding{Target: corev1.ObjectReference{Name: f.node(node).Name}}
 		binding.Name = pod.Name
-		f.must(plane.Client.SubResource("binding").Create(f.Context(), &pod, binding))
+		f.Must(plane.Client.SubResource("binding").Create(f.Context(), &pod, binding))
 	}
 	f.addNodes("a", "1", "2")
 	return older, younger
@@ -114,7 +114,7 @@ func TestOnlyRivalsGiveWay(t *testing.T) {
 	f.await(elsewhere, "Provisioned=False Unschedulable: 1 of 2")
 	fits := f.addRequest("c-fits", "cpu-in-a", 1)
 	f.await(fits, "Provisioned=True")
-	f.must(plane.Client.Delete(t.Context(), fits))
+	f.Must(plane.Client.Delete(t.Context(), fits))
 	f.awaitPods(fits, 0)
 
 	rival := f.addRequest("d-rival", "cpu-in-a", 2)
@@ -125,7 +125,7 @@ func TestOnlyRivalsGiveWay(t *testing.T) {
 	}
 	f.clock.Step(5 * time.Minute)
 	f.await(impatient, "Failed=True TimedOut", "an older request")
-	f.must(plane.Client.Delete(t.Context(), older))
+	f.Must(plane.Client.Delete(t.Context(), older))
 	f.await(rival, "Provisioned=False Unschedulable: 1 of 2")
 }
 
@@ -136,6 +136,6 @@ func TestMorePodsThanOnePassWrites(t *testing.T) {
 	f.addTemplate("small", `containers: [{name: main, image: app}]`)
 	pr := f.addRequest("train", "small", 510)
 	f.await(pr, "Provisioned=True")
-	f.must(plane.Client.Delete(t.Context(), pr))
+	f.Must(plane.Client.Delete(t.Context(), pr))
 	f.awaitPods(pr, 0)
 }

@@ -18,8 +18,8 @@ import (
 func TestLeavesForeignObjectsAlone(t *testing.T) {
 	f := newFixture(t)
 	preempting := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: f.options.PriorityClass}, Value: 1000}
-	f.create(preempting)
-	f.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+	f.Create(preempting)
+	f.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name:   f.options.Namespace,
 		Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 	}})
@@ -32,7 +32,7 @@ func TestLeavesForeignObjectsAlone(t *testing.T) {
 		t.Errorf("made %d writes to other things than a status", all-status)
 	}
 
-	f.must(plane.Client.Delete(t.Context(), preempting))
+	f.Must(plane.Client.Delete(t.Context(), preempting))
 	f.await(pr, "Provisioned=True")
 	f.addTemplate("port", `containers: [{name: main, image: app, ports: [{containerPort: 80, hostPort: 80}]}]`)
 	f.await(f.addRequest("port", "port", 1), "Provisioned=False CreateFailed", "violates PodSecurity")
@@ -41,9 +41,9 @@ func TestLeavesForeignObjectsAlone(t *testing.T) {
 func TestStartsWhenTheCRDAppears(t *testing.T) {
 	f := newFixture(t)
 	var crd apiextensionsv1.CustomResourceDefinition
-	f.must(plane.Client.Get(t.Context(), client.ObjectKey{Name: "provisioningrequests.autoscaling.x-k8s.io"}, &crd))
+	f.Must(plane.Client.Get(t.Context(), client.ObjectKey{Name: "provisioningrequests.autoscaling.x-k8s.io"}, &crd))
 	api, err := discovery.NewDiscoveryClientForConfig(plane.Config)
-	f.must(err)
+	f.Must(err)
 	awaitServed := func(want bool) {
 		t.Helper()
 		controlplane.Eventually(t, func() error {
@@ -54,11 +54,11 @@ func TestStartsWhenTheCRDAppears(t *testing.T) {
 			return nil
 		})
 	}
-	f.must(plane.Client.Delete(t.Context(), &crd))
+	f.Must(plane.Client.Delete(t.Context(), &crd))
 	awaitServed(false)
 	f.start()
 	f.awaitUngatedWithWarning(f.addPod("stray", wholeNode, consuming("train")), "NoReservation", "does not exist")
-	f.must(plane.Client.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(f.name)))
+	f.Must(plane.Client.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(f.name)))
 
 	f.addNodes("a", "1")
 	f.addTemplate("worker", wholeNode)
