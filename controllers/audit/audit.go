@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -21,8 +23,8 @@ import (
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
-// tick is how soon a new or changed policy is audited.
-const tick = 2 * time.Second
+// pollInterval is how soon a new or changed policy is audited.
+const pollInterval = 2 * time.Second
 
 // Options configures the audit.
 type Options struct {
@@ -42,21 +44,29 @@ func Setup(mgr manager.Manager, o Options) error {
 		return err
 	}
 	registerMetrics()
-	a := &auditor{Options: o, client: mgr.GetClient(), live: live}
+	a := &auditor{Options: o, client: mgr.GetClient(), live: live, clock: clock.RealClock{}}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			if err := a.auditWhatIsDue(ctx); err != nil && ctx.Err() == nil {
 				mgr.GetLogger().WithName("audit").Error(err, "Could not finish an audit")
 			}
-		}, min(tick, o.Interval))
+		}, min(pollInterval, o.Interval))
 		return nil
 	}))
+}
+
+// liveView reads the cluster with no cache.
+type liveView interface {
+	view.View
+	Client() client.Client
+	Discovery() discovery.DiscoveryInterface
 }
 
 type auditor struct {
 	Options
 	client client.Client
-	live   *view.Live
+	live   liveView
+	clock  clock.PassiveClock
 
 	// lastRound is when all policies were last audited, and audited has the generations since.
 	lastRound time.Time
@@ -74,8 +84,8 @@ func (a *auditor) auditWhatIsDue(ctx context.Context) error {
 		return fmt.Errorf("listing Policies: %w", err)
 	}
 	keepMetricsOf(list.Items)
-	if time.Since(a.lastRound) >= a.Interval {
-		a.lastRound, a.audited = time.Now(), map[version]bool{}
+	if a.clock.Since(a.lastRound) >= a.Interval {
+		a.lastRound, a.audited = a.clock.Now(), map[version]bool{}
 	}
 	if !slices.ContainsFunc(list.Items, a.isDue) {
 		return nil
@@ -87,7 +97,7 @@ func (a *auditor) isDue(source v1alpha1.Policy) bool {
 	return !a.audited[version{source.UID, source.Generation}]
 }
 
-// traced gives a step the span of a reconcile. A round, which is of many policies, has no name.
+// traced runs step in the span of a reconcile. policyName is empty for a round over many policies.
 func traced(ctx context.Context, policyName string, step func(context.Context) error) error {
 	_, err := telemetry.Reconciler("audit", &v1alpha1.Policy{}, reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 		return reconcile.Result{}, step(ctx)
@@ -97,31 +107,33 @@ func traced(ctx context.Context, policyName string, step func(context.Context) e
 
 func (a *auditor) audit(ctx context.Context, sources []v1alpha1.Policy) error {
 	telemetry.RecordAction(ctx, "audit")
-	// Policies are compiled for the audit and then dropped, since audits are far apart.
+	// Policies are compiled for the audit and then dropped, since audits are far apart. One that is
+	// not due is still needed if it mutates the pods of templates.
 	var all, due []*policy.Policy
-	tallies := map[*policy.Policy]*tally{}
+	summaries := map[*policy.Policy]*summary{}
 	for i, source := range sources {
 		if a.isDue(source) || len(source.Spec.Defaults)+len(source.Spec.Mutations) > 0 {
 			all = append(all, policy.Compile(&sources[i]))
 		}
 		if a.isDue(source) {
 			p := all[len(all)-1]
-			due, tallies[p] = append(due, p), &tally{source: &sources[i]}
+			due, summaries[p] = append(due, p), &summary{source: &sources[i]}
 		}
 	}
-	if err := a.walk(ctx, policy.NewSet(all...), due, tallies); err != nil {
+	if err := a.walk(ctx, policy.NewSet(all...), due, summaries); err != nil {
 		return err
 	}
 	var errs []error
 	for _, p := range due {
-		err := traced(ctx, p.Name, func(ctx context.Context) error { return tallies[p].publish(ctx, a.client) })
-		a.audited[version{p.UID, p.Generation}], errs = err == nil, append(errs, err)
+		err := traced(ctx, p.Name, func(ctx context.Context) error { return summaries[p].publish(ctx, a.client, a.clock.Now()) })
+		a.audited[version{p.UID, p.Generation}] = err == nil
+		errs = append(errs, err)
 	}
 	lastAudit.SetToCurrentTime()
 	return errors.Join(errs...)
 }
 
-func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Policy, tallies map[*policy.Policy]*tally) error {
+func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Policy, summaries map[*policy.Policy]*summary) error {
 	return (&audit.Auditor{
 		Reviewer: &review.Reviewer{
 			Settings: a.Settings,
@@ -131,12 +143,12 @@ func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Polic
 		Client: a.live.Client(), Discovery: a.live.Discovery(), Policies: due,
 		Judged: func(request policy.Request, verdict review.Verdict) {
 			for _, p := range verdict.Matched {
-				tallies[p].add(&request, &verdict)
+				summaries[p].add(&request, &verdict)
 			}
 		},
 		Missed: func(policies []*policy.Policy, err error) {
 			for _, p := range policies {
-				tallies[p].miss(err)
+				summaries[p].markIncomplete(err)
 			}
 		},
 	}).Run(ctx)

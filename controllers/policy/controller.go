@@ -44,11 +44,7 @@ type Options struct {
 
 // Setup adds the controller to mgr.
 func Setup(mgr manager.Manager, o Options) error {
-	r := &reconciler{
-		Options:      o,
-		client:       mgr.GetClient(),
-		probeBackoff: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, time.Second),
-	}
+	r := newReconciler(mgr.GetClient(), o)
 	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Policy{}).
 		WatchesRawSource(source.Channel(o.SwitchingOff, handler.EnqueueRequestsFromMapFunc(r.allPolicies))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
@@ -61,6 +57,11 @@ type reconciler struct {
 	// probeBackoff spaces out the probes of a policy that is not registered yet. Unlike a
 	// flowcontrol.Backoff, it also counts them.
 	probeBackoff workqueue.TypedRateLimiter[reconcile.Request]
+}
+
+func newReconciler(c client.Client, o Options) *reconciler {
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, time.Second)
+	return &reconciler{Options: o, client: c, probeBackoff: backoff}
 }
 
 func (r *reconciler) allPolicies(ctx context.Context, _ client.Object) (requests []reconcile.Request) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,13 +22,13 @@ const (
 	maxText    = 512
 )
 
-// tally sums up one policy's audit.
-type tally struct {
+// summary collects the result of one policy's audit.
+type summary struct {
 	source *v1alpha1.Policy
 	result v1alpha1.PolicyAudit
 }
 
-func (t *tally) add(request *policy.Request, verdict *review.Verdict) {
+func (t *summary) add(request *policy.Request, verdict *review.Verdict) {
 	t.result.Checked++
 	name := t.source.Name
 	if slices.ContainsFunc(verdict.Failures, func(f review.Failure) bool { return f.Policy.Name == name }) || slices.Contains(verdict.Unjudged, name) {
@@ -37,7 +38,8 @@ func (t *tally) add(request *policy.Request, verdict *review.Verdict) {
 	if i < 0 {
 		return
 	}
-	if t.result.Violations++; len(t.result.Samples) == maxSamples {
+	t.result.Violations++
+	if len(t.result.Samples) == maxSamples {
 		return
 	}
 	object, violation := unstructured.Unstructured{Object: request.Object}, verdict.Violations[i]
@@ -51,22 +53,23 @@ func (t *tally) add(request *policy.Request, verdict *review.Verdict) {
 	t.result.Samples = append(t.result.Samples, sample)
 }
 
-func (t *tally) miss(err error) {
+func (t *summary) markIncomplete(err error) {
 	if t.result.Incomplete == "" {
 		t.result.Incomplete = clip.To(maxText, err.Error())
 	}
 }
 
 // publish writes the status only if the result differs from the one that it has.
-func (t *tally) publish(ctx context.Context, c client.Client) error {
+func (t *summary) publish(ctx context.Context, c client.Client, now time.Time) error {
 	exportMetrics(t.source.Name, &t.result)
 	t.result.Generation = t.source.Generation
 	if before := t.source.Status.Audit; before != nil {
-		if t.result.Since = before.Since; equality.Semantic.DeepEqual(before, &t.result) {
+		t.result.Since = before.Since
+		if equality.Semantic.DeepEqual(before, &t.result) {
 			return nil
 		}
 	}
-	t.result.Since = metav1.Now()
+	t.result.Since = metav1.NewTime(now)
 
 	updated := t.source.DeepCopy()
 	updated.Status.Audit = &t.result

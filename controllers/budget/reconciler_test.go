@@ -1,0 +1,171 @@
+package budget
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/kube/condition"
+)
+
+func TestUsage(t *testing.T) {
+	const within = "False WithinLimits: usage is within every limit"
+	for count, want := range map[int][]string{
+		0: {"cpu 0/8, usher.dev/proxies 0/2", within},
+		2: {"cpu 0/8, usher.dev/proxies 2/2", within},
+		3: {"cpu 0/8, usher.dev/proxies 3/2", "True AboveLimit: usage is above the limit, with 3 of 2 usher.dev/proxies; nothing is evicted"},
+	} {
+		t.Run(fmt.Sprint(count, " proxies"), func(t *testing.T) {
+			h := newHarness(t)
+			h.addProxy(h.addNamespace("other", "b").Name, "not-selected")
+			for n := range count {
+				h.addProxy("team", fmt.Sprint("proxy-", n))
+			}
+			h.listAll()
+			h.reconcile()
+			status := h.budget().Status
+			over := condition.Get(status.Conditions, v1alpha1.ConditionOverLimit)
+			if diff := cmp.Diff(want, []string{status.Summary, fmt.Sprintf("%s %s: %s", over.Status, over.Reason, over.Message)}); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+
+			h.must(h.store(proxies).Add(h.addProxy("other", "nor-this")))
+			if requeue := h.reconcile(); requeue != 0 || h.writes != 1 {
+				t.Errorf("a settled budget has had %d writes, and its next pass is in %s", h.writes, requeue)
+			}
+		})
+	}
+}
+
+func TestReady(t *testing.T) {
+	const enforced, registering = v1alpha1.ReasonEnforced, v1alpha1.ReasonRegistering
+	edit := func(change func(*v1alpha1.BudgetSpec)) func(*harness) {
+		return func(h *harness) {
+			b := h.budget()
+			b.Generation++
+			change(&b.Spec)
+			h.must(h.stored.Update(h.Context(), b))
+		}
+	}
+	unchanged, newGeneration := func(*harness) {}, edit(func(*v1alpha1.BudgetSpec) {})
+	type outcome struct {
+		Status  metav1.ConditionStatus
+		Reason  string
+		Requeue time.Duration
+	}
+	// Each case starts from a budget that is enforced.
+	for name, c := range map[string]struct {
+		change func(*harness)
+		answer string
+		want   outcome
+	}{
+		"the same generation is not probed": {unchanged, registering, outcome{"True", enforced, 0}},
+		"a new generation is enforced":      {newGeneration, enforced, outcome{"True", enforced, 0}},
+		"a new generation is registering":   {newGeneration, registering, outcome{"False", registering, batchPeriod}},
+		"the webhooks are switched off":     {func(h *harness) { h.switchedOff = true }, registering, outcome{"False", registering, expiryInterval}},
+		"the selector is invalid": {
+			edit(func(spec *v1alpha1.BudgetSpec) { spec.NamespaceSelector.MatchLabels["not a key"] = "a" }), enforced, outcome{"False", v1alpha1.ReasonInvalid, 0},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newCountedHarness(t)
+			c.change(h)
+			h.readiness = c.answer
+			requeue, b := h.reconcile(), h.budget()
+			ready := condition.Get(b.Status.Conditions, v1alpha1.ConditionReady)
+			if diff := cmp.Diff(c.want, outcome{ready.Status, ready.Reason, requeue}); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+			if ready.ObservedGeneration != b.Generation || b.Status.ObservedGeneration != b.Generation {
+				t.Errorf("the status is not of generation %d: %+v", b.Generation, b.Status)
+			}
+		})
+	}
+}
+
+func TestNothingIsWrittenFromAViewThatIsBehind(t *testing.T) {
+	// Each case stores one Proxy that the budget selects and the view lacks.
+	for name, arrange := range map[string]func(*testing.T) *harness{
+		"a resource is not listed yet": func(t *testing.T) *harness {
+			h := newCountedHarness(t)
+			h.addProxy("team", "a")
+			h.restart()
+			for resource := range watched {
+				if resource != proxies {
+					h.list(resource)
+				}
+			}
+			return h
+		},
+		"at the first count": func(t *testing.T) *harness {
+			h := newHarness(t)
+			h.listAll()
+			h.addProxy("team", "a")
+			return h
+		},
+		"when a namespace joins": func(t *testing.T) *harness {
+			h := newCountedHarness(t)
+			h.addProxy("joined", "a")
+			h.must(h.store(budget.Namespaces).Add(h.addNamespace("joined", "a")))
+			return h
+		},
+		"when the last leader had counted more": func(t *testing.T) *harness {
+			h := newCountedHarness(t)
+			h.must(h.store(proxies).Add(h.addProxy("team", "a")))
+			h.reconcile()
+			h.restart()
+			for resource := range watched {
+				if resource != proxies {
+					h.list(resource)
+				}
+			}
+			h.must(h.store(proxies).Replace(nil, "1"))
+			return h
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// The bubble's clock ends the wait for the view at once.
+			synctest.Test(t, func(t *testing.T) {
+				h := arrange(t)
+				h.writes = 0
+				if requeue := h.reconcile(); requeue != batchPeriod || h.writes != 0 {
+					t.Errorf("there were %d writes, and the next pass is in %s", h.writes, requeue)
+				}
+				h.list(proxies)
+				h.wantSummary("cpu 0/8, usher.dev/proxies 1/2")
+			})
+		})
+	}
+}
+
+func TestADeletedBudgetLosesItsSeries(t *testing.T) {
+	h := newCountedHarness(t)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{})
+	wantSeries := func(want ...string) {
+		t.Helper()
+		h.reconcile()
+		families, err := registry.Gather()
+		h.must(err)
+		var got []string
+		for _, family := range families {
+			for _, m := range family.GetMetric() {
+				got = append(got, fmt.Sprintf("%s %s %v", family.GetName(), m.GetLabel()[1].GetValue(), m.GetGauge().GetValue()))
+			}
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	}
+	h.must(h.store(proxies).Add(h.addProxy("team", "a")))
+	wantSeries("usher_budget_limit cpu 8", "usher_budget_limit usher.dev/proxies 2", "usher_budget_used cpu 0", "usher_budget_used usher.dev/proxies 1")
+	h.must(h.stored.Delete(t.Context(), h.budget()))
+	wantSeries()
+}
