@@ -54,8 +54,7 @@ func (c *ControlPlane) connect() (err error) {
 	return err
 }
 
-func (c *ControlPlane) installCRDs(ctx context.Context) error {
-	dir := filepath.Join(Root(), "config", "crd")
+func (c *ControlPlane) installCRDs(ctx context.Context, dir string) error {
 	crds, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{
 		Paths:              []string{dir, filepath.Join(dir, "upstream")},
 		ErrorIfPathMissing: true,

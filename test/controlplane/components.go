@@ -23,14 +23,14 @@ const (
 	startTimeout = 3 * time.Minute
 )
 
-func (c *ControlPlane) startEtcd(ctx context.Context) (string, error) {
+func (c *ControlPlane) startEtcd(ctx context.Context) error {
 	clientAddress, err := freeAddress()
 	if err != nil {
-		return "", err
+		return err
 	}
 	peerAddress, err := freeAddress()
 	if err != nil {
-		return "", err
+		return err
 	}
 	clientURL, peerURL := "http://"+clientAddress, "http://"+peerAddress
 	err = c.run("etcd", map[string]string{
@@ -43,9 +43,10 @@ func (c *ControlPlane) startEtcd(ctx context.Context) (string, error) {
 		"unsafe-no-fsync":             "true",
 	})
 	if err != nil {
-		return "", err
+		return err
 	}
-	return clientURL, c.await(ctx, "etcd", func(ctx context.Context) error {
+	c.EtcdURL = clientURL
+	return c.await(ctx, "etcd", func(ctx context.Context) error {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", clientAddress)
 		if err != nil {
 			return err
@@ -54,7 +55,7 @@ func (c *ControlPlane) startEtcd(ctx context.Context) (string, error) {
 	})
 }
 
-func (c *ControlPlane) startAPIServer(ctx context.Context, etcdURL string, o Options) error {
+func (c *ControlPlane) startAPIServer(ctx context.Context, o Options) error {
 	port, err := FreePort()
 	if err != nil {
 		return err
@@ -66,7 +67,7 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, etcdURL string, o Opt
 	if err := c.connect(); err != nil {
 		return fmt.Errorf("making the administrator's client: %w", err)
 	}
-	if err := c.run("kube-apiserver", c.apiServerFlags(etcdURL, port, o)); err != nil {
+	if err := c.run("kube-apiserver", c.apiServerFlags(port, o)); err != nil {
 		return err
 	}
 	return c.awaitAPIServer(ctx)
@@ -103,14 +104,14 @@ func (c *ControlPlane) awaitAPIServer(ctx context.Context) error {
 	})
 }
 
-func (c *ControlPlane) apiServerFlags(etcdURL string, port int, o Options) map[string]string {
+func (c *ControlPlane) apiServerFlags(port int, o Options) map[string]string {
 	// Nothing would remove the not-ready taint, or create service accounts.
 	disabled := "TaintNodesByCondition"
 	if !o.ControllerManager {
 		disabled += ",ServiceAccount"
 	}
 	flags := map[string]string{
-		"etcd-servers":                     etcdURL,
+		"etcd-servers":                     c.EtcdURL,
 		"bind-address":                     loopback,
 		"advertise-address":                loopback,
 		"secure-port":                      strconv.Itoa(port),

@@ -9,6 +9,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,10 @@ type Options struct {
 	ControllerManager bool
 	// NoCRDs leaves out the CRDs under config/crd.
 	NoCRDs bool
+	// CRDs is a folder to install in place of config/crd.
+	CRDs string
+	// FillEtcd runs while etcd is empty, before the API server starts.
+	FillEtcd func(ctx context.Context, url string) error
 	// APIServerFlags adds or replaces flags of the API server, named without dashes.
 	APIServerFlags map[string]string
 	// Dir holds logs, keys and data. Start discards the data of an earlier run.
@@ -48,6 +53,8 @@ type ControlPlane struct {
 	Scheme *runtime.Scheme
 	// Kubeconfig is the path of an administrator's kubeconfig.
 	Kubeconfig string
+	// EtcdURL is where etcd serves its clients.
+	EtcdURL string
 
 	dir       string
 	temporary bool
@@ -86,15 +93,19 @@ func (c *ControlPlane) prepareDir(dir string) (err error) {
 }
 
 func (c *ControlPlane) start(ctx context.Context, o Options) error {
-	etcdURL, err := c.startEtcd(ctx)
-	if err != nil {
+	if err := c.startEtcd(ctx); err != nil {
 		return err
 	}
-	if err := c.startAPIServer(ctx, etcdURL, o); err != nil {
+	if o.FillEtcd != nil {
+		if err := o.FillEtcd(ctx, c.EtcdURL); err != nil {
+			return fmt.Errorf("filling etcd: %w", err)
+		}
+	}
+	if err := c.startAPIServer(ctx, o); err != nil {
 		return err
 	}
 	if !o.NoCRDs {
-		if err := c.installCRDs(ctx); err != nil {
+		if err := c.installCRDs(ctx, cmp.Or(o.CRDs, filepath.Join(Root(), "config", "crd"))); err != nil {
 			return err
 		}
 	}
