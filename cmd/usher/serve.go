@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -46,6 +47,9 @@ const (
 	certificateSecret = "usher-webhook-tls"
 	leaderLease       = "usher-controllers"
 )
+
+// budgetClock is set only in a build for tests.
+var budgetClock clock.PassiveClock
 
 func newServeCommand() *cobra.Command {
 	var flags serveFlags
@@ -228,7 +232,8 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 			Readiness: registrar.PolicyReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
 		budgetcontroller.Setup(mgr, budgetcontroller.Options{
-			Pods: pods, Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
+			Pods: pods, Clock: budgetClock,
+			Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
 		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, Settings: o.Settings}),
 	)

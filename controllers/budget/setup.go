@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ const batchPeriod = 100 * time.Millisecond
 type Options struct {
 	// Pods is subscribed to once a Budget exists.
 	Pods *trimcache.Cache[corev1.Pod]
+	// Clock times the pending charges. The default is the real one.
+	Clock clock.PassiveClock
 	// Readiness says whether the webhooks that guard a budget are registered, with the reason and
 	// message for its Ready condition.
 	Readiness func(context.Context, *v1alpha1.Budget) (reason, message string)
@@ -55,7 +58,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		return fmt.Errorf("creating a client: %w", err)
 	}
 	registerMetrics()
-	r := &reconciler{Options: o, client: direct, view: newView(direct, o.Pods, clock.RealClock{})}
+	r := &reconciler{Options: o, client: direct, view: newView(direct, o.Pods, cmp.Or[clock.PassiveClock](o.Clock, clock.RealClock{}))}
 	budgets := &selectors{byName: map[string]labels.Selector{}}
 
 	return errors.Join(mgr.Add(r.view), builder.ControllerManagedBy(mgr).Named("budget").

@@ -50,10 +50,10 @@ func BenchmarkHotBudget(b *testing.B) {
 		b.Run(fmt.Sprint("replicas=", replicas), func(b *testing.B) {
 			options := harness.FleetOptions{Replicas: replicas, Plain: true}
 			free := newTeam(b, harness.NewFleet(b, options))
-			hot, ledger := budgeted(b, harness.NewFleet(b, options), noLimit)
+			hot, stored := budgeted(b, harness.NewFleet(b, options), noLimit)
 			free.createMany(batchLen)
 			hot.createMany(batchLen)
-			ledger.settlesAt(batchLen)
+			stored.settlesAt(batchLen)
 
 			var without, with time.Duration
 			batches := 0
@@ -63,7 +63,7 @@ func BenchmarkHotBudget(b *testing.B) {
 					for range 2 {
 						with += hot.createMany(batchLen)
 						batches++
-						ledger.settlesAt((batches + 1) * batchLen)
+						stored.settlesAt((batches + 1) * batchLen)
 					}
 					without += free.createMany(batchLen)
 				}
@@ -83,8 +83,8 @@ func BenchmarkLedgerSize(b *testing.B) {
 	var entries, bytes, finalBytes int
 	var took time.Duration
 	for b.Loop() {
-		tm, ledger := budgeted(b, f, noLimit)
-		events, err := f.Client.Watch(b.Context(), &v1alpha1.BudgetList{}, client.MatchingFields{"metadata.name": ledger.name})
+		tm, stored := budgeted(b, f, noLimit)
+		events, err := f.Client.Watch(b.Context(), &v1alpha1.BudgetList{}, client.MatchingFields{"metadata.name": stored.name})
 		tm.must(err)
 		watched := inBackground(func() error {
 			defer events.Stop()
@@ -99,10 +99,10 @@ func BenchmarkLedgerSize(b *testing.B) {
 					return nil
 				}
 			}
-			return fmt.Errorf("the watch on %s ended early", ledger.name)
+			return fmt.Errorf("the watch on %s ended early", stored.name)
 		})
 		took = tm.createMany(objects)
-		ledger.settlesAt(objects)
+		stored.settlesAt(objects)
 		tm.must(<-watched)
 	}
 	b.ReportMetric(0, "ns/op")
@@ -115,13 +115,13 @@ func BenchmarkLedgerSize(b *testing.B) {
 
 // BenchmarkDeleteFreesAShare times from sending a deletion until a full budget has admitted the next request.
 func BenchmarkDeleteFreesAShare(b *testing.B) {
-	tm, ledger := budgeted(b, harness.NewFleet(b, harness.FleetOptions{Replicas: 3, Plain: true}), 1)
+	tm, stored := budgeted(b, harness.NewFleet(b, harness.FleetOptions{Replicas: 3, Plain: true}), 1)
 	holder := request("job-", 1)
 	tm.create(holder)
 	var times []time.Duration
 	for b.Loop() {
 		for range harness.Scaled(b, 100) {
-			ledger.settlesAt(1)
+			stored.settlesAt(1)
 			start := time.Now()
 			tm.delete(holder)
 			holder = request("job-", 1)

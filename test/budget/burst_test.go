@@ -55,7 +55,7 @@ func TestFiveHundredAtOnce(t *testing.T) {
 
 	// With its pending charges turned into dry runs, Usher judges by counted usage alone, as an engine
 	// that sums a cache does.
-	t.Run("without reservations it overshoots", func(t *testing.T) {
+	t.Run("without pending charges it overshoots", func(t *testing.T) {
 		tm, b := budgeted(t, f, limit)
 		b.settlesAt(0)
 		f.API.Intercept(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {

@@ -26,7 +26,7 @@ func (tm *team) check(input string, args ...string) (string, int) {
 }
 
 func TestCheckStartsFromLiveUsage(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	f := sharedFleet(t)
 	tm, b := budgeted(t, f, 12)
 	stored := requestYAML("name: stored", 4)

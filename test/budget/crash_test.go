@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,7 +20,7 @@ import (
 func TestLimitHoldsThroughCrashes(t *testing.T) {
 	t.Parallel()
 	const limit = 40
-	f := harness.NewFleet(t, harness.FleetOptions{Replicas: 3, Controllers: 2, Plain: true, ProxyAPI: true})
+	f := harness.NewFleet(t, harness.FleetOptions{Replicas: 3, Controllers: 2, Plain: true, ProxyAPI: true, Args: []string{"--leader-lease=12s"}})
 	tm, b := budgeted(t, f, limit)
 	b.settlesAt(0)
 
@@ -35,9 +36,10 @@ func TestLimitHoldsThroughCrashes(t *testing.T) {
 	tm.burst(limit, anyName)
 	stored := len(tm.requests())
 	if stored >= limit {
-		t.Fatalf("%d are stored, though the killed replicas' reservations take some of the %d", stored, limit)
+		t.Fatalf("%d are stored, though the killed replicas' pending charges take some of the %d", stored, limit)
 	}
 	// The other process takes over, and the lost writes' shares come back.
+	b.expirePendingCharges(f.Controllers[1-slices.Index(f.Controllers, dead)])
 	b.settlesAt(stored)
 	tm.wantAdmitted(tm.burst(limit, anyName), limit-stored)
 	b.settlesAt(limit)
@@ -45,7 +47,7 @@ func TestLimitHoldsThroughCrashes(t *testing.T) {
 }
 
 // killAtNextWrite returns a function that waits for the kill, and returns the process.
-func killAtNextWrite(b *ledger, part string, processes []*harness.Usher) func() *harness.Usher {
+func killAtNextWrite(b *storedBudget, part string, processes []*harness.Usher) func() *harness.Usher {
 	armed, killed := make(chan struct{}, 1), make(chan *harness.Usher, 1)
 	armed <- struct{}{}
 	b.fleet.API.Intercept(b, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -81,8 +83,8 @@ func killAtNextWrite(b *ledger, part string, processes []*harness.Usher) func() 
 	}
 }
 
+// This moves the shared fleet's clock, so it is not parallel.
 func TestFailedWritesGiveTheirSharesBack(t *testing.T) {
-	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 10)
 	tm.otherWebhook()
 	tm.create(request("taken", 2))
@@ -102,6 +104,7 @@ func TestFailedWritesGiveTheirSharesBack(t *testing.T) {
 	})
 	tm.refused(tm.try(request("next", 8)), "2 are free, with 8 used")
 
+	b.expirePendingCharges(tm.fleet.Usher)
 	b.settlesAt(2)
 	tm.create(request("next", 8))
 }

@@ -37,7 +37,7 @@ func storeBeforeUsher(ctx context.Context, cp *controlplane.ControlPlane) error 
 }
 
 func TestCountsWhatIsOlderThanUsher(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	f := sharedFleet(t)
 	tm := teamIn(t, f, olderThanUsher[0], f.Config)
 	olderThanUsher = olderThanUsher[1:]
@@ -75,7 +75,7 @@ func TestCountsWhatIsOlderThanUsher(t *testing.T) {
 }
 
 func TestNewBudgetCountsRequestsAndProxies(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	f := sharedFleet(t)
 	f.Run(t, "---\n{apiVersion: usher.dev/v1alpha1, kind: ProxyProvider, metadata: {name: local}, spec: {type: Local, default: true}}", "apply", "-f", "-")
 	tm := newTeam(t, f)

@@ -25,13 +25,13 @@ import (
 )
 
 // writtenBy reports whether a request to the API proxy writes the ledger, and comes from a part of Usher.
-func (l *ledger) writtenBy(part string, r *http.Request) bool {
-	return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/budgets/"+l.name+"/status") && strings.HasPrefix(harness.Caller(r), part)
+func (s *storedBudget) writtenBy(part string, r *http.Request) bool {
+	return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/budgets/"+s.name+"/status") && strings.HasPrefix(harness.Caller(r), part)
 }
 
 // freezeReads has the webhooks read an object as it is now until they next write the ledger. A
 // change to it then acts as if it came between a review's first read and its pending charge.
-func (tm *team) freezeReads(b *ledger, resource, name string) {
+func (tm *team) freezeReads(b *storedBudget, resource, name string) {
 	stale := tm.fleet.Run(tm, "", "get", "-n", tm.namespace, resource, name, "-o=json")
 	var thawed atomic.Bool
 	var reads atomic.Int32

@@ -17,7 +17,7 @@ import (
 )
 
 func TestRefusalGivesTheNumbers(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	f := sharedFleet(t)
 	tm, b := budgeted(t, f, 24)
 	neighbour := newTeam(t, f, b)
@@ -35,7 +35,7 @@ func TestRefusalGivesTheNumbers(t *testing.T) {
 }
 
 func TestEveryBudgetMustHaveRoom(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	f := sharedFleet(t)
 	tm, wide := budgeted(t, f, 10)
 	narrow := tm.limit(tm.namespace+"-narrow", gpus(4))
@@ -48,24 +48,24 @@ func TestEveryBudgetMustHaveRoom(t *testing.T) {
 		t.Errorf("a refusal wrote to the other ledger: %+v", after.Status)
 	}
 
-	// In a race a claim can be stored in one ledger before the other refuses it.
+	// In a race a pending charge can be stored in one ledger before the other refuses it.
 	tm.wantAdmitted(tm.burst(18, anyName), 4)
 	stored := map[string]bool{}
 	for _, r := range tm.requests() {
 		stored[r.Name] = true
 	}
-	for _, b := range []*ledger{wide, narrow} {
+	for _, b := range []*storedBudget{wide, narrow} {
 		for _, r := range b.get().Status.PendingCharges {
 			if !stored[r.Name] {
-				t.Errorf("%s was refused, and has a reservation in %s", r.Name, b.name)
+				t.Errorf("%s was refused, and has a pending charge in %s", r.Name, b.name)
 			}
 		}
 		b.settlesAt(4)
 	}
 }
 
-func TestPolicyRefusalReservesNothing(t *testing.T) {
-	takeTurns(t)
+func TestPolicyRefusalChargesNothing(t *testing.T) {
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 4)
 	tm.fleet.Enforce(t, fmt.Sprintf(`
 apiVersion: usher.dev/v1alpha1
@@ -84,7 +84,7 @@ spec:
 }
 
 func TestWarnThenDeny(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 4)
 	b.edit(`{"validationActions": ["Warn"]}`)
 	if tm.create(request("fits", 4)); tm.warnings.take() != "" {
@@ -101,7 +101,7 @@ func TestWarnThenDeny(t *testing.T) {
 }
 
 func TestLoweredLimitEvictsNothing(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 8)
 	job := request("job", 4)
 	tm.create(job, request("other", 2))
@@ -122,7 +122,7 @@ func TestLoweredLimitEvictsNothing(t *testing.T) {
 }
 
 func TestRelabelledNamespaceMovesItsUsage(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	f := sharedFleet(t)
 	tm, from := budgeted(t, f, 8)
 	other, to := budgeted(t, f, 8)
@@ -138,7 +138,7 @@ func TestRelabelledNamespaceMovesItsUsage(t *testing.T) {
 }
 
 func TestDeleteThenApply(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 4)
 	document := `---
 {apiVersion: autoscaling.x-k8s.io/v1, kind: ProvisioningRequest, metadata: {name: job},
@@ -155,7 +155,7 @@ func TestDeleteThenApply(t *testing.T) {
 }
 
 func TestWhenARequestStopsCounting(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 31)
 	owner := &corev1.ConfigMap{ObjectMeta: named("workload")}
 	tm.create(owner)
@@ -180,7 +180,7 @@ func TestWhenARequestStopsCounting(t *testing.T) {
 }
 
 func TestBadBudgetIsRefused(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm := newTeam(t, sharedFleet(t))
 	bad := budgetFor(tm.namespace, corev1.ResourceList{"requests.cpu": resource.MustParse("1"), gpu: resource.MustParse("-1")})
 	tm.refused(tm.try(bad, client.DryRunAll), "2 violations", `write "cpu"`, "is negative")

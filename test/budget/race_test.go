@@ -13,14 +13,14 @@ import (
 )
 
 func TestGeneratedNames(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 7)
 	tm.wantAdmitted(tm.burst(24, anyName), 7)
 	b.settlesAt(7)
 }
 
-func TestDryRunsReserveNothing(t *testing.T) {
-	takeTurns(t)
+func TestDryRunsChargeNothing(t *testing.T) {
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 4)
 	tm.create(request("real", 1))
 	before := b.settlesAt(1)
@@ -38,7 +38,7 @@ func TestDryRunsReserveNothing(t *testing.T) {
 }
 
 func TestTemplateCannotChangeUnderARequestInFlight(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 4)
 	release := tm.otherWebhook()
 	answered := tm.answerTo("job")
@@ -52,7 +52,7 @@ func TestTemplateCannotChangeUnderARequestInFlight(t *testing.T) {
 }
 
 func TestRequestWaitsForATemplateEditInFlight(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 4)
 	release := tm.otherWebhook()
 	stored := template(oneGPU, 0)
@@ -69,8 +69,8 @@ func TestRequestWaitsForATemplateEditInFlight(t *testing.T) {
 	tm.refused(tm.try(request("job", 4)), "32 asked for")
 }
 
-func TestTemplateEditJustBeforeTheReservation(t *testing.T) {
-	takeTurns(t)
+func TestTemplateEditJustBeforeTheCharge(t *testing.T) {
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 4)
 	tm.freezeReads(b, budget.Templates, oneGPU)
 	tm.must(tm.setTemplate(oneGPU, 8))
@@ -84,7 +84,7 @@ func TestTemplateEditJustBeforeTheReservation(t *testing.T) {
 
 // Whichever wins, a stored request is charged for the template that is stored.
 func TestTemplateEditsRaceRequests(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 100)
 	used := 0
 	for i := range 8 {
@@ -111,8 +111,8 @@ func TestTemplateEditsRaceRequests(t *testing.T) {
 	b.settlesAt(used)
 }
 
-func TestRequestDeletedJustBeforeItsPodIsReserved(t *testing.T) {
-	takeTurns(t)
+func TestRequestDeletedJustBeforeItsPodIsCharged(t *testing.T) {
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 4)
 	tm.create(request("job", 4))
 	tm.freezeReads(b, budget.Requests, "job")
@@ -128,7 +128,7 @@ func TestRequestDeletedJustBeforeItsPodIsReserved(t *testing.T) {
 }
 
 func TestPodInFlightKeepsTheShareOfItsDeletedRequest(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 4)
 	release := tm.otherWebhook()
 	tm.create(request("job", 4))
@@ -138,7 +138,7 @@ func TestPodInFlightKeepsTheShareOfItsDeletedRequest(t *testing.T) {
 
 	tm.delete(request("job", 4))
 	b.await("drop the request", func(b *v1alpha1.Budget) bool {
-		return new(b.Status.Used[gpu]).IsZero() && reserved(b, budget.Requests) == 0
+		return new(b.Status.Used[gpu]).IsZero() && pendingCharges(b, budget.Requests) == 0
 	})
 	tm.refused(tm.try(request("next", 2)), "1 are free")
 	release()

@@ -63,5 +63,5 @@ func TestNewBudgetWaitsToCount(t *testing.T) {
 	tm.create(budgetFor(tm.namespace, gpus(8)))
 	tm.refused(tm.try(request("later", 6)), "not counted yet")
 	release()
-	awaitLedger(t, f, tm.namespace).settlesAt(6)
+	awaitBudget(t, f, tm.namespace).settlesAt(6)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestColumnsAndMetrics(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	f := sharedFleet(t)
 	tm, b := budgeted(t, f, 8)
 	tm.create(request("job", 3))
@@ -51,7 +51,7 @@ func TestColumnsAndMetrics(t *testing.T) {
 }
 
 func TestSettledBudgetIsNotWritten(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	f := sharedFleet(t)
 	tm, b := budgeted(t, f, 8)
 	job := request("job", 3)

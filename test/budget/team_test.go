@@ -28,7 +28,7 @@ type team struct {
 }
 
 // newTeam makes a namespace with the template oneGPU, which the budgets select.
-func newTeam(t testing.TB, f *harness.Fleet, budgets ...*ledger) *team {
+func newTeam(t testing.TB, f *harness.Fleet, budgets ...*storedBudget) *team {
 	t.Helper()
 	var labels []string
 	for _, b := range budgets {
@@ -53,17 +53,17 @@ func teamIn(t testing.TB, f *harness.Fleet, namespace string, config *rest.Confi
 }
 
 // budgeted makes a team with a budget of GPUs to itself.
-func budgeted(t testing.TB, f *harness.Fleet, limit int) (*team, *ledger) {
+func budgeted(t testing.TB, f *harness.Fleet, limit int) (*team, *storedBudget) {
 	t.Helper()
 	tm := newTeam(t, f)
 	return tm, tm.limit(tm.namespace, gpus(limit))
 }
 
 // limit puts the namespace under a new budget.
-func (tm *team) limit(name string, limits corev1.ResourceList) *ledger {
+func (tm *team) limit(name string, limits corev1.ResourceList) *storedBudget {
 	tm.Helper()
 	tm.label(name, "yes")
-	return newLedger(tm.TB, tm.fleet, budgetFor(name, limits))
+	return createBudget(tm.TB, tm.fleet, budgetFor(name, limits))
 }
 
 // asTenant is the team as a user who may edit workloads in the namespace, and nothing else.

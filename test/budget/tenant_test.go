@@ -15,7 +15,7 @@ import (
 )
 
 func TestTenantCannotChangeATemplateInUse(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	admin, b := budgeted(t, sharedFleet(t), 4)
 	tm := admin.asTenant()
 	tm.create(request("job", 4))
@@ -36,7 +36,7 @@ func TestTenantCannotChangeATemplateInUse(t *testing.T) {
 }
 
 func TestTenantCannotWriteTheRecord(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	admin, b := budgeted(t, sharedFleet(t), 4)
 	tm := admin.asTenant()
 	const forged = `{"resources":{"nvidia.com/gpu":"0"},"templates":{}}`
@@ -75,7 +75,7 @@ func TestTenantCannotWriteTheRecord(t *testing.T) {
 }
 
 func TestPodsOfADeletedRequestAreCharged(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	admin, b := budgeted(t, sharedFleet(t), 8)
 	tm := admin.asTenant()
 	first, second := consumer("first", "job", 3), consumer("second", "job", 3)
@@ -106,7 +106,7 @@ func TestPodsOfADeletedRequestAreCharged(t *testing.T) {
 }
 
 func TestPodWithoutARequestPaysItself(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	admin := newTeam(t, sharedFleet(t))
 	limits := gpus(4)
 	limits[corev1.ResourceCPU] = resource.MustParse("2")
@@ -136,7 +136,7 @@ func TestPodWithoutARequestPaysItself(t *testing.T) {
 }
 
 func TestDRAClaimIsNotCountedAsZero(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm := newTeam(t, sharedFleet(t))
 	b := tm.limit(tm.namespace, corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4")})
 	claims := []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimTemplateName: new("gpu")}}

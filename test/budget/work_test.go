@@ -34,7 +34,7 @@ func (tm *team) work(name string, sizes ...int) *v1alpha1.Work {
 }
 
 func TestWorksShareABudgetWithRequests(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 10)
 	tm.unusedMember()
 	w := tm.work("far", 4, 2)
@@ -59,7 +59,7 @@ func TestWorksShareABudgetWithRequests(t *testing.T) {
 }
 
 func TestConcurrentWorksKeepTheLimit(t *testing.T) {
-	takeTurns(t)
+	t.Parallel()
 	tm, b := budgeted(t, sharedFleet(t), 7)
 	tm.unusedMember()
 	tm.wantAdmitted(tm.burst(12, func(int) client.Object { return tm.work("work-", 1, 1) }), 3)

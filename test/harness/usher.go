@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -85,8 +86,7 @@ func Launch(ctx context.Context, cp *controlplane.ControlPlane, o Options) (u *U
 			"--webhook-address", u.WebhookAddress, "--webhook-url", "https://" + u.WebhookAddress,
 			"--health-address", u.HealthAddress, "--metrics-address", u.MetricsAddress,
 		}, o.Args...),
-		// A data race ends the process, and so fails the test that met it.
-		Env: []string{"GORACE=halt_on_error=1"},
+		Env: []string{raceOptions},
 		Log: filepath.Join(o.Dir, "usher-"+port+".log"),
 	}
 	u.Process, err = controlplane.StartProcess(u.command)
@@ -100,6 +100,10 @@ func (u *Usher) Restart(ctx context.Context) (err error) {
 	}
 	return u.WaitReady(ctx)
 }
+
+// StepClock lets budget.LandingTime pass for the budget controller, which then expires the pending
+// charges that it has seen. No write under any budget may be in flight.
+func (u *Usher) StepClock() error { return u.Signal(syscall.SIGUSR1) }
 
 // WaitReady waits for the readiness check to pass.
 func (u *Usher) WaitReady(ctx context.Context) error {
