@@ -16,8 +16,6 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/view"
 )
 
-// Evaluation is mostly tested through its only caller, package review.
-
 func policyFor(name string, resources ...string) *v1alpha1.Policy {
 	p := &v1alpha1.Policy{}
 	p.Name = name
