@@ -22,7 +22,7 @@ func TestCompileReportsEveryError(t *testing.T) {
 		spec string
 		want []string
 	}{
-		"none": {`{variables: [{name: v, expression: "[{'a': quantity('1')}]"}], validations: [{expression: "variables.v[0].a.sign() > 0"}]}`, nil},
+		"none": {`{variables: [{name: v, expression: "[{'a': quantity('1')}]"}], validations: [{expression: "variables.v[0].a.isInteger()"}]}`, nil},
 		"selectors": {
 			`{matchConstraints: {namespaceSelector: {matchExpressions: [{key: k, operator: Near}]}}, paramRef: {selector: {matchExpressions: [{key: k, operator: Near}]}}}`,
 			[]string{"spec.matchConstraints.namespaceSelector: " + near, "spec.paramRef.selector: " + near},

@@ -11,7 +11,7 @@ import (
 
 func TestPoliciesOnPodsJudgeTheirSubresources(t *testing.T) {
 	const rule = `validations: [{name: r, expression: "false", fieldPath: spec.containers,
-		messageExpression: "[request.operation, request.?subResource.orValue('-'), object.spec.?nodeName.orValue('-')].join(' ')"}]`
+		messageExpression: "[request.operation, request.?subResource.orValue('-'), string(object.spec.?nodeName.orValue('-'))].join(' ')"}]`
 	pod := func(cpu string) string {
 		return "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {nodeName: node, containers: [{name: a, resources: {requests: {cpu: " + cpu + "}}}]}}"
 	}

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -66,7 +68,7 @@ func writeOf(name string) Write {
 	return Write{Commit: true, PendingCharge: pendingChargeOf(Requests, name, name, 1)}
 }
 
-func TestClaimsThatArriveDuringARoundShareTheNext(t *testing.T) {
+func TestWritesThatArriveDuringARoundShareTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := make(chan struct{})
 		server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}, beforeWrite: func(*v1alpha1.Budget) error { <-slow; return nil }}
@@ -88,21 +90,24 @@ func TestClaimsThatArriveDuringARoundShareTheNext(t *testing.T) {
 }
 
 func TestRefusalAfterAConflictLeavesNothingInAnotherBudget(t *testing.T) {
-	server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10), budgetOf("b", 10)}}
-	server.beforeWrite = func(b *v1alpha1.Budget) error {
-		if b.Name == "a" {
-			return nil
+	synctest.Test(t, func(t *testing.T) {
+		server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10), budgetOf("b", 10)}}
+		server.beforeWrite = func(b *v1alpha1.Budget) error {
+			if b.Name == "a" {
+				return nil
+			}
+			server.budgets[1].Status.Used = gpus(10)
+			return apierrors.NewConflict(schema.GroupResource{}, b.Name, nil)
 		}
-		server.budgets[1].Status.Used = gpus(10)
-		return apierrors.NewConflict(schema.GroupResource{}, b.Name, nil)
-	}
-	outcome, err := NewLiveLedger(server).Admit(t.Context(), writeOf("job"))
-	if left := server.budgets[0].Status.PendingCharges; err != nil || !outcome.refused() || len(left) > 0 {
-		t.Errorf("got %+v and %v, with %v left", outcome, err, left)
-	}
+		outcome, err := NewLiveLedger(server).Admit(t.Context(), writeOf("job"))
+		if left := server.budgets[0].Status.PendingCharges; err != nil || !outcome.refused() || len(left) > 0 {
+			t.Errorf("got %+v and %v, with %v left", outcome, err, left)
+		}
+		time.Sleep(contention) // The ledger pauses after a conflict, and must have stopped when the test ends.
+	})
 }
 
-func TestAbandonedClaimIsNeverAdmittedAndGivesItsShareBack(t *testing.T) {
+func TestAbandonedWriteIsNeverAdmittedAndGivesItsShareBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}, beforeWrite: func(*v1alpha1.Budget) error { cancel(); return nil }}
@@ -119,7 +124,7 @@ func TestAbandonedClaimIsNeverAdmittedAndGivesItsShareBack(t *testing.T) {
 	})
 }
 
-func TestUnwritableLedgerStopsAClaimUnlessItOnlyWarns(t *testing.T) {
+func TestUnwritableLedgerStopsAWriteUnlessItOnlyWarns(t *testing.T) {
 	for _, action := range []admissionregistrationv1.ValidationAction{admissionregistrationv1.Deny, admissionregistrationv1.Warn} {
 		synctest.Test(t, func(t *testing.T) {
 			broken := errors.New("broken")
@@ -143,7 +148,7 @@ func TestFullLedgerTakesNoMore(t *testing.T) {
 }
 
 // The schema would refuse the whole ledger over such an entry, and with it everyone's writes.
-func TestClaimWithHundredsOfResourcesFitsTheLedger(t *testing.T) {
+func TestWriteWithHundredsOfResourcesFitsTheLedger(t *testing.T) {
 	server, write := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}}, writeOf("job")
 	for i := range 300 {
 		write.Resources[corev1.ResourceName(fmt.Sprint("example.com/device-", i))] = write.Resources[gpu]
@@ -153,5 +158,73 @@ func TestClaimWithHundredsOfResourcesFitsTheLedger(t *testing.T) {
 	}
 	if diff := cmp.Diff(gpus(1), corev1.ResourceList(server.budgets[0].Status.PendingCharges[0].Resources)); diff != "" {
 		t.Errorf("the entry (-want +got):\n%s", diff)
+	}
+}
+
+func TestWhyALiveLedgerRefuses(t *testing.T) {
+	const checkControllers = "; try again, and if this lasts, check that Usher's controllers run"
+	for name, tc := range map[string]struct {
+		change func(*v1alpha1.Budget, *Write)
+		want   string
+		// waits means that the controller could remove the reason, and so is given time to.
+		waits bool
+	}{
+		"nothing": {change: func(b *v1alpha1.Budget, _ *Write) { b.Status.Used = gpus(9) }},
+		"a limit": {
+			change: func(b *v1alpha1.Budget, _ *Write) { b.Status.Used = gpus(10) },
+			want:   "would take a to 11 of 10 nvidia.com/gpu; 0 are free, with 10 used and 1 asked for",
+		},
+		"a DRA claim": {
+			change: func(_ *v1alpha1.Budget, w *Write) { w.Uncountable = true },
+			want:   "has a DRA resource claim, whose devices cannot be counted; ask for them as a resource such as nvidia.com/gpu",
+		},
+		"a new spec": {change: func(b *v1alpha1.Budget, _ *Write) { b.Generation++ }, want: "what exists is not counted yet" + checkControllers, waits: true},
+		"a new namespace": {
+			change: func(b *v1alpha1.Budget, _ *Write) { b.Status.CountedVersions = nil }, want: "what exists is not counted yet" + checkControllers, waits: true,
+		},
+		"a template that is changing": {
+			change: func(b *v1alpha1.Budget, w *Write) {
+				w.Templates = map[string]v1alpha1.Digest{"t": "old"}
+				b.Status.PendingCharges = []v1alpha1.PendingCharge{{ID: "edit", Resource: Templates, Namespace: "a", Name: "t", Templates: map[string]v1alpha1.Digest{"t": "new"}}}
+			},
+			want: `a write to podtemplates/t, with another pod spec for PodTemplate "t", may still be stored; try again in a minute`, waits: true,
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b, write, start := budgetOf("a", 10), writeOf("job"), time.Now()
+			tc.change(b, &write)
+			outcome, err := NewLiveLedger(&ledgers{budgets: []*v1alpha1.Budget{b}}).Admit(t.Context(), write)
+			got := ""
+			for _, objection := range outcome.Objections {
+				got += objection.Message
+			}
+			if got != tc.want || err != nil || (time.Since(start) >= patience) != tc.waits {
+				t.Errorf("%s: got %q and %v after %s", name, got, err, time.Since(start))
+			}
+		})
+	}
+}
+
+func TestReleaseTakesBackOnlyItsOwnWrite(t *testing.T) {
+	server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 10)}}
+	ledger := NewLiveLedger(server)
+	for _, name := range []string{"kept", "released"} {
+		if _, err := ledger.Admit(t.Context(), writeOf(name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ledger.Release(t.Context(), writeOf("released"))
+	if diff := cmp.Diff([]string{"kept"}, pendingIDs(server.budgets[0])); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestCachedBudgetsAreThoseThatSelectTheNamespace(t *testing.T) {
+	server := &ledgers{budgets: []*v1alpha1.Budget{budgetOf("a", 1), budgetOf("all", 1), budgetOf("b", 1)}}
+	for _, b := range []*v1alpha1.Budget{server.budgets[0], server.budgets[2]} {
+		b.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": b.Name}}
+	}
+	if diff := cmp.Diff(server.budgets[:2], NewLiveLedger(server).CachedBudgets(t.Context(), "a")); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -69,7 +69,7 @@ func (r *reader) List(ctx context.Context, list client.ObjectList, opts ...clien
 	return r.Reader.List(ctx, list, opts...)
 }
 
-func TestOf(t *testing.T) {
+func TestDemandOf(t *testing.T) {
 	for name, tc := range map[string]struct {
 		spec  string
 		count int64
@@ -155,7 +155,7 @@ containers:
 	}
 }
 
-func TestAddGivesIntegers(t *testing.T) {
+func TestAddResourcesGivesIntegers(t *testing.T) {
 	a := parse[corev1.ResourceList](t, `{cpu: 500m, memory: 1.5Gi, x: 1}`)
 	b := parse[corev1.ResourceList](t, `{cpu: 500m, memory: 0.5Gi, z: 2000m}`)
 	got := map[corev1.ResourceName]int64{}
@@ -170,7 +170,7 @@ func TestAddGivesIntegers(t *testing.T) {
 	}
 }
 
-func TestOfReadsEachObjectOnce(t *testing.T) {
+func TestDemandOfReadsEachObjectOnce(t *testing.T) {
 	limitRange := func(namespace, name, item string) client.Object {
 		return &corev1.LimitRange{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
@@ -204,7 +204,7 @@ func TestOfReadsEachObjectOnce(t *testing.T) {
 	}
 }
 
-func TestTemplates(t *testing.T) {
+func TestSetsOf(t *testing.T) {
 	stored := template(t, `containers: [{name: main}]`)
 	r := newReader(&corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "here"}, Template: *stored})
 	pr := parse[provreqv1.ProvisioningRequest](t, `

@@ -1,101 +1,88 @@
 package pod_test
 
 import (
-	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/pod"
-	"github.com/usher-k8s/usher/test/controlplane"
+	"github.com/usher-k8s/usher/test/fixture"
 )
 
-var oracleSpecs = map[string]string{
-	"bare":          `containers: [{}, {}]`,
-	"limits-only":   `containers: [{resources: {limits: {cpu: 3, nvidia.com/gpu: 8, hugepages-2Mi: 4Mi}}}]`,
-	"zero-request":  `containers: [{resources: {requests: {cpu: 0}, limits: {cpu: 1}}}]`,
-	"rounding":      `containers: [{resources: {requests: {cpu: 1100u}}}, {resources: {requests: {cpu: 1100u}}}]`,
-	"init":          `{initContainers: [{restartPolicy: Always}, {resources: {limits: {cpu: 6}}}], containers: [{}]}`,
-	"runtime":       `{runtimeClassName: kata, nodeSelector: {zone: a}, containers: [{}]}`,
-	"host-network":  `{hostNetwork: true, containers: [{ports: [{containerPort: 80, protocol: TCP}]}]}`,
-	"pod-limits":    `{resources: {limits: {cpu: 8, memory: 8Gi}}, containers: [{resources: {requests: {cpu: 1}}}, {}]}`,
-	"pod-requests":  `{runtimeClassName: kata, resources: {requests: {memory: 4Gi}}, containers: [{}]}`,
-	"pod-hugepages": `{resources: {limits: {cpu: 8, hugepages-2Mi: 8Mi}}, containers: [{resources: {limits: {cpu: 1, hugepages-2Mi: 2Mi}}}]}`,
+// surroundings are a RuntimeClass, and a LimitRange in the namespace limited. In test/parity, an API
+// server that has these two is asked about the specs below.
+var surroundings = []string{
+	`{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: kata}, handler: kata, overhead: {podFixed: {cpu: 250m, memory: 120Mi}},
+	  scheduling: {nodeSelector: {sandbox: kata}, tolerations: [{key: sandbox, operator: Exists}]}}`,
+	`{apiVersion: v1, kind: LimitRange, metadata: {name: limits, namespace: limited},
+	  spec: {limits: [{type: Container, defaultRequest: {cpu: 100m}, default: {cpu: 2, memory: 1Gi}, max: {ephemeral-storage: 1Gi}}, {type: Pod, max: {cpu: 64}}]}}`,
 }
 
-// scheduling is the part of a pod that Effective answers for.
-type scheduling struct {
-	Requests     corev1.ResourceList
-	Containers   []corev1.ResourceRequirements
-	Ports        []corev1.ContainerPort
-	NodeSelector map[string]string
-	Tolerations  []corev1.Toleration
-}
-
-func schedulingOf(spec *corev1.PodSpec, requests corev1.ResourceList) scheduling {
-	s := scheduling{Requests: requests, NodeSelector: spec.NodeSelector}
-	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
-		s.Containers, s.Ports = append(s.Containers, c.Resources), append(s.Ports, c.Ports...)
-	}
-	// The API server gives every pod these two, a placeholder as well.
-	s.Tolerations = slices.DeleteFunc(slices.Clone(spec.Tolerations), func(t corev1.Toleration) bool {
-		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
-	})
-	return s
-}
-
-func TestEffectiveAgreesWithTheAPIServer(t *testing.T) {
-	c := controlplane.New(t, controlplane.Options{NoCRDs: true}).Client
-	runtime := parse[nodev1.RuntimeClass](t, `
-metadata: {name: kata}
-handler: kata
-overhead: {podFixed: {cpu: 250m, memory: 120Mi}}
-scheduling: {nodeSelector: {sandbox: kata}, tolerations: [{key: sandbox, operator: Exists}]}`)
-	limits := parse[corev1.LimitRange](t, `
-metadata: {name: limits, namespace: limited}
-spec: {limits: [{type: Container, defaultRequest: {cpu: 100m}, default: {cpu: 2, memory: 1Gi}, max: {ephemeral-storage: 1Gi}}]}`)
-	// As a file would give them, without the API server's defaults.
-	offline := newReader(runtime.DeepCopy(), limits.DeepCopy())
-	for _, object := range []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "limited"}}, &runtime, &limits} {
-		if err := c.Create(t.Context(), object); err != nil {
-			t.Fatal(err)
-		}
-	}
-	for name, text := range oracleSpecs {
-		for _, namespace := range []string{"default", "limited"} {
-			t.Run(name+" in "+namespace, func(t *testing.T) {
-				written := parse[corev1.PodSpec](t, text)
-				nameContainers(&written)
-				stored := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: *written.DeepCopy()}
-				if err := c.Create(t.Context(), stored); err != nil {
-					t.Fatal(err)
-				}
-				want := schedulingOf(&stored.Spec, resourcehelper.PodRequests(stored.DeepCopy(), resourcehelper.PodResourcesOptions{}))
-				for _, r := range []client.Reader{c, offline} {
-					got, err := pod.EffectiveSpec(t.Context(), r, namespace, &written)
-					if err != nil {
-						t.Fatal(err)
-					}
-					if diff := cmp.Diff(want, schedulingOf(got, pod.Requests(got)), cmpopts.EquateEmpty()); diff != "" {
-						t.Errorf("(-API server +Effective):\n%s", diff)
-					}
-				}
-			})
+func TestEffectiveRequests(t *testing.T) {
+	cluster := fixture.Store(t, surroundings...)
+	for name, tc := range map[string]struct{ spec, plain, limited string }{
+		"bare": {`containers: [{}, {}]`, "", "cpu=200m ephemeral-storage=2Gi memory=2Gi"},
+		"limits only": {
+			`containers: [{resources: {limits: {cpu: 3, nvidia.com/gpu: 8, hugepages-2Mi: 4Mi}}}]`,
+			"cpu=3 hugepages-2Mi=4Mi nvidia.com/gpu=8", "cpu=3 ephemeral-storage=1Gi hugepages-2Mi=4Mi memory=1Gi nvidia.com/gpu=8",
+		},
+		"a zero request": {`containers: [{resources: {requests: {cpu: 0}, limits: {cpu: 1}}}]`, "cpu=0", "cpu=0 ephemeral-storage=1Gi memory=1Gi"},
+		"rounding": {
+			`containers: [{resources: {requests: {cpu: 1100u}}}, {resources: {requests: {cpu: 1100u}}}]`, "cpu=4m", "cpu=4m ephemeral-storage=2Gi memory=2Gi",
+		},
+		"init containers": {
+			`{initContainers: [{restartPolicy: Always}, {resources: {limits: {cpu: 6}}}], containers: [{}]}`, "cpu=6", "cpu=6100m ephemeral-storage=2Gi memory=2Gi",
+		},
+		"overhead": {`{runtimeClassName: kata, containers: [{}]}`, "cpu=250m memory=120Mi", "cpu=350m ephemeral-storage=1Gi memory=1144Mi"},
+		"pod limits": {
+			`{resources: {limits: {cpu: 8, memory: 8Gi}}, containers: [{resources: {requests: {cpu: 1}}}, {}]}`, "cpu=1 memory=8Gi", "cpu=1100m ephemeral-storage=2Gi memory=2Gi",
+		},
+		"pod requests": {
+			`{runtimeClassName: kata, resources: {requests: {memory: 4Gi}}, containers: [{}]}`, "cpu=250m memory=4216Mi", "cpu=350m ephemeral-storage=1Gi memory=4216Mi",
+		},
+		"pod huge pages": {
+			`{resources: {limits: {cpu: 8, hugepages-2Mi: 8Mi}}, containers: [{resources: {limits: {cpu: 1, hugepages-2Mi: 2Mi}}}]}`,
+			"cpu=1 hugepages-2Mi=8Mi", "cpu=1 ephemeral-storage=1Gi hugepages-2Mi=8Mi memory=1Gi",
+		},
+	} {
+		for namespace, want := range map[string]string{"plain": tc.plain, "limited": tc.limited} {
+			spec, err := pod.EffectiveSpec(t.Context(), cluster, namespace, fixture.Typed[corev1.PodSpec](t, tc.spec))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := fixture.Resources(pod.Requests(spec)); got != want {
+				t.Errorf("%s, in %s: got %q, want %q", name, namespace, got, want)
+			}
 		}
 	}
 }
 
-func nameContainers(spec *corev1.PodSpec) {
-	for kind, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			containers[i].Name, containers[i].Image = fmt.Sprintf("c-%d-%d", kind, i), "app"
+func TestEffectiveSpec(t *testing.T) {
+	const sandboxed = "runtimeClassName: kata, overhead: {cpu: 250m, memory: 120Mi}, tolerations: [{key: sandbox, operator: Exists}]"
+	cluster := fixture.Store(t, surroundings...)
+	for name, tc := range map[string]struct{ namespace, written, want string }{
+		"a RuntimeClass": {"plain", "{runtimeClassName: kata}", "{" + sandboxed + ", nodeSelector: {sandbox: kata}}"},
+		"adds no toleration twice": {
+			"plain", "{" + sandboxed + ", nodeSelector: {zone: a}}", "{" + sandboxed + ", nodeSelector: {zone: a, sandbox: kata}}",
+		},
+		"the host's network": {
+			"plain", "{hostNetwork: true, containers: [{ports: [{containerPort: 80}]}]}", "{hostNetwork: true, containers: [{ports: [{containerPort: 80, hostPort: 80}]}]}",
+		},
+		"its own network": {"plain", "containers: [{ports: [{containerPort: 80}]}]", "containers: [{ports: [{containerPort: 80}]}]"},
+		"a LimitRange": {
+			"limited", "containers: [{}]",
+			"containers: [{resources: {requests: {cpu: 100m, memory: 1Gi, ephemeral-storage: 1Gi}, limits: {cpu: 2, memory: 1Gi, ephemeral-storage: 1Gi}}}]",
+		},
+	} {
+		written := fixture.Typed[corev1.PodSpec](t, tc.written)
+		got, err := pod.EffectiveSpec(t.Context(), cluster, tc.namespace, written)
+		if diff := cmp.Diff(fixture.Typed[corev1.PodSpec](t, tc.want), got, cmpopts.EquateEmpty()); diff != "" || err != nil {
+			t.Errorf("%s: %v (-want +got):\n%s", name, err, diff)
+		}
+		if diff := cmp.Diff(fixture.Typed[corev1.PodSpec](t, tc.written), written); diff != "" {
+			t.Errorf("%s: the input changed:\n%s", name, diff)
 		}
 	}
 }
