@@ -7,8 +7,17 @@ export GOFLAGS := $(GOFLAGS) -tags=kustomize_disable_go_plugin_support
 # Only on macOS does the race detector work without cgo.
 RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
 
-# These suites compare many verdicts or outputs, by code that the others run under the race detector.
-VERDICTS = demo|kueue|library|parity|seeing
+# Tests wait as well as compute, so one more package runs than there are cores. Vetting is left to lint.
+TESTFLAGS = -p $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1) -timeout 30m -vet=off -toolexec '"$(CURDIR)/hack/keep-links.sh"'
+export GORACE := atexit_sleep_ms=0
+
+# SUITES drive Usher's binary, so the race detector goes into that and not into them. VERDICTS compare
+# many verdicts or outputs, by code that the others run under it. hack/coverage.sh tests CORE.
+SUITES = e2e budget multicluster seeing reserve upgrade
+VERDICTS = demo parity kueue library
+CORE = internal/admission internal/capacity
+MODULE = github.com/usher-k8s/usher
+except = $(filter-out $(foreach dir,$1,$(MODULE)/$(dir) $(MODULE)/$(dir)/%),$(shell go list ./...))
 
 .PHONY: build demo unit test test-multicluster test-providers test-faults test-oldest soak bench lint generate verify controlplane image push dist
 
@@ -30,40 +39,42 @@ demo: controlplane ## Run Usher on a local control plane and walk through the sa
 	@exec bin/demo
 
 unit: ## Run the tests that need no control plane, and hold the core to its coverage.
-	hack/coverage.sh -short
-	go test -short $$(go list ./... | grep -v -E '/internal/(admission|capacity)/|/test/(budget|e2e|kueue|parity|reserve)$$')
+	hack/coverage.sh $(TESTFLAGS) -short
+	@go test $(TESTFLAGS) -short $(call except,$(CORE))
 
 test: controlplane build ## Run every test that needs only Go.
 	@[ -n "$(RACE)" ] || echo "No C compiler, so the tests run without the race detector."
-	$(if $(RACE),go build -race -o bin/race/usher ./cmd/usher)
 	go build -C test/kueue/manager -o ../../../bin/kueue .
-	go test $(RACE) -timeout 30m $$(go list ./... | grep -v -E '/test/(budget|faults|multicluster|$(VERDICTS))$$')
-	go test -timeout 30m $$(go list ./... | grep -E '/test/($(VERDICTS))$$')
+	hack/coverage.sh $(TESTFLAGS) $(RACE)
+	@go test $(TESTFLAGS) $(RACE) $(call except,$(CORE) $(addprefix test/,faults $(SUITES) $(VERDICTS)))
+	USHER_TEST_RACE=$(RACE) go test $(TESTFLAGS) -skip FiveHundredAtOnce $(addprefix ./test/,$(SUITES))
+	go test $(TESTFLAGS) $(addprefix ./test/,$(VERDICTS))
 	go test -C hack/release .
-	@# 500 concurrent writes need both cores, and so do three API servers, so each of these runs alone.
-	go test $(RACE) -p 1 -timeout 30m ./test/budget ./test/multicluster
+	@# 500 concurrent writes need both cores.
+	go test $(TESTFLAGS) -run FiveHundredAtOnce ./test/budget
 
 test-multicluster: controlplane ## Run the part of test that has a hub and two members.
-	go test $(RACE) -timeout 30m ./test/multicluster
+	USHER_TEST_RACE=$(RACE) go test $(TESTFLAGS) ./test/multicluster
 
 test-providers: controlplane ## Test the proxy providers against Squid, cloud-init and moto, and crash each at every step.
 	hack/test-providers.sh
 
-test-faults: controlplane build bin/helm ## Install the chart, and break things under traffic. Linux only.
+test-faults: controlplane bin/helm ## Install the chart, and break things under traffic. Linux only.
 	go test -count=1 -timeout 30m -parallel 3 ./test/faults
 
-test-oldest: controlplane build ## Run the end-to-end tests on the oldest Kubernetes that Usher supports.
+test-oldest: controlplane ## Run the end-to-end tests on the oldest Kubernetes that Usher supports.
 	assets=$$(hack/oldest-kubernetes.sh) && KUBEBUILDER_ASSETS=$$assets go test -count=1 -timeout 30m ./test/e2e ./test/reserve
 
-soak: controlplane build bin/helm ## Look for leaks, for ten minutes.
+soak: controlplane bin/helm ## Look for leaks, for ten minutes.
 	go test -count=1 -timeout 30m -v ./test/faults -run Soak -soak 10m
 
-bench: controlplane build ## Measure speed and memory, and write bin/bench.json. PARTS can name check, admission or suites. Linux only.
+bench: controlplane ## Measure speed and memory, and write bin/bench.json. PARTS can name check, admission or suites. Linux only.
 	go build -o bin/ ./test/bench/...
 	bin/bench $(PARTS)
 
 lint: bin/golangci-lint ## Type-check and lint all code, tests too.
 	go vet ./...
+	go vet -tags=kustomize_disable_go_plugin_support,usher_stepped_clock ./cmd/usher
 	bin/golangci-lint run
 	cd hack/release && go vet . && ../../bin/golangci-lint run
 	cd test/kueue/manager && go vet . && ../../../bin/golangci-lint run

@@ -3,6 +3,7 @@ package controlplane
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"net"
@@ -169,15 +170,23 @@ func (c *ControlPlane) run(name string, flags map[string]string) error {
 		return err
 	}
 	var args []string
-	for _, flag := range slices.Sorted(maps.Keys(flags)) {
-		args = append(args, "--"+flag+"="+flags[flag])
+	for _, key := range slices.Sorted(maps.Keys(flags)) {
+		args = append(args, "--"+key+"="+flags[key])
 	}
-	p, err := StartProcess(Command{Path: path, Args: args, Log: c.path(name + ".log")})
+	p, err := StartProcess(Command{Path: path, Args: args, Env: serverEnv(), Log: c.path(name + ".log")})
 	if err != nil {
 		return err
 	}
 	c.processes = append(c.processes, p)
 	return nil
+}
+
+// serverEnv has the servers of a test spend memory to save time. Those of a benchmark or the demo run as real ones do.
+func serverEnv() []string {
+	if benchmarks := flag.Lookup("test.bench"); benchmarks == nil || benchmarks.Value.String() != "" {
+		return nil
+	}
+	return []string{"GOGC=300"}
 }
 
 // await polls until check passes, and gives up at once when a process has crashed.
