@@ -3,6 +3,7 @@ package controlplane
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"net"
@@ -23,14 +24,14 @@ const (
 	startTimeout = 3 * time.Minute
 )
 
-func (c *ControlPlane) startEtcd(ctx context.Context) (string, error) {
+func (c *ControlPlane) startEtcd(ctx context.Context) error {
 	clientAddress, err := freeAddress()
 	if err != nil {
-		return "", err
+		return err
 	}
 	peerAddress, err := freeAddress()
 	if err != nil {
-		return "", err
+		return err
 	}
 	clientURL, peerURL := "http://"+clientAddress, "http://"+peerAddress
 	err = c.run("etcd", map[string]string{
@@ -43,9 +44,10 @@ func (c *ControlPlane) startEtcd(ctx context.Context) (string, error) {
 		"unsafe-no-fsync":             "true",
 	})
 	if err != nil {
-		return "", err
+		return err
 	}
-	return clientURL, c.await(ctx, "etcd", func(ctx context.Context) error {
+	c.EtcdURL = clientURL
+	return c.await(ctx, "etcd", func(ctx context.Context) error {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", clientAddress)
 		if err != nil {
 			return err
@@ -54,7 +56,7 @@ func (c *ControlPlane) startEtcd(ctx context.Context) (string, error) {
 	})
 }
 
-func (c *ControlPlane) startAPIServer(ctx context.Context, etcdURL string, o Options) error {
+func (c *ControlPlane) startAPIServer(ctx context.Context, o Options) error {
 	port, err := FreePort()
 	if err != nil {
 		return err
@@ -66,7 +68,7 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, etcdURL string, o Opt
 	if err := c.connect(); err != nil {
 		return fmt.Errorf("making the administrator's client: %w", err)
 	}
-	if err := c.run("kube-apiserver", c.apiServerFlags(etcdURL, port, o)); err != nil {
+	if err := c.run("kube-apiserver", c.apiServerFlags(port, o)); err != nil {
 		return err
 	}
 	return c.awaitAPIServer(ctx)
@@ -103,14 +105,14 @@ func (c *ControlPlane) awaitAPIServer(ctx context.Context) error {
 	})
 }
 
-func (c *ControlPlane) apiServerFlags(etcdURL string, port int, o Options) map[string]string {
+func (c *ControlPlane) apiServerFlags(port int, o Options) map[string]string {
 	// Nothing would remove the not-ready taint, or create service accounts.
 	disabled := "TaintNodesByCondition"
 	if !o.ControllerManager {
 		disabled += ",ServiceAccount"
 	}
 	flags := map[string]string{
-		"etcd-servers":                     etcdURL,
+		"etcd-servers":                     c.EtcdURL,
 		"bind-address":                     loopback,
 		"advertise-address":                loopback,
 		"secure-port":                      strconv.Itoa(port),
@@ -168,15 +170,23 @@ func (c *ControlPlane) run(name string, flags map[string]string) error {
 		return err
 	}
 	var args []string
-	for _, flag := range slices.Sorted(maps.Keys(flags)) {
-		args = append(args, "--"+flag+"="+flags[flag])
+	for _, key := range slices.Sorted(maps.Keys(flags)) {
+		args = append(args, "--"+key+"="+flags[key])
 	}
-	p, err := StartProcess(Command{Path: path, Args: args, Log: c.path(name + ".log")})
+	p, err := StartProcess(Command{Path: path, Args: args, Env: serverEnv(), Log: c.path(name + ".log")})
 	if err != nil {
 		return err
 	}
 	c.processes = append(c.processes, p)
 	return nil
+}
+
+// serverEnv has the servers of a test spend memory to save time. Those of a benchmark or the demo run as real ones do.
+func serverEnv() []string {
+	if benchmarks := flag.Lookup("test.bench"); benchmarks == nil || benchmarks.Value.String() != "" {
+		return nil
+	}
+	return []string{"GOGC=300"}
 }
 
 // await polls until check passes, and gives up at once when a process has crashed.
