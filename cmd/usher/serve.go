@@ -209,8 +209,12 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 	if err != nil {
 		return err
 	}
+	newPodFactory, err := webhooks.SetupPodFactory(ctx, mgr, o.Settings)
+	if err != nil {
+		return err
+	}
 	f.proxy.Namespace, f.proxy.PodNamespace, f.work.Namespace = f.namespace, f.proxyNamespace, f.namespace
-	f.reservation.Namespace, f.reservation.Pods = f.reservationNamespace, pods
+	f.reservation.Namespace, f.reservation.Pods, f.reservation.NewPodFactory = f.reservationNamespace, pods, newPodFactory
 	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking
 	var errs []error
 	if f.features.GPUClasses {
@@ -232,7 +236,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 			Readiness: registrar.PolicyReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
 		budgetcontroller.Setup(mgr, budgetcontroller.Options{
-			Pods: pods, Clock: budgetClock,
+			Pods: pods, NewPodFactory: newPodFactory, Clock: budgetClock,
 			Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
 		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, Settings: o.Settings}),

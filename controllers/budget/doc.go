@@ -9,5 +9,3 @@ package budget
 // +kubebuilder:rbac:groups=usher.dev,resources=budgets/status,verbs=update
 // +kubebuilder:rbac:groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=patch
 // +kubebuilder:rbac:groups="",resources=namespaces;podtemplates,verbs=get;list;watch
-// +kubebuilder:rbac:groups="",resources=limitranges,verbs=list
-// +kubebuilder:rbac:groups=node.k8s.io,resources=runtimeclasses,verbs=get

@@ -14,6 +14,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -33,10 +34,10 @@ func (v *view) holderOf(ctx context.Context, resource string, object client.Obje
 // as admission would have. The webhook checks the record against the templates.
 func (v *view) backfillRecord(ctx context.Context, request *provreqv1.ProvisioningRequest) (corev1.ResourceList, error) {
 	logger := log.FromContext(ctx).WithValues("request", client.ObjectKeyFromObject(request))
-	var record *budget.Record
-	var complete bool
+	var sets []pod.Set
+	var missing []int
 	if err := wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (_ bool, err error) {
-		record, complete, err = budget.NewRecord(ctx, v.client, request)
+		sets, missing, err = v.newPodFactory(ctx, request.Namespace).SetsOf(ctx, request)
 		if err != nil {
 			logger.Error(err, "Could not work out the demand of a request")
 		}
@@ -45,6 +46,7 @@ func (v *view) backfillRecord(ctx context.Context, request *provreqv1.Provisioni
 		return nil, err
 	}
 
+	record, complete := budget.NewRecord(request, sets), len(missing) == 0
 	if complete {
 		recorded := request.DeepCopy()
 		metav1.SetMetaDataAnnotation(&recorded.ObjectMeta, v1alpha1.AnnotationDemand, record.String())

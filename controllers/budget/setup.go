@@ -23,6 +23,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
@@ -38,6 +39,8 @@ type Options struct {
 	Pods *trimcache.Cache[corev1.Pod]
 	// Clock times the pending charges. The default is the real one.
 	Clock clock.PassiveClock
+	// NewPodFactory sizes a request that was stored before Usher saw it.
+	NewPodFactory pod.NewFactory
 	// Readiness says whether the webhooks that guard a budget are registered, with the reason and
 	// message for its Ready condition.
 	Readiness func(context.Context, *v1alpha1.Budget) (reason, message string)
@@ -58,7 +61,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		return fmt.Errorf("creating a client: %w", err)
 	}
 	registerMetrics()
-	r := &reconciler{Options: o, client: direct, view: newView(direct, o.Pods, cmp.Or[clock.PassiveClock](o.Clock, clock.RealClock{}))}
+	r := &reconciler{Options: o, client: direct, view: newView(direct, o.Pods, o.NewPodFactory, cmp.Or[clock.PassiveClock](o.Clock, clock.RealClock{}))}
 	budgets := &selectors{byName: map[string]labels.Selector{}}
 
 	return errors.Join(mgr.Add(r.view), builder.ControllerManagedBy(mgr).Named("budget").

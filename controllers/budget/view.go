@@ -16,15 +16,17 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
 // view keeps a budget.Usage current. Reflectors feed it directly, with no informer between, so it
 // knows exactly which version it has reached and holds a few words for each object.
 type view struct {
-	client client.WithWatch
-	pods   *trimcache.Cache[corev1.Pod]
-	clock  clock.PassiveClock
+	client        client.WithWatch
+	pods          *trimcache.Cache[corev1.Pod]
+	newPodFactory pod.NewFactory
+	clock         clock.PassiveClock
 	// start closes started, which lets the watches begin.
 	started chan struct{}
 	start   func()
@@ -36,9 +38,9 @@ type view struct {
 	notify func(namespace labels.Set, after time.Duration)
 }
 
-func newView(c client.WithWatch, pods *trimcache.Cache[corev1.Pod], clock clock.PassiveClock) *view {
+func newView(c client.WithWatch, pods *trimcache.Cache[corev1.Pod], newPodFactory pod.NewFactory, clock clock.PassiveClock) *view {
 	v := &view{
-		client: c, pods: pods, clock: clock, started: make(chan struct{}),
+		client: c, pods: pods, newPodFactory: newPodFactory, clock: clock, started: make(chan struct{}),
 		usage: budget.NewUsage(), listed: map[string]bool{}, notify: func(labels.Set, time.Duration) {},
 	}
 	v.start = sync.OnceFunc(func() { close(v.started) })

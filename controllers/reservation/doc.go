@@ -16,7 +16,5 @@ package reservation
 // +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=nodes,verbs=get;list;watch
 // +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=namespaces,verbs=get
 // +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=podtemplates;persistentvolumeclaims;persistentvolumes,verbs=get
-// +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=limitranges,verbs=list
-// +kubebuilder:rbac:roleName=usher-reservations,groups=node.k8s.io,resources=runtimeclasses,verbs=get
 // +kubebuilder:rbac:roleName=usher-reservations,groups=scheduling.k8s.io,resources=priorityclasses,verbs=get
 // +kubebuilder:rbac:roleName=usher-reservations,groups=events.k8s.io,resources=events,verbs=create;patch

@@ -39,7 +39,7 @@ type plan struct {
 // placeholders and to choose between pod sets, which is too seldom to cache every
 // template and volume for.
 func (r *reconciler) plan(ctx context.Context, pr *provreqv1.ProvisioningRequest) (*plan, error) {
-	sets, missing, err := pod.SetsOf(ctx, r.live, pr)
+	sets, missing, err := r.newPodFactory(ctx, pr.Namespace).SetsOf(ctx, pr)
 	if err != nil {
 		return nil, err
 	}
@@ -53,12 +53,8 @@ func (r *reconciler) plan(ctx context.Context, pr *provreqv1.ProvisioningRequest
 	}
 	var claims []string
 	for i, set := range sets {
-		spec, err := pod.EffectiveSpec(ctx, r.live, pr.Namespace, &set.Template.Spec)
-		if err != nil {
-			return nil, err
-		}
-		sets[i].Template = &corev1.PodTemplateSpec{ObjectMeta: set.Template.ObjectMeta, Spec: *spec}
-		claims = append(claims, placeholder.Claims(spec)...)
+		sets[i].Template = set.Pod.Template()
+		claims = append(claims, placeholder.Claims(&set.Pod.Typed.Spec)...)
 	}
 	slices.Sort(claims)
 	request.VolumeAffinity, plan.unboundClaims, err = r.volumes(ctx, pr.Namespace, slices.Compact(claims))

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
@@ -30,17 +31,18 @@ type writer interface {
 type reconciler struct {
 	writer writer
 	// cached has requests and Nodes. It and placeholders are complete once serving is true.
-	cached       client.Reader
-	serving      atomic.Bool
-	placeholders *trimcache.Store[corev1.Pod, corev1.Pod]
-	consumers    *trimcache.Store[corev1.Pod, corev1.Pod]
-	live         client.Reader
-	recorder     events.EventRecorder
-	clock        clock.PassiveClock
-	pods         placeholder.Options
-	caps         reserve.Caps
-	inFlight     *inFlight
-	deadlines    *deadlines
+	cached        client.Reader
+	serving       atomic.Bool
+	placeholders  *trimcache.Store[corev1.Pod, corev1.Pod]
+	consumers     *trimcache.Store[corev1.Pod, corev1.Pod]
+	live          client.Reader
+	recorder      events.EventRecorder
+	clock         clock.PassiveClock
+	pods          placeholder.Options
+	caps          reserve.Caps
+	newPodFactory pod.NewFactory
+	inFlight      *inFlight
+	deadlines     *deadlines
 }
 
 // pass is the state of one call of Reconcile.

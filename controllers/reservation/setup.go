@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
@@ -39,6 +40,8 @@ type Options struct {
 	// Pods is subscribed to from the start, since a gated pod needs an answer even with no request.
 	Pods *trimcache.Cache[corev1.Pod]
 
+	// NewPodFactory works out the pods that placeholders stand in for.
+	NewPodFactory pod.NewFactory
 	// Namespace holds the placeholders. The default is usher-reservations.
 	Namespace string
 	// Image is what placeholders run. The default is Kubernetes' pause image.
@@ -82,14 +85,15 @@ func Setup(mgr manager.Manager, o Options) error {
 		o.Clock = clock.RealClock{}
 	}
 	r := &reconciler{
-		writer:    mgr.GetClient(),
-		live:      mgr.GetAPIReader(),
-		recorder:  mgr.GetEventRecorder("usher.dev/" + controllerName),
-		clock:     o.Clock,
-		pods:      pods,
-		caps:      reserve.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
-		inFlight:  newInFlight(o.Clock),
-		deadlines: newDeadlines(o.Clock),
+		newPodFactory: o.NewPodFactory,
+		writer:        mgr.GetClient(),
+		live:          mgr.GetAPIReader(),
+		recorder:      mgr.GetEventRecorder("usher.dev/" + controllerName),
+		clock:         o.Clock,
+		pods:          pods,
+		caps:          reserve.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
+		inFlight:      newInFlight(o.Clock),
+		deadlines:     newDeadlines(o.Clock),
 
 		placeholders: newPlaceholderStore(pods.Namespace),
 		consumers:    newConsumerStore(),

@@ -131,7 +131,7 @@ func (in *Input) demandVariable(ctx context.Context) (ref.Val, error) {
 		}
 		podSets := make([]any, len(d.PodSets))
 		for i, set := range d.PodSets {
-			podSet := map[string]any{"podTemplateName": set.TemplateName, "count": set.Count, "resources": quantities(set.Resources)}
+			podSet := map[string]any{"podTemplateName": set.TemplateName, "count": set.Count, "resources": quantities(set.Resources(), d.Overhead)}
 			podSets[i] = podSet
 			if set.Template == nil {
 				gone := fmt.Errorf("PodTemplate %q no longer exists", set.TemplateName)
@@ -140,14 +140,21 @@ func (in *Input) demandVariable(ctx context.Context) (ref.Val, error) {
 				return nil, fmt.Errorf("converting template %s: %w", set.TemplateName, err)
 			}
 		}
-		return toCEL(map[string]any{"resources": quantities(d.Resources), "podSets": podSets}), nil
+		return toCEL(map[string]any{"resources": quantities(d.Resources, d.Overhead), "podSets": podSets}), nil
 	})
 }
 
-func quantities(resources corev1.ResourceList) map[string]any {
+// quantities leaves a rule undecided if it reads what an unknown overhead adds to. In a cluster the
+// quantities stand as they are: no later review would catch what a skipped rule let through.
+func quantities(resources corev1.ResourceList, overhead *pod.Gap) map[string]any {
 	result := make(map[string]any, len(resources))
 	for name, quantity := range resources {
 		result[string(name)] = &quantity
+	}
+	if overhead != nil && view.IsUnknown(overhead) {
+		for _, name := range pod.OverheadResources {
+			result[string(name)] = overhead
+		}
 	}
 	return result
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/user"
 
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -23,6 +24,9 @@ type Request struct {
 	Predecessor map[string]any
 	// UnknownUser is what an expression gets for request.userInfo and authorizer, if it is set.
 	UnknownUser error
+
+	// Gaps are the parts of Object, a pod, that are only guessed. An expression that reads one fails.
+	Gaps pod.Gaps
 
 	// Exempt means that none of Usher's policies applies.
 	Exempt bool

@@ -142,7 +142,7 @@ func (r *run) ResolveName(name string) (any, bool) {
 	switch name {
 	case plugincel.ObjectVarName:
 		r.reads.object = true
-		return toCEL(r.in.Object), true
+		return toCEL(r.in.Gaps.Mark(r.in.Object)), true
 	case plugincel.VariableVarName:
 		return (*variables)(r), true
 	case plugincel.OldObjectVarName:

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
@@ -30,24 +31,38 @@ func (r *Review) demand(ctx context.Context, request *policy.Request) (pod.Deman
 
 // podDemand is the demand of a pod or a workload, and empty for anything else.
 func (r *Review) podDemand(ctx context.Context, request *policy.Request, object map[string]any) (pod.Demand, error) {
-	var templates []pod.Template
-	if kind := r.Workloads.For(request.GetResource().GroupResource(), request.Kind.Kind); kind != nil {
-		var err error
-		if templates, err = kind.Templates(ctx, r.View, request.Namespace, object); err != nil {
+	if request.Kind.Group == "" && request.Kind.Kind == "Pod" {
+		p, err := pod.Decode(ctx, object, request.Gaps)
+		if err != nil {
 			return pod.Demand{}, err
 		}
-	} else if request.Kind.Group == "" && request.Kind.Kind == "Pod" {
-		templates = []pod.Template{{Count: 1, Content: object}}
-	} else {
+		return r.DemandOf(pod.Set{TemplateName: request.Name, Count: 1, Pod: p, Template: p.Template()}), nil
+	}
+	kind := r.Workloads.For(request.GetResource().GroupResource(), request.Kind.Kind)
+	if kind == nil {
 		return pod.Demand{}, nil
 	}
-	sets := make([]pod.Set, len(templates))
-	for i, t := range templates {
-		template, err := pod.DecodeTemplate(t.Content)
+	templates, err := kind.Templates(ctx, r.View, request.Namespace, object)
+	if err != nil {
+		return pod.Demand{}, err
+	}
+	var sets []pod.Set
+	for _, t := range templates {
+		set, err := r.Pods.SetOf(ctx, pod.Source{Kind: kind, Workload: object, Template: t})
 		if err := cmp.Or(t.CountErr, err); err != nil {
 			return pod.Demand{}, err
 		}
-		sets[i] = pod.Set{TemplateName: cmp.Or(t.Name, request.Name), Count: t.Count, Template: template}
+		set.TemplateName = cmp.Or(t.Name, request.Name)
+		sets = append(sets, set)
 	}
-	return pod.DemandOf(ctx, r.View, request.Namespace, sets)
+	return r.DemandOf(sets...), nil
+}
+
+// DemandOf adds sets up, and warns if the cluster lacks a RuntimeClass whose overhead belongs in the sum.
+func (r *Review) DemandOf(sets ...pod.Set) pod.Demand {
+	demand := pod.DemandOf(sets...)
+	if demand.Overhead != nil && !view.IsUnknown(demand.Overhead) {
+		r.Warn("the demand has no pod overhead: %v", demand.Overhead.Err)
+	}
+	return demand
 }

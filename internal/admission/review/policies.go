@@ -8,6 +8,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // AlreadyBroken starts the warning about a violation that an update leaves alone.
@@ -66,7 +67,7 @@ func (r *Review) evaluate(ctx context.Context, p *policy.Policy, in *policy.Inpu
 	for key, values := range result.Annotations {
 		r.annotate(p.Name+"."+key, values...)
 	}
-	return result.Findings, true
+	return withAlternative(ctx, p, in, result.Findings), true
 }
 
 // Record adds what follows from a finding. A broken rule takes action.
@@ -79,6 +80,10 @@ func (r *Review) Record(p *policy.Policy, action Action, finding policy.Finding)
 	case view.IsUnknown(err):
 		r.leaveUndecided("%s: %v", from, err)
 		r.Unjudged = appendNew(r.Unjudged, p.Name)
+		return
+	case isGap(err) && !r.Simulated:
+		// The pod itself will be judged. One in another cluster will not, so there this is a failure.
+		r.Warn("%s was not checked: %v", from, err)
 		return
 	case err != nil:
 		if !errors.Is(err, policy.ErrDeadline) {
@@ -106,4 +111,9 @@ func (r *Review) Record(p *policy.Policy, action Action, finding policy.Finding)
 		Failed:    finding.Err != nil,
 		Audited:   p.Audits(),
 	})
+}
+
+func isGap(err error) bool {
+	_, ok := errors.AsType[*pod.Gap](err)
+	return ok
 }

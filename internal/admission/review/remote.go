@@ -7,6 +7,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 var noPolicies = policy.NewSet()
@@ -23,7 +24,8 @@ func (r *Review) ValidateRemote(ctx context.Context, create policy.Request, clus
 			Policies: r.Policies, Workloads: r.Workloads, Now: r.Now,
 			settings: r.settings, kinds: kinds, mutating: noPolicies, validating: r.validating, exceptions: r.exceptions,
 		}
-		remote.setInput(request, cluster)
+		remote.Input, remote.View = policy.NewInput(request, cluster, remote.demand), cluster
+		remote.Pods = &pod.Factory{Reader: cluster, Namespace: request.Namespace}
 		return remote
 	}
 	write := create

@@ -12,7 +12,6 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
@@ -47,8 +46,8 @@ type Review struct {
 	Verdict
 
 	View view.View
-	// Templates is View, but reads each object once, so that every rule sees the same PodTemplates.
-	Templates client.Reader
+	// Pods reads each object once, so that every rule sees the same PodTemplates.
+	Pods      *pod.Factory
 	Policies  *policy.Set
 	Workloads *pod.Workloads
 	// Ledger is nil where budgets do not apply.
@@ -62,6 +61,8 @@ type Review struct {
 	kinds                []Kind
 	mutating, validating *policy.Set
 	exceptions           *exceptions
+	// templatePods is nil until TemplatePods is called.
+	templatePods []TemplatePod
 	// broken names the rules that the object itself breaks, and skipped those that needed missing templates.
 	broken, skipped []string
 }
@@ -78,7 +79,8 @@ func (rv *Reviewer) Start(request policy.Request) *Review {
 		r.kinds = rv.Kinds
 	}
 	request.Exempt = bookkeeping || rv.Exemptions.Cover(&request)
-	r.setInput(request, rv.View)
+	r.Input, r.View = policy.NewInput(request, rv.View, r.demand), rv.View
+	r.Pods = r.NewPodFactory()
 	return r
 }
 
@@ -88,10 +90,6 @@ func (rv *Reviewer) KnownWorkloads() *pod.Workloads {
 		return nil
 	}
 	return rv.Workloads()
-}
-
-func (r *Review) setInput(request policy.Request, cluster view.View) {
-	r.Input, r.View, r.Templates = policy.NewInput(request, cluster, r.demand), cluster, view.Remember(cluster)
 }
 
 // Validate judges the final object: by the governed kinds' rules, every policy that matches, and the

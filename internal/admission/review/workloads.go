@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,9 +26,12 @@ func (r *Review) Workload() *pod.WorkloadKind {
 	return kind
 }
 
+// PodsAreExempt reports whether Usher leaves alone the pods of the request's namespace. A custom
+// workload is not exempt in kube-system, but its pods are.
+func (r *Review) PodsAreExempt() bool { return r.settings.Exemptions.hasNamespace(r.Namespace) }
+
 func (r *Review) applyPodPolicies(ctx context.Context) {
-	// A custom workload is not exempt in kube-system, but its pods are.
-	if kind := r.Workload(); kind != nil && !r.settings.Exemptions.hasNamespace(r.Namespace) {
+	if kind := r.Workload(); kind != nil && !r.PodsAreExempt() {
 		r.judgeTemplates(ctx, kind, r.Warn)
 	}
 }
@@ -45,27 +47,17 @@ func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, war
 	if len(policies) == 0 {
 		return
 	}
-	templates, err := kind.Templates(ctx, r.View, r.Namespace, r.Object)
-	if err != nil {
-		r.leaveUndecided("%v", err)
-	}
-	// Old templates that cannot be found excuse nothing in the new ones.
-	stored, _ := kind.Templates(ctx, r.View, r.Namespace, r.OldObject)
-	for _, t := range templates {
-		old := slices.IndexFunc(stored, func(s pod.Template) bool { return s.Name == t.Name && (t.Name != "" || slices.Equal(s.Path, t.Path)) })
-		if old >= 0 && reflect.DeepEqual(stored[old].Content, t.Content) {
-			continue
-		}
-		created, err := r.podOf(ctx, kind, &t)
-		if err == nil && old >= 0 {
-			// An old template from which no pod can be made excuses nothing in the new one.
-			if before, err := r.podOf(ctx, kind, &stored[old]); err == nil {
-				created.Predecessor = before.Object
-			}
-		}
-		switch {
+	for _, t := range r.TemplatePods(ctx, kind) {
+		switch err := t.Err; {
 		case err == nil:
+			created := r.creationOf(t.Pod)
+			if t.Before != nil {
+				created.Predecessor = t.Before.Object
+			}
 			r.judgePod(ctx, policies, created, t.Path, warnOfPods)
+			for _, refusal := range t.Pod.Refusals {
+				warnOfPods("the API server will refuse its pods: %v", refusal)
+			}
 		case errors.Is(err, pod.ErrMalformed):
 			r.Warn("%s was not judged: %v", t.Path, err)
 		default:
@@ -75,25 +67,6 @@ func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, war
 			}
 		}
 	}
-}
-
-// podOf is the creation of a template's pod, after Usher's defaults.
-func (r *Review) podOf(ctx context.Context, kind *pod.WorkloadKind, t *pod.Template) (*policy.Input, error) {
-	object, err := kind.Pod(ctx, r.View, r.Namespace, r.Object, t)
-	if err != nil {
-		return nil, err
-	}
-	request := r.Creating(kinds.Pods.WithVersion("v1"), "Pod", r.Namespace, (&unstructured.Unstructured{Object: object}).GetName())
-	request.Object = object
-	if creator := kind.Creator(); creator != nil {
-		request.UserInfo, request.UnknownUser = *creator, nil
-	}
-	// A mutation that fails is reported when the pod itself is created.
-	creation := *r
-	creation.Input, creation.Verdict = r.For(request), Verdict{}
-	object, err = creation.applyDefaults(ctx)
-	r.Merge(Verdict{Undecided: creation.Undecided})
-	return creation.With(object), err
 }
 
 // judgePod reports what policies find in a template's pod, at the template's path.
@@ -115,7 +88,7 @@ func (r *Review) judgePod(ctx context.Context, policies []*policy.Policy, create
 				r.Record(p, action, finding)
 			}
 			// A pod gets neither the grace of an update nor an exception that names only its workload.
-			if refused := p.Action() == Deny && (finding.Err == nil || !p.IgnoresFailure()); refused && waived {
+			if refused := p.Action() == Deny && (finding.Err == nil || !p.IgnoresFailure() && !isGap(finding.Err)); refused && waived {
 				warnOfPods("its pods will be refused by policy %s; add %q to the exception's names", p.Name, r.nameOrPrefix()+"-*")
 			} else if refused && finding.Existing {
 				warnOfPods("its new pods will be refused by policy %s", p.Name)

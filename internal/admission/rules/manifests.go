@@ -2,6 +2,7 @@ package rules
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,6 +21,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
@@ -54,7 +57,7 @@ func judgeManifests(ctx context.Context, r *review.Review, w, old *v1alpha1.Work
 		var before *carried
 		if i := slices.IndexFunc(stored, func(s *carried) bool {
 			return s.GroupVersionKind() == m.GroupVersionKind() && s.Namespace == m.Namespace && s.GetName() == m.GetName()
-		}); i >= 0 && !isAnotherRequest(ctx, r, m, stored[i]) {
+		}); i >= 0 && !isAnotherRequest(ctx, m, stored[i]) {
 			before = stored[i]
 		} else if i >= 0 && wasCreated(old, m) {
 			r.Warn("%s: the member has this request, and keeps it and its templates as they are; give it a new name", m.Path())
@@ -82,13 +85,18 @@ func wasCreated(w *v1alpha1.Work, m *carried) bool {
 
 // isAnotherRequest reports whether a request has kept only its name. What the old one broke is no
 // excuse for it, even if the change is all in its templates.
-func isAnotherRequest(ctx context.Context, r *review.Review, m, before *carried) bool {
+func isAnotherRequest(ctx context.Context, m, before *carried) bool {
 	if m.GroupKind() != work.RequestKind {
 		return false
 	}
-	now, nowErr := requestDemand(ctx, m.references, r.Namespace, m.Object, false)
-	then, thenErr := requestDemand(ctx, before.references, r.Namespace, before.Object, false)
-	return !reflect.DeepEqual(m.Object["spec"], before.Object["spec"]) || (nowErr == nil) != (thenErr == nil) || !equality.Semantic.DeepEqual(now, then)
+	now, nowSets, _ := newRecord(ctx, m.pods(), m.Object)
+	then, thenSets, _ := newRecord(ctx, before.pods(), before.Object)
+	return !reflect.DeepEqual(m.Object["spec"], before.Object["spec"]) || !equality.Semantic.DeepEqual(now, then) ||
+		!slices.EqualFunc(nowSets, thenSets, func(a, b pod.Set) bool { return equality.Semantic.DeepEqual(a.Template, b.Template) })
+}
+
+func (m *carried) pods() *pod.Factory {
+	return &pod.Factory{Reader: memberView{references: m.references}, Namespace: m.Namespace}
 }
 
 func judgeManifest(ctx context.Context, r *review.Review, m, before *carried, mappings hubMappings, governed []review.Kind) (verdict review.Verdict) {
@@ -106,12 +114,12 @@ func judgeManifest(ctx context.Context, r *review.Review, m, before *carried, ma
 		namespace = ""
 	}
 	create := r.Creating(kind.Resource, kind.GVK.Kind, namespace, m.GetName())
-	create.Object, verdict = m.asStored(kind)
+	create.Object, create.Gaps, verdict = m.asStored(ctx, kind)
 	if create.Object == nil {
 		return verdict
 	}
 	if before != nil {
-		create.Predecessor, _ = before.asStored(kind)
+		create.Predecessor, _, _ = before.asStored(ctx, kind)
 	}
 
 	if verdict.Denied() {
@@ -122,7 +130,7 @@ func judgeManifest(ctx context.Context, r *review.Review, m, before *carried, ma
 }
 
 // asStored is nil if the member's API server could not even read the manifest.
-func (m *carried) asStored(kind apiserver.Kind) (object map[string]any, verdict review.Verdict) {
+func (m *carried) asStored(ctx context.Context, kind apiserver.Kind) (object map[string]any, gaps pod.Gaps, verdict review.Verdict) {
 	note := func(findings apiserver.Findings) {
 		verdict.Refuse(findings.Errors)
 		verdict.Merge(review.Verdict{Undecided: findings.Undecided})
@@ -133,15 +141,20 @@ func (m *carried) asStored(kind apiserver.Kind) (object map[string]any, verdict 
 	object, findings := memberServer.Decode(kind, m.source, false)
 	note(findings)
 	if object == nil {
-		return nil, verdict
+		return nil, nil, verdict
 	}
 	if kind.Namespaced {
 		(&unstructured.Unstructured{Object: object}).SetNamespace(m.Namespace)
 	}
+	if kind.Resource.GroupResource() == kinds.Pods {
+		if admitted, err := m.pods().Admit(ctx, object); err == nil {
+			object, gaps = admitted.Object, admitted.Gaps
+		}
+	}
 	// A record that its author wrote says nothing about a request's demand.
 	object, findings = memberServer.Prepare(kind, demandField.With(object, nil), nil)
 	note(findings)
-	return object, verdict
+	return object, gaps, verdict
 }
 
 // movedUnder moves a manifest's verdict to where the Work has it.
@@ -184,16 +197,26 @@ type memberView struct {
 	references work.References
 }
 
+// Get takes a ServiceAccount or a RuntimeClass that is not among the manifests to add nothing to a pod.
 func (m memberView) Get(ctx context.Context, key client.ObjectKey, into client.Object, opts ...client.GetOption) error {
 	switch into.(type) {
-	case *corev1.PodTemplate, *nodev1.RuntimeClass:
+	case *corev1.PodTemplate:
 		return m.references.Get(ctx, key, into)
+	case *corev1.ServiceAccount, *nodev1.RuntimeClass:
+		into.SetName(key.Name)
+		return client.IgnoreNotFound(m.references.Get(ctx, key, into))
+	case *schedulingv1.PriorityClass:
+		if m.references.Get(ctx, key, into) != nil {
+			return fmt.Errorf("%q is not among the manifests, and the hub cannot see the member's; add it, or name none", key.Name)
+		}
+		return nil
 	}
 	return m.View.Get(ctx, key, into, opts...)
 }
 
 func (m memberView) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
-	if _, ok := into.(*corev1.LimitRangeList); ok {
+	switch into.(type) {
+	case *corev1.LimitRangeList, *schedulingv1.PriorityClassList:
 		return m.references.List(ctx, into, opts...)
 	}
 	return m.View.List(ctx, into, opts...)

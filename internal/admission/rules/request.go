@@ -3,14 +3,17 @@ package rules
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
@@ -32,9 +35,7 @@ var requests = review.Kind{
 	Mutate:        recordDemand,
 	Validate:      requireTemplates(reportMissingTemplate),
 	Charge:        chargeRequest,
-	Demand: func(ctx context.Context, r *review.Review, object map[string]any) (pod.Demand, error) {
-		return requestDemand(ctx, r.Templates, r.Namespace, object, r.Stored || r.Operation != admissionv1.Create)
-	},
+	Demand:        requestDemand,
 }
 
 // newPodSets reads the templates of a new request. An update gives none: pod sets cannot change,
@@ -43,8 +44,7 @@ func newPodSets(ctx context.Context, r *review.Review, request *provreqv1.Provis
 	if r.Operation != admissionv1.Create {
 		return nil, nil, nil
 	}
-	request.Namespace = r.Namespace
-	return pod.SetsOf(ctx, r.Templates, request)
+	return r.Pods.SetsOf(ctx, request)
 }
 
 // requireTemplates calls report for each template that a new request names and that does not exist.
@@ -72,26 +72,24 @@ func reportMissingTemplate(r *review.Review, at fieldpath.Path, name string) {
 
 // requestDemand is the demand of a request. That of a stored one is what it was admitted with,
 // whatever became of its templates.
-func requestDemand(ctx context.Context, cluster client.Reader, namespace string, object map[string]any, stored bool) (pod.Demand, error) {
+func requestDemand(ctx context.Context, r *review.Review, object map[string]any) (pod.Demand, error) {
 	request, err := decode[provreqv1.ProvisioningRequest](object)
 	if err != nil {
 		return pod.Demand{}, err
 	}
-	request.Namespace = namespace
-	sets, missing, err := pod.SetsOf(ctx, cluster, request)
-	if err != nil {
+	sets, missing, err := r.Pods.SetsOf(ctx, request)
+	stored := r.Stored || r.Operation != admissionv1.Create
+	switch record := budget.RecordOf(request); {
+	case err != nil:
 		return pod.Demand{}, err
+	case stored && record != nil:
+		return pod.Demand{Resources: record.Resources, PodSets: sets}, nil
+	case len(missing) == 0:
+		return r.DemandOf(sets...), nil
+	case stored:
+		return pod.Demand{}, fmt.Errorf("PodTemplate %q no longer exists", sets[missing[0]].TemplateName)
 	}
-	if !stored && len(missing) > 0 {
-		return pod.Demand{}, policy.ErrNoDemand
-	}
-	total, err := pod.DemandOf(ctx, cluster, namespace, sets)
-	if record := budget.RecordOf(request); record != nil && stored {
-		total.Resources = record.Resources
-	} else if len(missing) > 0 {
-		err = fmt.Errorf("PodTemplate %q no longer exists", sets[missing[0]].TemplateName)
-	}
-	return total, err
+	return pod.Demand{}, policy.ErrNoDemand
 }
 
 // provisioningClasses holds a request to what its class accepts.
@@ -113,18 +111,17 @@ func provisioningClasses(caps reserve.Caps) review.Kind {
 
 var podSetsField = fieldpath.MustParse("spec.podSets")
 
-// newRecord is nil while a template is missing.
-func newRecord(ctx context.Context, r *review.Review, templates client.Reader, object map[string]any) (*budget.Record, error) {
+// newRecord is nil while a template is missing. It also returns the pod sets that the record is of.
+func newRecord(ctx context.Context, pods *pod.Factory, object map[string]any) (*budget.Record, []pod.Set, error) {
 	request, err := decode[provreqv1.ProvisioningRequest](object)
 	if err != nil {
-		return nil, nil // The API server refuses an object that does not fit its schema.
+		return nil, nil, nil // The API server refuses an object that does not fit its schema.
 	}
-	request.Namespace = r.Namespace
-	record, complete, err := budget.NewRecord(ctx, templates, request)
-	if !complete {
-		return nil, err
+	sets, missing, err := pods.SetsOf(ctx, request)
+	if err != nil || len(missing) > 0 {
+		return nil, nil, err
 	}
-	return record, nil
+	return budget.NewRecord(request, sets), sets, nil
 }
 
 // recordDemand gives a new request its record, and keeps an update from leaving it out.
@@ -135,7 +132,7 @@ func recordDemand(ctx context.Context, r *review.Review, object map[string]any) 
 		}
 		return demandField.With(object, demandField.Get(r.OldObject)), nil
 	}
-	record, err := newRecord(ctx, r, r.Templates, object)
+	record, _, err := newRecord(ctx, r.Pods, object)
 	if record == nil {
 		return object, err
 	}
@@ -147,7 +144,7 @@ func chargeRequest(ctx context.Context, r *review.Review) error {
 	if r.Unchanged(demandField) {
 		return nil
 	}
-	record, err := newRecord(ctx, r, r.Templates, r.Object)
+	record, sets, err := newRecord(ctx, r.Pods, r.Object)
 	matches := record != nil && demandField.Get(r.Object) == record.String()
 	switch update := r.Operation == admissionv1.Update; {
 	case err != nil:
@@ -170,11 +167,17 @@ func chargeRequest(ctx context.Context, r *review.Review) error {
 	write := newWrite(r, record.Resources)
 	write.Templates, write.Uncountable = record.Templates, record.Claims
 	budgets, err := askLedger(ctx, r, write, podSetsField)
+	if gap := pod.DemandOf(sets...).Overhead; gap != nil && err == nil && slices.ContainsFunc(budgets, limitsOverhead) {
+		if view.IsUnknown(gap) {
+			return gap
+		}
+		r.Warn("the demand has no pod overhead: %v", gap.Err)
+	}
 	if err != nil || len(budgets) == 0 || !write.Commit || !r.Allowed() {
 		return err
 	}
 	// From here on the pending charge freezes the templates. One may have changed just before.
-	again, err := newRecord(ctx, r, r.View, r.Object)
+	again, _, err := newRecord(ctx, r.NewPodFactory(), r.Object)
 	if err == nil && (again == nil || again.String() != record.String()) {
 		violateBudget(r, budgets, podSetsField, "a template changed while the request was being admitted; try again")
 	}
@@ -182,4 +185,8 @@ func chargeRequest(ctx context.Context, r *review.Review) error {
 		r.Ledger.Release(ctx, write)
 	}
 	return err
+}
+
+func limitsOverhead(b *v1alpha1.Budget) bool {
+	return slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool { return slices.Contains(pod.OverheadResources, name) })
 }

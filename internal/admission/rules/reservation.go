@@ -60,17 +60,18 @@ func gatePod(ctx context.Context, r *review.Review, object map[string]any) (map[
 	if name == "" {
 		return object, nil
 	}
-	pod, err := decode[corev1.Pod](object)
+	decoded, err := pod.Decode(ctx, object, r.Gaps)
 	if err != nil {
 		return nil, err
 	}
+	consumer := decoded.Typed
 	// Another class's pods are its provisioner's business, and the API server does not even send them.
-	class := cmp.Or(pod.Annotations[classAnnotations[0]], pod.Annotations[classAnnotations[1]], v1alpha1.ReserveClass)
-	if class != v1alpha1.ReserveClass || pod.Spec.NodeName != "" ||
-		slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.GateReservation}) {
+	class := cmp.Or(consumer.Annotations[classAnnotations[0]], consumer.Annotations[classAnnotations[1]], v1alpha1.ReserveClass)
+	if class != v1alpha1.ReserveClass || consumer.Spec.NodeName != "" ||
+		slices.Contains(consumer.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.GateReservation}) {
 		return object, nil
 	}
-	if reserved, err := hasPlaceholder(ctx, r, name, &pod.Spec); !reserved {
+	if reserved, err := hasPlaceholder(ctx, r, name, &consumer.Spec); !reserved {
 		return object, err
 	}
 	gates, _ := gatesField.Get(object).([]any)
@@ -93,19 +94,12 @@ func hasPlaceholder(ctx context.Context, r *review.Review, name string, spec *co
 		return false, nil
 	}
 
-	sets, missing, err := pod.SetsOf(ctx, r.Templates, request)
+	sets, missing, err := r.Pods.SetsOf(ctx, request)
 	if err != nil || len(missing) > 0 {
 		return err == nil, err // The controller still has the placeholders to go by.
 	}
-	for i := range sets {
-		sets[i].Count = 1
-	}
-	each, err := pod.DemandOf(ctx, r.View, r.Namespace, append(sets, pod.Set{Count: 1, Template: &corev1.PodTemplateSpec{Spec: *spec}}))
-	if err != nil {
-		return false, err
-	}
-	asked := each.PodSets[len(sets)].Resources
-	if !slices.ContainsFunc(each.PodSets[:len(sets)], func(set pod.Set) bool { return pod.Covers(set.Resources, asked) }) {
+	asked := pod.Requests(spec)
+	if !slices.ContainsFunc(sets, func(set pod.Set) bool { return pod.Covers(pod.Requests(&set.Pod.Typed.Spec), asked) }) {
 		r.Warn("the pod asks for more than any template of ProvisioningRequest %.63q%s", name, asAnyOther)
 		return false, nil
 	}

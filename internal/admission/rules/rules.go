@@ -38,6 +38,7 @@ func List(o Options) (list []review.Kind) {
 		{always, budgets},
 		{always, gpuClasses(o.Namespace)},
 		{o.GPUClasses, gpuClassPods},
+		{o.GPUClasses, gpuClassWorkloads},
 		{always, podTemplates},
 		{always, consumers},
 		{o.Reservations, reservationGate},

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -59,7 +60,8 @@ func NewLive(config *rest.Config, options client.Options) (*Live, error) {
 // before informers starts. The watches on policies' parameters last until ctx ends.
 func (l *Live) Watch(ctx context.Context, informers cache.Cache) error {
 	for _, object := range []client.Object{
-		&corev1.Namespace{}, &corev1.LimitRange{}, &nodev1.RuntimeClass{}, &v1alpha1.PolicyException{}, &v1alpha1.MemberCluster{},
+		&corev1.Namespace{}, &corev1.LimitRange{}, &nodev1.RuntimeClass{}, &schedulingv1.PriorityClass{},
+		&v1alpha1.PolicyException{}, &v1alpha1.MemberCluster{},
 	} {
 		if _, err := informers.GetInformer(ctx, object); err != nil {
 			return fmt.Errorf("watching %T: %w", object, err)
@@ -73,15 +75,15 @@ func (l *Live) Watch(ctx context.Context, informers cache.Cache) error {
 // have been applied a moment ago, in the same file as the one being judged.
 func (l *Live) Get(ctx context.Context, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
 	switch object.(type) {
-	case *corev1.PodTemplate, *provreqv1.ProvisioningRequest, *v1alpha1.GPUClass:
-		// Limits rest on these, so they never come from a cache.
+	case *corev1.PodTemplate, *provreqv1.ProvisioningRequest, *v1alpha1.GPUClass, *corev1.ServiceAccount:
+		// Limits rest on the first three, so they never come from a cache. The accounts would fill one.
 		return l.shared.read(ctx, key, object, func(ctx context.Context, into runtime.Object) error {
 			return l.direct.Get(ctx, key, into.(client.Object))
 		})
 	}
 	if l.cache != nil {
 		switch object := object.(type) {
-		case *corev1.Namespace, *nodev1.RuntimeClass:
+		case *corev1.Namespace, *nodev1.RuntimeClass, *schedulingv1.PriorityClass:
 			if err := l.cache.Get(ctx, key, object, opts...); !apierrors.IsNotFound(err) {
 				return err
 			}
@@ -113,7 +115,7 @@ func (l *Live) List(ctx context.Context, list client.ObjectList, opts ...client.
 	}
 	if l.cache != nil {
 		switch list := list.(type) {
-		case *corev1.LimitRangeList:
+		case *corev1.LimitRangeList, *schedulingv1.PriorityClassList:
 			return l.cache.List(ctx, list, opts...)
 		case *unstructured.UnstructuredList:
 			if l.params.list(list, new(client.ListOptions).ApplyOptions(opts)) {

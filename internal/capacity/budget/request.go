@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
@@ -49,25 +48,16 @@ type Record struct {
 	Claims bool `json:"claims,omitempty"`
 }
 
-// NewRecord works out a request's record from its templates as they are now. If it is not
-// complete, some are missing, and the record leaves them out.
-func NewRecord(ctx context.Context, r client.Reader, request *provreqv1.ProvisioningRequest) (_ *Record, complete bool, _ error) {
-	sets, missing, err := pod.SetsOf(ctx, r, request)
-	if err != nil {
-		return nil, false, err
-	}
-	total, err := pod.DemandOf(ctx, r, request.Namespace, sets)
-	if err != nil {
-		return nil, false, err
-	}
-	record := &Record{Resources: total.Resources, Templates: map[string]v1alpha1.Digest{}, Owned: len(request.OwnerReferences) > 0}
+// NewRecord works out a request's record from its pod sets, and leaves out those whose template is missing.
+func NewRecord(request *provreqv1.ProvisioningRequest, sets []pod.Set) *Record {
+	record := &Record{Resources: pod.DemandOf(sets...).Resources, Templates: map[string]v1alpha1.Digest{}, Owned: len(request.OwnerReferences) > 0}
 	for _, set := range sets {
 		if set.Template != nil {
 			record.Templates[set.TemplateName] = TemplateDigest(set.Template)
-			record.Claims = record.Claims || len(set.Template.Spec.ResourceClaims) > 0
+			record.Claims = record.Claims || len(set.Pod.Typed.Spec.ResourceClaims) > 0
 		}
 	}
-	return record, len(missing) == 0, nil
+	return record
 }
 
 // TemplateDigest identifies a template's pod spec.

@@ -81,8 +81,9 @@ func shareOf(ctx context.Context, m work.Manifest, all []work.Manifest) Share {
 		if runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, request) != nil {
 			break
 		}
-		request.Namespace = m.Namespace
-		if record, _, err := NewRecord(ctx, work.References{Manifests: all, Namespace: m.Namespace}, request); err == nil {
+		pods := pod.Factory{Reader: work.References{Manifests: all, Namespace: m.Namespace}, Namespace: m.Namespace}
+		if sets, _, err := pods.SetsOf(ctx, request); err == nil {
+			record := NewRecord(request, sets)
 			return Share{record.Resources, record.Claims}
 		}
 	}

@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -13,47 +14,48 @@ import (
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
-// Set is a number of identical pods.
+// Set is a number of identical pods. Sets may share a Template and a Pod, so neither may be changed.
 type Set struct {
 	TemplateName string
 	Count        int64
-	// Resources is Count times one pod's effective request, plus "pods".
-	Resources corev1.ResourceList
-	// Template is as it was written, and nil when it does not exist. Sets may
-	// share one, so it must not be changed.
+	// Template is as it was written, and Pod is what it becomes. Both are nil if it does not exist.
 	Template *corev1.PodTemplateSpec
+	Pod      *Pod
+	// OwnLabels are those of a PodTemplate itself.
+	OwnLabels map[string]string
+}
+
+// Resources is Count times one pod's effective request, plus "pods".
+func (s Set) Resources() corev1.ResourceList {
+	one := corev1.ResourceList{}
+	if s.Pod != nil {
+		one = Requests(&s.Pod.Typed.Spec)
+	}
+	one[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
+	return times(one, max(s.Count, 0))
 }
 
 // Demand is what an object asks for, in all and by pod set.
 type Demand struct {
 	Resources corev1.ResourceList
 	PodSets   []Set
+	// Overhead is set if some of the OverheadResources are missing from Resources.
+	Overhead *Gap
 }
 
-// DemandOf returns the demand of sets in a namespace, and leaves sets unchanged. A
-// set with no template demands only "pods".
-func DemandOf(ctx context.Context, r client.Reader, namespace string, sets []Set) (Demand, error) {
-	demand := Demand{Resources: corev1.ResourceList{}}
-	resolver := resolver{reader: r, namespace: namespace}
+// DemandOf adds sets up.
+func DemandOf(sets ...Set) Demand {
+	demand := Demand{Resources: corev1.ResourceList{}, PodSets: sets}
 	for _, set := range sets {
-		one := corev1.ResourceList{}
-		if set.Template != nil {
-			spec, err := resolver.effective(ctx, &set.Template.Spec)
-			if err != nil {
-				return Demand{}, err
-			}
-			one = Requests(spec)
+		demand.Resources = AddResources(demand.Resources, set.Resources())
+		if set.Pod != nil {
+			demand.Overhead = cmp.Or(demand.Overhead, set.Pod.Gaps.Overhead())
 		}
-		one[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
-		set.Resources = times(one, max(set.Count, 0))
-		demand.PodSets = append(demand.PodSets, set)
-		demand.Resources = AddResources(demand.Resources, set.Resources)
 	}
-	return demand, nil
+	return demand
 }
 
-// Requests returns what the scheduler sets aside for one pod, given a spec
-// from EffectiveSpec.
+// Requests returns what the scheduler sets aside for a pod.
 func Requests(spec *corev1.PodSpec) corev1.ResourceList {
 	pod := &corev1.Pod{Spec: *spec}
 	// PodRequests adds the overhead into storage that it shares with these.
@@ -61,40 +63,47 @@ func Requests(spec *corev1.PodSpec) corev1.ResourceList {
 	return times(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}), 1)
 }
 
-// SetsOf reads the PodTemplates that a request names. It returns one Set
-// for each of the request's, in order and without Resources. The sets at the
-// indexes in missing have no Template.
-func SetsOf(ctx context.Context, r client.Reader, pr *provreqv1.ProvisioningRequest) (sets []Set, missing []int, err error) {
-	read := map[string]*corev1.PodTemplateSpec{}
-	for i, set := range pr.Spec.PodSets {
-		name := set.PodTemplateRef.Name
-		template, seen := read[name]
-		if !seen {
-			if template, err = readTemplate(ctx, r, pr.Namespace, name); err != nil {
+// SetOf returns the pods of one template of a workload.
+func (f *Factory) SetOf(ctx context.Context, source Source) (set Set, err error) {
+	set = Set{TemplateName: source.Template.Name, Count: source.Template.Count, Template: &corev1.PodTemplateSpec{}}
+	if _, err = decode(source.Template.Content, set.Template); err == nil {
+		set.Pod, err = f.Pod(ctx, source)
+	}
+	return set, err
+}
+
+// SetsOf returns a Set for each of a request's pod sets, in order. Those at the indexes in missing
+// name a PodTemplate that does not exist.
+func (f *Factory) SetsOf(ctx context.Context, request *provreqv1.ProvisioningRequest) (sets []Set, missing []int, _ error) {
+	for i, podSet := range request.Spec.PodSets {
+		name := podSet.PodTemplateRef.Name
+		set, known := f.byTemplateName[name]
+		if !known {
+			var err error
+			if set, err = f.readSet(ctx, name); err != nil {
 				return nil, nil, err
 			}
-			read[name] = template
+			if f.byTemplateName == nil {
+				f.byTemplateName = map[string]Set{}
+			}
+			f.byTemplateName[name] = set
 		}
-		if template == nil {
+		if set.Template == nil {
 			missing = append(missing, i)
 		}
-		sets = append(sets, Set{TemplateName: name, Count: int64(set.Count), Template: template})
+		set.TemplateName, set.Count = name, int64(podSet.Count)
+		sets = append(sets, set)
 	}
 	return sets, missing, nil
 }
 
-func readTemplate(ctx context.Context, r client.Reader, namespace, name string) (*corev1.PodTemplateSpec, error) {
-	// A live client fails on a name that no object can have instead of reporting it absent.
-	if name == "" {
-		return nil, nil
+func (f *Factory) readSet(ctx context.Context, name string) (Set, error) {
+	template := &corev1.PodTemplate{}
+	if err := f.get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: name}, template); apierrors.IsNotFound(err) {
+		return Set{}, nil
+	} else if err != nil {
+		return Set{}, fmt.Errorf("reading PodTemplate %s/%s: %w", f.Namespace, name, err)
 	}
-	var template corev1.PodTemplate
-	err := r.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &template)
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading PodTemplate %s/%s: %w", namespace, name, err)
-	}
-	return &template.Template, nil
+	created, err := f.Pod(ctx, PodTemplateSource(encode(template, nil)))
+	return Set{Template: &template.Template, Pod: created, OwnLabels: template.Labels}, err
 }

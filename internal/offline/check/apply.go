@@ -14,8 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-
-	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // applyToStored returns the object that policies would get if an item were applied, and the one
@@ -23,14 +21,12 @@ import (
 // is replaced, which can only miss fields that others set, and never hides one that was removed.
 func (c *checker) applyToStored(ctx context.Context, it *item, decoded map[string]any) (object, old map[string]any, err error) {
 	if c.Cluster == nil || it.key.Name == "" {
-		object, err = c.withLimitRanges(ctx, it, decoded)
-		return object, nil, err
+		return decoded, nil, nil
 	}
 	stored := &unstructured.Unstructured{}
 	stored.SetGroupVersionKind(it.gvk)
 	if err := c.Cluster.Get(ctx, it.key, stored); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		object, err = c.withLimitRanges(ctx, it, decoded)
-		return object, nil, err
+		return decoded, nil, nil
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("cannot tell whether this is an update: %w", err)
 	}
@@ -80,11 +76,4 @@ func threeWayMerge(it *item, lastApplied []byte, stored *unstructured.Unstructur
 		return nil, err
 	}
 	return strategicpatch.StrategicMergePatchUsingLookupPatchMeta(current, patch, strategy)
-}
-
-func (c *checker) withLimitRanges(ctx context.Context, it *item, object map[string]any) (map[string]any, error) {
-	if it.gvk != podKind {
-		return object, nil
-	}
-	return pod.WithLimitRanges(ctx, c.files, it.key.Namespace, object)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -127,9 +128,7 @@ func (c *checker) holderOf(ctx context.Context, kind budget.Kind, content map[st
 	if !errors.Is(err, budget.ErrNoRecord) {
 		return holder, err
 	}
-	record, _, err := budget.NewRecord(ctx, c.files, object.(*provreqv1.ProvisioningRequest))
-	if err == nil {
-		holder.Resources = record.Resources
-	}
+	sets, _, err := c.reviewer.PodFactory(holder.Namespace).SetsOf(ctx, object.(*provreqv1.ProvisioningRequest))
+	holder.Resources = pod.DemandOf(sets...).Resources
 	return holder, err
 }

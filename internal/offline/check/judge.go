@@ -15,12 +15,16 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
-var nameField = fieldpath.MustParse("metadata.name")
+var (
+	nameField = fieldpath.MustParse("metadata.name")
+	specField = fieldpath.MustParse("spec")
+)
 
 var errNoUser = view.Unknown("it reads request.userInfo; say who applies this with --as and --as-group")
 
@@ -37,13 +41,8 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 		return nil
 	}
 
-	object, verdict := c.mutate(ctx, request)
+	object, verdict := c.admit(ctx, it, &request)
 	it.note(result, verdict)
-	if !reflect.DeepEqual(object, request.Object) {
-		var findings apiserver.Findings
-		object, findings = c.files.server.Redefault(it.kind, object)
-		it.noteServer(result, findings)
-	}
 	if c.KeepObjects {
 		keepObject(result, object)
 	}
@@ -65,6 +64,41 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 		return stored
 	}
 	return object
+}
+
+// admit runs the mutating steps of admission. The object is nil if they leave none that can be read.
+// After a webhook has changed a new pod, the API server runs its plugins again, and then the webhook.
+func (c *checker) admit(ctx context.Context, it *item, request *policy.Request) (object map[string]any, verdict review.Verdict) {
+	object, isNewPod := request.Object, it.gvk == podKind && request.Operation == admissionv1.Create
+	var refusals []error
+	for round := range 2 {
+		if isNewPod {
+			admitted, err := (&pod.Factory{Reader: c.files, Namespace: request.Namespace}).Admit(ctx, object)
+			if err != nil {
+				return nil, review.Verdict{Undecided: []string{err.Error()}}
+			}
+			unchanged := round > 0 && reflect.DeepEqual(admitted.Object, object)
+			object, request.Gaps, refusals = admitted.Object, admitted.Gaps, admitted.Refusals
+			if unchanged {
+				break
+			}
+		}
+		request.Object = object
+		object, verdict = c.mutate(ctx, *request)
+		if reflect.DeepEqual(object, request.Object) {
+			break
+		}
+		var findings apiserver.Findings
+		object, findings = c.files.server.Redefault(it.kind, object)
+		it.noteServer(it.result, findings)
+		if !isNewPod || object == nil || verdict.Denied() {
+			break
+		}
+	}
+	for _, refusal := range refusals {
+		verdict.Deny(specField, "%v", refusal)
+	}
+	return object, verdict
 }
 
 func (c *checker) requestFor(ctx context.Context, it *item) (request policy.Request, ok bool) {

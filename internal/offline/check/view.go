@@ -8,8 +8,12 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -105,12 +109,29 @@ func (v *fileView) Get(ctx context.Context, key client.ObjectKey, into client.Ob
 		return err
 	case object == nil && gvk.GroupKind() == namespaceKind:
 		return view.Unknown("it needs the labels or annotations of namespace %s; add that Namespace to the input, or use --cluster", key.Name)
+	case object == nil && v.live == nil && isPlatformKind(into):
+		return notInInput{view.Unknown("the input has no %s %q; add it, or use --cluster", gvk.Kind, key.Name)}
 	case object == nil:
 		return apierrors.NewNotFound(schema.GroupResource{Group: gvk.Group, Resource: gvk.Kind}, key.Name)
 	}
 	v.secrets.learn(gvk.GroupKind(), object)
 	return fill(into, object)
 }
+
+// isPlatformKind is for what a pod names, and what is usually applied apart from it.
+func isPlatformKind(object client.Object) bool {
+	switch object.(type) {
+	case *corev1.ServiceAccount, *schedulingv1.PriorityClass, *nodev1.RuntimeClass:
+		return true
+	}
+	return false
+}
+
+// notInInput is for an object that was not found, and that a cluster may well have.
+type notInInput struct{ error }
+
+func (e notInInput) Unwrap() error       { return e.error }
+func (notInInput) Status() metav1.Status { return metav1.Status{Reason: metav1.StatusReasonNotFound} }
 
 // unscoped finds an object that names no namespace and whose kind has no CRD, and so may well
 // be cluster-scoped.

@@ -32,7 +32,7 @@ type Request struct {
 	Owner Owner
 	// Namespace is the request's own.
 	Namespace *corev1.Namespace
-	// Sets hold templates whose specs have been through pod.EffectiveSpec.
+	// Sets have, in place of each template, that of the pod which it becomes.
 	Sets []pod.Set
 	// VolumeAffinity maps the name of a bound claim to the nodes that can reach its volume.
 	VolumeAffinity map[string]*corev1.NodeSelector

@@ -19,7 +19,6 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
-	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/text/suggest"
 )
 
@@ -109,7 +108,8 @@ func applyGPUClass(ctx context.Context, r *review.Review, object map[string]any)
 		return object, nil
 	}
 	class, _, err := findGPUClass(ctx, r, member.class)
-	template, malformed := templateAt(member.template, object)
+	content, _ := member.template.Get(object).(map[string]any)
+	template, malformed := decode[corev1.PodTemplateSpec](content)
 	if class == nil || malformed != nil {
 		if view.IsUnknown(err) {
 			err = nil
@@ -144,87 +144,46 @@ func hasToleration(spec *corev1.PodSpec, wanted corev1.Toleration) bool {
 	})
 }
 
-func templateAt(path fieldpath.Path, object map[string]any) (*corev1.PodTemplateSpec, error) {
-	content, _ := path.Get(object).(map[string]any)
-	return pod.DecodeTemplate(content)
-}
-
-// checkClassMember holds a pod or a template to its class.
-func checkClassMember(ctx context.Context, r *review.Review) error {
+// checkClassMember holds a pod or a PodTemplate to its class.
+func checkClassMember(ctx context.Context, r *review.Review) (err error) {
 	member := memberOf(r, r.Object)
 	if member == nil || r.Unchanged(member.label) && r.Unchanged(member.template.Child("spec")) {
 		return nil
 	}
-	class, names, err := findGPUClass(ctx, r, member.class)
+	var p *pod.Pod
+	if r.Is(kinds.Pods) {
+		p, err = pod.Decode(ctx, r.Object, r.Gaps)
+	} else {
+		p, err = r.Pods.Pod(ctx, pod.PodTemplateSource(r.Object))
+	}
 	if err != nil {
 		return err
+	}
+	class, verdict, err := member.check(ctx, r, p)
+	r.Merge(verdict)
+	if err == nil && !verdict.Denied() && r.Is(kinds.Pods) && consumedName(r.Object) == "" {
+		warnOfScarcity(r, class, []pod.Set{{Count: 1, Pod: p}})
+	}
+	return err
+}
+
+// check says how a pod contradicts its class.
+func (m *classMember) check(ctx context.Context, r *review.Review, p *pod.Pod) (_ *v1alpha1.GPUClass, verdict review.Verdict, _ error) {
+	class, names, err := findGPUClass(ctx, r, m.class)
+	if err != nil {
+		return nil, verdict, err
 	} else if class == nil {
-		r.Deny(member.label, "GPUClass %q does not exist%s", member.class,
-			cmp.Or(suggest.Hint(member.class, names), "; kubectl get gpuclasses lists them"))
-		return nil
+		verdict.Deny(m.label, "GPUClass %q does not exist%s", m.class, cmp.Or(suggest.Hint(m.class, names), "; kubectl get gpuclasses lists them"))
+		return nil, verdict, nil
 	}
-	template, err := templateAt(member.template, r.Object)
-	if err != nil {
-		return err
-	}
-
-	spec := member.template.Child("spec")
+	spec := m.template.Child("spec")
 	for _, key := range slices.Sorted(maps.Keys(class.Spec.NodeSelector)) {
-		if got, want := template.Spec.NodeSelector[key], class.Spec.NodeSelector[key]; got != want {
-			r.Deny(spec.Child("nodeSelector").Child(key), "is %q, but GPUClass %s is on the nodes with %q; leave it out", got, class.Name, want)
+		if got, want := p.Typed.Spec.NodeSelector[key], class.Spec.NodeSelector[key]; got != want {
+			verdict.Deny(spec.Child("nodeSelector").Child(key), "is %q, but GPUClass %s is on the nodes with %q; leave it out", got, class.Name, want)
 		}
 	}
-	one, err := pod.DemandOf(ctx, r.View, r.Namespace, []pod.Set{{Count: 1, Template: template}})
-	if err != nil {
-		return err
+	if asked := pod.Requests(&p.Typed.Spec)[class.Spec.ResourceName]; class.Spec.MaxCount > 0 && asked.CmpInt64(int64(class.Spec.MaxCount)) > 0 {
+		verdict.Deny(spec.Child("containers"), "asks for %s %s; a pod of GPUClass %s may ask for %d", &asked, class.Spec.ResourceName, class.Name, class.Spec.MaxCount)
 	}
-	if asked := one.Resources[class.Spec.ResourceName]; class.Spec.MaxCount > 0 && asked.CmpInt64(int64(class.Spec.MaxCount)) > 0 {
-		r.Deny(spec.Child("containers"), "asks for %s %s; a pod of GPUClass %s may ask for %d", &asked, class.Spec.ResourceName, class.Name, class.Spec.MaxCount)
-	} else if r.Is(kinds.Pods) && consumedName(r.Object) == "" {
-		warnOfScarcity(r, class, one.PodSets)
-	}
-	return nil
-}
-
-// gpuClassRequests warns when a new request asks for more devices than a class has free. It does not
-// refuse, since an autoscaler may add nodes, and is silent when it cannot tell.
-var gpuClassRequests = review.Kind{
-	Resource: kinds.ProvisioningRequests,
-	Reads:    []schema.GroupResource{kinds.PodTemplates, kinds.GPUClasses},
-	Validate: onNewSpec(func(ctx context.Context, r *review.Review, request *provreqv1.ProvisioningRequest) error {
-		sets, _, err := newPodSets(ctx, r, request)
-		byClass := map[string][]pod.Set{}
-		for _, set := range sets {
-			var template corev1.PodTemplate
-			if set.Template != nil && r.Templates.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: set.TemplateName}, &template) == nil {
-				name := cmp.Or(template.Template.Labels[v1alpha1.LabelGPUClass], template.Labels[v1alpha1.LabelGPUClass])
-				byClass[name] = append(byClass[name], set)
-			}
-		}
-		delete(byClass, "")
-		for _, name := range slices.Sorted(maps.Keys(byClass)) {
-			if class, _, _ := findGPUClass(ctx, r, name); class != nil {
-				total, _ := pod.DemandOf(ctx, r.View, r.Namespace, byClass[name])
-				warnOfScarcity(r, class, total.PodSets)
-			}
-		}
-		return err
-	}),
-}
-
-func warnOfScarcity(r *review.Review, class *v1alpha1.GPUClass, sets []pod.Set) {
-	status, name := class.Status, class.Spec.ResourceName
-	if status.Free == nil || status.Total == nil {
-		return
-	}
-	var total corev1.ResourceList
-	var largest int64
-	for _, set := range sets {
-		total, largest = pod.AddResources(total, set.Resources), max(largest, new(set.Resources[name]).Value()/max(set.Count, 1))
-	}
-	if asked := total[name]; asked.CmpInt64(*status.Free) > 0 {
-		r.Warn("asks for %s %s, but GPUClass %s has %d of %d free", &asked, name, class.Name, *status.Free, *status.Total)
-	} else if status.MaxFreePerNode != nil && largest > *status.MaxFreePerNode {
-		r.Warn("asks for %d %s in one pod, but no node of GPUClass %s has more than %d free", largest, name, class.Name, *status.MaxFreePerNode)
-	}
+	return class, verdict, nil
 }
