@@ -87,7 +87,7 @@ func (h *harness) restart() {
 			return c.Status().Update(ctx, o)
 		},
 	})
-	h.reconciler = &reconciler{client: c, view: newView(c, nil, h.clock), Options: Options{
+	h.reconciler = &reconciler{client: c, view: newView(c, nil, fixture.PodFactory(c), h.clock), Options: Options{
 		Readiness:   func(context.Context, *v1alpha1.Budget) (string, string) { return h.readiness, "as probed" },
 		SwitchedOff: func() bool { return h.switchedOff },
 	}}

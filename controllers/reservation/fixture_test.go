@@ -26,6 +26,7 @@ import (
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/test/controlplane"
+	shared "github.com/usher-k8s/usher/test/fixture"
 )
 
 // wholeNode is the spec of a pod that takes all of one node's GPUs.
@@ -80,7 +81,7 @@ func (f *fixture) start() (stop func()) {
 	})
 	pods, err := trimcache.SetupPods(mgr)
 	f.Must(err)
-	f.options.Pods = pods
+	f.options.Pods, f.options.NewPodFactory = pods, shared.PodFactory(mgr.GetAPIReader())
 	f.Must(reservation.Setup(mgr, f.options))
 	stop = controlplane.Run(f, mgr)
 	<-mgr.Elected()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
@@ -90,9 +91,9 @@ func TestHoldsTemplatesToTheRecordOfAdmission(t *testing.T) {
 	f := newFixture(t)
 	template := f.addTemplate("worker", gpus(1))
 	recorded := func(pr *request) {
-		record, _, err := budget.NewRecord(t.Context(), plane.Client, pr)
+		sets, _, err := (&pod.Factory{Reader: plane.Client, Namespace: pr.Namespace}).SetsOf(t.Context(), pr)
 		f.Must(err)
-		pr.Annotations = map[string]string{v1alpha1.AnnotationDemand: record.String()}
+		pr.Annotations = map[string]string{v1alpha1.AnnotationDemand: budget.NewRecord(pr, sets).String()}
 	}
 	swapped := f.addRequest("swapped", "worker", 1, recorded)
 	f.Must(plane.Client.Delete(t.Context(), template))

@@ -2,6 +2,7 @@ package parity
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"testing"
@@ -33,7 +34,7 @@ var writtenSpecs = map[string]string{
 	"pod-hugepages": `{resources: {limits: {cpu: 8, hugepages-2Mi: 8Mi}}, containers: [{resources: {limits: {cpu: 1, hugepages-2Mi: 2Mi}}}]}`,
 }
 
-// scheduling is the part of a pod that pod.EffectiveSpec answers for.
+// scheduling is the part of a pod that the scheduler reads.
 type scheduling struct {
 	Requests     corev1.ResourceList
 	Containers   []corev1.ResourceRequirements
@@ -54,7 +55,7 @@ func schedulingOf(spec *corev1.PodSpec, requests corev1.ResourceList) scheduling
 	return s
 }
 
-func TestEffectiveSpecAgreesWithTheAPIServer(t *testing.T) {
+func TestSchedulingAgreesWithTheAPIServer(t *testing.T) {
 	controlplane.UseShared(t)
 	c, plain, limited := cluster.Client, cluster.NewNamespace(t), cluster.NewNamespace(t)
 	runtime := fixture.Typed[nodev1.RuntimeClass](t, `
@@ -88,12 +89,13 @@ spec: {limits: [{type: Container, defaultRequest: {cpu: 100m}, default: {cpu: 2,
 				}
 				want := schedulingOf(&stored.Spec, resourcehelper.PodRequests(stored.DeepCopy(), resourcehelper.PodResourcesOptions{}))
 				for _, r := range []client.Reader{c, offline} {
-					got, err := pod.EffectiveSpec(t.Context(), r, namespace, written)
+					content, _ := json.Marshal(written)
+					created, err := (&pod.Factory{Reader: r, Namespace: namespace}).Pod(t.Context(), fixture.PodSource(t, string(content)))
 					if err != nil {
 						t.Fatal(err)
 					}
-					if diff := cmp.Diff(want, schedulingOf(got, pod.Requests(got)), cmpopts.EquateEmpty()); diff != "" {
-						t.Errorf("(-API server +EffectiveSpec):\n%s", diff)
+					if diff := cmp.Diff(want, schedulingOf(&created.Typed.Spec, pod.Requests(&created.Typed.Spec)), cmpopts.EquateEmpty()); diff != "" {
+						t.Errorf("(-API server +Usher):\n%s", diff)
 					}
 				}
 			})

@@ -36,7 +36,7 @@ func TestWhatExpressionsSee(t *testing.T) {
 	demand := func(context.Context, *policy.Request) (pod.Demand, error) {
 		cpu := *fixture.Typed[corev1.ResourceList](t, "cpu: 1500m")
 		return pod.Demand{Resources: cpu, PodSets: []pod.Set{
-			{TemplateName: "t", Count: 3, Resources: cpu, Template: &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Hostname: "h"}}}, {TemplateName: "gone", Count: 1},
+			{TemplateName: "t", Count: 3, Pod: &pod.Pod{Typed: fixture.Typed[corev1.Pod](t, "spec: {overhead: {cpu: 500m}}")}, Template: &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Hostname: "h"}}}, {TemplateName: "gone", Count: 1},
 		}}, nil
 	}
 	const unknown = "unknown: it is not in the input"

@@ -119,6 +119,8 @@ func (room *jsonRoom) convert(value ref.Val) (any, error) {
 	case apiservercel.Quantity:
 		copied := value.DeepCopy() // String writes to its receiver.
 		return copied.String(), nil
+	case *apiservercel.Quantity: // Arithmetic gives this.
+		return room.convert(*value)
 	case *types.Optional:
 		if !value.HasValue() {
 			return nil, nil

@@ -47,7 +47,7 @@ func nameHolders(objections []Objection, write *Write, usage func() *Usage) {
 }
 
 // holderFinder reads what namespaces hold, for messages. A tenant decides how many objects there
-// are and how large, so it has one small page of one namespace in memory at a time.
+// are and how large, so it reads one namespace at a time, in small pages.
 type holderFinder struct {
 	reader client.Reader
 	shared singleflight.Group

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/test/fixture"
 )
 
 func parse[T any](t *testing.T, text string) T {
@@ -99,35 +102,20 @@ func TestDemandOf(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			spec := strings.ReplaceAll(tc.spec, "\t", " ")
-			sets := []pod.Set{{Count: tc.count, Template: template(t, spec)}}
-			got, err := pod.DemandOf(t.Context(), newReader(), "ns", sets)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for _, list := range []corev1.ResourceList{got.Resources, got.PodSets[0].Resources} {
+			got := pod.DemandOf(setOf(t, newReader(), tc.count, strings.ReplaceAll(tc.spec, "\t", " ")))
+			for _, list := range []corev1.ResourceList{got.Resources, got.PodSets[0].Resources()} {
 				if diff := cmp.Diff(tc.want, printed(list)); diff != "" {
 					t.Errorf("(-want +got):\n%s", diff)
 				}
-			}
-			if diff := cmp.Diff([]pod.Set{{Count: tc.count, Template: template(t, spec)}}, sets); diff != "" {
-				t.Errorf("the input changed:\n%s", diff)
 			}
 		})
 	}
 }
 
 func TestHugeDemandSurvivesPrinting(t *testing.T) {
-	set := pod.Set{Count: math.MaxInt32, Template: template(t,
-		`containers: [{resources: {requests: {cpu: 1001m, memory: 1Ei, ephemeral-storage: 1E, example.com/x: 1P}}}]`)}
-	var sets []pod.Set
-	for range 32 {
-		sets = append(sets, set)
-	}
-	got, err := pod.DemandOf(t.Context(), newReader(), "ns", sets)
-	if err != nil {
-		t.Fatal(err)
-	}
+	set := setOf(t, newReader(), math.MaxInt32,
+		`containers: [{resources: {requests: {cpu: 1001m, memory: 1Ei, ephemeral-storage: 1E, example.com/x: 1P}}}]`)
+	got := pod.DemandOf(slices.Repeat([]pod.Set{set}, 32)...)
 	for name, want := range map[corev1.ResourceName]string{
 		"pods":              "68719476704",
 		"cpu":               "68788196180.704",
@@ -143,13 +131,10 @@ func TestHugeDemandSurvivesPrinting(t *testing.T) {
 }
 
 func TestAbsurdExponentsAreCutDown(t *testing.T) {
-	got, err := pod.DemandOf(t.Context(), newReader(), "ns", []pod.Set{{Count: 2, Template: template(t, `
+	got := pod.DemandOf(setOf(t, newReader(), 2, `
 containers:
 - resources: {requests: {cpu: "1e2000000000", memory: "0e2000000000"}}
-- resources: {requests: {memory: 1}}`)}})
-	if err != nil {
-		t.Fatal(err)
-	}
+- resources: {requests: {memory: 1}}`))
 	if diff := cmp.Diff(map[string]string{"cpu": "2e36", "memory": "2", "pods": "2"}, printed(got.Resources)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -170,7 +155,21 @@ func TestAddResourcesGivesIntegers(t *testing.T) {
 	}
 }
 
-func TestDemandOfReadsEachObjectOnce(t *testing.T) {
+func setOf(t *testing.T, r client.Reader, count int64, spec string) pod.Set {
+	t.Helper()
+	source := fixture.PodSource(t, spec)
+	source.Template.Count = count
+	set, err := (&pod.Factory{Reader: r, Namespace: "ns"}).SetOf(t.Context(), source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(fixture.PodSource(t, spec).Workload, source.Workload); diff != "" {
+		t.Errorf("the input changed:\n%s", diff)
+	}
+	return set
+}
+
+func TestTheLargestLimitRangeDefaultCounts(t *testing.T) {
 	limitRange := func(namespace, name, item string) client.Object {
 		return &corev1.LimitRange{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
@@ -186,49 +185,44 @@ func TestDemandOfReadsEachObjectOnce(t *testing.T) {
 			Overhead:   &nodev1.Overhead{PodFixed: parse[corev1.ResourceList](t, `cpu: 250m`)},
 		},
 	)
-	kata := pod.Set{Count: 1, Template: template(t, `{runtimeClassName: kata, containers: [{}]}`)}
-	got, err := pod.DemandOf(t.Context(), r, "ns", []pod.Set{kata, kata, {Count: 1, Template: template(t, `containers: [{}]`)}, {Count: 1}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	got := pod.DemandOf(setOf(t, r, 2, `{runtimeClassName: kata, containers: [{}]}`), setOf(t, r, 1, `containers: [{}]`), pod.Set{Count: 1})
 	if diff := cmp.Diff(map[string]string{"cpu": "6500m", "memory": "3Mi", "pods": "4"}, printed(got.Resources)); diff != "" {
 		t.Errorf("demand (-want +got):\n%s", diff)
 	}
-	if diff := cmp.Diff([]string{"list", "get kata"}, r.calls); diff != "" {
-		t.Errorf("calls (-want +got):\n%s", diff)
-	}
 
 	r.err = errors.New("down")
-	if _, err := pod.DemandOf(t.Context(), r, "ns", []pod.Set{kata}); !errors.Is(err, r.err) {
+	if _, err := (&pod.Factory{Reader: r}).Pod(t.Context(), fixture.PodSource(t, "containers: [{}]")); !errors.Is(err, r.err) {
 		t.Errorf("with a failing reader, got error %v", err)
 	}
 }
 
-func TestSetsOf(t *testing.T) {
+func TestSetsOfReadsEachTemplateOnce(t *testing.T) {
 	stored := template(t, `containers: [{name: main}]`)
 	r := newReader(&corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "here"}, Template: *stored})
 	pr := parse[provreqv1.ProvisioningRequest](t, `
-metadata: {namespace: ns}
 spec:
   podSets:
   - {count: 1, podTemplateRef: {name: here}}
   - {count: 2, podTemplateRef: {name: gone}}
   - {count: 3, podTemplateRef: {name: here}}
   - {count: 4, podTemplateRef: {name: gone}}`)
-	sets, missing, err := pod.SetsOf(t.Context(), r, &pr)
-	if err != nil {
-		t.Fatal(err)
-	}
 	want := []pod.Set{
 		{TemplateName: "here", Count: 1, Template: stored}, {TemplateName: "gone", Count: 2},
 		{TemplateName: "here", Count: 3, Template: stored}, {TemplateName: "gone", Count: 4},
 	}
-	if diff := cmp.Diff(want, sets) + cmp.Diff([]int{1, 3}, missing) + cmp.Diff([]string{"get here", "get gone"}, r.calls); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+	factory := &pod.Factory{Reader: r, Namespace: "ns"}
+	for range 2 {
+		sets, missing, err := factory.SetsOf(t.Context(), &pr)
+		if diff := cmp.Diff(want, sets, cmpopts.IgnoreFields(pod.Set{}, "Pod")) + cmp.Diff([]int{1, 3}, missing); diff != "" || err != nil {
+			t.Errorf("%v (-want +got):\n%s", err, diff)
+		}
+	}
+	if diff := cmp.Diff([]string{"get here", "list", "get default", "list", "get gone"}, r.calls); diff != "" {
+		t.Errorf("calls (-want +got):\n%s", diff)
 	}
 
 	r.err = errors.New("down")
-	if _, _, err := pod.SetsOf(t.Context(), r, &pr); !errors.Is(err, r.err) {
+	if _, _, err := (&pod.Factory{Reader: r, Namespace: "ns"}).SetsOf(t.Context(), &pr); !errors.Is(err, r.err) {
 		t.Errorf("with a failing reader, got error %v", err)
 	}
 }
