@@ -10,6 +10,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ""
+  resources:
   - limitranges
   verbs:
   - list
@@ -23,6 +30,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - get
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
@@ -63,6 +76,13 @@ rules:
   - runtimeclasses
   verbs:
   - get
+- apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - priorityclasses
+  verbs:
+  - get
+  - list
 - apiGroups:
   - usher.dev
   resources:
@@ -253,12 +273,6 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - limitranges
-  verbs:
-  - list
-- apiGroups:
-  - ""
-  resources:
   - namespaces
   - persistentvolumeclaims
   - persistentvolumes
@@ -310,12 +324,6 @@ rules:
   - create
   - patch
 - apiGroups:
-  - node.k8s.io
-  resources:
-  - runtimeclasses
-  verbs:
-  - get
-- apiGroups:
   - scheduling.k8s.io
   resources:
   - priorityclasses
@@ -343,6 +351,7 @@ rules:
   - ""
   resources:
   - podtemplates
+  - serviceaccounts
   verbs:
   - get
 - apiGroups:
@@ -368,6 +377,14 @@ rules:
   - node.k8s.io
   resources:
   - runtimeclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - priorityclasses
   verbs:
   - get
   - list

@@ -7,6 +7,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ""
+  resources:
   - limitranges
   verbs:
   - list
@@ -20,6 +27,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - get
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
@@ -60,6 +73,13 @@ rules:
   - runtimeclasses
   verbs:
   - get
+- apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - priorityclasses
+  verbs:
+  - get
+  - list
 - apiGroups:
   - usher.dev
   resources:
@@ -240,12 +260,6 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - limitranges
-  verbs:
-  - list
-- apiGroups:
-  - ""
-  resources:
   - namespaces
   - persistentvolumeclaims
   - persistentvolumes
@@ -297,12 +311,6 @@ rules:
   - create
   - patch
 - apiGroups:
-  - node.k8s.io
-  resources:
-  - runtimeclasses
-  verbs:
-  - get
-- apiGroups:
   - scheduling.k8s.io
   resources:
   - priorityclasses
@@ -328,6 +336,7 @@ rules:
   - ""
   resources:
   - podtemplates
+  - serviceaccounts
   verbs:
   - get
 - apiGroups:
@@ -353,6 +362,14 @@ rules:
   - node.k8s.io
   resources:
   - runtimeclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - priorityclasses
   verbs:
   - get
   - list

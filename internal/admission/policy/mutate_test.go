@@ -36,6 +36,7 @@ func TestValuesThatAnExpressionWrites(t *testing.T) {
 		"{'a': optional.of('b')}": {want: "{a: b}"},
 		"b'hi'":                   {want: "aGk="},
 		"[dyn(duration('90s')), dyn(timestamp(0))]": {want: "[90s, '1970-01-01T00:00:00Z']"},
+		"quantity('1Gi').add(quantity('1Gi'))":      {want: "2Gi"},
 		"quantity('2048Mi')":                        {want: "2Gi"},
 		"Object.spec{a: object.kind}":               {want: "{a: Widget}"},
 		"1.0 / 0.0":                                 {err: "+Inf cannot be written to an object"},

@@ -97,13 +97,14 @@ func TestPodsOfAClass(t *testing.T) {
 		"a stored pod is left alone": {stored: h100, old: pod("", gpus(8)), object: pod(inH100, gpus(8))},
 		"so is an exempt one":        {exempt: list("team"), stored: h100, object: pod(inH100, gpus(8))},
 		"and one in kube-system":     {stored: h100, object: pod("namespace: kube-system, "+inH100, gpus(8))},
-		"and a workload":             {stored: h100, object: deployment(inH100, gpus(8))},
+		"and a workload": {stored: h100, object: deployment(inH100, gpus(8)),
+			want: list("warning the label usher.dev/gpu-class is on the Deployment, where it does nothing; move it to spec.template.metadata.labels")},
 
 		"classes that cannot be read": {failing: away("GPUClass"), object: bare, want: list("mutation: undecided defaults for Pod: listing GPUClasses: the API server is away")},
 		"classes that are unknown":    {failing: unknown("GPUClass"), object: bare, want: list("undecided built-in rules for Pod: listing GPUClasses: it is not in the input")},
 		"LimitRanges that cannot be read": {
-			stored: h100, failing: away("LimitRange"), object: placed,
-			want: list("undecided built-in rules for Pod: listing the LimitRanges of namespace team: the API server is away"),
+			stored: h100, failing: away("LimitRange"), object: template(inH100, gpus(1)), unmutated: true,
+			want: list("undecided built-in rules for PodTemplate: listing the LimitRanges of namespace team: the API server is away"),
 		},
 		"a malformed pod": {
 			stored: h100, object: pod(inH100, "hostname: [a]"),

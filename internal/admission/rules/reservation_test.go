@@ -50,8 +50,9 @@ func TestTheGate(t *testing.T) {
 			stored: reserved, object: pod(named, gpus(5)),
 			want: list(`mutation: warning the pod asks for more than any template of ProvisioningRequest "r"` + anyOther),
 		},
-		"once a policy has added to it": {
-			policies: list(`defaults: [{path: "spec.containers[*].resources.limits.cpu", value: "1"}]`), stored: reserved, object: fits,
+		"once a policy has added to it alone": {
+			policies: list(`{matchConditions: [{name: p, expression: "object.metadata.name == 'p'"}], defaults: [{path: "spec.containers[*].resources.limits.cpu", value: "1"}]}`),
+			stored:   reserved, object: fits,
 			mutated: strings.Replace(fits, "limits: {", "limits: {cpu: '1', ", 1),
 			want:    list(`mutation: warning the pod asks for more than any template of ProvisioningRequest "r"` + anyOther),
 		},
@@ -66,7 +67,7 @@ func TestTheGate(t *testing.T) {
 			want: list("mutation: undecided defaults for Pod: listing the LimitRanges of namespace team: the API server is away"),
 		},
 		"a pod that does not fit its kind": {
-			object: pod(named, "hostname: [a]"), want: list("mutation: undecided defaults for Pod: the object does not fit its kind: unrecognized type: string"),
+			object: pod(named, "hostname: [a]"), want: list("mutation: undecided defaults for Pod: the pod template has a value of the wrong type: unrecognized type: string"),
 		},
 	})
 }

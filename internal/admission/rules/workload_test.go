@@ -93,7 +93,7 @@ func TestTemplatesAreJudgedAsPods(t *testing.T) {
 		},
 		"a malformed template": {
 			policies: policies, object: deployment("", "hostname: [a]"),
-			want: list("warning spec.template was not judged: the pod template has a value of the wrong type: reading a pod: unrecognized type: string"),
+			want: list("warning spec.template was not judged: the pod template has a value of the wrong type: unrecognized type: string"),
 		},
 		"LimitRanges that cannot be read": {
 			policies: policies, failing: away("LimitRange"), object: refused,
