@@ -49,10 +49,10 @@ func (s *apiServer) RoundTrip(r *http.Request) (*http.Response, error) {
 		StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(strings.NewReader(body)), Request: r,
 	}
 	switch {
+	case query.Has("sendInitialEvents"):
+		response.StatusCode = http.StatusBadRequest // It streams no lists.
 	case s.status != 0:
 		response.StatusCode = s.status
-	case query.Has("sendInitialEvents"):
-		response.StatusCode = http.StatusBadRequest
 	case query.Has("watch"):
 		response.Body, s.events = io.Pipe()
 	}

@@ -63,10 +63,11 @@ func TestParametersComeFromAWatchForAsLongAsItWorks(t *testing.T) {
 			requireVersion("2")
 			server.requireRequests(t)
 
-			server.change(func() { server.status = http.StatusForbidden })
+			// An informer would keep trying after this error, and serve what it has meanwhile.
+			server.change(func() { server.status = http.StatusTooManyRequests })
 			server.events.Close()
 			synctest.Wait()
-			if got, err := read(t, live); !apierrors.IsForbidden(err) {
+			if got, err := read(t, live); !apierrors.IsTooManyRequests(err) {
 				t.Errorf("%s: once the watch has broken, got version %q and %v", selector, got, err)
 			}
 		})

@@ -102,7 +102,7 @@ func (m *model) writeLedger(r *modelReplica, b *v1alpha1.Budget) {
 		if r.failed[b] = m.store.writeLedger(b, m.noCompareAndSwap); r.failed[b] != nil {
 			m.note("conflict", "on %s", b.Name)
 		} else {
-			m.note("reserve", "%v in %s", pendingIDs(b), b.Name)
+			m.note("charge", "%v in %s", pendingIDs(b), b.Name)
 		}
 	}
 	if luck <= 1 {
@@ -126,7 +126,7 @@ func (m *model) answer(r *modelReplica, w *modelWrite) {
 		m.note("refuse", "%s", w)
 		for _, b := range m.store.budgets {
 			if slices.Contains(pendingIDs(b), t.ID) && !w.unsure {
-				m.fail("%s was refused, yet has a reservation in %s", w, b.Name)
+				m.fail("%s was refused, yet has a pending charge in %s", w, b.Name)
 			}
 		}
 	case t.RequestUID != "" && !m.store.covered(&w.Holder) && !m.noSecondLook:

@@ -131,7 +131,7 @@ func (m *model) comeToRest() {
 	}
 	for _, b := range m.store.budgets {
 		if used := b.Status.Used[gpu]; len(b.Status.PendingCharges) > 0 || used.Value() != m.store.usage(b) {
-			m.fail("at rest, budget %s has %d reservations and %s used, where %d is stored", b.Name, len(b.Status.PendingCharges), &used, m.store.usage(b))
+			m.fail("at rest, budget %s has %d pending charges and %s used, where %d is stored", b.Name, len(b.Status.PendingCharges), &used, m.store.usage(b))
 		}
 	}
 }

@@ -2,8 +2,13 @@ package budget
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
@@ -85,5 +90,25 @@ func TestExpiryAsksAboutEachLostWriteOnce(t *testing.T) {
 		if lost["lost"] != step.lost || asked != step.asked || !errors.Is(err, step.err) {
 			t.Fatalf("at %+v: lost %v, asked %d times, error %v", step, lost, asked, err)
 		}
+	}
+}
+
+func TestOnlySelectedNamespacesThatChangedAreUncounted(t *testing.T) {
+	b, usage, gold := budgetOf("a", 1), NewUsage(), labels.Set{"tier": "gold"}
+	b.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: gold}
+	usage.PutNamespace("counted", "2", gold)
+	usage.PutNamespace("joined", "9", gold)
+	usage.PutNamespace("latest", "10", gold)
+	usage.PutNamespace("other", "11", nil)
+
+	names, newest := usage.Uncounted(b)
+	slices.Sort(names)
+	if diff := cmp.Diff([]string{"joined", "latest"}, names); diff != "" || newest != "10" {
+		t.Errorf("up to version %s (-want +got):\n%s", newest, diff)
+	}
+	MarkCounted(b, newest)
+	MarkCounted(b, "3")
+	if names, _ := usage.Uncounted(b); names != nil {
+		t.Errorf("%q are still uncounted", names)
 	}
 }
