@@ -24,7 +24,7 @@ type crowd struct {
 	sending atomic.Int64
 }
 
-func (c *crowd) List(_ context.Context, into client.ObjectList, opts ...client.ListOption) error {
+func (c *crowd) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
 	list, ok := into.(*v1alpha1.ProxyList)
 	if !ok {
 		return nil
@@ -34,7 +34,11 @@ func (c *crowd) List(_ context.Context, into client.ObjectList, opts ...client.L
 		c.t.Error("more than one page is being read")
 	}
 	defer c.sending.Add(-options.Limit)
-	time.Sleep(time.Millisecond)
+	select {
+	case <-time.After(time.Millisecond):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	from, _ := strconv.Atoi(options.Continue)
 	to := min(from+int(options.Limit), c.proxies)
 	for i := from; i < to; i++ {
