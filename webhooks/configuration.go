@@ -30,10 +30,11 @@ type configuration struct {
 	fingerprint string
 }
 
-// configurations are what one set of policies and budgets needs.
+// configurations are what one set of policies, budgets and workload kinds needs.
 type configurations struct {
 	policies             *policy.Set
 	budgets              *budgetSet
+	workloads            *pod.Workloads
 	mutating, validating configuration
 }
 
@@ -47,6 +48,7 @@ func (c configurer) configurations(policies *policy.Set, budgets *budgetSet, wor
 	return &configurations{
 		policies:   policies,
 		budgets:    budgets,
+		workloads:  workloads,
 		mutating:   c.configuration(mutatePath, mutatingNeeds(c.settings.Kinds, policies, *budgets, workloads)),
 		validating: c.configuration(validatePath, validatingNeeds(c.settings.Kinds, policies, *budgets, workloads)),
 	}
@@ -76,7 +78,8 @@ func (c configurer) configuration(path string, needs []need) configuration {
 	encoded, _ := json.Marshal(result.webhooks)
 	result.fingerprint = fmt.Sprintf("usher-probe-%.8x", sha256.Sum256(encoded))
 	status := ruleFor(schema.GroupResource{Group: v1alpha1.GroupName}, update)
-	status.Resources, status.Scope = []string{kinds.Budgets.Resource + "/status", kinds.Policies.Resource + "/status"}, admissionregistrationv1.AllScopes
+	status.Resources = []string{kinds.Budgets.Resource + "/status", kinds.Policies.Resource + "/status", kinds.WorkloadKinds.Resource + "/status"}
+	status.Scope = admissionregistrationv1.AllScopes
 	result.probe = c.webhook("probe."+name, probePath, []v1alpha1.ResourceRule{status})
 	return result
 }

@@ -8,7 +8,7 @@ package webhooks
 // The webhooks write only a budget's pending charges and a policy's last failure. Each governed kind
 // declares what else it reads. ConfigMap is the one kind of parameter that needs no further right.
 //
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=memberclusters;policies;policyexceptions,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=memberclusters;policies;policyexceptions;workloadkinds,verbs=get;list;watch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets,verbs=list
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets/status,verbs=update
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=policies/status,verbs=patch
@@ -21,5 +21,5 @@ package webhooks
 // that by name, and an operator who deletes them means it. Its probes are dry runs of patches.
 //
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations;validatingwebhookconfigurations,resourceNames=usher,verbs=get;list;watch;update
-// +kubebuilder:rbac:groups=usher.dev,resources=budgets;policies,verbs=get;list;watch
-// +kubebuilder:rbac:groups=usher.dev,resources=budgets/status;policies/status,verbs=patch
+// +kubebuilder:rbac:groups=usher.dev,resources=budgets;policies;workloadkinds,verbs=get;list;watch
+// +kubebuilder:rbac:groups=usher.dev,resources=budgets/status;policies/status;workloadkinds/status,verbs=patch

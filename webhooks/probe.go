@@ -15,11 +15,12 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
 // A stored webhook configuration is not yet a working one, so a policy's readiness is probed
 // along the path that requests take. Each configuration has a webhook that matches only a dry
-// run of a Policy's or a Budget's status whose field manager is that configuration's token. An
+// run of a status, such as a Policy's, whose field manager is that configuration's token. An
 // answer shows that the API server has loaded that very configuration, and can reach a
 // replica, which then says what it makes of the policy. It answers by refusing the dry run.
 
@@ -40,6 +41,18 @@ func (r *Registrar) PolicyReadiness(ctx context.Context, source *v1alpha1.Policy
 // BudgetReadiness is PolicyReadiness for the webhooks that guard a budget.
 func (r *Registrar) BudgetReadiness(ctx context.Context, b *v1alpha1.Budget) (reason, message string) {
 	return r.readiness(ctx, b, func(c *configurations) bool { return c.budgets.has(b) })
+}
+
+// WorkloadKindReadiness is PolicyReadiness for the webhooks that see a workload kind.
+func (r *Registrar) WorkloadKindReadiness(ctx context.Context, source *v1alpha1.WorkloadKind) (reason, message string) {
+	kind := r.Workloads().Custom(source.Name)
+	if !kind.Describes(source) {
+		kind = pod.NewWorkloadKind(source)
+	}
+	if errs := kind.Errors(); len(errs) > 0 {
+		return v1alpha1.ReasonInvalid, fmt.Sprintf("%s: %s", errs[0].Field, errs[0].Detail)
+	}
+	return r.readiness(ctx, source, func(c *configurations) bool { return c.workloads.Custom(source.Name).Describes(source) })
 }
 
 func (r *Registrar) readiness(ctx context.Context, source client.Object, includes func(*configurations) bool) (reason, message string) {
@@ -81,8 +94,14 @@ func (a *admitter) probe(ctx context.Context, request policy.Request) (*admissio
 }
 
 func (a *admitter) stateOf(ctx context.Context, stored unstructured.Unstructured) (reason, message string) {
-	if stored.GetKind() == "Budget" {
+	switch stored.GetKind() {
+	case "Budget":
 		return v1alpha1.ReasonEnforced, "what exists is counted, and every write that could add to it is judged"
+	case "WorkloadKind":
+		if !a.reviewer.KnownWorkloads().Custom(stored.GetName()).Describes(&stored) {
+			return v1alpha1.ReasonRegistering, "waiting for the webhook to load the kind; if that lasts, its log says why"
+		}
+		return v1alpha1.ReasonEnforced, "the webhooks judge the kind's objects as workloads"
 	}
 	p := a.reviewer.Policies().Get(stored.GetName())
 	if p == nil || p.UID != stored.GetUID() || p.Generation != stored.GetGeneration() {

@@ -47,11 +47,12 @@ type Registrar struct {
 	options RegistrarOptions
 	client  client.Client
 	// live has no cache, which could hide the registrar's own last write.
-	live     client.Reader
-	policies *policyWatch
-	budgets  *budgetWatch
+	live      client.Reader
+	policies  *policyWatch
+	budgets   *budgetWatch
+	workloads *workloadWatch
 
-	// last is what the latest policies and budgets need. Only reconcile uses it.
+	// last is what the latest policies, budgets and workload kinds need. Only reconcile uses it.
 	last *configurations
 	// registered is what the stored configurations were last found or made to be, and writeErr is
 	// why the latest attempt at that failed.
@@ -115,6 +116,9 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 	if r.budgets, err = watchBudgets(ctx, mgr, notify); err != nil {
 		return nil, err
 	}
+	if r.workloads, err = watchWorkloads(mgr, changed.send); err != nil {
+		return nil, err
+	}
 
 	enqueue := crhandler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: o.Name}}}
@@ -130,8 +134,9 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 }
 
 func (r *Registrar) desired() *configurations {
-	if policies, budgets := r.policies.Snapshot(), r.budgets.snapshot(); r.last == nil || r.last.policies != policies || r.last.budgets != budgets {
-		r.last = configurer{r.options.Address, r.options.Settings}.configurations(policies, budgets, nil)
+	policies, budgets, workloads := r.policies.Snapshot(), r.budgets.snapshot(), r.Workloads()
+	if r.last == nil || r.last.policies != policies || r.last.budgets != budgets || r.last.workloads != workloads {
+		r.last = configurer{r.options.Address, r.options.Settings}.configurations(policies, budgets, workloads)
 	}
 	return r.last
 }
@@ -139,7 +144,7 @@ func (r *Registrar) desired() *configurations {
 func (r *Registrar) reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	const soon = 50 * time.Millisecond
 	// Writing before all policies are listed would switch the rest off.
-	if !listed(ctx, r.policies.registration, r.budgets.registration) || r.options.CABundle() == nil {
+	if !listed(ctx, r.policies.registration, r.budgets.registration) || !r.workloads.listed(ctx) || r.options.CABundle() == nil {
 		return reconcile.Result{RequeueAfter: soon}, nil
 	}
 	desired := &registration{configurations: r.desired()}

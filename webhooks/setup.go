@@ -23,7 +23,7 @@ const (
 )
 
 // Setup adds the handlers to mgr's webhook server, and a readiness check that passes once the
-// policies are listed. The watches that it starts end with ctx. Close stopping some time before the
+// policies and workload kinds are listed. The watches that it starts end with ctx. Close stopping some time before the
 // server stops.
 func Setup(ctx context.Context, mgr manager.Manager, settings review.Settings, stopping <-chan struct{}) error {
 	cluster, err := view.NewLive(mgr.GetConfig(), client.Options{
@@ -39,13 +39,19 @@ func Setup(ctx context.Context, mgr manager.Manager, settings review.Settings, s
 	if err := policies.follow(ctx, mgr, func(string) {}, forgetPolicy); err != nil {
 		return err
 	}
+	workloads, err := watchWorkloads(mgr, func() {})
+	if err != nil {
+		return err
+	}
 	if _, err := follow(ctx, mgr, &v1alpha1.MemberCluster{}, func(*v1alpha1.MemberCluster) { rules.PrepareForWorks() }, func(string) {}); err != nil {
 		return err
 	}
 	registerMetrics()
 
 	a := &admitter{
-		reviewer: &review.Reviewer{Settings: settings, View: cluster, Policies: policies.Snapshot, Ledger: budget.NewLiveLedger(cluster.Client())},
+		reviewer: &review.Reviewer{
+			Settings: settings, View: cluster, Policies: policies.Snapshot, Workloads: workloads.current.Load, Ledger: budget.NewLiveLedger(cluster.Client()),
+		},
 		failures: newFailureReporter(mgr.GetClient()),
 	}
 	ready := make(chan struct{})
@@ -56,7 +62,7 @@ func Setup(ctx context.Context, mgr manager.Manager, settings review.Settings, s
 	return errors.Join(
 		// The manager starts this once its caches have synced.
 		mgr.Add(everyReplica(func(ctx context.Context) error {
-			if listed(ctx, policies.registration) {
+			if listed(ctx, policies.registration) && workloads.listed(ctx) {
 				close(ready)
 				a.failures.run(ctx)
 			}

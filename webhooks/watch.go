@@ -22,7 +22,11 @@ func follow[T client.Object](
 	if err != nil {
 		return nil, fmt.Errorf("watching %T: %w", kind, err)
 	}
-	return informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+	return informer.AddEventHandler(eventHandler(put, remove))
+}
+
+func eventHandler[T client.Object](put func(T), remove func(name string)) toolscache.ResourceEventHandler {
+	return toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(object any) { put(object.(T)) },
 		UpdateFunc: func(_, object any) { put(object.(T)) },
 		DeleteFunc: func(object any) {
@@ -30,7 +34,7 @@ func follow[T client.Object](
 				remove(name)
 			}
 		},
-	})
+	}
 }
 
 // listed returns true once each handler has had every object that existed at the start.

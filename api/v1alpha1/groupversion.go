@@ -27,6 +27,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Proxy{}, &ProxyList{},
 		&ProxyProvider{}, &ProxyProviderList{},
 		&Work{}, &WorkList{},
+		&WorkloadKind{}, &WorkloadKindList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -35,6 +35,7 @@ import (
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	"github.com/usher-k8s/usher/controllers/reservation"
 	workcontroller "github.com/usher-k8s/usher/controllers/work"
+	"github.com/usher-k8s/usher/controllers/workloadkind"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
@@ -239,6 +240,10 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 			Pods: pods, NewPodFactory: newPodFactory, Clock: budgetClock,
 			Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
-		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, Settings: o.Settings}),
+		workloadkind.Setup(mgr, workloadkind.Options{
+			Informer: registrar.WorkloadKindInformer(), Readiness: registrar.WorkloadKindReadiness,
+			SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
+		}),
+		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, Settings: o.Settings, Workloads: registrar.Workloads}),
 	)
 }

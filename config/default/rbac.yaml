@@ -84,6 +84,13 @@ rules:
   - get
   - list
 - apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - clustertrainingruntimes
+  - trainingruntimes
+  verbs:
+  - get
+- apiGroups:
   - usher.dev
   resources:
   - budgets
@@ -91,6 +98,7 @@ rules:
   - policies
   - policyexceptions
   - proxies
+  - workloadkinds
   - works
   verbs:
   - get
@@ -107,6 +115,7 @@ rules:
   - usher.dev
   resources:
   - policies/status
+  - workloadkinds/status
   verbs:
   - patch
 ---
@@ -390,6 +399,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - clustertrainingruntimes
+  - trainingruntimes
+  verbs:
+  - get
+- apiGroups:
   - usher.dev
   resources:
   - budgets
@@ -417,6 +433,7 @@ rules:
   - memberclusters
   - policies
   - policyexceptions
+  - workloadkinds
   verbs:
   - get
   - list

@@ -10,7 +10,7 @@ metadata:
 rules:
 # Works are left out, as Secrets are: they can carry them.
 - apiGroups: [usher.dev]
-  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxyproviders]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxyproviders, workloadkinds]
   verbs: [get, list, watch]
 - apiGroups: [autoscaling.x-k8s.io]
   resources: [provisioningrequests]
@@ -46,8 +46,11 @@ metadata:
     app.kubernetes.io/name: usher
 rules:
 - apiGroups: [usher.dev]
-  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxyproviders]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxyproviders, workloadkinds]
   verbs: [get, list, watch]
+- apiGroups: [trainer.kubeflow.org]
+  resources: [clustertrainingruntimes]
+  verbs: [get]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [list]

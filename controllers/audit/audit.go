@@ -20,6 +20,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -32,6 +33,8 @@ type Options struct {
 	Interval time.Duration
 	// Settings are those of the webhooks.
 	Settings review.Settings
+	// Workloads gives the current workload kinds. A change makes every policy due.
+	Workloads func() *pod.Workloads
 }
 
 // Setup adds the audit to mgr. It runs in the leader.
@@ -71,6 +74,8 @@ type auditor struct {
 	// lastRound is when all policies were last audited, and audited has the generations since.
 	lastRound time.Time
 	audited   map[version]bool
+	// workloads are the kinds of that round.
+	workloads *pod.Workloads
 }
 
 type version struct {
@@ -84,8 +89,8 @@ func (a *auditor) auditWhatIsDue(ctx context.Context) error {
 		return fmt.Errorf("listing Policies: %w", err)
 	}
 	keepMetricsOf(list.Items)
-	if a.clock.Since(a.lastRound) >= a.Interval {
-		a.lastRound, a.audited = a.clock.Now(), map[version]bool{}
+	if workloads := a.Workloads(); a.clock.Since(a.lastRound) >= a.Interval || workloads != a.workloads {
+		a.lastRound, a.audited, a.workloads = a.clock.Now(), map[version]bool{}, workloads
 	}
 	if !slices.ContainsFunc(list.Items, a.isDue) {
 		return nil
@@ -136,9 +141,10 @@ func (a *auditor) audit(ctx context.Context, sources []v1alpha1.Policy) error {
 func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Policy, summaries map[*policy.Policy]*summary) error {
 	return (&audit.Auditor{
 		Reviewer: &review.Reviewer{
-			Settings: a.Settings,
-			View:     view.Remember(a.live),
-			Policies: func() *policy.Set { return set },
+			Settings:  a.Settings,
+			View:      view.Remember(a.live),
+			Policies:  func() *policy.Set { return set },
+			Workloads: a.Workloads,
 		},
 		Client: a.live.Client(), Discovery: a.live.Discovery(), Policies: due,
 		Judged: func(request policy.Request, verdict review.Verdict) {

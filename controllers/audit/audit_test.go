@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/test/fixture"
 )
 
@@ -61,11 +62,12 @@ func (c *cluster) ServerGroupsAndResources() ([]*metav1.APIGroup, []*metav1.APIR
 
 type harness struct {
 	*testing.T
-	auditor  *auditor
-	cluster  *cluster
-	clock    *clocktesting.FakeClock
-	writes   int
-	writeErr error
+	auditor   *auditor
+	cluster   *cluster
+	clock     *clocktesting.FakeClock
+	writes    int
+	writeErr  error
+	workloads *pod.Workloads
 }
 
 func newHarness(t *testing.T, objects ...string) *harness {
@@ -81,7 +83,7 @@ func newHarness(t *testing.T, objects ...string) *harness {
 			return c.Status().Patch(ctx, o, patch)
 		},
 	}).Build()
-	h.auditor = &auditor{Options: Options{Interval: interval}, client: policies, live: h.cluster, clock: h.clock}
+	h.auditor = &auditor{Options: Options{Interval: interval, Workloads: func() *pod.Workloads { return h.workloads }}, client: policies, live: h.cluster, clock: h.clock}
 	return h
 }
 
@@ -267,4 +269,18 @@ func TestADeletedPolicyLosesItsSeries(t *testing.T) {
 	wantSeries("usher_audit_checked counted 2", "usher_audit_undecided counted 0", "usher_audit_violations counted 1")
 	h.must(h.auditor.client.Delete(t.Context(), p))
 	wantSeries()
+}
+
+func TestAChangeOfWorkloadKindsStartsARound(t *testing.T) {
+	h := newHarness(t)
+	h.addPolicy("p", "pods", notBad)
+	var walks []int
+	for _, workloads := range []*pod.Workloads{nil, nil, pod.NewWorkloads()} {
+		h.workloads = workloads
+		h.must(h.auditor.auditWhatIsDue(t.Context()))
+		walks = append(walks, h.cluster.walks)
+	}
+	if diff := cmp.Diff([]int{1, 1, 2}, walks); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
 }

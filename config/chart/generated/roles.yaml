@@ -81,6 +81,13 @@ rules:
   - get
   - list
 - apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - clustertrainingruntimes
+  - trainingruntimes
+  verbs:
+  - get
+- apiGroups:
   - usher.dev
   resources:
   - budgets
@@ -88,6 +95,7 @@ rules:
   - policies
   - policyexceptions
   - proxies
+  - workloadkinds
   - works
   verbs:
   - get
@@ -104,6 +112,7 @@ rules:
   - usher.dev
   resources:
   - policies/status
+  - workloadkinds/status
   verbs:
   - patch
 ---
@@ -375,6 +384,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - clustertrainingruntimes
+  - trainingruntimes
+  verbs:
+  - get
+- apiGroups:
   - usher.dev
   resources:
   - budgets
@@ -402,6 +418,7 @@ rules:
   - memberclusters
   - policies
   - policyexceptions
+  - workloadkinds
   verbs:
   - get
   - list

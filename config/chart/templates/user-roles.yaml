@@ -12,7 +12,7 @@ metadata:
 rules:
 # Works are left out, as Secrets are: they can carry them.
 - apiGroups: [usher.dev]
-  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxyproviders]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxyproviders, workloadkinds]
   verbs: [get, list, watch]
 - apiGroups: [autoscaling.x-k8s.io]
   resources: [provisioningrequests]
@@ -49,8 +49,11 @@ metadata:
   labels: {{- include "usher.labels" . | nindent 4 }}
 rules:
 - apiGroups: [usher.dev]
-  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxyproviders]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxyproviders, workloadkinds]
   verbs: [get, list, watch]
+- apiGroups: [trainer.kubeflow.org]
+  resources: [clustertrainingruntimes]
+  verbs: [get]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [list]

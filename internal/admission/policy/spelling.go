@@ -83,6 +83,18 @@ func (p *Policy) matchedShapes(ctx context.Context, cluster view.View) (shapes u
 	return shapes, warnings, nil
 }
 
+// ShapesOf returns the shape of a resource's objects in each version that is served.
+func ShapesOf(ctx context.Context, cluster view.View, resource schema.GroupResource) ([]kinds.Shape, error) {
+	found, err := kindsOf(cluster.RESTMapper(), []string{resource.Group}, []string{"*"}, resource.Resource)
+	shapes := make([]kinds.Shape, len(found))
+	for i, kind := range found {
+		if shapes[i], err = shapeOf(ctx, cluster, kind); err != nil {
+			break
+		}
+	}
+	return shapes, err
+}
+
 func kindsOf(mapper meta.RESTMapper, groups, versions []string, resource string) ([]schema.GroupVersionKind, error) {
 	var found []schema.GroupVersionKind
 	for _, group := range groups {

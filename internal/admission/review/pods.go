@@ -80,7 +80,7 @@ func (r *Review) TemplatePods(ctx context.Context, kind *pod.WorkloadKind) []Tem
 	}
 	templates, err := kind.Templates(ctx, r.View, r.Namespace, r.Object)
 	if err != nil {
-		r.templatePods = []TemplatePod{{Path: fieldpath.MustParse("spec"), Err: err}}
+		r.templatePods = []TemplatePod{{Path: fieldpath.MustParse("spec"), Err: &pod.Gap{Kind: "pod template", Err: err}}}
 	}
 	// Old templates that cannot be found excuse nothing in the new ones.
 	stored, _ := kind.Templates(ctx, r.View, r.Namespace, r.OldObject)

@@ -60,6 +60,11 @@ func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, war
 			}
 		case errors.Is(err, pod.ErrMalformed):
 			r.Warn("%s was not judged: %v", t.Path, err)
+		case isGap(err):
+			for _, p := range policies {
+				r.Matched = appendNew(r.Matched, p)
+				r.Record(p, templateAction(p), policy.Finding{Err: err, FieldPath: t.Path})
+			}
 		default:
 			r.leaveUndecided("%s: %v", t.Path, err)
 			for _, p := range policies {
@@ -69,13 +74,18 @@ func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, war
 	}
 }
 
+// templateAction is what a template that breaks a policy leads to.
+func templateAction(p *policy.Policy) Action {
+	if p.Spec.PodTemplates == v1alpha1.PodTemplatesWarn && p.Action() == Deny {
+		return Warn
+	}
+	return p.Action()
+}
+
 // judgePod reports what policies find in a template's pod, at the template's path.
 func (r *Review) judgePod(ctx context.Context, policies []*policy.Policy, created *policy.Input, at fieldpath.Path, warnOfPods warnFunc) {
 	for p := range blockingFirst(policies) {
-		action := p.Action()
-		if p.Spec.PodTemplates == v1alpha1.PodTemplatesWarn && action == Deny {
-			action = Warn
-		}
+		action := templateAction(p)
 		findings, _ := r.evaluate(ctx, p, created)
 		for _, finding := range findings {
 			// A rule that knows about workloads has said the same of the whole object.

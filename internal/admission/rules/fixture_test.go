@@ -15,6 +15,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/rules"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	capacitypod "github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/test/fixture"
 )
@@ -35,12 +36,18 @@ type options struct {
 	off      feature
 	exempt   []string
 	caps     reserve.Caps
+	// workloads are WorkloadKinds.
+	workloads []string
 }
 
 // newReviewer is the only place where these tests build a Reviewer. The ledger may be nil.
 func newReviewer(t *testing.T, o options, cluster view.View, ledger budget.Ledger) *review.Reviewer {
 	t.Helper()
 	policies := fixture.Policies(t, o.policies...)
+	var custom []*capacitypod.WorkloadKind
+	for _, document := range o.workloads {
+		custom = append(custom, capacitypod.NewWorkloadKind(fixture.Typed[v1alpha1.WorkloadKind](t, document)))
+	}
 	return &review.Reviewer{
 		Settings: review.Settings{
 			Exemptions: review.Exemptions{Namespaces: o.exempt},
@@ -49,16 +56,18 @@ func newReviewer(t *testing.T, o options, cluster view.View, ledger budget.Ledge
 			}}),
 		},
 		View: cluster, Policies: func() *policy.Set { return policies }, Ledger: ledger,
+		Workloads: func() *capacitypod.Workloads { return capacitypod.NewWorkloads(custom...) },
 	}
 }
 
 // admission is one write, which is mutated and then validated as the API server would have it.
 type admission struct {
-	// These four are the options.
-	policies []string
-	off      feature
-	exempt   []string
-	caps     reserve.Caps
+	// These five are the options.
+	policies  []string
+	off       feature
+	exempt    []string
+	caps      reserve.Caps
+	workloads []string
 
 	// stored is what the cluster has. cached, if it is not nil, is what lists give unless they are fresh.
 	stored, cached []string
@@ -137,7 +146,7 @@ func (c admission) start(t *testing.T) (*review.Reviewer, *fixture.Ledger) {
 	if c.meanwhile != nil {
 		ledger.AfterCommit = func() { cluster.Reader = fixture.Store(t, c.meanwhile...) }
 	}
-	o := options{policies: c.policies, off: c.off, exempt: c.exempt, caps: c.caps}
+	o := options{policies: c.policies, off: c.off, exempt: c.exempt, caps: c.caps, workloads: c.workloads}
 	if c.budgets == nil {
 		return newReviewer(t, o, cluster, nil), ledger
 	}

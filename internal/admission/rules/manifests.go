@@ -2,6 +2,7 @@ package rules
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -62,6 +63,9 @@ func judgeManifests(ctx context.Context, r *review.Review, w, old *v1alpha1.Work
 		} else if i >= 0 && wasCreated(old, m) {
 			r.Warn("%s: the member has this request, and keeps it and its templates as they are; give it a new name", m.Path())
 		}
+		if before != nil && hasOtherRuntime(ctx, r, m, before) {
+			before = nil
+		}
 		if before == nil || !reflect.DeepEqual(before.Object, m.Object) {
 			verdict := movedUnder(m.Path().String(), judgeManifest(ctx, r, m, before, mappings, governed))
 			verdict.Violations = slices.DeleteFunc(verdict.Violations, func(v review.Violation) bool { return repeatsWorkRule(r, v) })
@@ -97,6 +101,17 @@ func isAnotherRequest(ctx context.Context, m, before *carried) bool {
 
 func (m *carried) pods() *pod.Factory {
 	return &pod.Factory{Reader: memberView{references: m.references}, Namespace: m.Namespace}
+}
+
+// hasOtherRuntime reports whether a TrainJob's pods have changed through another manifest.
+func hasOtherRuntime(ctx context.Context, r *review.Review, m, before *carried) bool {
+	kind := r.Workloads.For(schema.GroupResource{Group: m.GroupKind().Group, Resource: "trainjobs"}, m.GetKind())
+	if kind == nil {
+		return false
+	}
+	now, _ := kind.Templates(ctx, m.references, r.Namespace, before.Object)
+	then, _ := kind.Templates(ctx, before.references, r.Namespace, before.Object)
+	return !reflect.DeepEqual(now, then)
 }
 
 func judgeManifest(ctx context.Context, r *review.Review, m, before *carried, mappings hubMappings, governed []review.Kind) (verdict review.Verdict) {
@@ -208,6 +223,12 @@ func (m memberView) Get(ctx context.Context, key client.ObjectKey, into client.O
 	case *schedulingv1.PriorityClass:
 		if m.references.Get(ctx, key, into) != nil {
 			return fmt.Errorf("%q is not among the manifests, and the hub cannot see the member's; add it, or name none", key.Name)
+		}
+		return nil
+	}
+	if into.GetObjectKind().GroupVersionKind().Group == kinds.TrainerGroup {
+		if m.references.Get(ctx, key, into) != nil {
+			return errors.New("it is not among the manifests, and the hub cannot see the member's; add it")
 		}
 		return nil
 	}

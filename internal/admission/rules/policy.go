@@ -34,6 +34,7 @@ func validatePolicy(ctx context.Context, r *review.Review, source *v1alpha1.Poli
 	}))
 	r.Warnings = append(r.Warnings, warnings...)
 	warnOfGaps(r, p)
+	warnOfUnknownDemand(r, p)
 	if p.UsesParams() && p.Spec.ParamRef == nil {
 		r.Warn("params is always null, because spec.paramRef is not set; in a native policy, the binding has it")
 	}

@@ -35,6 +35,7 @@ func List(o Options) (list []review.Kind) {
 	}{
 		{always, policies},
 		{always, policyExceptions},
+		{always, workloadKinds},
 		{always, budgets},
 		{always, gpuClasses(o.Namespace)},
 		{o.GPUClasses, gpuClassPods},

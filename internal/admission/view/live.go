@@ -88,7 +88,8 @@ func (l *Live) Get(ctx context.Context, key client.ObjectKey, object client.Obje
 				return err
 			}
 		case *unstructured.Unstructured:
-			if l.params.get(key, object) {
+			// Tenants choose the names of runtimes, so those get no watch.
+			if object.GroupVersionKind().Group != kinds.TrainerGroup && l.params.get(key, object) {
 				return nil
 			}
 		}

@@ -1,121 +1,46 @@
 package pod
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
-// WorkloadKind is a kind that makes pods.
+// WorkloadKind is a kind that makes pods. It never changes, and is safe to share.
 type WorkloadKind struct {
+	// GroupKind has no Kind in a custom one, unless that comes from Workloads.For.
 	schema.GroupKind
 	Resource string
+	// Source is nil for a built-in kind.
+	Source *v1alpha1.WorkloadKind
+
 	// owner is the apiVersion and kind that control its pods, if that is not the workload itself.
-	owner [2]string
-	parts []part
+	owner    [2]string
+	podSets  []podSet
+	finished *expression
+	// complete returns an object with what its operator adds to the templates.
+	complete func(object map[string]any) map[string]any
+	// fetch replaces podSets in a kind that keeps its templates in another object.
+	fetch fetchFunc
 }
 
-// part is a group of like pods, or with a [*] or byKey, several.
-type part struct {
-	// at leads to the group. The other paths start there.
-	at, template string
-	// byKey means that at is a map with a group under each key.
-	byKey bool
-	count func(group any) int64
-}
+type fetchFunc func(ctx context.Context, r client.Reader, namespace string, object map[string]any) ([]Template, error)
 
-var (
-	replicaSet = [2]string{"apps/v1", "ReplicaSet"}
-	job        = [2]string{"batch/v1", "Job"}
-	rayCluster = [2]string{"ray.io/v1", "RayCluster"}
-
-	replicated = []part{{at: "spec", template: "template", count: replicas}}
-)
-
-// WorkloadKinds is the table of workloads.
-var WorkloadKinds = []WorkloadKind{
-	{GroupKind: kind("apps", "Deployment"), Resource: "deployments", owner: replicaSet, parts: replicated},
-	{GroupKind: kind("apps", "StatefulSet"), Resource: "statefulsets", parts: replicated},
-	{GroupKind: kind("apps", "ReplicaSet"), Resource: "replicasets", parts: replicated},
-	{GroupKind: kind("apps", "DaemonSet"), Resource: "daemonsets", parts: []part{{at: "spec", template: "template", count: one}}},
-	{GroupKind: kind("batch", "Job"), Resource: "jobs", parts: []part{{at: "spec", template: "template", count: parallel}}},
-	{GroupKind: kind("batch", "CronJob"), Resource: "cronjobs", owner: job, parts: []part{{at: "spec.jobTemplate.spec", template: "template", count: parallel}}},
-	{GroupKind: kind("", "PodTemplate"), Resource: "podtemplates", parts: []part{{template: "template", count: one}}},
-	{GroupKind: kind("jobset.x-k8s.io", "JobSet"), Resource: "jobsets", owner: job, parts: []part{
-		{at: "spec.replicatedJobs[*]", template: "template.spec.template", count: replicatedJobs},
-	}},
-	{GroupKind: kind("ray.io", "RayCluster"), Resource: "rayclusters", parts: rayParts("spec")},
-	{GroupKind: kind("ray.io", "RayJob"), Resource: "rayjobs", owner: rayCluster, parts: append(rayParts("spec.rayClusterSpec"),
-		part{at: "spec", template: "submitterPodTemplate", count: one},
-	)},
-	{GroupKind: kind("kubeflow.org", "PyTorchJob"), Resource: "pytorchjobs", parts: []part{
-		{at: "spec.pytorchReplicaSpecs", byKey: true, template: "template", count: replicas},
-	}},
-	{GroupKind: kind("kubeflow.org", "MPIJob"), Resource: "mpijobs", parts: []part{
-		{at: "spec.mpiReplicaSpecs", byKey: true, template: "template", count: replicas},
-	}},
-}
-
-func kind(group, name string) schema.GroupKind { return schema.GroupKind{Group: group, Kind: name} }
-
-func rayParts(spec string) []part {
-	return []part{
-		{at: spec + ".headGroupSpec", template: "template", count: one},
-		{at: spec + ".workerGroupSpecs[*]", template: "template", count: rayWorkers},
-	}
-}
-
-// number reads a count, which is held to an int32 so that a product of two cannot overflow.
-func number(group any, path string, absent int64) int64 {
-	if value, ok := fieldpath.MustParse(path).Get(group).(int64); ok {
-		return min(max(value, 0), math.MaxInt32)
-	}
-	return absent
-}
-
-func one(any) int64            { return 1 }
-func replicas(group any) int64 { return number(group, "replicas", 1) }
-
-func parallel(spec any) int64 {
-	return min(number(spec, "parallelism", 1), number(spec, "completions", math.MaxInt32))
-}
-
-func replicatedJobs(group any) int64 {
-	return replicas(group) * parallel(fieldpath.MustParse("template.spec").Get(group))
-}
-
-func rayWorkers(group any) int64 {
-	return max(number(group, "replicas", 0), number(group, "minReplicas", 0)) * number(group, "numOfHosts", 1)
-}
-
-// Workloads are the workload kinds that Usher knows. A nil one has the built-in kinds.
-type Workloads struct{}
-
-// Resources lists the resources of the kinds.
-func (*Workloads) Resources() (resources []schema.GroupResource) {
-	for i := range WorkloadKinds {
-		resources = append(resources, WorkloadKinds[i].GroupResource())
-	}
-	return resources
-}
-
-// Has reports whether the objects of a resource are workloads.
-func (w *Workloads) Has(resource schema.GroupResource) bool {
-	return slices.Contains(w.Resources(), resource)
-}
-
-// For returns the workload kind of an object of kind that is sent to resource, or nil.
-func (*Workloads) For(resource schema.GroupResource, kind string) *WorkloadKind {
-	if i := slices.IndexFunc(WorkloadKinds, func(k WorkloadKind) bool { return k.GroupResource() == resource && k.Kind == kind }); i >= 0 {
-		return &WorkloadKinds[i]
-	}
-	return nil
+// podSet is a v1alpha1.WorkloadPodSet, parsed.
+type podSet struct {
+	template fieldpath.Path
+	// err is why the template's path does not parse.
+	err error
+	// count is nil for a single pod.
+	count *expression
 }
 
 // GroupResource is the kind's resource.
@@ -129,50 +54,95 @@ type Template struct {
 	Name    string
 	Path    fieldpath.Path
 	Content map[string]any
-	// Count is how many of its pods run at once. If CountErr says why that is not known, it is 1.
+	// Count is how many of its pods run at once, and fits an int32. If CountErr says why that is not
+	// known, it is 1.
 	Count    int64
 	CountErr error
 }
 
 // Templates finds the templates of an object of this kind, in a stable order. A nil object has none.
-// It fails only for a kind that keeps its templates in another object, if that cannot be read.
-func (k *WorkloadKind) Templates(_ context.Context, _ client.Reader, _ string, object map[string]any) (templates []Template, _ error) {
-	for _, p := range k.parts {
-		for _, at := range p.groups(object) {
-			group, path := at.Get(object), slices.Concat(at, fieldpath.MustParse(p.template))
-			if content, ok := path.Get(object).(map[string]any); ok {
-				templates = append(templates, Template{Name: p.name(at, group), Path: path, Count: p.count(group), Content: content})
+// It fails for a path that does not parse, and for templates in another object that cannot be read.
+func (k *WorkloadKind) Templates(ctx context.Context, r client.Reader, namespace string, object map[string]any) (templates []Template, _ error) {
+	if object == nil {
+		return nil, nil
+	}
+	if k.fetch != nil {
+		return k.fetch(ctx, r, namespace, object)
+	}
+	if k.complete != nil {
+		object = k.complete(object)
+	}
+	counter := newEvaluator(object)
+	for _, set := range k.podSets {
+		if set.err != nil {
+			return nil, fmt.Errorf("correct WorkloadKind %s: %w", k.GroupResource(), set.err)
+		}
+		toItem, below := set.template.CutWildcard()
+		for _, item := range expand(toItem, object) {
+			t := Template{Name: groupName(item, object), Path: slices.Concat(item, below), Count: 1}
+			t.Content, _ = t.Path.Get(object).(map[string]any)
+			if t.Content == nil {
+				continue
 			}
+			if count, err := counter.count(ctx, set.count, item); err != nil {
+				t.CountErr = fmt.Errorf("the pods of %s cannot be counted: %w%s", t.Path, err, k.remedy())
+			} else {
+				t.Count = count
+			}
+			templates = append(templates, t)
 		}
 	}
 	return templates, nil
 }
 
-func (p part) groups(object map[string]any) []fieldpath.Path {
-	if p.at == "" {
-		return []fieldpath.Path{nil}
+// Finished reports whether an object will make no more pods. It is false for a kind that does not say.
+func (k *WorkloadKind) Finished(ctx context.Context, object map[string]any) (bool, error) {
+	if k.finished == nil {
+		return false, nil
 	}
-	at := fieldpath.MustParse(p.at)
-	if !p.byKey {
-		return at.Expand(object)
+	value, err := newEvaluator(object).evaluate(ctx, k.finished, nil)
+	if err != nil {
+		return false, fmt.Errorf("it cannot be told whether the workload has finished: %w%s", err, k.remedy())
 	}
-	var paths []fieldpath.Path
-	groups, _ := at.Get(object).(map[string]any)
-	for _, key := range slices.Sorted(maps.Keys(groups)) {
-		paths = append(paths, at.Child(key))
+	return value == true, nil
+}
+
+func (k *WorkloadKind) remedy() string {
+	if k.Source == nil {
+		return ""
+	}
+	return "; correct the object, or WorkloadKind " + k.Source.Name
+}
+
+// expand is Path.Expand, but a [*] also reaches each value of a map.
+func expand(path fieldpath.Path, object map[string]any) (paths []fieldpath.Path) {
+	toItem, below := path.CutWildcard()
+	if len(toItem) == 0 {
+		return []fieldpath.Path{path}
+	}
+	for _, parent := range expand(toItem[:len(toItem)-1], object) {
+		switch elements := parent.Get(object).(type) {
+		case []any:
+			for i := range elements {
+				paths = append(paths, slices.Concat(parent.At(i), below))
+			}
+		case map[string]any:
+			for _, key := range slices.Sorted(maps.Keys(elements)) {
+				paths = append(paths, slices.Concat(parent.Child(key), below))
+			}
+		}
 	}
 	return paths
 }
 
-func (p part) name(at fieldpath.Path, group any) (name string) {
-	if p.byKey {
-		name, _ = at[len(at)-1].Key()
+// groupName is the name that an element gives itself, or else its key in a map.
+func groupName(item fieldpath.Path, object map[string]any) string {
+	if len(item) == 0 {
+		return ""
 	}
-	fields, _ := group.(map[string]any)
-	for _, key := range []string{"name", "groupName"} {
-		if text, ok := fields[key].(string); ok {
-			name = text
-		}
-	}
-	return name
+	fields, _ := item.Get(object).(map[string]any)
+	group, _ := fields["groupName"].(string)
+	name, _ := fields["name"].(string)
+	key, _ := item[len(item)-1].Key()
+	return cmp.Or(group, name, key)
 }

@@ -43,6 +43,15 @@ func (p Path) HasWildcard() bool {
 	return slices.Contains(p, Step{index: eachStep})
 }
 
+// CutWildcard splits p after its last [*]. If it has none, before is empty.
+func (p Path) CutWildcard() (before, after Path) {
+	end := len(p)
+	for end > 0 && p[end-1].index != eachStep {
+		end--
+	}
+	return p[:end], p[end:]
+}
+
 // String gives the text that Parse reads as p.
 func (p Path) String() string {
 	var text strings.Builder

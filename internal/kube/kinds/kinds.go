@@ -23,7 +23,11 @@ var (
 	Proxies              = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "proxies"}
 	ProxyProviders       = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "proxyproviders"}
 	Works                = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "works"}
+	WorkloadKinds        = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "workloadkinds"}
 )
+
+// TrainerGroup has Kubeflow's TrainJobs, and the runtimes that hold their pod templates.
+const TrainerGroup = "trainer.kubeflow.org"
 
 // BuiltInGroups are the API groups that the API server itself serves. A suffix cannot tell
 // them: gateway.networking.k8s.io, for one, comes from CRDs.

@@ -20,6 +20,7 @@ import (
 func Audit(ctx context.Context, live *view.Live, namespace string, o Options) (*report.Report, error) {
 	o.Cluster = live
 	c := newChecker(ctx, &manifest.Input{}, o)
+	c.useWorkloadKinds(ctx)
 	c.usePolicies()
 	c.report.Notes = c.policies.notes()
 

@@ -70,6 +70,7 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 	}
 
 	sources := items.take(func(it *item) bool { return isPolicySource(it.gvk.GroupKind()) })
+	c.useWorkloadKinds(ctx)
 	c.usePolicies()
 	c.judgeAll(ctx, sources, true)
 	c.policies.addJudged(sources, c.report)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
@@ -62,7 +63,7 @@ func (c *checker) addContext(entries []manifest.Entry) {
 // policy or a binding that a cluster would store.
 func (c *checker) checkContextItem(it *item, result *report.Result) *policySource {
 	isSource := isPolicySource(it.gvk.GroupKind())
-	if it.err == nil && !isSource && it.gvk != budgetKind && it.gvk != exceptionKind {
+	if it.err == nil && !isSource && it.gvk != budgetKind && it.gvk != exceptionKind && it.gvk != workloadKindKind {
 		return nil
 	}
 	object := c.decode(it, result)
@@ -73,6 +74,9 @@ func (c *checker) checkContextItem(it *item, result *report.Result) *policySourc
 		c.prepare(it, result, object, nil)
 		if b := (&v1alpha1.Budget{}); it.gvk == budgetKind && fill(b, object) == nil {
 			it.refuse(result, budget.Validate(b))
+		}
+		if k := (&v1alpha1.WorkloadKind{}); it.gvk == workloadKindKind && fill(k, object) == nil {
+			it.refuse(result, pod.NewWorkloadKind(k).Errors())
 		}
 		return nil
 	}

@@ -91,8 +91,8 @@ func (v *fileView) read(it *item) (map[string]any, error) {
 	return object, nil
 }
 
-// Get implements view.View. With no cluster, what the files lack is missing. Only a
-// namespace is merely unknown, as it has to exist for anything to be applied to it.
+// Get implements view.View. With no cluster, what the files lack is missing. A namespace is merely
+// unknown, as it has to exist for anything to be applied to it, and so is what describes a workload's pods.
 func (v *fileView) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	gvk, err := apiutil.GVKForObject(into, kinds.Scheme())
 	if err != nil {
@@ -111,6 +111,8 @@ func (v *fileView) Get(ctx context.Context, key client.ObjectKey, into client.Ob
 		return view.Unknown("it needs the labels or annotations of namespace %s; add that Namespace to the input, or use --cluster", key.Name)
 	case object == nil && v.live == nil && isPlatformKind(into):
 		return notInInput{view.Unknown("the input has no %s %q; add it, or use --cluster", gvk.Kind, key.Name)}
+	case object == nil && v.live == nil && (gvk == workloadKindKind || gvk.Group == kinds.TrainerGroup):
+		return view.Unknown("it is not in the input; add it with --policies, or use --cluster")
 	case object == nil:
 		return apierrors.NewNotFound(schema.GroupResource{Group: gvk.Group, Resource: gvk.Kind}, key.Name)
 	}

@@ -1,0 +1,103 @@
+package rules
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/text/suggest"
+)
+
+var workloadKinds = review.Kind{
+	Resource: kinds.WorkloadKinds,
+	Type:     v1alpha1.GroupVersion.WithKind("WorkloadKind"),
+	Validate: onNewSpec(validateWorkloadKind),
+}
+
+// validateWorkloadKind only warns of what does not fit the kind's CRD, which may be installed or upgraded later.
+func validateWorkloadKind(ctx context.Context, r *review.Review, source *v1alpha1.WorkloadKind) error {
+	kind := pod.NewWorkloadKind(source)
+	if errs := kind.Errors(); len(errs) > 0 {
+		r.Refuse(errs)
+		return nil
+	}
+	versions, err := policy.ShapesOf(ctx, r.View, kind.GroupResource())
+	switch {
+	case err != nil:
+		r.Warn("field names were not checked: %v", err)
+	case len(versions) == 0:
+		r.Warn("no resource %q is known in the group %s; check the plural name", kind.Resource, kind.Group)
+	default:
+		for _, read := range kind.Reads() {
+			if !slices.ContainsFunc(versions, func(root kinds.Shape) bool { return findPath(root, read.Path) == nil }) {
+				r.Warn("%s: %v", read.By, findPath(versions[0], read.Path))
+			}
+		}
+	}
+	return nil
+}
+
+// findPath says where a path leaves a schema. Its [*] is for maps as well as lists.
+func findPath(shape kinds.Shape, path fieldpath.Path) error {
+	for i, step := range path {
+		key, isKey := step.Key()
+		switch form := shape.Form(); {
+		case form == kinds.Any:
+			return nil
+		case form == kinds.List && isKey:
+			return fmt.Errorf("%s is a list; write %s", path[:i], path[:i].Each().Child(key))
+		case form == kinds.Scalar:
+			return fmt.Errorf("%s has no fields or elements", path[:i])
+		case form != kinds.Struct:
+			shape = shape.Element()
+		case !isKey:
+			// The fields that a [*] reaches here need not be alike.
+			return nil
+		default:
+			child, found := shape.Field(key)
+			if !found {
+				return fmt.Errorf("the kind has no field %s%s", path[:i+1], suggest.Hint(key, shape.Fields()))
+			}
+			shape = child
+		}
+	}
+	return nil
+}
+
+// warnOfUnknownDemand points out the resources on which a policy cannot be evaluated.
+func warnOfUnknownDemand(r *review.Review, p *policy.Policy) {
+	if !p.UsesDemand() {
+		return
+	}
+	for _, rule := range p.Spec.MatchConstraints.ResourceRules {
+		for _, group := range rule.APIGroups {
+			for _, name := range rule.Resources {
+				resource := schema.GroupResource{Group: group}
+				resource.Resource, _, _ = strings.Cut(name, "/")
+				switch {
+				case !pod.NeedsWorkloadKind(resource) || r.Workloads.Has(resource):
+				case resource.Resource == "*":
+					r.Warn("a wildcard matches custom kinds, on which demand fails without a WorkloadKind; list the resources instead")
+				case group != "*":
+					r.Warn("demand fails on %s until a WorkloadKind of that name describes its pods", resource)
+				case !isKnownInSomeGroup(r, resource.Resource):
+					r.Warn("demand fails on %s until a WorkloadKind describes its pods", resource.Resource)
+				}
+			}
+		}
+	}
+}
+
+func isKnownInSomeGroup(r *review.Review, name string) bool {
+	known := append(r.Workloads.Resources(), kinds.Pods, kinds.ProvisioningRequests, kinds.Proxies)
+	return slices.ContainsFunc(known, func(resource schema.GroupResource) bool { return resource.Resource == name })
+}
