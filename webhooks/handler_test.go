@@ -26,6 +26,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -35,6 +36,8 @@ type smallWorld struct{ client.Client }
 func (smallWorld) Schema(context.Context, schema.GroupVersionKind) (*kinds.Schema, error) {
 	return nil, nil
 }
+
+func (smallWorld) Release(context.Context) apiserver.Release { return 0 }
 
 func (smallWorld) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
 	return nil, view.Unknown("rights are not known")

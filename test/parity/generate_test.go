@@ -97,10 +97,11 @@ func (g *generator) podSpec(restartPolicy any) fields {
 			"image": pick(g, "registry.example/app:1", "registry.example/app:1", "registry.example/app:2", "registry.example/app", "other.example/app:1"),
 			"resources": pick(g, nil, fields{"limits": fields{"memory": "2Gi"}}, fields{"limits": fields{"memory": "1024Mi", "cpu": int64(8)}},
 				fields{"requests": fields{"cpu": 0.5}, "limits": fields{"memory": "0.5Gi", "nvidia.com/gpu": int64(1)}}),
-			"ports":          pick(g, nil, list{fields{"containerPort": int64(8080 + i)}}),
-			"readinessProbe": pick(g, nil, fields{"httpGet": fields{"port": int64(8080)}}),
-			"env":            pick(g, nil, list{fields{"name": "NODE", "valueFrom": fields{"fieldRef": fields{"fieldPath": "spec.nodeName"}}}}),
-			"volumeMounts":   g.mostly(nil, list{fields{"name": "absent", "mountPath": "/data"}}),
+			"ports": pick(g, nil, list{fields{"containerPort": int64(8080 + i)}}),
+			"readinessProbe": g.mostly(pick(g, nil, fields{"httpGet": fields{"port": int64(8080)}}),
+				fields{"periodSeconds": int64(5)}, fields{"httpGet": fields{"port": "8080"}}),
+			"env":          pick(g, nil, list{fields{"name": "NODE", "valueFrom": fields{"fieldRef": fields{"fieldPath": "spec.nodeName"}}}}),
+			"volumeMounts": g.mostly(nil, list{fields{"name": "absent", "mountPath": "/data"}}),
 		}))
 	}
 	return present(fields{
@@ -124,7 +125,7 @@ func (g *generator) workload() *unstructured.Unstructured {
 	case "Job":
 		return g.object("batch/v1", kind, fields{"template": g.template("Never"), "parallelism": pick(g, nil, int64(3))})
 	case "CronJob":
-		return g.object("batch/v1", kind, fields{"schedule": "0 3 * * *", "jobTemplate": fields{"spec": fields{"template": g.template("OnFailure")}}})
+		return g.object("batch/v1", kind, fields{"schedule": g.mostly("0 3 * * *", "0 3 * *"), "jobTemplate": fields{"spec": fields{"template": g.template("OnFailure")}}})
 	default:
 		spec := fields{"template": g.template(nil), "selector": fields{"matchLabels": fields{"app": g.mostly("demo", "other")}}}
 		if kind != "DaemonSet" {
@@ -141,8 +142,26 @@ func (g *generator) service() *unstructured.Unstructured {
 	})
 }
 
+// other makes the kinds that no policy is about, and so only the server has rules for. One in four is flawed.
+func (g *generator) other() *unstructured.Unstructured {
+	often := func(sound, flaw any) any { return pick(g, sound, sound, sound, flaw) }
+	switch kind := pick(g, "Ingress", "NetworkPolicy", "HorizontalPodAutoscaler", "PodDisruptionBudget").(string); kind {
+	case "Ingress":
+		path := fields{"path": "/", "pathType": "Prefix", "backend": fields{"service": fields{"name": "demo", "port": fields{"number": int64(80)}}}}
+		return g.object("networking.k8s.io/v1", kind, fields{"rules": list{fields{"host": often("a.example", "a.example/"), "http": fields{"paths": list{path}}}}})
+	case "NetworkPolicy":
+		return g.object("networking.k8s.io/v1", kind, fields{"egress": list{fields{"to": list{fields{"ipBlock": fields{"cidr": often("10.0.0.0/8", "10.0.0.0")}}}}}})
+	case "HorizontalPodAutoscaler":
+		return g.object("autoscaling/v2", kind, fields{
+			"scaleTargetRef": fields{"apiVersion": "apps/v1", "kind": "Deployment", "name": "demo"}, "minReplicas": often(nil, int64(5)), "maxReplicas": int64(4),
+		})
+	default:
+		return g.object("policy/v1", kind, fields{"minAvailable": "50%", "maxUnavailable": often(nil, int64(1))})
+	}
+}
+
 func (g *generator) objects(count int) []*unstructured.Unstructured {
-	makers := []func() *unstructured.Unstructured{g.request, g.proxy, g.pod, g.workload, g.workload, g.service}
+	makers := []func() *unstructured.Unstructured{g.request, g.proxy, g.pod, g.workload, g.workload, g.service, g.other}
 	objects := make([]*unstructured.Unstructured, count)
 	for i := range objects {
 		objects[i] = makers[i%len(makers)]()
@@ -160,6 +179,9 @@ func (g *generator) edited(object *unstructured.Unstructured) *unstructured.Unst
 		spec["replicas"] = g.number(1, 2, 4, 9, 12)
 		if g.IntN(2) == 0 {
 			spec["template"] = g.template(nil)
+		}
+		if g.IntN(8) == 0 {
+			spec["selector"].(fields)["matchExpressions"] = list{fields{"key": "app", "operator": "Exists"}}
 		}
 	case "Service":
 		spec["type"] = pick(g, "NodePort", "LoadBalancer")

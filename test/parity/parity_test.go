@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	creates     = 720
+	creates     = 840
 	defaultSeed = 1
 )
 
@@ -53,6 +53,8 @@ func TestParity(t *testing.T) {
 	created.require(t, 20, "admitted Pod", "admitted Proxy", "admitted ProvisioningRequest", "admitted Service")
 	created.require(t, 3,
 		"admitted Deployment", "admitted StatefulSet", "admitted ReplicaSet", "admitted DaemonSet", "admitted Job", "admitted CronJob",
+		"admitted Ingress", "denied Ingress", "admitted NetworkPolicy", "denied NetworkPolicy",
+		"admitted HorizontalPodAutoscaler", "denied HorizontalPodAutoscaler", "admitted PodDisruptionBudget", "denied PodDisruptionBudget",
 		"policy requests, rule gpus)", "policy requests, rule cpu)", "policy proxies, rule port)", "policy pods, rule registry)",
 		"policy pods, rule memory)", "policy advice, rule pull)", "policy workloads, rule redundant)", "policy lenient, rule owner)",
 		"policy lenient, rule owner was skipped", "needs a real owner", "could not be evaluated", "native-replicas: ", "native-ports: ",
@@ -147,19 +149,25 @@ func compare(t *testing.T, objects []*unstructured.Unstructured, args []string, 
 	return seen
 }
 
-// refusesAlike holds a result to a refusal by the server's own checks, which have other words and
+// refusesAlike holds a result to a refusal by the server's own checks, which
 // end the request. It must be refused apart from any policy, and only at or inside fields that the server
 // names, if it names any.
 func refusesAlike(result *report.JSONResult, invalid []string) (refused bool) {
 	for _, v := range result.Violations {
 		if *v.Policy == "" {
 			refused = true
-			if len(invalid) > 0 && !slices.ContainsFunc(invalid, func(field string) bool { return strings.HasPrefix(v.FieldPath, field) }) {
+			if len(invalid) > 0 && !slices.ContainsFunc(invalid, func(field string) bool { return isWithin(v.FieldPath, field) }) {
 				return false
 			}
 		}
 	}
 	return refused
+}
+
+// isWithin compares paths however they quote their keys.
+func isWithin(path, parent string) bool {
+	bare := strings.NewReplacer(".", "", "[", "", "]", "", "'", "")
+	return strings.HasPrefix(bare.Replace(path), bare.Replace(parent))
 }
 
 // mix describes the server's answers, to show that the test reached what it is meant to.

@@ -59,7 +59,7 @@ func (r *Review) mutateByPolicies(ctx context.Context, object map[string]any) (m
 	if mutated == submitted || r.Operation != admissionv1.Update {
 		return mutated.Object, nil
 	}
-	return r.keepImmutable(ctx, object, mutated.Object)
+	return r.mutateUpdate(ctx, object, mutated.Object)
 }
 
 // settle runs the mutating policies in name order, and again until nothing changes: one may

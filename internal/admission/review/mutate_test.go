@@ -92,15 +92,15 @@ func TestMutationLeavesImmutableFieldsAlone(t *testing.T) {
 	}
 	for name, tc := range map[string]struct{ stored, submitted, want string }{
 		"a new default is not applied": {
-			"containers: [{name: a, image: x}]", "containers: [{name: a, image: x}]", "containers: [{name: a, image: x}]"},
+			"containers: [{name: a, image: x}]", "containers: [{name: a, image: x}]", "containers: [{name: a, image: mirror/x}]"},
 		"what is stored comes back, not today's default": {
 			"priorityClassName: old, containers: [{name: a, image: mirror/x, workingDir: /old}]",
 			"containers: [{name: a, image: x}]",
 			"priorityClassName: old, containers: [{name: a, image: mirror/x, workingDir: /old}]"},
-		"a stored element comes back in place of today's": {
+		"a stored element comes back, and today's is added": {
 			"tolerations: [{key: own}, {key: old}], containers: [{name: a, image: mirror/x}]",
 			"tolerations: [{key: own}], containers: [{name: a, image: mirror/x}]",
-			"tolerations: [{key: own}, {key: old}], containers: [{name: a, image: mirror/x}]"},
+			"tolerations: [{key: own}, {key: old}, {key: new}], containers: [{name: a, image: mirror/x}]"},
 		"a field that can change is mutated": {
 			"containers: [{name: a, image: mirror/x}]", "containers: [{name: a, image: z}]", "containers: [{name: a, image: mirror/z}]"},
 		"the user's own change is left for the API server to refuse": {

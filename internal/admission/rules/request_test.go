@@ -137,6 +137,9 @@ func TestAnAuditTakesARequestsDemandFromItsRecord(t *testing.T) {
 }
 
 func TestRequestDefaults(t *testing.T) {
+	leftOut := func(path string) string {
+		return "mutation: warning " + path + ": a policy's mutation was left out, because this update cannot make that change"
+	}
 	const (
 		booking   = reserveClass + ", parameters: {BookingSeconds: '60'}"
 		defaulted = `usher.dev/defaulted: '["metadata.annotations.note","metadata.labels.tier","spec.parameters.BookingSeconds"]'`
@@ -159,6 +162,7 @@ func TestRequestDefaults(t *testing.T) {
 		"the user's own parameter does not come back": {old: request(annotations(recordOf8), booking), object: recorded},
 		"a later policy adds nothing to a stored request": {
 			policies: defaults, old: recorded, object: request(annotations(recordOf8, "a: b"), reserveClass),
+			want: list(leftOut("metadata.annotations.note"), leftOut("metadata.labels.tier"), leftOut("spec.parameters.BookingSeconds")),
 		},
 		"the demand is recorded after the policies": {
 			policies: list(fixture.JSONPatch("JSONPatch{op: 'replace', path: '/spec/podSets/0/count', value: 2}")), stored: fourGPUs,

@@ -87,7 +87,7 @@ func TestWorkRecordAndCharge(t *testing.T) {
 			charges: list("commit write works team/w; after 7; resources nvidia.com/gpu=6 pods=0"),
 		},
 		"new DRA claims cannot be counted": {
-			budgets: oneBudget, stored: east, object: work(requestRecord(8, `,"claims":true`), list(job, template("", gpus(4), "resourceClaims: [{name: c}]"))),
+			budgets: oneBudget, stored: east, object: work(requestRecord(8, `,"claims":true`), list(job, template("", gpus(4), "resourceClaims: [{name: c, resourceClaimTemplateName: c}]"))),
 			charges: list("commit write works team/w; resources nvidia.com/gpu=8 pods=2; uncountable"),
 		},
 		"what the member still has keeps its share": {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -31,6 +32,7 @@ type Live struct {
 	discovery discovery.DiscoveryInterface
 	schemas   *schemaCache
 	shared    coalescer
+	release   atomic.Pointer[knownRelease]
 	// authorizer is made on first use, since it builds a CEL environment.
 	authorizer func() (authorizer.UnconditionalAuthorizer, error)
 	// cache and params are nil until Watch is called.

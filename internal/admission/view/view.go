@@ -11,6 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -22,6 +23,8 @@ type View interface {
 	RESTMapper() meta.RESTMapper
 	// Schema is the schema of a kind, or nil if it has none.
 	Schema(ctx context.Context, kind schema.GroupVersionKind) (*kinds.Schema, error)
+	// Release is the API server's release of Kubernetes.
+	Release(ctx context.Context) apiserver.Release
 	// Authorizer says what users may do.
 	Authorizer() (authorizer.UnconditionalAuthorizer, error)
 	// IsEquivalentVersion reports whether an object of resource is to be judged by a rule that names

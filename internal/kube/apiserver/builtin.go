@@ -8,27 +8,17 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
 
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
-// minorRelease is the Kubernetes 1.x that this package imitates: that of k8s.io/api.
+// minorRelease is the Kubernetes 1.x whose code this package runs.
 const minorRelease = 37
-
-// The Go types do not tell a kind's scope.
-var clusterScoped = strings.Fields(`
-	APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding
-	ClusterTrustBundle ComponentStatus CustomResourceDefinition DeviceClass DeviceTaintRule FlowSchema
-	IPAddress IngressClass MutatingAdmissionPolicy MutatingAdmissionPolicyBinding
-	MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass
-	PriorityLevelConfiguration ResourcePoolStatusRequest ResourceSlice RuntimeClass
-	SelfSubjectAccessReview SelfSubjectReview SelfSubjectRulesReview ServiceCIDR StorageClass
-	StorageVersion StorageVersionMigration SubjectAccessReview TokenReview ValidatingAdmissionPolicy
-	ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment
-	VolumeAttributesClass`)
 
 // builtIn has the kinds that an API server serves, or can be set to serve.
 var builtIn = sync.OnceValue(func() map[schema.GroupKind]*definition {
@@ -36,9 +26,11 @@ var builtIn = sync.OnceValue(func() map[schema.GroupKind]*definition {
 	add := func(gvk schema.GroupVersionKind, goType reflect.Type) {
 		d := definitions[gvk.GroupKind()]
 		if d == nil {
-			d = &definition{
-				kind: gvk.GroupKind(), plural: plural(gvk.Kind), namespaced: !slices.Contains(clusterScoped, gvk.Kind),
-				goTypes: map[string]reflect.Type{},
+			d = &definition{kind: gvk.GroupKind(), plural: plural(gvk.Kind), goTypes: map[string]reflect.Type{}}
+			if strategy := strategies()[d.kind.String()]; strategy != nil {
+				d.namespaced = strategy.NamespaceScoped()
+			} else {
+				d.namespaced = unstoredKinds[d.kind.String()].namespaced
 			}
 			definitions[d.kind] = d
 		}
@@ -46,14 +38,14 @@ var builtIn = sync.OnceValue(func() map[schema.GroupKind]*definition {
 		d.versions = append(d.versions, gvk.Version)
 		sortVersions(d.versions)
 	}
-	all := clientgoscheme.Scheme.AllKnownTypes()
+	all := legacyscheme.Scheme.AllKnownTypes()
 	for gvk, goType := range all {
-		if isResource(gvk, all) && !isRemoved(gvk, all) {
+		if gvk.Version != runtime.APIVersionInternal && isResource(gvk, all) && !isRemoved(gvk, all) {
 			add(gvk, goType)
 		}
 	}
 	add(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), reflect.TypeFor[apiextensionsv1.CustomResourceDefinition]())
-	add(schema.GroupVersionKind{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService"}, reflect.TypeFor[apiService]())
+	add(apiregistrationv1.SchemeGroupVersion.WithKind("APIService"), reflect.TypeFor[apiregistrationv1.APIService]())
 	return definitions
 })
 
@@ -86,29 +78,4 @@ func isPrerelease(name string) bool {
 
 func sortVersions(versions []string) {
 	slices.SortFunc(versions, func(a, b string) int { return version.CompareKubeAwareVersionStrings(b, a) })
-}
-
-// apiService stands in for the type in k8s.io/kube-aggregator, a module too large to need for it.
-type apiService struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata"`
-
-	Spec struct {
-		Service               *apiServiceReference `json:"service,omitempty"`
-		Group                 string               `json:"group,omitempty"`
-		Version               string               `json:"version,omitempty"`
-		InsecureSkipTLSVerify bool                 `json:"insecureSkipTLSVerify,omitempty"`
-		CABundle              []byte               `json:"caBundle,omitempty"`
-		GroupPriorityMinimum  int32                `json:"groupPriorityMinimum"`
-		VersionPriority       int32                `json:"versionPriority"`
-	} `json:"spec"`
-	Status struct {
-		Conditions []metav1.Condition `json:"conditions,omitempty"`
-	} `json:"status"`
-}
-
-type apiServiceReference struct {
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name,omitempty"`
-	Port      *int32 `json:"port,omitempty"`
 }

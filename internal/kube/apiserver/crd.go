@@ -178,22 +178,3 @@ func validateCRDNames(crd *apiextensionsv1.CustomResourceDefinitionSpec) (errs f
 	}
 	return append(errs, oneOf(spec.Child("scope"), crd.Scope, apiextensionsv1.NamespaceScoped, apiextensionsv1.ClusterScoped)...)
 }
-
-func validateCRD(crd *apiextensionsv1.CustomResourceDefinition) field.ErrorList {
-	errs := validateCRDNames(&crd.Spec)
-	if name := crd.Spec.Names.Plural + "." + crd.Spec.Group; len(errs) == 0 && crd.Name != name {
-		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), crd.Name, "must be the plural and the group: "+name))
-	}
-	stored := 0
-	for i, version := range crd.Spec.Versions {
-		_, schemaErrs := newCustomSchema(&crd.Spec, i)
-		errs = append(errs, schemaErrs...)
-		if version.Storage {
-			stored++
-		}
-	}
-	if stored != 1 && len(crd.Spec.Versions) > 0 {
-		errs = append(errs, field.Invalid(field.NewPath("spec", "versions"), nil, "set storage: true on exactly one version"))
-	}
-	return errs
-}

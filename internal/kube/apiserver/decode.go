@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 	strictjson "sigs.k8s.io/json"
@@ -36,53 +35,11 @@ func (s *Server) Redefault(kind Kind, mutated map[string]any) (map[string]any, F
 	return d.decodeMap(mutated), d.sorted()
 }
 
-// DefaultPod returns a Pod that was made from a workload's template with the defaults that the
-// API server gives to Pods. Fields that the Go types do not know survive.
-func DefaultPod(pod map[string]any) (map[string]any, error) {
-	var typed corev1.Pod
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(pod, &typed); err != nil {
-		return nil, fmt.Errorf("reading a pod: %w", err)
-	}
-	applyDefaults(&typed)
-	defaultPodLevelResources(&typed)
-	defaulted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&typed)
-	if err != nil {
-		return nil, fmt.Errorf("writing a pod: %w", err)
-	}
-	restoreUnknown(defaulted, pod, reflect.TypeFor[corev1.Pod]())
-	return defaulted, nil
-}
-
-// restoreUnknown matters where the cluster is newer than this program.
-func restoreUnknown(into, from any, goType reflect.Type) {
-	for goType.Kind() == reflect.Pointer {
-		goType = goType.Elem()
-	}
-	switch into := into.(type) {
-	case []any:
-		if from, _ := from.([]any); len(from) == len(into) && goType.Kind() == reflect.Slice {
-			for i := range into {
-				restoreUnknown(into[i], from[i], goType.Elem())
-			}
-		}
-	case map[string]any:
-		if from, ok := from.(map[string]any); ok && goType.Kind() == reflect.Struct {
-			fields := fieldsOf(goType)
-			for name, value := range from {
-				if known, ok := fields[name]; ok {
-					restoreUnknown(into[name], value, known.goType)
-				} else {
-					into[name] = value
-				}
-			}
-		}
-	}
-}
-
 // decoder decodes one object.
 type decoder struct {
 	Findings
 	kind      Kind
+	release   Release
 	encrypted bool
 	// lenient makes an unknown field a warning.
 	lenient bool
@@ -123,18 +80,23 @@ func (d *decoder) decode(data []byte) map[string]any {
 	if !d.kind.Namespaced {
 		typed.SetNamespace("")
 	}
-	applyDefaults(typed)
-	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	started := time.Now()
+	d.kind.scheme().Default(typed)
+	// Conversion has effects of its own, such as moving a Secret's stringData to its data.
+	internal, err := d.kind.toInternal(typed)
 	if err != nil {
 		d.fail(err)
 		return nil
 	}
-	object["apiVersion"], object["kind"] = d.kind.GVK.ToAPIVersionAndKind()
-	recordSharedLabels(typed, object)
-	return object
+	object, err := d.kind.write(internal)
+	if err != nil {
+		d.fail(err)
+		return nil
+	}
+	return d.kind.withFixedTimes(object, started)
 }
 
-func (d *decoder) decodeBuiltIn(data []byte) metav1.Object {
+func (d *decoder) decodeBuiltIn(data []byte) typedObject {
 	// Most objects are valid, and need no walk to list what is wrong with them.
 	if !d.encrypted && (!bytes.Contains(data, []byte("$")) || !variable.Match(data)) {
 		typed := d.kind.newObject()
@@ -155,8 +117,8 @@ func (d *decoder) decodeBuiltIn(data []byte) metav1.Object {
 	return typed
 }
 
-func (k Kind) newObject() metav1.Object {
-	object, _ := reflect.New(k.goType).Interface().(metav1.Object)
+func (k Kind) newObject() typedObject {
+	object, _ := reflect.New(k.goType).Interface().(typedObject)
 	return object
 }
 

@@ -85,6 +85,55 @@ func TestEncrypted(t *testing.T) {
 	}
 }
 
+func TestValuesThatAreNotAtHand(t *testing.T) {
+	const (
+		ingress  = `{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a}, spec: {rules: [{}]}}`
+		registry = `{apiVersion: v1, kind: Secret, metadata: {name: a}, type: kubernetes.io/dockerconfigjson, sops: {}}`
+		tls      = `{apiVersion: v1, kind: Secret, metadata: {name: a}, type: kubernetes.io/tls, stringData: {tls.crt: a}, sops: {}}`
+		login    = "stringData['.dockerconfigjson']"
+		cipher   = "ENC[AES256_GCM,data:c2VjcmV0,type:str]"
+		render   = ": holds a variable that has not been substituted; render the file first, as with envsubst"
+	)
+	s := newServer()
+	for _, c := range []struct {
+		base, path, value string
+		want              outcome
+	}{
+		{ingress, "spec.rules[0].host", "app.${DOMAIN}", outcome{Undecided: []string{"spec.rules[0].host" + render}}},
+		{registry, login, "${LOGIN}", outcome{Undecided: []string{"data['.dockerconfigjson']" + render}}},
+		{registry, login, cipher, outcome{}},
+		{tls, "stringData['tls.key']", cipher, outcome{}},
+		{registry, login, "hunter2", outcome{Errors: []string{`data['.dockerconfigjson']: Invalid value: "<secret contents redacted>": must be a JSON object`}}},
+	} {
+		_, got := admit(t, s, with(c.base, c.path, c.value), nil)
+		expect(t, c.want, got)
+	}
+}
+
+func TestWhatOnlyAClusterKnowsIsAWarning(t *testing.T) {
+	s := newServer()
+	for written, want := range map[string]string{
+		`{apiVersion: v1, kind: Service, metadata: {name: a},
+			spec: {type: LoadBalancer, externalTrafficPolicy: Local, ports: [{port: 80, nodePort: 80}]}}`: "spec.ports[0].nodePort: a cluster refuses 80 unless it has changed the range 30000-32767",
+		`{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: a, namespace: b},
+			spec: {devices: {requests: [{name: a, exactly: {deviceClassName: a, adminAccess: true}}]}}}`: "adminAccess is refused unless namespace b has the label resource.kubernetes.io/admin-access=true",
+	} {
+		_, got := admit(t, s, parse[object](written), nil)
+		expect(t, outcome{Warnings: []string{want}}, got)
+	}
+}
+
+func TestTimesAreFixed(t *testing.T) {
+	s := newServer()
+	for path, written := range map[string]object{
+		"status.conditions[0].lastTransitionTime": with(pod, "spec.schedulingGates", parse[any]("[{name: a}]")),
+		"spec.taint.timeAdded":                    parse[object](`{apiVersion: resource.k8s.io/v1, kind: DeviceTaintRule, metadata: {name: a}, spec: {taint: {key: a, effect: NoSchedule}}}`),
+	} {
+		got, _ := admit(t, s, written, nil)
+		expect(t, "2026-01-01T00:00:00Z", get(got, path))
+	}
+}
+
 func TestKindWithoutCRD(t *testing.T) {
 	got, result := admit(t, newServer(), with(absent, "metadata.lables", object{}), nil)
 	expect(t, outcome{
@@ -128,20 +177,6 @@ func TestJobUpdateKeepsSelector(t *testing.T) {
 	updated, result := admit(t, s, job, stored)
 	expect(t, outcome{}, result)
 	expect(t, stored, updated)
-}
-
-func TestDefaultPod(t *testing.T) {
-	const template = `{spec: {hostNetwork: true, containers: [{name: a, future: 1, ports: [{containerPort: 80}], resources: {limits: {cpu: 0.5}}}]}}`
-	given := parse[object](template)
-	got := must(apiserver.DefaultPod(given))
-	expect(t, parse[object](template), given)
-	expect(t, []any{true, "500m", int64(80), int64(1)}, []any{
-		get(got, "spec.enableServiceLinks"), get(got, "spec.containers[0].resources.requests.cpu"),
-		get(got, "spec.containers[0].ports[0].hostPort"), get(got, "spec.containers[0].future"),
-	})
-	if _, err := apiserver.DefaultPod(parse[object](`{spec: {containers: 1}}`)); err == nil {
-		t.Error("a malformed pod was defaulted")
-	}
 }
 
 // FuzzDecode also checks that an object is never dropped without a reason.

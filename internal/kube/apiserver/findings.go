@@ -64,7 +64,7 @@ func isEncrypted(value any) bool {
 	return strings.HasPrefix(text, "ENC[") && strings.HasSuffix(text, "]")
 }
 
-// addErrors rewords the errors that Kubernetes' libraries give about object, and adds them.
+// addErrors rewords the errors that a CRD's schema gives about object, and adds them.
 func (f *Findings) addErrors(errs field.ErrorList, object map[string]any) {
 	// A value of the wrong type gets that one error. mistyped maps its path to whether it was reported.
 	mistyped := map[string]bool{}
@@ -82,9 +82,6 @@ func (f *Findings) addErrors(errs field.ErrorList, object map[string]any) {
 			mistyped[path.String()] = true
 		}
 		value := path.Get(object)
-		if err.Origin == keyOrigin {
-			value = err.BadValue
-		}
 		switch {
 		case isEncrypted(value):
 		case hasVariable(value) && dependsOnContent(err):

@@ -2,6 +2,8 @@ package apiserver
 
 import (
 	"cmp"
+	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -20,6 +22,70 @@ func locate(err *field.Error, object map[string]any) fieldpath.Path {
 		return fieldpath.Path{}.Child("spec")
 	}
 	return fieldpath.Path{}.Child("kind")
+}
+
+// crdVersionField matches the fields that a CRD's internal form has once if all its versions agree on them.
+var crdVersionField = regexp.MustCompile(`^spec\.(validation|subresources|additionalPrinterColumns|selectableFields)\b`)
+
+// locateBuiltIn finds the field that a strategy's error is about. Strategies name fields of the internal
+// version, and often only the map or the list that has the bad value.
+func locateBuiltIn(err *field.Error, object map[string]any) fieldpath.Path {
+	text := err.Field
+	if object["kind"] == "CustomResourceDefinition" {
+		text = crdVersionField.ReplaceAllStringFunc(text, strings.NewReplacer("spec.validation", "spec.versions[0].schema", "spec.", "spec.versions[0].").Replace)
+	}
+	for _, name := range []string{"labels", "annotations"} {
+		text = strings.Replace(text, "template."+name, "template.metadata."+name, 1)
+	}
+	path := locate(&field.Error{Field: text}, object)
+	bad := reflect.ValueOf(err.BadValue)
+	if bad.Kind() != reflect.String || bad.String() == "" {
+		return path
+	}
+	existing := path
+	for len(existing) > 0 && existing.Get(object) == nil {
+		existing = existing[:len(existing)-1]
+	}
+	var found []fieldpath.Path
+	visit(existing, existing.Get(object), func(at fieldpath.Path, value any) {
+		if len(at) == len(existing) {
+			return
+		}
+		if key, _ := at[len(at)-1].Key(); key == bad.String() || value == bad.String() {
+			found = append(found, at)
+		}
+	})
+	if len(found) == 1 {
+		return found[0]
+	}
+	return path
+}
+
+// Synonym returns another field from which the server fills the one at path, or nil.
+func (k Kind) Synonym(path fieldpath.Path) fieldpath.Path {
+	switch text := path.String(); {
+	case k.GVK.Group != "":
+	case k.GVK.Kind == "Service" && text == "spec.clusterIPs[0]":
+		return path[:1].Child("clusterIP")
+	case k.GVK.Kind == "Secret" && len(path) > 0 && path[:1].String() == "data":
+		return append(fieldpath.Path{}.Child("stringData"), path[1:]...)
+	}
+	return nil
+}
+
+// visit calls do with value and with all that is in it, in no fixed order.
+func visit(path fieldpath.Path, value any, do func(fieldpath.Path, any)) {
+	do(path, value)
+	switch value := value.(type) {
+	case map[string]any:
+		for key, child := range value {
+			visit(path.Child(key), child, do)
+		}
+	case []any:
+		for i, child := range value {
+			visit(path.At(i), child, do)
+		}
+	}
 }
 
 // resolve reads a path as Kubernetes prints them. It does not quote keys, so only the object can

@@ -1,10 +1,12 @@
 package apiserver_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,6 +40,16 @@ type pair struct {
 	client dynamic.Interface
 	ours   *apiserver.Server
 	seen   *witness
+	warned *warnings
+}
+
+// warnings are those of the real server, but for the ones about a deprecated API.
+type warnings []string
+
+func (w *warnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
+	if !strings.Contains(text, " is deprecated in ") {
+		*w = append(*w, text)
+	}
 }
 
 func TestParity(t *testing.T) {
@@ -46,8 +58,9 @@ func TestParity(t *testing.T) {
 			"StorageObjectInUseProtection,RuntimeClass,PodSecurity,NamespaceLifecycle,PodTopologyLabels",
 	}})
 	config := rest.CopyConfig(plane.Config)
-	config.WarningHandler = rest.NoWarnings{}
-	p := pair{config, dynamic.NewForConfigOrDie(config), newServer(), newWitness(t, plane)}
+	warned := &warnings{}
+	config.WarningHandlerWithContext = warned
+	p := pair{config, dynamic.NewForConfigOrDie(config), newServer(), newWitness(t, plane), warned}
 
 	must(p.create(t, read[object]("testdata/crds.yaml")))
 	controlplane.Eventually(t, func() error {
@@ -65,6 +78,7 @@ func TestParity(t *testing.T) {
 		}
 	})
 	t.Run("refused", p.testRefused)
+	t.Run("mistakes", p.testMistakes)
 	t.Run("corpus", p.testCorpus)
 	t.Run("update", p.testUpdates)
 	t.Run("ratcheting", p.testRatcheting)
@@ -105,6 +119,9 @@ func (p pair) testDiscovery(t *testing.T) {
 			}
 			gvk, gvr := version.WithKind(served.Kind), version.WithResource(served.Name)
 			kind, mapping := must(p.ours.Kind(gvk)), must(mapper.RESTMapping(gvk.GroupKind(), gvk.Version))
+			if kind.IsBuiltIn() && slices.Contains(served.Verbs, "watch") && !apiserver.HasStrategy(kind) {
+				t.Errorf("%s is stored, and has no strategy", gvk)
+			}
 			expect(t,
 				[]any{gvr, gvr, gvk, true, served.Namespaced, served.Namespaced},
 				[]any{kind.Resource, mapping.Resource, must(mapper.KindFor(gvr)), kind.Known, kind.Namespaced, mapping.Scope.Name() == "namespace"})
@@ -114,12 +131,13 @@ func (p pair) testDiscovery(t *testing.T) {
 
 func (p pair) testCreate(t *testing.T, written object) {
 	p.seen.take()
+	*p.warned = nil
 	answer, err := p.create(t, written, metav1.DryRunAll)
 	if err != nil {
 		t.Fatal(err)
 	}
 	ours, result := admit(t, p.ours, written, nil)
-	expect(t, outcome{}, result)
+	expect(t, outcome{Warnings: sorted(*p.warned)}, result)
 
 	kind := kindOf(p.ours, written)
 	decoded, _ := p.ours.Decode(kind, must(json.Marshal(written)), false)

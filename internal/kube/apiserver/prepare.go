@@ -2,17 +2,18 @@ package apiserver
 
 import (
 	"maps"
-	"reflect"
-	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
+
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
 // What a server picks at random or from its clock is fixed, so that the same input always gives
@@ -24,21 +25,20 @@ const (
 
 var fixedTime = metav1.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// countsGenerations are the built-in kinds that have a metadata.generation.
-var countsGenerations = strings.Fields(`
-	CronJob CustomResourceDefinition DaemonSet Deployment DeviceClass DeviceTaintRule EndpointSlice
-	Eviction EvictionRequest FlowSchema HorizontalPodAutoscaler Ingress IngressClass Job
-	MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration NetworkPolicy Pod
-	PodDisruptionBudget PodTemplate PriorityClass PriorityLevelConfiguration ReplicaSet
-	ReplicationController ResourceSlice StatefulSet ValidatingAdmissionPolicy
-	ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration`)
+// clockFields are where defaults and strategies write the time.
+var clockFields = map[string]fieldpath.Path{
+	"DeviceTaintRule":  fieldpath.MustParse("spec.taint.timeAdded"),
+	"PersistentVolume": fieldpath.MustParse("status.lastPhaseTransitionTime"),
+	"Pod":              fieldpath.MustParse("status.conditions[*].lastTransitionTime"),
+	"ResourceSlice":    fieldpath.MustParse("spec.devices[*].taints[*].timeAdded"),
+}
 
 // Prepare does what the API server does between mutation and validating admission: it sets the
 // fields that are the server's, and validates. object comes from Decode or Redefault; old is the
 // stored object, or nil on a create. The result is nil when it cannot be judged further, which
 // errors alone do not cause.
 func (s *Server) Prepare(kind Kind, object, old map[string]any) (map[string]any, Findings) {
-	d := decoder{kind: kind}
+	d := decoder{kind: kind, release: s.release}
 	prepare := d.prepareCustom
 	if kind.goType != nil {
 		prepare = d.prepareBuiltIn
@@ -79,88 +79,60 @@ func (d *decoder) prepareCustom(object, old map[string]any) (map[string]any, err
 	if prepared["metadata"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(metadata); err != nil {
 		return nil, err
 	}
-	d.addErrors(validateMetadata(d.kind, metadata, old == nil), prepared)
+	d.addServerErrors(d.kind.validateCustomMetadata(*metadata, old == nil), prepared, nil)
 	if d.kind.custom != nil {
 		d.validateCustom(prepared, old)
 	}
 	return prepared, nil
 }
 
+// validateCustomMetadata accepts a missing namespace, which the request supplies.
+func (k Kind) validateCustomMetadata(metadata metav1.ObjectMeta, isNew bool) field.ErrorList {
+	validateName := apivalidation.NameIsDNSSubdomain
+	if !isNew {
+		validateName = func(name string, _ bool) []string { return content.IsPathSegmentName(name) }
+	}
+	return apivalidation.ValidateObjectMeta(&metadata, k.Namespaced && metadata.Namespace != "", validateName, field.NewPath("metadata"))
+}
+
 func (d *decoder) prepareBuiltIn(object, old map[string]any) (map[string]any, error) {
-	converter := runtime.DefaultUnstructuredConverter
-	typed := d.kind.newObject()
-	if err := converter.FromUnstructured(object, typed); err != nil {
-		return nil, err
-	}
-	restoreSharedLabels(typed, object)
-	var stored metav1.Object
-	var prepared map[string]any
-	var err error
-	if old == nil {
-		prepared, err = d.kind.prepareCreate(typed, object)
-	} else {
-		stored = d.kind.newObject()
-		if err := converter.FromUnstructured(old, stored); err != nil {
-			return nil, err
-		}
-		prepared, err = d.kind.prepareUpdate(typed, stored)
-	}
+	started := time.Now()
+	internal, err := d.kind.read(object)
 	if err != nil {
 		return nil, err
 	}
-	d.addErrors(validateMetadata(d.kind, typed, old == nil), prepared)
-	d.addErrors(validateBuiltIn(typed, stored), prepared)
-	return prepared, nil
-}
-
-func (k Kind) prepareCreate(typed metav1.Object, object map[string]any) (map[string]any, error) {
-	stampNew(typed)
-	if slices.Contains(countsGenerations, k.GVK.Kind) {
-		typed.SetGeneration(1)
+	write := request{kind: d.kind, release: d.release, object: internal}
+	if old != nil {
+		write.old, err = d.kind.read(old)
+		if err != nil {
+			return nil, err
+		}
 	}
-	value := reflect.ValueOf(typed).Elem()
-	status := value.FieldByName("Status")
-	// A kubelet registers its Node with the status filled in.
-	if status.IsValid() && k.GVK.Kind != "Node" {
-		status.SetZero()
-	}
-	converter := runtime.DefaultUnstructuredConverter
-	if specChanged := prepareNew(typed); specChanged {
-		return converter.ToUnstructured(typed)
-	}
-	// Writing the spec out again would be most of the work.
-	prepared := maps.Clone(object)
-	var err error
-	if prepared["metadata"], err = converter.ToUnstructured(value.FieldByName("ObjectMeta").Addr().Interface()); err != nil {
+	if err := write.run(); err != nil {
 		return nil, err
 	}
-	if _, ok := object["status"]; ok && status.Kind() == reflect.Struct {
-		prepared["status"], err = converter.ToUnstructured(status.Addr().Interface())
+	prepared, err := d.kind.write(internal)
+	if err != nil {
+		return nil, err
 	}
-	return prepared, err
+	d.addServerErrors(write.errs, prepared, old)
+	d.addServerWarnings(write.warnings, prepared)
+	return d.kind.withFixedTimes(prepared, started), nil
 }
 
-func (k Kind) prepareUpdate(typed, stored metav1.Object) (map[string]any, error) {
-	stampStored(typed, stored)
-	value, storedValue := reflect.ValueOf(typed).Elem(), reflect.ValueOf(stored).Elem()
-	if status := value.FieldByName("Status"); status.IsValid() {
-		status.Set(storedValue.FieldByName("Status"))
+// withFixedTimes replaces the readings of the clock that were taken since started.
+func (k Kind) withFixedTimes(object map[string]any, started time.Time) map[string]any {
+	path := clockFields[k.GVK.Kind]
+	if path == nil {
+		return object
 	}
-	prepareStored(typed, stored)
-
-	changed := false
-	for f := range k.goType.Fields() {
-		changed = changed || !f.Anonymous && !equality.Semantic.DeepEqual(
-			value.FieldByIndex(f.Index).Interface(), storedValue.FieldByIndex(f.Index).Interface())
-	}
-	// A Deployment's annotations are copied to its ReplicaSets, so they count too.
-	if _, ok := typed.(*appsv1.Deployment); ok {
-		changed = changed || !maps.Equal(typed.GetAnnotations(), stored.GetAnnotations())
-	}
-	if changed && slices.Contains(countsGenerations, k.GVK.Kind) {
-		typed.SetGeneration(stored.GetGeneration() + 1)
-	}
-	return runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	// An object that was written from its Go type has the shape that the path expects.
+	object, _, _ = path.Edit(object, func(current any) (any, bool, error) {
+		text, _ := current.(string)
+		written, err := time.Parse(time.RFC3339, text)
+		return fixedTime.ToUnstructured(), err == nil && !written.Before(started.Truncate(time.Second)) && !written.After(time.Now()), nil
+	})
+	return object
 }
 
 func stampNew(object metav1.Object) {
@@ -189,8 +161,11 @@ func keepStatus(object, old map[string]any) {
 }
 
 func differOutside(a, b map[string]any, key string) bool {
-	a, b = maps.Clone(a), maps.Clone(b)
-	delete(a, key)
-	delete(b, key)
-	return !equality.Semantic.DeepEqual(a, b)
+	return !equality.Semantic.DeepEqual(withoutKey(a, key), withoutKey(b, key))
+}
+
+func withoutKey(object map[string]any, key string) map[string]any {
+	object = maps.Clone(object)
+	delete(object, key)
+	return object
 }

@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"reflect"
-	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,8 +39,7 @@ func builtInSchema(goType reflect.Type) (*kinds.Schema, error) {
 	known, ok := builtInSchemas.Load(goType)
 	if !ok {
 		namer, ok := reflect.New(goType).Interface().(util.OpenAPIModelNamer)
-		// APIService embeds ObjectMeta, and so answers with its name.
-		if !ok || !strings.HasSuffix(namer.OpenAPIModelName(), "."+goType.Name()) || modelIndex()[namer.OpenAPIModelName()] == "" {
+		if !ok || modelIndex()[namer.OpenAPIModelName()] == "" {
 			return nil, nil
 		}
 		// Merging needs the deduced type for the fields that a schema does not know.

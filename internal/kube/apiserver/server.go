@@ -1,5 +1,6 @@
-// Package apiserver does offline, for one object, what the API server does around admission, so
-// that policies see the same object as in a cluster. No function changes a map that it is given.
+// Package apiserver does offline, for one object, what the API server does around admission, and with
+// the API server's own code, so that policies see the same object as in a cluster. No function
+// changes a map that it is given.
 package apiserver
 
 import (
@@ -19,12 +20,15 @@ type Options struct {
 	// Fetch, if set, returns the CRD of a kind from a live cluster, or nil if there is none. It is
 	// asked once for each kind that is neither built in nor in CRDs.
 	Fetch func(schema.GroupKind) ([]byte, error)
+	// Release is the Kubernetes whose feature gates apply.
+	Release Release
 }
 
 // Server is safe for concurrent use. It loads what a kind needs when that kind is first asked for.
 type Server struct {
-	fetch func(schema.GroupKind) ([]byte, error)
-	given func() map[schema.GroupKind][]byte
+	release Release
+	fetch   func(schema.GroupKind) ([]byte, error)
+	given   func() map[schema.GroupKind][]byte
 
 	lock   sync.Mutex
 	custom map[schema.GroupKind]func() (*definition, error)
@@ -33,9 +37,10 @@ type Server struct {
 // New returns a Server.
 func New(o Options) *Server {
 	return &Server{
-		fetch:  o.Fetch,
-		given:  sync.OnceValue(func() map[schema.GroupKind][]byte { return indexCRDs(o.CRDs) }),
-		custom: map[schema.GroupKind]func() (*definition, error){},
+		release: o.Release,
+		fetch:   o.Fetch,
+		given:   sync.OnceValue(func() map[schema.GroupKind][]byte { return indexCRDs(o.CRDs) }),
+		custom:  map[schema.GroupKind]func() (*definition, error){},
 	}
 }
 
@@ -51,6 +56,9 @@ type Kind struct {
 	goType reflect.Type
 	custom *customSchema
 }
+
+// IsBuiltIn reports whether the API server itself serves the kind.
+func (k Kind) IsBuiltIn() bool { return k.goType != nil }
 
 // definition is a kind in all its served versions.
 type definition struct {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,8 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
-	"github.com/usher-k8s/usher/internal/kube/fieldpath"
-	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 
@@ -167,10 +164,6 @@ func TestSchema(t *testing.T) {
 	expect(t, parse[object](`{kind: Widget, metadata: {finalizers: [a, b]}, spec: {port: web, parts: [{name: a}, {name: b}], child: {kind: A, x: 1}}}`), merged)
 	if _, err := widget.Merge(object{}, parse[object](`{metadata: {lables: {}}}`)); err == nil {
 		t.Error("an unknown field of metadata was merged")
-	}
-	frozen := kinds.Immutable(gvk("example.com/v1 Widget").GroupKind(), widget, nil).Frozen
-	if !slices.ContainsFunc(frozen, func(path fieldpath.Path) bool { return path.String() == "spec.zone" }) {
-		t.Errorf("spec.zone is not among %v", frozen)
 	}
 
 	for _, written := range read[[]object]("testdata/accepted.yaml") {

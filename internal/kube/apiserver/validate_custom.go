@@ -17,12 +17,20 @@ import (
 	"k8s.io/apiserver/pkg/cel/common"
 )
 
-// validateCustom takes the steps of apiextensions-apiserver's registry, whose own package would
-// link in etcd's client.
+// validateCustom reports what the schema and the rules of a CRD have against an object.
 func (d *decoder) validateCustom(object, old map[string]any) {
+	errs, ranRules := d.kind.custom.validate(object, old)
+	d.addErrors(errs, object)
+	if !ranRules && len(d.Errors) == 0 && !d.stopped() && d.kind.custom.rules() != nil {
+		d.Warnings = append(d.Warnings, "encrypted values kept the CRD's validation rules from being checked")
+	}
+}
+
+// validate takes the steps of apiextensions-apiserver's strategy, which compiles every rule when it
+// is made and needs the whole CRD.
+func (c *customSchema) validate(object, old map[string]any) (_ field.ErrorList, ranRules bool) {
 	// Cost limits bound the rules, and nothing here waits.
 	ctx := context.Background()
-	c := d.kind.custom
 
 	var errs field.ErrorList
 	var ruleOptions []cel.Option
@@ -41,14 +49,11 @@ func (d *decoder) validateCustom(object, old map[string]any) {
 	if old == nil || len(listtype.ValidateListSetsAndMaps(nil, c.structural, old)) == 0 {
 		errs = append(errs, listtype.ValidateListSetsAndMaps(nil, c.structural, object)...)
 	}
-	d.addErrors(errs, object)
-
-	if !slices.ContainsFunc(errs, blocksRules) {
-		ruleErrs, _ := c.rules().Validate(ctx, nil, c.structural, object, oldSelf, celconfig.RuntimeCELCostBudget, ruleOptions...)
-		d.addErrors(ruleErrs, object)
-	} else if len(d.Errors) == 0 && !d.stopped() && c.rules() != nil {
-		d.Warnings = append(d.Warnings, "encrypted values kept the CRD's validation rules from being checked")
+	if slices.ContainsFunc(errs, blocksRules) {
+		return errs, false
 	}
+	ruleErrs, _ := c.rules().Validate(ctx, nil, c.structural, object, oldSelf, celconfig.RuntimeCELCostBudget, ruleOptions...)
+	return append(errs, ruleErrs...), true
 }
 
 // blocksRules reports whether an error breaks what CEL rules assume: types, presence and sizes.

@@ -1,5 +1,4 @@
-// Package kinds knows about Kubernetes kinds: which are built in, what fields they have, and
-// which of those cannot change.
+// Package kinds knows about Kubernetes kinds: which are built in, and what fields they have.
 package kinds
 
 import (

@@ -10,8 +10,6 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
-
-	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
 // deduced is server-side apply's name for a value whose type follows from its content.
@@ -19,10 +17,11 @@ const deduced = "__untyped_deduced_"
 
 // Schema is the shape of a kind, in the form that server-side apply uses.
 type Schema struct {
+	// OpenAPI is a custom kind's schema in JSON, with its validation rules. A built-in kind has none.
+	OpenAPI []byte
+
 	models *models
 	name   string
-	// immutable are the fields that the kind's own validation rules compare with their old value.
-	immutable []fieldpath.Path
 }
 
 // models are the types that the kinds of one group and version are made of.
@@ -80,7 +79,14 @@ func FromOpenAPI(components map[string]*spec.Schema) (map[schema.GroupVersionKin
 			return nil, fmt.Errorf("reading the kind of schema %s: %w", name, err)
 		}
 		for _, gvk := range gvks {
-			schemas[gvk] = &Schema{models: shared, name: name, immutable: comparedWithOld(nil, component)}
+			s := &Schema{models: shared, name: name}
+			if !slices.Contains(BuiltInGroups, gvk.Group) {
+				s.OpenAPI, err = component.MarshalJSON()
+				if err != nil {
+					return nil, fmt.Errorf("writing schema %s: %w", name, err)
+				}
+			}
+			schemas[gvk] = s
 		}
 	}
 	return schemas, nil
@@ -99,8 +105,8 @@ func FromCustomResource(root *spec.Schema, shared []smd.TypeDef) (*Schema, error
 		return nil, fmt.Errorf("converting an OpenAPI schema: %w", err)
 	}
 	s := FromModels(name, append(own.Types, shared...))
-	s.immutable = comparedWithOld(nil, root)
-	return s, nil
+	s.OpenAPI, err = root.MarshalJSON()
+	return s, err
 }
 
 // Merge lays patch over object as server-side apply would. Fields that the schema does not

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,8 @@ import (
 
 // applyToStored returns the object that policies would get if an item were applied, and the one
 // that the cluster has, if any. One that kubectl apply manages is merged as kubectl would. Any other
-// is replaced, which can only miss fields that others set, and never hides one that was removed.
+// is replaced, which can only miss fields that others set, and never hides one that was removed. If
+// the server would not let those fields go, as with a claim's volumeName, the file is laid over them.
 func (c *checker) applyToStored(ctx context.Context, it *item, decoded map[string]any) (object, old map[string]any, err error) {
 	if c.Cluster == nil || it.key.Name == "" {
 		return decoded, nil, nil
@@ -32,11 +34,11 @@ func (c *checker) applyToStored(ctx context.Context, it *item, decoded map[strin
 	}
 	c.files.secrets.learn(it.gvk.GroupKind(), stored.Object)
 	lastApplied := stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
-	if lastApplied == "" || it.source.Encrypted {
+	if it.source.Encrypted || lastApplied == "" && !c.isRefusedOnlyAsUpdate(it, decoded, stored.Object) {
 		return decoded, stored.Object, nil
 	}
 
-	merged, err := threeWayMerge(it, []byte(lastApplied), stored)
+	merged, err := threeWayMerge(it, []byte(cmp.Or(lastApplied, "{}")), stored)
 	if err != nil {
 		// The cause can quote the object.
 		return nil, nil, errors.New("cannot merge this with the stored object as kubectl apply would; try kubectl diff")
@@ -47,6 +49,14 @@ func (c *checker) applyToStored(ctx context.Context, it *item, decoded map[strin
 		object = decoded
 	}
 	return object, stored.Object, nil
+}
+
+func (c *checker) isRefusedOnlyAsUpdate(it *item, object, stored map[string]any) bool {
+	isRefused := func(old map[string]any) bool {
+		_, findings := c.files.server.Prepare(it.kind, object, old)
+		return len(findings.Errors) > 0
+	}
+	return it.kind.IsBuiltIn() && isRefused(stored) && !isRefused(nil)
 }
 
 func threeWayMerge(it *item, lastApplied []byte, stored *unstructured.Unstructured) ([]byte, error) {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -54,6 +55,7 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 	if ok {
 		request.Name = (&unstructured.Unstructured{Object: request.Object}).GetName()
 		stored := request.Object
+		c.applyPodSecurity(ctx, it, stored, request.OldObject)
 		if it.source.Encrypted {
 			request.Object = withoutCiphertext(request.Object)
 		}
@@ -179,6 +181,21 @@ func (it *item) refuse(result *report.Result, errs field.ErrorList) {
 func (it *item) note(result *report.Result, verdict review.Verdict) {
 	result.Add(verdict, func(v *report.Violation) {
 		path, _ := fieldpath.Parse(v.FieldPath)
-		v.Location, v.Source = it.source.Locate(path)
+		v.Location, v.Source = it.source.Locate(it.asWritten(path))
 	})
+}
+
+// asWritten returns path or its synonym, whichever the manifest has more of.
+func (it *item) asWritten(path fieldpath.Path) fieldpath.Path {
+	synonym := it.kind.Synonym(path)
+	var written map[string]any
+	if synonym == nil || json.Unmarshal(it.source.JSON, &written) != nil {
+		return path
+	}
+	for depth := len(synonym); depth > 0 && path[:depth].Get(written) == nil; depth-- {
+		if synonym[:depth].Get(written) != nil {
+			return synonym
+		}
+	}
+	return path
 }

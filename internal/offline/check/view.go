@@ -32,8 +32,9 @@ import (
 
 // fileView is the view.View of the files, laid over a live cluster if there is one.
 type fileView struct {
-	server *apiserver.Server
-	live   *liveReader
+	server  *apiserver.Server
+	release apiserver.Release
+	live    *liveReader
 	// items has every object of the files, and context those that get no result.
 	items, context index
 	secrets        secretValues
@@ -52,7 +53,8 @@ func newFileView(ctx context.Context, entries []manifest.Entry, live view.View, 
 		}
 	}
 	if live != nil {
-		v.live = newLiveReader(ctx, live)
+		v.live, v.release = newLiveReader(ctx, live), live.Release(ctx)
+		options.Release = v.release
 		options.Fetch = func(kind schema.GroupKind) ([]byte, error) { return v.live.crd(ctx, kind) }
 	}
 	v.server = apiserver.New(options)
@@ -266,6 +268,9 @@ func (v *fileView) Schema(_ context.Context, kind schema.GroupVersionKind) (*kin
 	}
 	return s, err
 }
+
+// Release implements view.View.
+func (v *fileView) Release(context.Context) apiserver.Release { return v.release }
 
 // Authorizer implements view.View.
 func (v *fileView) Authorizer() (authorizer.UnconditionalAuthorizer, error) {

@@ -3,7 +3,7 @@
   errors:
   - 'metadata.lables: unknown field; did you mean "labels"?'
   - 'spec.containers[0].Image: unknown field; did you mean "image"?'
-  - 'spec.containers[0].image: is required; add it'
+  - 'spec.containers[0].image: Required value'
   - 'spec.containers[0].zzz: unknown field; remove it, or check its indentation'
 - object:
     apiVersion: v1
@@ -25,56 +25,64 @@
   - 'spec.volumes: must be a list, not an object'
 - object: {apiVersion: v1, kind: Pod, metadata: {}, spec: {}}
   errors:
-  - 'metadata.name: is required; set name or generateName'
-  - 'spec.containers: is required; list at least one container'
+  - 'metadata.name: Required value: name or generateName is required'
+  - 'spec.containers: Required value'
 - object: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a, resources: {requests: {cpu: 2}, limits: {cpu: 1}}}]}}
-  errors: ['spec.containers[0].resources.requests.cpu: 2 is above the limit of 1; lower the request or raise the limit']
+  errors: ['spec.containers[0].resources.requests.cpu: Invalid value: "2": must be less than or equal to cpu limit of 1']
 - object: {apiVersion: v1, kind: PodTemplate, metadata: {name: a}, template: {spec: {containers: [{name: a, image: a, resources: {requests: {nvidia.com/gpu: 1}}}]}}}
-  errors: ["template.spec.containers[0].resources.requests['nvidia.com/gpu']: cannot be overcommitted; set a limit of 1 too"]
+  errors: ['template.spec.containers[0].resources.limits: Required value: Limit must be set for non overcommitable resources']
 - object: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a, resources: {requests: {nvidia.com/gpu: 1}, limits: {nvidia.com/gpu: 2}}}]}}
-  errors: ["spec.containers[0].resources.requests['nvidia.com/gpu']: cannot be overcommitted; make the request of 1 equal to the limit of 2"]
+  errors: ["spec.containers[0].resources.requests['nvidia.com/gpu']: Invalid value: \"1\": must be equal to nvidia.com/gpu limit of 2"]
 - object: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a, resources: {limits: {nvidia.com/gpu: 0.5}}}]}}
-  errors: ["spec.containers[0].resources.limits['nvidia.com/gpu']: must be a whole number, not 500m"]
+  errors:
+  - "spec.containers[0].resources.limits['nvidia.com/gpu']: Invalid value: \"500m\": must be an integer"
+  - "spec.containers[0].resources.requests['nvidia.com/gpu']: Invalid value: \"500m\": must be an integer"
 - object: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a, resources: {limits: {gpu: 1}}}]}}
-  errors: ['spec.containers[0].resources.limits.gpu: is not a resource of containers; use cpu, memory, ephemeral-storage or a full name such as nvidia.com/gpu']
+  errors:
+  - 'spec.containers[0].resources.limits.gpu: Invalid value: "gpu": must be a standard resource for containers'
+  - 'spec.containers[0].resources.limits.gpu: Invalid value: "gpu": must be a standard resource type or fully qualified'
+  - 'spec.containers[0].resources.requests.gpu: Invalid value: "gpu": must be a standard resource for containers'
+  - 'spec.containers[0].resources.requests.gpu: Invalid value: "gpu": must be a standard resource type or fully qualified'
 - object: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a, resources: {requests: {cpu: -1}}}]}}
-  errors: ['spec.containers[0].resources.requests.cpu: must be 0 or more, not -1']
+  errors: ['spec.containers[0].resources.requests.cpu: Invalid value: "-1": must be greater than or equal to 0']
 - object: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {initContainers: [{name: a, image: a}], containers: [{name: a, image: a}]}}
-  errors: ['spec.initContainers[0].name: repeats an earlier entry; remove or rename one of them']
+  errors: ['spec.initContainers[0].name: Duplicate value: "a"']
 - object: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {volumes: [{name: data}], containers: [{name: a, image: a, volumeMounts: [{name: date, mountPath: /d}]}]}}
-  errors: ['spec.containers[0].volumeMounts[0].name: there is no volume "date"; did you mean "data"?']
+  errors: ['spec.containers[0].volumeMounts[0].name: Not found: "date"']
 - object: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a, imagePullPolicy: always}]}}
-  errors: ['spec.containers[0].imagePullPolicy: "always" is not allowed; use Always or IfNotPresent or Never']
+  errors: ['spec.containers[0].imagePullPolicy: Unsupported value: "always": supported values: "Always", "IfNotPresent", "Never"']
 - object: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a, ports: [{containerPort: 70000}]}]}}
-  errors: ['spec.containers[0].ports[0].containerPort: must be from 1 to 65535, not 70000']
+  errors: ['spec.containers[0].ports[0].containerPort: Invalid value: 70000: must be between 1 and 65535, inclusive']
 - object: {apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {template: &template {metadata: {labels: {app: a}}, spec: {containers: [{name: a, image: a}]}}}}
-  errors: ['spec.selector: is required; set matchLabels to labels of the template']
+  errors:
+  - 'spec.selector: Required value'
+  - 'spec.template.metadata.labels: Invalid value: {"app":"a"}: `selector` does not match template `labels`'
 - object: {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a}, spec: {selector: {matchLabels: {app: b}}, template: *template}}
-  errors: ['spec.template.metadata.labels: do not match the selector "app=b"; make the two agree']
+  errors: ['spec.template.metadata.labels: Invalid value: {"app":"a"}: `selector` does not match template `labels`']
 - object: {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: a}, spec: {replicas: -1, selector: {matchLabels: {app: a}}, template: *template}}
-  errors: ['spec.replicas: must be 0 or more, not -1']
+  errors: ['spec.replicas: Invalid value: -1: must be greater than or equal to 0']
 - object: {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: a.b}, spec: {selector: {matchLabels: {app: a}}, template: *template}}
-  errors: ["metadata.name: \"a.b\" is not a valid name; use at most 63 lower-case letters, digits and '-', with a letter or digit at each end"]
+  errors: ['metadata.name: Invalid value: "a.b": must not contain dots']
 - object: {apiVersion: v1, kind: ReplicationController, metadata: {name: a}, spec: {template: {metadata: {labels: {app: a}}}}}
-  errors: ['spec.template.spec.containers: is required; list at least one container']
+  errors: ['spec.template.spec.containers: Required value']
 - object: {apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {template: *template}}
-  errors: ['spec.template.spec.restartPolicy: "Always" is not allowed; use OnFailure or Never (Always is the default)']
+  errors: ['spec.template.spec.restartPolicy: Required value: valid values: "OnFailure", "Never"']
 - object:
     apiVersion: batch/v1
     kind: CronJob
     metadata: {name: a-name-of-fifty-three-characters-which-is-one-too-man}
     spec: {schedule: "@daily", jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}}
-  errors: ['metadata.name: goes into a label of the pods; shorten it to 52 characters']
+  errors: ['metadata.name: Invalid value: "a-name-of-fifty-three-characters-which-is-one-too-man": must be no more than 52 characters']
 - object: {apiVersion: v1, kind: Service, metadata: {name: a}, spec: {}}
-  errors: ['spec.ports: is required; list at least one port']
+  errors: ['spec.ports: Required value']
 - object: {apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 1, name: a}, {port: 2}]}}
-  errors: ['spec.ports[1].name: is required; name each port when there are several']
+  errors: ['spec.ports[1].name: Required value']
 - object: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a/b: "echo $A"}}
-  errors: ["data['a/b']: \"a/b\" is not a valid key; use at most 253 letters, digits, '-', '_' and '.'"]
+  errors: ["data['a/b']: Invalid value: \"a/b\": a valid config key must consist of alphanumeric characters, '-', '_' or '.' (e.g. 'key.name',  or 'KEY_NAME',  or 'key-name', regex used for validation is '[-._a-zA-Z0-9]+')"]
 - object: {apiVersion: v1, kind: ConfigMap, metadata: {generateName: A-}}
-  errors: ["metadata.generateName: \"A-\" cannot start a name; use at most 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end"]
+  errors: ["metadata.name: Invalid value: \"A-xxxxx\": a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and must start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')"]
 - object: {apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {a.b/c: "x y"}}}
-  errors: ["metadata.labels['a.b/c']: \"x y\" is not a valid label value; use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"]
+  errors: ["metadata.labels['a.b/c']: Invalid value: \"x y\": a valid label must be an empty string or consist of alphanumeric characters, '-', '_' or '.', and must start and end with an alphanumeric character (e.g. 'MyValue',  or 'my_value',  or '12345', regex used for validation is '(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?')"]
 - object: {apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: hunter2!}, stringData: {b: 271828}}
   errors:
   - 'data.a: must be a base64 string; encode the value, or move it to stringData'
@@ -91,10 +99,11 @@
       names: {kind: Gadget, plural: gadgets}
       versions: [{name: v1, served: true, schema: {openAPIV3Schema: {type: object, properties: {a: {typ: string}}}}}]
   errors:
-  - 'metadata.name: must be the plural and the group: gadgets.example.com'
-  - 'spec.versions: set storage: true on exactly one version'
+  - 'metadata.name: Invalid value: "gadget.example.com": must be spec.names.plural+"."+spec.group'
+  - 'spec.versions: Invalid value: must have exactly one version marked as storage version'
   - 'spec.versions[0].schema.openAPIV3Schema.properties.a.typ: unknown field; did you mean "type"?'
-  - 'spec.versions[0].schema.openAPIV3Schema.properties.a.type: is required; must not be empty for specified object fields'
+  - 'spec.versions[0].schema.openAPIV3Schema.properties.a.type: Required value: must not be empty for specified object fields'
+  - 'status.storedVersions: Invalid value: null: must have at least one stored version'
 - object: {apiVersion: example.com/v1, kind: Widget, metadata: {name: a, lables: {}}, spec: {sise: 1, parts: [{name: a, cuont: 1}]}}
   errors:
   - 'metadata.lables: unknown field; did you mean "labels"?'
