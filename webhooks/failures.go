@@ -74,7 +74,7 @@ func (r *failureReporter) write(ctx context.Context, f failure) error {
 // message leaves out the text of most errors, because it can quote the object, even a Secret.
 func (f failure) message() string {
 	cause := "the requester was shown the error"
-	for _, safe := range []error{policy.ErrCost, policy.ErrTime} {
+	for _, safe := range []error{policy.ErrCost, policy.ErrTime, review.ErrWorkloadForbidden} {
 		if errors.Is(f.Err, safe) {
 			cause = safe.Error()
 		}

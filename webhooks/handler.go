@@ -12,6 +12,7 @@ import (
 	"github.com/go-logr/logr"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
@@ -169,6 +170,10 @@ func readReview(w http.ResponseWriter, r *http.Request) (policy.Request, error) 
 	}
 	request := policy.Request{
 		AdmissionRequest: review.Request.AdmissionRequest, Object: review.Request.Object, OldObject: review.Request.OldObject,
+	}
+	// A deletecollection has no name, though the API server asks about each object that it deletes.
+	if request.Name == "" && request.Operation == admissionv1.Delete {
+		request.Name = (&unstructured.Unstructured{Object: request.OldObject}).GetName()
 	}
 	return request, checkObjects(&request)
 }

@@ -57,6 +57,7 @@ func validatingNeeds(governed []review.Kind, policies *policy.Set, budgets budge
 	for _, p := range policies.All() {
 		if p.Validates() {
 			needs = append(append(needs, policyNeed(p, p.Blocks())), podNeeds(p, workloads)...)
+			needs = append(needs, scaleNeeds(p)...)
 		}
 	}
 	return needs
@@ -81,6 +82,20 @@ func podNeeds(p *policy.Policy, workloads *pod.Workloads) (needs []need) {
 		needs = append(needs, n)
 	}
 	return needs
+}
+
+// scaleNeeds are the writes to /scale that a policy judges as updates. A Scale has neither its
+// workload's labels nor its fields, so only Usher can tell whether the policy selects that.
+func scaleNeeds(p *policy.Policy) []need {
+	own := policyNeed(p, p.Blocks())
+	rules := policy.ScalingRules(own.rules)
+	if len(rules) == 0 {
+		return nil
+	}
+	return []need{{
+		blocks: own.blocks && p.MayRefuseScaling(), namespaces: own.namespaces, conditions: p.ScalingConditions(),
+		rules: rules, excluded: append(policy.ScalingRules(own.excluded), own.excluded...),
+	}}
 }
 
 func policyNeed(p *policy.Policy, blocks bool) need {
@@ -150,7 +165,9 @@ func ruleExpression(rule v1alpha1.ResourceRule) string {
 	const (
 		resource    = "request.resource.resource"
 		subresource = "request.?subResource.orValue('')"
-		namespaced  = "(request.?namespace.orValue('') != '' && request.resource.resource != 'namespaces')"
+		// A deletecollection has no name, though each object that it deletes has one.
+		objectName = "(request.?name.orValue('') == '' && oldObject != null ? oldObject.?metadata.name.orValue('') : request.?name.orValue(''))"
+		namespaced = "(request.?namespace.orValue('') != '' && request.resource.resource != 'namespaces')"
 	)
 	resources := make([]string, len(rule.Resources))
 	for i, pattern := range rule.Resources {
@@ -163,7 +180,7 @@ func ruleExpression(rule v1alpha1.ResourceRule) string {
 		oneOf("request.operation", rule.Operations),
 	}
 	if len(rule.ResourceNames) > 0 {
-		terms = append(terms, "request.?name.orValue('') in "+review.CELList(rule.ResourceNames))
+		terms = append(terms, objectName+" in "+review.CELList(rule.ResourceNames))
 	}
 	switch rule.Scope {
 	case admissionregistrationv1.NamespacedScope:

@@ -15,6 +15,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
@@ -116,6 +117,9 @@ func (a *admitter) stateOf(ctx context.Context, stored unstructured.Unstructured
 	}
 	if err := p.CheckParams(ctx, a.reviewer.View); err != nil {
 		return v1alpha1.ReasonParamsUnavailable, err.Error() + effect
+	}
+	if err := review.CheckScaling(ctx, a.reviewer.View, p); err != nil {
+		return v1alpha1.ReasonWorkloadUnreadable, err.Error() + "; all other writes are judged"
 	}
 	return v1alpha1.ReasonEnforced, "the API server sends what the policy matches to Usher"
 }

@@ -103,8 +103,9 @@ type PolicyFailure struct {
 
 // The reasons of a Policy's Ready condition.
 const (
-	ReasonEnforced          = "Enforced"
-	ReasonRegistering       = "Registering"
-	ReasonInvalid           = "Invalid"
-	ReasonParamsUnavailable = "ParamsUnavailable"
+	ReasonEnforced           = "Enforced"
+	ReasonRegistering        = "Registering"
+	ReasonInvalid            = "Invalid"
+	ReasonParamsUnavailable  = "ParamsUnavailable"
+	ReasonWorkloadUnreadable = "WorkloadUnreadable"
 )

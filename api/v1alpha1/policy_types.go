@@ -120,8 +120,8 @@ type PolicySpec struct {
 	FailurePolicy admissionregistrationv1.FailurePolicyType `json:"failurePolicy,omitempty"`
 
 	// existingViolations says what happens to an update that breaks a rule which the stored
-	// object already broke, and leaves the value at the rule's fieldPath alone. Allow admits
-	// it with a warning. Deny treats it as any other violation.
+	// object already broke, and changes nothing that the rule reads or that is at its fieldPath.
+	// Allow admits it with a warning. Deny treats it as any other violation, unless it only scales down.
 	// +optional
 	// +kubebuilder:default=Allow
 	ExistingViolations ExistingViolations `json:"existingViolations,omitempty"`
@@ -246,8 +246,7 @@ type Validation struct {
 	// +kubebuilder:validation:Enum=Unauthorized;Forbidden;Invalid;RequestEntityTooLarge
 	Reason metav1.StatusReason `json:"reason,omitempty"`
 	// fieldPath is the field that the rule is about, such as `spec.podSets`. It is shown with
-	// the message, and existingViolations looks for a change there. The default is the whole
-	// object but its metadata and status.
+	// the message, and existingViolations looks for a change there, beside all that the rule reads.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	FieldPath string `json:"fieldPath,omitempty"`

@@ -30,7 +30,8 @@ webhooks:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 768Mi}
-  # RBAC rules to get, list and watch the kinds, beside ConfigMap, that policies take parameters from.
+  # RBAC rules to get, list and watch the kinds, beside ConfigMap, that policies take parameters from,
+  # and to get the custom workloads whose scaling they judge.
   extraRules: []
   # Name a class above every tenant's, or their pods can preempt the webhooks.
   priorityClassName: ""

@@ -226,11 +226,11 @@ spec:
                 minimum: 0
                 type: integer
               reservations:
-                description: reservations are writes that were admitted and are not
-                  in used yet.
+                description: 'reservations are the pending charges: writes that were
+                  admitted and are not in used yet.'
                 items:
-                  description: Reservation is a write that was admitted, and may or
-                    may not have been stored since.
+                  description: PendingCharge is a write that was admitted, and may
+                    or may not have been stored since.
                   properties:
                     after:
                       description: after is the resourceVersion that an update replaces.

@@ -125,8 +125,8 @@ spec:
                 default: Allow
                 description: |-
                   existingViolations says what happens to an update that breaks a rule which the stored
-                  object already broke, and leaves the value at the rule's fieldPath alone. Allow admits
-                  it with a warning. Deny treats it as any other violation.
+                  object already broke, and changes nothing that the rule reads or that is at its fieldPath.
+                  Allow admits it with a warning. Deny treats it as any other violation, unless it only scales down.
                 enum:
                 - Allow
                 - Deny
@@ -641,8 +641,7 @@ spec:
                     fieldPath:
                       description: |-
                         fieldPath is the field that the rule is about, such as `spec.podSets`. It is shown with
-                        the message, and existingViolations looks for a change there. The default is the whole
-                        object but its metadata and status.
+                        the message, and existingViolations looks for a change there, beside all that the rule reads.
                       maxLength: 1024
                       type: string
                     message:

@@ -360,7 +360,22 @@ rules:
   - ""
   resources:
   - podtemplates
+  - replicationcontrollers
   - serviceaccounts
+  verbs:
+  - get
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  - replicasets
+  - statefulsets
   verbs:
   - get
 - apiGroups:
@@ -382,6 +397,12 @@ rules:
   verbs:
   - get
   - list
+- apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets
+  verbs:
+  - get
 - apiGroups:
   - node.k8s.io
   resources:

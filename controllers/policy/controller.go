@@ -98,7 +98,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if observed || ready == nil && r.probeBackoff.NumRequeues(request) <= probesBeforeReporting {
 			return result, nil
 		}
-	case v1alpha1.ReasonParamsUnavailable:
+	case v1alpha1.ReasonParamsUnavailable, v1alpha1.ReasonWorkloadUnreadable:
 		result.RequeueAfter = missingParamsInterval
 	}
 	if reason != v1alpha1.ReasonRegistering {

@@ -194,7 +194,7 @@ func TestWhatNoPolicyMatchesNeverReachesUsher(t *testing.T) {
 	cluster.Run(t, template("t", 1), "create", "-n", ns, "-f", "-")
 }
 
-func TestUnreadableParametersAffectOnlyTheirPolicy(t *testing.T) {
+func TestAMissingRightAffectsOnlyThePolicyThatNeedsIt(t *testing.T) {
 	t.Parallel()
 	plane := controlplane.New(t, controlplane.Options{})
 	cluster := &harness.Cluster{ControlPlane: plane}
@@ -202,9 +202,10 @@ func TestUnreadableParametersAffectOnlyTheirPolicy(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Usher may do anything, except with the parameter's kind.
+	// Usher may do anything, except with the parameter's kind and with a custom workload.
 	cluster.Run(t, yamlStream(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: usher}, rules: [
-  {apiGroups: ["", usher.dev, admissionregistration.k8s.io, autoscaling.x-k8s.io, node.k8s.io, scheduling.k8s.io, authorization.k8s.io, events.k8s.io],
+  {apiGroups: ["", usher.dev, admissionregistration.k8s.io, autoscaling.x-k8s.io, node.k8s.io, scheduling.k8s.io, authorization.k8s.io, events.k8s.io,
+     apiextensions.k8s.io],
    resources: ["*"], verbs: ["*"]}]}`), "apply", "-f", "-")
 	cluster.Run(t, "", "create", "clusterrolebinding", "usher", "--clusterrole=usher", "--user=usher")
 	process, err := harness.Start(t.Context(), plane, harness.Options{Dir: t.TempDir(), Args: []string{"--kubeconfig", kubeconfig}})
@@ -233,4 +234,17 @@ func TestUnreadableParametersAffectOnlyTheirPolicy(t *testing.T) {
 	cluster.Run(t, "", "create", "-n", ns, "rolebinding", "params", "--role=params", "--user=usher")
 	cluster.WaitForPolicy(t, ns+"-forbidden", v1alpha1.ReasonEnforced)
 	cluster.Run(t, "", "create", "-n", ns, "secret", "generic", "s")
+
+	const group = "unread.example.com"
+	cluster.Create(t, "", scalableCRD(group))
+	cluster.Run(t, "", "wait", "--for=condition=Established", "crd/pools."+group)
+	cluster.Run(t, yamlStream(pool(group, 1)), "create", "-n", ns, "-f", "-")
+	cluster.Create(t, "", policyOn(ns, "pools", group+"/pools", smallPools))
+	harness.Contains(t, cluster.WaitForPolicy(t, ns+"-pools", v1alpha1.ReasonWorkloadUnreadable).Message, "scaling pools."+group+" is not judged")
+	harness.Contains(t, cluster.Run(t, "", "scale", "-n", ns, "pool/p", "--replicas=4"), "Warning: policy "+ns+"-pools was skipped: Usher may not read the workload")
+
+	cluster.Run(t, "", "create", "clusterrole", "pools", "--verb=get", "--resource=pools."+group)
+	cluster.Run(t, "", "create", "clusterrolebinding", "pools", "--clusterrole=pools", "--user=usher")
+	cluster.WaitForPolicy(t, ns+"-pools", v1alpha1.ReasonEnforced)
+	harness.Contains(t, cluster.Refused(t, "", "scale", "-n", ns, "pool/p", "--replicas=5"), "too large")
 }

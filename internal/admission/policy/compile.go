@@ -41,6 +41,7 @@ func Outline(source *v1alpha1.Policy) *Policy {
 		p.paramSelector = c.selector(specPath.Child("paramRef", "selector"), ref.Selector)
 	}
 	p.Errors, p.webhookConditions = c.errors, sync.OnceValue(p.findWebhookConditions)
+	p.mayRefuseScaling = sync.OnceValue(p.findWhetherItMayRefuseScaling)
 	return p
 }
 

@@ -19,15 +19,27 @@ var turns = make(chan struct{}, runtime.GOMAXPROCS(0))
 // evalInTurn starts a costly expression again, once it has a core to itself.
 func (r *run) evalInTurn(e *expression) (ref.Val, *cel.EvalDetails, error) {
 	if !r.hasTurn {
-		select {
-		case turns <- struct{}{}:
-		case <-r.ctx.Done():
+		if !r.takeTurn() {
 			return nil, nil, r.ctx.Err()
 		}
-		r.hasTurn = true
-		defer func() { r.hasTurn = false; <-turns }()
+		defer r.endTurn()
 	}
 	return r.evalCounted(e.full)
+}
+
+// takeTurn is false if the run's time ends first.
+func (r *run) takeTurn() bool {
+	select {
+	case turns <- struct{}{}:
+		r.hasTurn = true
+	case <-r.ctx.Done():
+	}
+	return r.hasTurn
+}
+
+func (r *run) endTurn() {
+	r.hasTurn = false
+	<-turns
 }
 
 func overCost(err error) bool {

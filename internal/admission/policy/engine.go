@@ -15,6 +15,8 @@ type engine interface {
 	sees(*Request) bool
 	// hasExceptions reports whether a PolicyException can waive the engine's policies.
 	hasExceptions() bool
+	// knowsExistingViolations reports whether an update may keep what the stored object breaks.
+	knowsExistingViolations() bool
 	// deniesUnconfigured reports whether a policy that does not compile, or lacks its parameters,
 	// denies whatever its validation actions are.
 	deniesUnconfigured() bool
@@ -29,6 +31,7 @@ type usherEngine struct{}
 
 func (usherEngine) sees(r *Request) bool               { return !r.Exempt }
 func (usherEngine) hasExceptions() bool                { return true }
+func (usherEngine) knowsExistingViolations() bool      { return true }
 func (usherEngine) deniesUnconfigured() bool           { return false }
 func (usherEngine) hidesNamespaceFromConditions() bool { return false }
 
@@ -58,5 +61,5 @@ func (usherEngine) apply(r *run, m mutator) (map[string]any, error) {
 		return nil, err
 	}
 	// What an earlier pass inserted or removed is not done again.
-	return applyOperations(withoutRepeats(operations, r.in.Object), r.in.Object, jsonpatch.ApplyOptions{AllowMissingPathOnRemove: true})
+	return applyOperations(r.withoutRepeats(operations), r.in.Object, jsonpatch.ApplyOptions{AllowMissingPathOnRemove: true})
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/interpreter"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
@@ -23,6 +24,8 @@ type expression struct {
 	uncounted *uncountedProgram
 	// quick stops at quickCost, and full at Kubernetes' limit. Few expressions ever need full.
 	quick, full plan
+	// exhaustive is for a trace.
+	exhaustive func() (interpreter.InterpretableV2, error)
 }
 
 // plan gives a program that counts its cost.
@@ -68,21 +71,27 @@ func (c *compiler) expression(at *field.Path, text string, results ...*cel.Type)
 	}
 	c.drafts[e] = draft{checked, quick}
 	e.quick, e.full = planLater(text, c.declared, quickOptions), planLater(text, c.declared, fullOptions)
+	e.exhaustive = planExhaustive(text, c.declared)
 	return e
 }
 
 // planLater compiles an expression again at its first use.
 func planLater(text string, variables variableTypes, options []cel.ProgramOption) plan {
 	return sync.OnceValues(func() (cel.Program, error) {
-		s := borrowScope()
-		defer s.giveBack()
-		maps.Copy(s.variables, variables)
-		checked, issues := s.env.Compile(text)
-		if issues.Err() != nil {
-			return nil, issues.Err()
+		checked, err := recompile(text, variables)
+		if err != nil {
+			return nil, err
 		}
 		return runEnv().Program(checked, options...)
 	})
+}
+
+func recompile(text string, variables variableTypes) (*cel.Ast, error) {
+	s := borrowScope()
+	defer s.giveBack()
+	maps.Copy(s.variables, variables)
+	checked, issues := s.env.Compile(text)
+	return checked, issues.Err()
 }
 
 // keepPrograms spares the first request the compiling of what every request has to count.

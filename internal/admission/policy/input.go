@@ -17,6 +17,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy/cost"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -33,7 +34,8 @@ type Input struct {
 	Request
 	*surroundings
 
-	demand lazy[ref.Val]
+	demand       lazy[ref.Val]
+	replicasPath lazy[fieldpath.Path]
 	// impliedBy is the request that the API server got, if this one only stands for it.
 	impliedBy *Input
 	stored    *Input
@@ -64,6 +66,10 @@ func (in *Input) For(request Request) *Input {
 func (in *Input) Implies(request Request) *Input {
 	request.Simulated = true
 	return &Input{Request: request, surroundings: in.surroundings, impliedBy: in}
+}
+
+func (in *Input) isImpliedCreate() bool {
+	return in.impliedBy != nil && in.Operation == admissionv1.Create
 }
 
 // With returns the input with another object.

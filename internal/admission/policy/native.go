@@ -58,7 +58,7 @@ type Native struct {
 func CompileNative(source *NativePolicy) *Native {
 	asPolicy := &v1alpha1.Policy{Spec: source.Spec.PolicySpec}
 	asPolicy.Name = source.Metadata.Name
-	asPolicy.Spec.ExistingViolations, asPolicy.Spec.PodTemplates = v1alpha1.ExistingViolationsDeny, v1alpha1.PodTemplatesIgnore
+	asPolicy.Spec.PodTemplates = v1alpha1.PodTemplatesIgnore
 
 	p := Compile(asPolicy)
 	p.engine = nativeEngine{}
@@ -112,6 +112,7 @@ func (nativeEngine) sees(r *Request) bool {
 }
 
 func (nativeEngine) hasExceptions() bool                { return false }
+func (nativeEngine) knowsExistingViolations() bool      { return false }
 func (nativeEngine) deniesUnconfigured() bool           { return true }
 func (nativeEngine) hidesNamespaceFromConditions() bool { return true }
 

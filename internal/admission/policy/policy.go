@@ -41,6 +41,7 @@ type Policy struct {
 	// uses has the variables that expressions name.
 	uses              map[string]bool
 	webhookConditions func() []string
+	mayRefuseScaling  func() bool
 }
 
 type defaulter struct {

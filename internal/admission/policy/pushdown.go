@@ -14,8 +14,6 @@ import (
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/utils/lru"
-
-	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
 // webhookEnv is what an API server offers to the match conditions of a webhook.
@@ -64,15 +62,18 @@ func (p *Policy) findWebhookConditions() (expressions []string) {
 		"request.operation", "request.dryRun", "request.userInfo", "request.userInfo.username", "request.userInfo.groups",
 		"request.kind", "request.kind.kind", "request.resource", "request.resource.resource",
 	}
-	if !slices.ContainsFunc(p.Spec.MatchConstraints.ResourceRules, func(rule v1alpha1.ResourceRule) bool {
-		return lists(rule.Operations, admissionregistrationv1.Delete) || lists(rule.Operations, admissionregistrationv1.Connect)
-	}) {
+	deletes := p.coversAny(admissionregistrationv1.Delete)
+	if !deletes && !p.coversAny(admissionregistrationv1.Connect) {
 		always = append(always, "object.kind", "object.metadata")
 		if !p.Mutates() {
 			always = append(always, "object.metadata.name") // A generated name comes after mutation.
 		}
 	}
 	for _, condition := range p.Spec.MatchConditions {
+		// In a deletecollection only Usher has the name there.
+		if deletes && slices.Contains(selections(condition.Expression), "request.name") {
+			continue
+		}
 		if checked := compileForWebhook(condition.Expression); checked != nil && always.cannotFail(checked.NativeRep().Expr()) {
 			expressions = append(expressions, condition.Expression)
 		}

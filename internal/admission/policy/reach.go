@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +17,12 @@ import (
 // These say what a policy could match, before there is a request to match it with.
 
 var pods = corev1.SchemeGroupVersion.WithResource(kinds.Pods.Resource)
+
+func (p *Policy) coversAny(operation admissionregistrationv1.OperationType) bool {
+	return slices.ContainsFunc(p.Spec.MatchConstraints.ResourceRules, func(rule v1alpha1.ResourceRule) bool {
+		return lists(rule.Operations, operation)
+	})
+}
 
 func (p *Policy) coversOperation(resource schema.GroupVersionResource, operation admissionv1.Operation) bool {
 	request := &Request{AdmissionRequest: admissionv1.AdmissionRequest{Resource: metav1.GroupVersionResource(resource), Operation: operation}}
@@ -43,7 +50,7 @@ func (p *Policy) NamesGroup(group string) bool {
 	return slices.ContainsFunc(p.Spec.MatchConstraints.ResourceRules, func(rule v1alpha1.ResourceRule) bool { return lists(rule.APIGroups, group) })
 }
 
-// ReachesInto is false for a workload or a pod's subresource that the policy excludes, or that is
+// ReachesInto is false for a workload or a subresource that the policy excludes, or that is
 // in a namespace which the policy certainly does not select.
 func (p *Policy) ReachesInto(ctx context.Context, workload *Input) bool {
 	c := p.constraints[0]

@@ -32,6 +32,9 @@ type Request struct {
 	Exempt bool
 	// Simulated means that no API server gets this request. It stands for part of another.
 	Simulated bool
+	// Incidental means that the sender only adjusts what someone else made, as an autoscaler or
+	// kubectl debug does. It answers for what it changes, and not for who it is or when it asks.
+	Incidental bool
 	// Stored means that the object exists already, and is only being judged as if it were written.
 	Stored bool
 }

@@ -46,6 +46,8 @@ type run struct {
 	// hasTurn is set during a costly expression, whose variables need no turn of their own.
 	hasTurn bool
 	reads   reads
+	// tracing is set in a run that only records what it reads.
+	tracing *trace
 }
 
 func (p *Policy) newRun(ctx context.Context, in *Input, param map[string]any) *run {
@@ -94,6 +96,8 @@ func (r *run) eval(e *expression) (ref.Val, error) {
 		return nil, ErrCost
 	case r.ctx.Err() != nil:
 		return nil, r.timeError()
+	case r.tracing != nil:
+		return r.evalExhaustively(e)
 	}
 	value, details, err := r.evalQuickly(e)
 	if overCost(err) {
@@ -139,6 +143,14 @@ func (r *run) timeError() error {
 
 // ResolveName implements interpreter.Activation.
 func (r *run) ResolveName(name string) (any, bool) {
+	value, found := r.resolve(name)
+	if found && r.tracing != nil {
+		value = r.tracing.watch(name, value, r.in)
+	}
+	return value, found
+}
+
+func (r *run) resolve(name string) (ref.Val, bool) {
 	switch name {
 	case plugincel.ObjectVarName:
 		r.reads.object = true

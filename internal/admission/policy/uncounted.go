@@ -28,12 +28,18 @@ var uncountedInterpreter = sync.OnceValue(func() interpreter.Interpreter {
 
 // planUncounted gives nil for an expression that can only be counted.
 func planUncounted(checked *cel.Ast) *uncountedProgram {
-	root, err := uncountedInterpreter().NewInterpretable(checked.NativeRep(), interpreter.CustomDecoratorV2(planOptionalOr),
-		interpreter.InterruptableEval(), interpreter.Optimize(), interpreter.CompileRegexConstants(interpreter.MatchesRegexOptimization))
+	root, err := interpret(checked)
 	if err != nil {
 		return nil
 	}
 	return &uncountedProgram{root}
+}
+
+func interpret(checked *cel.Ast, options ...interpreter.PlannerOption) (interpreter.InterpretableV2, error) {
+	return uncountedInterpreter().NewInterpretable(checked.NativeRep(), append([]interpreter.PlannerOption{
+		interpreter.CustomDecoratorV2(planOptionalOr), interpreter.InterruptableEval(), interpreter.Optimize(),
+		interpreter.CompileRegexConstants(interpreter.MatchesRegexOptimization),
+	}, options...)...)
 }
 
 func (p *uncountedProgram) eval(frame *interpreter.ExecutionFrame) (value ref.Val, err error) {

@@ -70,7 +70,7 @@ func (r *Result) annotate(key string, values ...string) {
 
 func (r *run) judge() (result Result) {
 	if ok, err := r.applies(); err != nil {
-		result.Findings = []Finding{{Err: err, Existing: r.alreadyBroken(nil, err)}}
+		r.report(&result, nil, Finding{Err: err})
 	} else if ok {
 		r.validate(&result)
 		r.annotate(&result)
@@ -89,8 +89,7 @@ func (r *run) validate(result *Result) {
 		if err == nil {
 			finding.Message = r.message(rule)
 		}
-		finding.Existing = r.alreadyBroken(rule, err)
-		result.Findings = append(result.Findings, finding)
+		r.report(result, rule, finding)
 	}
 }
 

@@ -84,15 +84,17 @@ func TestWhatExpressionsSee(t *testing.T) {
 
 func TestWhichViolationsExistAlready(t *testing.T) {
 	const noPID = `validations: [{expression: "!object.spec.hostPID", message: m}]`
+	const onlyByRoot = `validations: [{expression: "!object.spec.hostPID || request.userInfo.username == 'root'", message: m}]`
 	with := func(fields string) string { return "{apiVersion: v1, kind: Pod, " + fields + "}" }
 	for name, tc := range map[string]struct{ spec, old, object, subresource, want string }{
 		"metadata and status may change": {
-			spec: noPID, old: "spec: {hostPID: true}", object: "metadata: {labels: {a: b}}, spec: {hostPID: true}, status: {phase: Running}", want: "m (existing)",
+			spec: onlyByRoot, old: "spec: {hostPID: true}", object: "metadata: {labels: {a: b}}, spec: {hostPID: true}, status: {phase: Running}", want: "m (existing)",
 		},
 		"but not the status through its subresource": {
-			spec: noPID, subresource: "status", old: "spec: {hostPID: true}", object: "spec: {hostPID: true}, status: {phase: Running}", want: "m",
+			spec: onlyByRoot, subresource: "status", old: "spec: {hostPID: true}", object: "spec: {hostPID: true}, status: {phase: Running}", want: "m",
 		},
-		"nor the spec, for a rule that names no field": {spec: noPID, old: "spec: {hostPID: true}", object: "spec: {hostPID: true, hostname: h}", want: "m"},
+		"nor the spec, for a rule that names no field":       {spec: onlyByRoot, old: "spec: {hostPID: true}", object: "spec: {hostPID: true, hostname: h}", want: "m"},
+		"a rule about the object alone lets the rest change": {spec: noPID, old: "spec: {hostPID: true}", object: "spec: {hostPID: true, hostname: h}", want: "m (existing)"},
 		"a pod's gates may go": {
 			spec: noPID, old: "spec: {hostPID: true, schedulingGates: [{name: g}]}", object: "spec: {hostPID: true}", want: "m (existing)",
 		},

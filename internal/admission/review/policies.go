@@ -30,7 +30,11 @@ func blockingFirst(policies []*policy.Policy) iter.Seq[*policy.Policy] {
 
 // applyPolicies judges, for each policy, the first of inputs that it matches.
 func (r *Review) applyPolicies(ctx context.Context, inputs ...*policy.Input) {
-	for p := range blockingFirst(r.validating.Candidates(ctx, inputs...)) {
+	r.applyEach(ctx, r.validating.Candidates(ctx, inputs...), inputs...)
+}
+
+func (r *Review) applyEach(ctx context.Context, policies []*policy.Policy, inputs ...*policy.Input) {
+	for p := range blockingFirst(policies) {
 		if !p.Validates() {
 			continue
 		}

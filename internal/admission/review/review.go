@@ -99,6 +99,7 @@ func (rv *Reviewer) Validate(ctx context.Context, request policy.Request) Verdic
 	governed := r.matchingKinds((*Kind).ValidatingMatches)
 	r.applyRules(ctx, governed)
 	r.applyPolicies(ctx, append([]*policy.Input{r.Input}, r.impliedPodWrites()...)...)
+	r.applyPoliciesToScaled(ctx)
 	r.applyPodPolicies(ctx)
 	for _, kind := range governed {
 		if kind.Warn != nil {

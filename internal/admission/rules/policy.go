@@ -50,9 +50,6 @@ func warnOfGaps(r *review.Review, p *policy.Policy) {
 				if review.NeverMatched(group, resource) || review.SubresourceNeverMatched(group, subresource) {
 					r.Warn("no Policy applies to %s, so that the cluster can always run and be repaired", name)
 				}
-				if p.UsesDemand() && group == "apps" && slices.Contains([]string{"deployments", "statefulsets", "replicasets"}, name) {
-					r.Warn("kubectl scale and autoscalers change the demand of %[1]s through %[1]s/scale, which has none", name)
-				}
 			}
 		}
 	}

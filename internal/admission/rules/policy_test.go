@@ -38,9 +38,8 @@ func TestPolicyRules(t *testing.T) {
 			object: policyOf("", "nodes/proxy, namespaces/finalize, pods/exec", validating("true")),
 			want:   list("warning no Policy applies to nodes/proxy"+repairable, "warning no Policy applies to namespaces/finalize"+repairable),
 		},
-		"a demand that scaling changes": {
+		"a demand that scaling changes needs no warning": {
 			object: policyOf("apps", "deployments, daemonsets", validating("demand.podSets.size() > 0")),
-			want:   list("warning kubectl scale and autoscalers change the demand of deployments through deployments/scale, which has none"),
 		},
 		"params with no reference": {
 			object: policyOf("", "pods", "paramKind: {apiVersion: v1, kind: ConfigMap}, "+validating("params != null")),

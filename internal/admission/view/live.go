@@ -83,7 +83,7 @@ func (l *Live) Get(ctx context.Context, key client.ObjectKey, object client.Obje
 			return l.direct.Get(ctx, key, into.(client.Object))
 		})
 	}
-	if l.cache != nil {
+	if l.cache != nil && !slices.Contains(opts, Uncached) {
 		switch object := object.(type) {
 		case *corev1.Namespace, *nodev1.RuntimeClass, *schedulingv1.PriorityClass:
 			if err := l.cache.Get(ctx, key, object, opts...); !apierrors.IsNotFound(err) {

@@ -39,6 +39,11 @@ type fresh struct{}
 
 func (fresh) ApplyToList(*client.ListOptions) {}
 
+// Uncached asks for an object from the API server, and starts no watch on it.
+var Uncached client.GetOption = fresh{}
+
+func (fresh) ApplyToGet(*client.GetOptions) {}
+
 type unknownError string
 
 func (e unknownError) Error() string { return string(e) }

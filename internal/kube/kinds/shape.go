@@ -63,6 +63,56 @@ func (s Shape) Field(name string) (Shape, bool) {
 	return Shape{}, false
 }
 
+// Child is the shape of a field of a Struct, or of any element of a List or a Map.
+func (s Shape) Child(name string) Shape {
+	if field, ok := s.Field(name); ok {
+		return field
+	}
+	return s.Element()
+}
+
+// Keys names the fields that tell the elements of a List apart. A set is keyed, and has no such fields.
+func (s Shape) Keys() (keys []string, keyed bool) {
+	if list := s.atom().List; list != nil && list.ElementRelationship == smd.Associative {
+		return list.Keys, true
+	}
+	return nil, false
+}
+
+// WithDefaults returns a JSON value with the schema's defaults, and without the nulls and the unknown
+// fields that the API server prunes.
+func (s Shape) WithDefaults(value any) any {
+	switch value := value.(type) {
+	case []any:
+		list := make([]any, len(value))
+		for i, element := range value {
+			list[i] = s.Element().WithDefaults(element)
+		}
+		return list
+	case map[string]any:
+		object := map[string]any{}
+		for name, field := range value {
+			if _, known := s.Field(name); field != nil && (known || s.Form() != Struct) {
+				object[name] = s.Child(name).WithDefaults(field)
+			}
+		}
+		if atom := s.atom(); atom.Map != nil {
+			for _, field := range atom.Map.Fields {
+				if object[field.Name] == nil && field.Default != nil {
+					object[field.Name] = s.Child(field.Name).WithDefaults(field.Default)
+				}
+			}
+		}
+		return object
+	case float64:
+		// A schema's numbers are decoded as floats, and an object's as integers where they can be.
+		if whole := int64(value); float64(whole) == value {
+			return whole
+		}
+	}
+	return value
+}
+
 // Fields names the fields of a Struct.
 func (s Shape) Fields() []string {
 	var names []string
