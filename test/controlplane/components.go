@@ -106,11 +106,6 @@ func (c *ControlPlane) awaitAPIServer(ctx context.Context) error {
 }
 
 func (c *ControlPlane) apiServerFlags(port int, o Options) map[string]string {
-	// Nothing would remove the not-ready taint, or create service accounts.
-	disabled := "TaintNodesByCondition"
-	if !o.ControllerManager {
-		disabled += ",ServiceAccount"
-	}
 	flags := map[string]string{
 		"etcd-servers":                     c.EtcdURL,
 		"bind-address":                     loopback,
@@ -126,7 +121,6 @@ func (c *ControlPlane) apiServerFlags(port int, o Options) map[string]string {
 		"service-account-signing-key-file": c.path(tokenKeyFile),
 		"authorization-mode":               "RBAC",
 		"allow-privileged":                 "true",
-		"disable-admission-plugins":        disabled,
 	}
 	maps.Copy(flags, o.APIServerFlags)
 	return flags
@@ -141,7 +135,7 @@ func (c *ControlPlane) startControllerManager(ctx context.Context) error {
 	// Node lifecycle is left out: with no kubelet it would mark every node unreachable.
 	flags["controllers"] = strings.Join([]string{
 		"garbagecollector", "namespace", "serviceaccount", "job", "deployment", "replicaset",
-		"statefulset", "resourcequota", "clusterrole-aggregation",
+		"replicationcontroller", "statefulset", "daemonset", "resourcequota", "clusterrole-aggregation",
 	}, ",")
 	if err := c.run("kube-controller-manager", flags); err != nil {
 		return err

@@ -1,6 +1,6 @@
 // Package controlplane runs a real Kubernetes control plane on loopback, for
 // tests and the demo: etcd, the API server and, on request, the scheduler and
-// the controller manager.
+// the controller manager. The API server has its default admission plugins.
 //
 // There is no kubelet. A pod gets bound but never runs, and a bound pod that is
 // deleted with a grace period stays Terminating, holding its place on the node;
@@ -27,8 +27,7 @@ type Options struct {
 	// Scheduler runs kube-scheduler.
 	Scheduler bool
 	// ControllerManager runs the controllers for garbage, namespaces, service
-	// accounts, quotas, aggregated roles and workloads. A pod then needs its
-	// service account, which appears a moment after its namespace.
+	// accounts, quotas, aggregated roles and workloads.
 	ControllerManager bool
 	// NoCRDs leaves out the CRDs under config/crd.
 	NoCRDs bool
@@ -61,6 +60,8 @@ type ControlPlane struct {
 	url       string
 	authority *authority
 	processes []*Process
+	// stopAccounts is nil where the controller manager creates service accounts.
+	stopAccounts func()
 }
 
 // Start runs a control plane and returns once it serves the CRDs under
@@ -118,12 +119,16 @@ func (c *ControlPlane) start(ctx context.Context, o Options) error {
 	if o.ControllerManager {
 		return c.startControllerManager(ctx)
 	}
+	c.stopAccounts = keepDefaultAccounts(c.Client)
 	return nil
 }
 
 // Stop ends every process and reports any that had already crashed. It may be
 // called more than once.
 func (c *ControlPlane) Stop() error {
+	if c.stopAccounts != nil {
+		c.stopAccounts()
+	}
 	var errs []error
 	for _, p := range slices.Backward(c.processes) {
 		errs = append(errs, p.crash())

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // AddNode creates a Ready, schedulable Node. Unless the arguments say
@@ -34,5 +36,6 @@ func (c *ControlPlane) AddNode(ctx context.Context, name string, allocatable cor
 	if err := c.Client.Create(ctx, node); err != nil {
 		return fmt.Errorf("adding node %s: %w", name, err)
 	}
-	return nil
+	// The API server taints a new node as not ready, until the node lifecycle controller sees that it is.
+	return c.Client.Patch(ctx, node, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"taints": null}}`)))
 }

@@ -59,6 +59,7 @@ func (c *compiler) expression(at *field.Path, text string, results ...*cel.Type)
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		c.uses[strings.TrimPrefix(reference.Name, ".")] = true
 	}
+	c.uses[volumesWord] = c.uses[volumesWord] || strings.Contains(text, volumesWord)
 	if len(results) > 0 && !slices.ContainsFunc(results, func(t *cel.Type) bool {
 		return t.IsAssignableType(e.resultType) || e.resultType.IsAssignableType(t)
 	}) {

@@ -111,5 +111,11 @@ func (p *Policy) Rules() []string {
 // UsesDemand reports whether any expression reads demand.
 func (p *Policy) UsesDemand() bool { return p.uses[demandVarName] }
 
+// volumesWord starts the names of both volumes and volumeMounts.
+const volumesWord = "volume"
+
+// MentionsVolumes reports whether any expression names a pod's volumes or their mounts.
+func (p *Policy) MentionsVolumes() bool { return p.uses[volumesWord] }
+
 // UsesParams reports whether any expression reads params.
 func (p *Policy) UsesParams() bool { return p.uses[plugincel.ParamsVarName] }

@@ -103,6 +103,9 @@ func (r *Review) TemplatePods(ctx context.Context, kind *pod.WorkloadKind) []Tem
 // withAlternative reconciles findings with those on the other shape that a pod may have. Where the two
 // differ, the rule's result is not known.
 func withAlternative(ctx context.Context, p *policy.Policy, in *policy.Input, findings []policy.Finding) []policy.Finding {
+	if !p.MentionsVolumes() {
+		return findings
+	}
 	object, gap := in.Gaps.Alternative(in.Object)
 	if gap == nil {
 		return findings
