@@ -11,6 +11,7 @@ import (
 	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -53,6 +54,12 @@ func (e *engine) start(ctx context.Context, dir string) error {
 	divert(policies[e.matching:])
 	if e.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{}); err != nil {
 		return err
+	}
+	for i := range apps {
+		account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: appName(i)}}
+		if err := e.Client.Create(ctx, account); err != nil {
+			return err
+		}
 	}
 	switch e.kind {
 	case noop:

@@ -14,7 +14,7 @@ import (
 // of JSON; size multiplies its containers and volumes.
 func newPod(number, size int) *corev1.Pod {
 	random := rand.New(rand.NewPCG(uint64(number), 1))
-	app := fmt.Sprint("service-", random.IntN(100))
+	app := appName(random.IntN(apps))
 	pod := &corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{
@@ -111,3 +111,8 @@ func breaking(rule, policy string) *corev1.Pod {
 	}
 	return pod
 }
+
+// apps is how many applications the pods belong to. Each has a service account.
+const apps = 100
+
+func appName(number int) string { return fmt.Sprint("service-", number) }

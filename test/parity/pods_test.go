@@ -154,6 +154,10 @@ func TestTemplatesBecomeThePodsThatControllersCreate(t *testing.T) {
 		})
 		resource, _ := meta.UnsafeGuessKindToResource(workload.GroupVersionKind())
 		kind := reviewer.KnownWorkloads().For(resource.GroupResource(), workload.GetKind())
+		if kind == nil {
+			t.Errorf("%s is no workload kind", workload.GetKind())
+			continue
+		}
 		templates, err := kind.Templates(t.Context(), live, ns, workload.Object)
 		if err != nil {
 			t.Fatal(err)

@@ -48,6 +48,9 @@ func populate(b *testing.B, cp *controlplane.ControlPlane, nodes, pods, spare in
 	times(b, teams, func(i int) error {
 		return cp.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("team-", i), Labels: map[string]string{"team": "a"}}})
 	})
+	times(b, teams, func(i int) error {
+		return cp.Client.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: fmt.Sprint("team-", i), Name: pod.Spec.ServiceAccountName}})
+	})
 	times(b, nodes, func(i int) error {
 		node := node.DeepCopy()
 		node.Name = fmt.Sprint("gpu-", i)
