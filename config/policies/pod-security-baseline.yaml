@@ -36,9 +36,8 @@ spec:
     expression: "!object.spec.?hostUsers.orValue(true)"
   - name: appArmorAnnotations
     expression: |-
-      object.metadata.?annotations.orValue({}).filter(key,
-        key.startsWith('container.apparmor.security.beta.kubernetes.io/') &&
-        !(object.metadata.annotations[key] in ['', 'runtime/default']) &&
+      variables.containers.map(c, 'container.apparmor.security.beta.kubernetes.io/' + c.name).filter(key,
+        !(object.metadata.?annotations[?key].orValue('') in ['', 'runtime/default']) &&
         !object.metadata.annotations[key].startsWith('localhost/'))
   - name: probingHosts
     expression: |-
@@ -54,7 +53,7 @@ spec:
         o.?type.orValue('') != '' && !(o.type in variables.seLinuxTypes)).orValue(false))
 
   validations:
-  # It also reads the AppArmor annotations, which cannot change on a pod.
+  # It reads the AppArmor annotations by name, so that a pod which already breaks it can still get others.
   - name: appArmorProfile
     fieldPath: spec
     expression: >-

@@ -233,6 +233,23 @@ tests:
     verdict: Warn
     rules: [privileged]
 
+- name: or annotated
+  oldObject:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, securityContext: {appArmorProfile: {type: Unconfined}}}]
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a, annotations: {edited: "yes"}}
+    spec:
+      containers: [{name: app, image: app, securityContext: {appArmorProfile: {type: Unconfined}}}]
+  expect:
+    verdict: Warn
+    rules: [appArmorProfile]
+
 - name: but cannot get another image
   oldObject:
     apiVersion: v1

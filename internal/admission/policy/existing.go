@@ -158,12 +158,16 @@ func (r *run) readsTheSame(read *trace, stored *Input) bool {
 	if !read.object.sameIn(r.in.Object, stored.Object) || !r.selectedAlike(stored) {
 		return false
 	}
-	if read.demand.parts == nil && !read.demand.keys && !read.demand.whole {
+	if !read.demand.reached {
 		return true
 	}
 	now, nowErr := r.in.demandVariable(r.ctx)
 	then, thenErr := stored.demandVariable(r.ctx)
-	return nowErr == nil && thenErr == nil && read.demand.sameIn(now.Value(), then.Value())
+	if nowErr != nil || thenErr != nil {
+		// A demand that cannot be worked out may rest on any field.
+		return r.sameContent(stored)
+	}
+	return read.demand.sameIn(now.Value(), then.Value())
 }
 
 // selectedAlike is false if the policy selects the object for other values of its labels than before.

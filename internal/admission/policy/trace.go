@@ -57,6 +57,7 @@ func (t *trace) watch(name string, value ref.Val, in *Input) ref.Val {
 	case plugincel.ObjectVarName, plugincel.OldObjectVarName:
 		return t.object.watch(value)
 	case demandVarName:
+		t.demand.reached = true
 		return t.demand.watch(value)
 	case plugincel.RequestVarName:
 		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&in.AdmissionRequest)

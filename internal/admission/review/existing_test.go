@@ -112,3 +112,17 @@ func TestAnOldViolationInATemplate(t *testing.T) {
 		}
 	}
 }
+
+func TestADemandThatCannotBeWorkedOutReadsTheWholeSpec(t *testing.T) {
+	const failure = "could not be evaluated: listing the LimitRanges of namespace team: the API server is away (policy a, rule r)"
+	reviewer := newReviewer(t, []string{onDeployments(ruleOf("demand.resources.cpu.asInteger() <= 6"))})
+	reviewer.View.(*fixture.View).Errors = map[string]error{"LimitRange": fixture.ErrAway}
+	for object, want := range map[string]string{
+		replicated(7): "Deny " + failure,
+		strings.Replace(replicated(6), "web", "api", 1): "Warn " + review.AlreadyBroken + failure,
+	} {
+		if got := outcome(reviewer.Validate(t.Context(), fixture.Request(t, object, replicated(6)))); got != want {
+			t.Errorf("%s: got %q, want %q", object, got, want)
+		}
+	}
+}
