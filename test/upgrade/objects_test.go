@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
@@ -54,6 +55,8 @@ var (
 
 // awaitFirstPass waits until each controller has done its work, without which it would change nothing.
 func (in *installation) awaitFirstPass() {
+	var workloadKinds v1alpha1.WorkloadKindList
+	must(in, in.hub.Client.List(in.Context(), &workloadKinds))
 	controlplane.Eventually(in, func() error {
 		metrics, err := harness.Fetch(in.Context(), "http://"+in.hub.Usher.MetricsAddress+"/metrics")
 		if err != nil {
@@ -61,6 +64,9 @@ func (in *installation) awaitFirstPass() {
 		}
 		wanted := slices.Clone(firstPass)
 		for _, controller := range regexp.MustCompile(`controller_runtime_active_workers\{(.*)\}`).FindAllStringSubmatch(metrics, -1) {
+			if controller[1] == `controller="workloadkind"` && len(workloadKinds.Items) == 0 {
+				continue // A release from before that kind has left it nothing to do.
+			}
 			wanted = append(wanted, `controller_runtime_reconcile_total\{`+controller[1]+`,result="(success|requeue_after)"\} [1-9]`)
 		}
 		for _, pattern := range wanted {
