@@ -14,6 +14,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // Demand is what the request's object asks for.
@@ -43,6 +44,14 @@ func (r *Review) podDemand(ctx context.Context, request *policy.Request, object 
 			return pod.Demand{}, err
 		}
 		return r.DemandOf(pod.Set{TemplateName: request.Name, Count: 1, Pod: p, Template: p.Template()}), nil
+	}
+	if request.SubResource == kinds.ScaleSubresource && r.Workloads.Has(request.GetResource().GroupResource()) {
+		// A Scale asks for what its workload would, at that count.
+		scaled := *request
+		if err := r.fillInWorkload(ctx, &scaled); err != nil {
+			return pod.Demand{}, fmt.Errorf("reading the workload that is being scaled: %w", err)
+		}
+		request, object = &scaled, scaled.Object
 	}
 	kind, err := r.sizedKind(ctx, request)
 	if kind == nil {

@@ -63,7 +63,7 @@ func (r *Review) fillInWorkload(ctx context.Context, update *policy.Request) err
 	if err != nil {
 		return err
 	}
-	count, _ := kinds.ReplicasField.Get(r.Object).(int64)
+	count, _ := kinds.ReplicasField.Get(update.Object).(int64)
 	update.Kind = metav1.GroupVersionKind(workload.GroupVersionKind())
 	update.RequestKind, update.OldObject = new(update.Kind), workload.Object
 	update.Object, err = path.Set(workload.Object, count)

@@ -82,6 +82,20 @@ func TestScalingIsJudgedAsTheUpdateThatItAmountsTo(t *testing.T) {
 	}
 }
 
+func TestAScaleHasTheDemandOfItsWorkload(t *testing.T) {
+	onScales := fixture.PolicyOn("deployments/scale", "UPDATE", ruleOf("demand.resources[?'cpu'].orValue(quantity('0')).asInteger() <= 6"))
+	for _, tc := range []struct {
+		from, to int
+		want     string
+	}{{1, 3, passes}, {3, 4, refused}, {6, 7, refused}, {6, 5, warns}, {6, 0, passes}} {
+		update := fixture.Request(t, replicated(tc.to), replicated(tc.from))
+		verdict := newReviewer(t, []string{onScales}, replicated(tc.from)).Validate(t.Context(), scaling(update, int64(tc.from), int64(tc.to)))
+		if got := outcome(verdict); got != tc.want {
+			t.Errorf("from %d to %d: got %q, want %q", tc.from, tc.to, got, tc.want)
+		}
+	}
+}
+
 func TestScalingDownExcusesNoOtherChange(t *testing.T) {
 	reviewer := newReviewer(t, []string{onDeployments(ruleOf("demand.resources.cpu.asInteger() <= 6"))})
 	request := fixture.Request(t, strings.Replace(replicated(5), `"2"`, `"9"`, 1), replicated(6))
