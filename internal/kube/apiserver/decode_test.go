@@ -123,6 +123,17 @@ func TestWhatOnlyAClusterKnowsIsAWarning(t *testing.T) {
 	}
 }
 
+func TestVeryManyErrorsAreAllReportedWithoutBeingNarrowed(t *testing.T) {
+	labels := object{}
+	for i := range 1000 {
+		labels[fmt.Sprint("a", i)] = fmt.Sprint("b ", i)
+	}
+	_, got := admit(t, newServer(), with(secret, "metadata.labels", labels), nil)
+	if len(got.Errors) != len(labels) || !strings.HasPrefix(got.Errors[0], "metadata.labels: ") {
+		t.Errorf("got %d errors, starting with %q", len(got.Errors), got.Errors[:min(1, len(got.Errors))])
+	}
+}
+
 func TestTimesAreFixed(t *testing.T) {
 	s := newServer()
 	for path, written := range map[string]object{

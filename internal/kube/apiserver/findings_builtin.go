@@ -24,6 +24,9 @@ const (
 func (d *decoder) addServerErrors(errs field.ErrorList, object, old map[string]any) {
 	for _, err := range errs {
 		path := locateBuiltIn(err, object)
+		if len(errs) <= manyErrors {
+			path = narrow(path, err.BadValue, object)
+		}
 		texts := d.textsBehind(err, path, object, old)
 		switch {
 		case slices.ContainsFunc(texts, isEncrypted):

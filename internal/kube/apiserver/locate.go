@@ -28,7 +28,7 @@ func locate(err *field.Error, object map[string]any) fieldpath.Path {
 var crdVersionField = regexp.MustCompile(`^spec\.(validation|subresources|additionalPrinterColumns|selectableFields)\b`)
 
 // locateBuiltIn finds the field that a strategy's error is about. Strategies name fields of the internal
-// version, and often only the map or the list that has the bad value.
+// version.
 func locateBuiltIn(err *field.Error, object map[string]any) fieldpath.Path {
 	text := err.Field
 	if object["kind"] == "CustomResourceDefinition" {
@@ -37,8 +37,13 @@ func locateBuiltIn(err *field.Error, object map[string]any) fieldpath.Path {
 	for _, name := range []string{"labels", "annotations"} {
 		text = strings.Replace(text, "template."+name, "template.metadata."+name, 1)
 	}
-	path := locate(&field.Error{Field: text}, object)
-	bad := reflect.ValueOf(err.BadValue)
+	return locate(&field.Error{Field: text}, object)
+}
+
+// narrow returns the one place under path that has badValue as its key or its value, or else path.
+// Strategies often name only the map or the list.
+func narrow(path fieldpath.Path, badValue any, object map[string]any) fieldpath.Path {
+	bad := reflect.ValueOf(badValue)
 	if bad.Kind() != reflect.String || bad.String() == "" {
 		return path
 	}

@@ -75,7 +75,7 @@ func (r *request) create(ctx context.Context, strategy rest.RESTCreateStrategy) 
 		defer r.allocate(service, &core.Service{})()
 	}
 	strategy.PrepareForCreate(ctx, r.object)
-	r.errs = append(r.errs, rest.ValidateCreate(ctx, r.object, strategy)...)
+	r.errs = append(r.errs, rest.ValidateCreate(ctx, r.object, boundedCreate{strategy, bounded{strategy}})...)
 	if len(r.errs) == 0 {
 		r.warnings = append(r.warnings, strategy.WarningsOnCreate(ctx, r.object)...)
 		strategy.Canonicalize(r.object)
@@ -97,7 +97,7 @@ func (r *request) update(ctx context.Context, strategy rest.RESTUpdateStrategy) 
 		keepGeneratedSelector(object, r.old.(*batch.Job))
 	}
 	strategy.PrepareForUpdate(ctx, r.object, r.old)
-	r.errs = append(r.errs, rest.ValidateUpdate(ctx, r.object, r.old, strategy)...)
+	r.errs = append(r.errs, rest.ValidateUpdate(ctx, r.object, r.old, boundedUpdate{strategy, bounded{strategy}})...)
 	if len(r.errs) == 0 {
 		r.warnings = append(r.warnings, strategy.WarningsOnUpdate(ctx, r.object, r.old)...)
 		strategy.Canonicalize(r.object)
