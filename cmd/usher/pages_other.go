@@ -1,0 +1,5 @@
+//go:build !linux
+
+package main
+
+func unmapStartupPages() (covered uintptr) { return 0 }
