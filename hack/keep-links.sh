@@ -4,6 +4,8 @@
 # build ID that Go derives from all of the linker's inputs.
 set -eu
 case ${1##*/} in link) ;; *) exec "$@" ;; esac
+# A hosted runner has no next run, and no gigabytes to spare.
+[ -z "${GITHUB_ACTIONS:-}" ] || exec "$@"
 
 id= output= imports= race= previous=
 for argument; do
