@@ -50,8 +50,14 @@ var serverSetByKind = map[string][]string{
 	},
 }
 
+// tokenVolume is the name that the ServiceAccount plugin makes up.
+var tokenVolume = regexp.MustCompile(`kube-api-access-\w{5}`)
+
 func withoutServerSet(object *unstructured.Unstructured) fields {
-	object = object.DeepCopy()
+	// An object that was read from JSON can be written and read again.
+	encoded, _ := object.MarshalJSON()
+	object = &unstructured.Unstructured{}
+	_ = object.UnmarshalJSON(tokenVolume.ReplaceAll(encoded, []byte("kube-api-access")))
 	for _, text := range slices.Concat(serverSet, serverSetByKind[object.GetKind()]) {
 		path := fieldpath.MustParse(text)
 		parent, _ := path[:len(path)-1].Get(object.Object).(fields)

@@ -176,11 +176,11 @@ func (g *generator) edited(object *unstructured.Unstructured) *unstructured.Unst
 	spec := object.Object["spec"].(fields)
 	switch object.GetKind() {
 	case "Deployment", "StatefulSet":
-		spec["replicas"] = g.number(1, 2, 4, 9, 12)
+		spec["replicas"] = g.number(1, 2, 4, 9, 12, 12)
 		if g.IntN(2) == 0 {
 			spec["template"] = g.template(nil)
 		}
-		if g.IntN(8) == 0 {
+		if spec["replicas"] == int64(2) && g.IntN(2) == 0 {
 			spec["selector"].(fields)["matchExpressions"] = list{fields{"key": "app", "operator": "Exists"}}
 		}
 	case "Service":
