@@ -167,16 +167,21 @@ tests:
     rules: [hostPathVolumes]
     messages: ["volume root may not be a hostPath"]
 
+# The API server itself refuses this in a Pod, but does not look into a custom kind's template.
 - name: an unmasked /proc
   object:
-    apiVersion: v1
-    kind: Pod
+    apiVersion: kubeflow.org/v1
+    kind: PyTorchJob
     metadata: {name: a}
     spec:
-      containers:
-      - name: app
-        image: app
-        securityContext: {procMount: Unmasked}
+      pytorchReplicaSpecs:
+        Master:
+          template:
+            spec:
+              containers:
+              - name: app
+                image: app
+                securityContext: {procMount: Unmasked}
   expect:
     verdict: Deny
     rules: [procMount]
