@@ -12,7 +12,6 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 )
 
@@ -29,7 +28,6 @@ const (
 type issuer struct {
 	api           clients
 	source        *Source
-	secret        types.NamespacedName
 	configuration string
 	planner       planner
 	clock         clock.Clock
@@ -55,7 +53,7 @@ func (i *issuer) Start(ctx context.Context) error {
 		default:
 		}
 	}
-	watched := append(configurationWatches(i.api, i.configuration), secretWatch(i.api, i.secret))
+	watched := append(configurationWatches(i.api, i.configuration), secretWatch(i.api, i.source.secret))
 	if i.certManager != nil {
 		watched = append(watched, i.certManager.watches()...)
 	}
@@ -148,7 +146,7 @@ func (i *issuer) advance(ctx context.Context, decide func(state, configurations,
 	if err != nil {
 		return time.Time{}, err
 	}
-	secret, err := readSecret(ctx, i.api, i.secret)
+	secret, err := readSecret(ctx, i.api, i.source.secret)
 	if err != nil {
 		return time.Time{}, err
 	}

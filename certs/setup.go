@@ -75,7 +75,6 @@ func Setup(mgr ctrl.Manager, o Options) (*Source, error) {
 	i := &issuer{
 		api:           api,
 		source:        source,
-		secret:        o.Secret,
 		configuration: o.WebhookConfiguration,
 		planner:       planner{hosts: o.Hosts, caLifetime: o.CALifetime, leafLifetime: o.LeafLifetime},
 		clock:         o.Clock,

@@ -22,8 +22,8 @@ import (
 type judgeFlags struct {
 	kubeconfigFlags
 	admissionFlags
-	outputFlags
 
+	format   string
 	policies []string
 	user     string
 	groups   []string
@@ -35,7 +35,7 @@ func (f *judgeFlags) bind(cmd *cobra.Command, policiesUsage, userUsage string) {
 	flags.StringArrayVarP(&f.policies, "policies", "p", nil, "file or folder of "+policiesUsage+" (repeatable)")
 	flags.StringVar(&f.user, "as", "", userUsage)
 	flags.StringArrayVar(&f.groups, "as-group", nil, "group of that user (repeatable)")
-	f.outputFlags.bind(cmd)
+	bindFormat(cmd, &f.format, report.FormatNames())
 	f.kubeconfigFlags.bind(flags)
 	f.admissionFlags.bind(flags)
 	f.completeCluster(cmd)
@@ -79,7 +79,7 @@ not be decided.`,
 		Example: `  usher check --policies platform/ apps/
   helm template my-chart | usher check --policies platform/ -
   usher check --cluster -o github apps/`,
-		RunE: func(cmd *cobra.Command, paths []string) error { return f.run(cmd, paths) },
+		RunE: f.run,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "glob of files and folders to leave out, such as '**/testdata' (repeatable)")

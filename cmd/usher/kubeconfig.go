@@ -114,33 +114,6 @@ func completeWith(list func(context.Context) ([]string, error)) cobra.Completion
 	}
 }
 
-// scopeFlags choose a cluster and a namespace as kubectl get does.
-type scopeFlags struct {
-	kubeconfigFlags
-
-	named string
-	all   bool
-}
-
-func (f *scopeFlags) bind(cmd *cobra.Command) {
-	f.kubeconfigFlags.bind(cmd.Flags())
-	cmd.Flags().StringVarP(&f.named, "namespace", "n", "", "namespace to show (default the context's)")
-	cmd.Flags().BoolVarP(&f.all, "all-namespaces", "A", false, "show every namespace")
-	f.completeCluster(cmd)
-}
-
-// namespace is empty for all of them.
-func (f *scopeFlags) namespace() (string, error) {
-	switch {
-	case f.all:
-		return "", nil
-	case f.named != "":
-		return f.named, checkNamespace(f.named)
-	}
-	namespace, _, err := f.loader().Namespace()
-	return namespace, err
-}
-
 func checkNamespace(name string) error {
 	if problems := validation.IsDNS1123Label(name); len(problems) > 0 {
 		return fmt.Errorf("--namespace %q: %s", name, strings.Join(problems, "; "))

@@ -11,18 +11,13 @@ import (
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
-// outputFlags choose how a report is written.
-type outputFlags struct{ format string }
-
-func (f *outputFlags) bind(cmd *cobra.Command) { bindFormat(cmd, &f.format, report.FormatNames()) }
-
 func bindFormat(cmd *cobra.Command, format *string, names []string) {
 	cmd.Flags().StringVarP(format, "output", "o", "text", "format: "+strings.Join(names, ", "))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 // write prints a report, and returns its outcome as the exit status.
-func (f *outputFlags) write(cmd *cobra.Command, r *report.Report) error {
+func (f *judgeFlags) write(cmd *cobra.Command, r *report.Report) error {
 	out := cmd.OutOrStdout()
 	if err := report.Write(out, f.format, r, report.Options{Color: terminal.PainterFor(out), Version: version()}); err != nil {
 		return err
@@ -39,15 +34,20 @@ func (f *outputFlags) write(cmd *cobra.Command, r *report.Report) error {
 	return nil
 }
 
-// viewFlags are those of the commands that show a cluster.
+// viewFlags are those of the commands that show a cluster. They choose it, and a namespace, as kubectl get does.
 type viewFlags struct {
-	scopeFlags
+	kubeconfigFlags
 
-	format string
+	namespace     string
+	allNamespaces bool
+	format        string
 }
 
 func (f *viewFlags) bind(cmd *cobra.Command) {
-	f.scopeFlags.bind(cmd)
+	f.kubeconfigFlags.bind(cmd.Flags())
+	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "namespace to show (default the context's)")
+	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "show every namespace")
+	f.completeCluster(cmd)
 	bindFormat(cmd, &f.format, []string{"text", "json"})
 }
 
@@ -56,10 +56,16 @@ func (f *viewFlags) open() (config *rest.Config, namespace string, err error) {
 	if f.format != "text" && f.format != "json" {
 		return nil, "", fmt.Errorf("--output is %q; use text or json", f.format)
 	}
-	if config, err = f.commandConfig(); err != nil {
+	config, err = f.commandConfig()
+	switch {
+	case err != nil:
 		return nil, "", err
+	case f.allNamespaces:
+		return config, "", nil
+	case f.namespace != "":
+		return config, f.namespace, checkNamespace(f.namespace)
 	}
-	namespace, err = f.namespace()
+	namespace, _, err = f.loader().Namespace()
 	return config, namespace, err
 }
 

@@ -12,10 +12,8 @@ import (
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
-type statusFlags struct{ viewFlags }
-
 func newStatusCommand() *cobra.Command {
-	var f statusFlags
+	var f viewFlags
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show budgets, GPUs, and what each request, proxy and Work waits for",
@@ -25,13 +23,13 @@ and Work is waiting for. It only reads, and leaves out with a note what you may 
   usher status -A -o json | jq '.requests[] | select(.waitingFor)'`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return showStatus(cmd, &f) },
 	}
 	f.bind(cmd)
 	return cmd
 }
 
-func (f *statusFlags) run(cmd *cobra.Command) error {
+func showStatus(cmd *cobra.Command, f *viewFlags) error {
 	config, namespace, err := f.open()
 	if err != nil {
 		return err

@@ -39,7 +39,7 @@ type openedBackend struct {
 	versions string
 }
 
-// unavailableError says why a provider cannot be used until someone changes something.
+// unavailableError says why a provider or a Secret cannot be used until someone changes something.
 type unavailableError struct{ reason, message string }
 
 func (e *unavailableError) Error() string { return e.message }

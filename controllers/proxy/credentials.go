@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,7 +63,7 @@ func (r *proxyReconciler) externalCredentials(ctx context.Context, p *v1alpha1.P
 		return nil, err
 	}
 	unusable := func(fault string) error {
-		return &secretError{v1alpha1.ReasonCredentialsUnavailable, fmt.Sprintf("the Secret %q %s", ref.Name, fault)}
+		return unavailable(v1alpha1.ReasonCredentialsUnavailable, "the Secret %q %s", ref.Name, fault)
 	}
 	if secret == nil {
 		return nil, unusable("does not exist; create it with the keys username and password")

@@ -104,8 +104,7 @@ func (r *providerReconciler) Reconcile(ctx context.Context, request reconcile.Re
 	if ready != (finding{}) {
 		err = errors.Join(err, commit.IgnoreStale(r.report(ctx, pp, ready)))
 	}
-	err = commit.IgnoreStale(err)
-	if err != nil {
+	if commit.IgnoreStale(err) != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: r.backends.options.PollInterval}, nil

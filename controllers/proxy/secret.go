@@ -23,19 +23,15 @@ import (
 
 var proxyKind = v1alpha1.GroupVersion.WithKind("Proxy")
 
-// secretError is a fault in a Secret that a user must fix. The watch on Secrets sees the fix.
-type secretError struct{ reason, message string }
-
-func (e *secretError) Error() string { return e.message }
-
 func conflict(name string) error {
-	return &secretError{v1alpha1.ReasonSecretConflict,
-		fmt.Sprintf("the Secret %q was not made for this Proxy, and Usher will not overwrite it; delete it, or rename the Proxy", name)}
+	return unavailable(v1alpha1.ReasonSecretConflict,
+		"the Secret %q was not made for this Proxy, and Usher will not overwrite it; delete it, or rename the Proxy", name)
 }
 
-// secretFailure turns an error into what the Ready condition says. Only a transient one is returned.
+// secretFailure turns an error into what the Ready condition says. Only a transient one is returned:
+// the watch on Secrets sees the fix for any other.
 func secretFailure(err error) (finding, error) {
-	if fault, ok := errors.AsType[*secretError](err); ok {
+	if fault, ok := errors.AsType[*unavailableError](err); ok {
 		return finding{metav1.ConditionFalse, fault.reason, fault.message}, nil
 	}
 	if err != nil {

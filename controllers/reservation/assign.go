@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
@@ -36,12 +36,10 @@ type freeSlot struct {
 // assign gives each waiting pod a slot in record, or ungates it if it will never get one.
 func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *handOverRecord) error {
 	// This reads the stored record, because s does not reflect a slot that this pass took back.
-	served := map[types.UID]bool{}
-	for _, uid := range handOverRecordOf(p.request).open {
-		served[uid] = true
-	}
+	stored := handOverRecordOf(p.request).open
+	served := sets.New(slices.Collect(maps.Values(stored))...)
 	waiting := slices.DeleteFunc(slices.Clone(p.consumers), func(pod *corev1.Pod) bool {
-		return served[pod.UID] || !r.isStillGated(pod) || len(pod.Spec.SchedulingGates) > 1 ||
+		return served.Has(pod.UID) || !r.isStillGated(pod) || len(pod.Spec.SchedulingGates) > 1 ||
 			pod.DeletionTimestamp != nil || noReservationMessage(pod, p.request) != ""
 	})
 	if len(waiting) == 0 || len(record.open) >= maxOpenHandOvers {
@@ -63,7 +61,7 @@ func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *h
 	}
 	// Ungate nobody while the record has changes: they may fail to be stored, or have freed a slot.
 	// The write starts another pass.
-	if !maps.Equal(record.open, handOverRecordOf(p.request).open) {
+	if !maps.Equal(record.open, stored) {
 		return nil
 	}
 	why := "has no placeholder left that covers this pod's requests on a node that it may use"

@@ -2,10 +2,8 @@ package reservation
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -88,18 +86,4 @@ func (r *reconciler) ungate(ctx context.Context, pod *corev1.Pod, eventType, rea
 	r.inFlight.begin(ungatingOf(pod))
 	r.recorder.Eventf(target, nil, eventType, reason, "Ungate", "%s", message)
 	return nil
-}
-
-// tryAllInParallel is like inParallel, but goes on after an error and returns the first.
-// One tenant's pod that cannot be written must not hold up the rest.
-func tryAllInParallel[T any](items []T, do func(T) error) error {
-	var once sync.Once
-	var first error
-	err := inParallel(items, func(item T) error {
-		if err := do(item); err != nil {
-			once.Do(func() { first = err })
-		}
-		return nil
-	})
-	return errors.Join(err, first)
 }

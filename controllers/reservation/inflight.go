@@ -1,6 +1,7 @@
 package reservation
 
 import (
+	"maps"
 	"sync"
 	"time"
 
@@ -44,11 +45,7 @@ func (f *inFlight) begin(w write) {
 	now := f.clock.Now()
 	if now.Sub(f.pruned) >= inFlightTTL {
 		f.pruned = now
-		for old, began := range f.began {
-			if now.Sub(began) >= inFlightTTL {
-				delete(f.began, old)
-			}
-		}
+		maps.DeleteFunc(f.began, func(_ write, began time.Time) bool { return now.Sub(began) >= inFlightTTL })
 	}
 	f.began[w] = now
 }

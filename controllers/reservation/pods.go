@@ -75,23 +75,29 @@ func (r *reconciler) release(ctx context.Context, pods []*corev1.Pod) error {
 	})
 }
 
-// inParallel calls do for the first maxWrites items. After an error it starts
-// no more calls, but lets the open ones finish so that their outcome is known.
-func inParallel[T any](items []T, do func(T) error) error {
+// tryAllInParallel calls do for the first maxWrites items, and returns the first error.
+// It goes on after one: a tenant's pod that cannot be written must not hold up the rest.
+func tryAllInParallel[T any](items []T, do func(T) error) error {
 	var group errgroup.Group
-	var failed atomic.Bool
 	group.SetLimit(parallelWrites)
 	for _, item := range items[:min(len(items), maxWrites)] {
-		if failed.Load() {
-			break
-		}
-		group.Go(func() error {
-			err := do(item)
-			if err != nil {
-				failed.Store(true)
-			}
-			return err
-		})
+		group.Go(func() error { return do(item) })
 	}
 	return group.Wait()
+}
+
+// inParallel is like tryAllInParallel, but after an error it starts no more calls.
+// It lets the open ones finish, so that their outcome is known.
+func inParallel[T any](items []T, do func(T) error) error {
+	var failed atomic.Bool
+	return tryAllInParallel(items, func(item T) error {
+		if failed.Load() {
+			return nil
+		}
+		err := do(item)
+		if err != nil {
+			failed.Store(true)
+		}
+		return err
+	})
 }

@@ -14,29 +14,27 @@ var (
 	informersDesc = prometheus.NewDesc("usher_member_informers", "Kinds being watched on a member cluster.", []string{"cluster"}, nil)
 )
 
-// collector reads at scrape time, so a cluster that is gone leaves no series behind.
-type collector struct{ fleet *fleet }
-
-func (collector) Describe(out chan<- *prometheus.Desc) {
+// Describe and Collect read at scrape time, so a cluster that is gone leaves no series behind.
+func (*fleet) Describe(out chan<- *prometheus.Desc) {
 	out <- worksDesc
 	out <- readyDesc
 	out <- informersDesc
 }
 
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	for _, metric := range c.snapshot() {
+func (f *fleet) Collect(out chan<- prometheus.Metric) {
+	for _, metric := range f.snapshot() {
 		out <- metric
 	}
 }
 
-func (c collector) snapshot() (all []prometheus.Metric) {
+func (f *fleet) snapshot() (all []prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		all = append(all, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...))
 	}
-	c.fleet.mu.Lock()
-	defer c.fleet.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	counts := map[string]map[v1alpha1.Health]int{}
-	for cluster, l := range c.fleet.links {
+	for cluster, l := range f.links {
 		ready, informers := 0, 0
 		if l.connection != nil {
 			ready, informers = 1, l.connection.Informers()
@@ -45,7 +43,7 @@ func (c collector) snapshot() (all []prometheus.Metric) {
 		gauge(informersDesc, informers, cluster)
 		counts[cluster] = map[v1alpha1.Health]int{}
 	}
-	for _, w := range c.fleet.works {
+	for _, w := range f.works {
 		if counts[w.cluster] == nil {
 			counts[w.cluster] = map[v1alpha1.Health]int{}
 		}

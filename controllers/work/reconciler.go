@@ -2,7 +2,6 @@ package work
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -75,10 +74,8 @@ func (r *workReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 	if w.DeletionTimestamp != nil {
 		step = p.finalize
 	}
-	if err := step(ctx); errors.Is(err, commit.ErrStale) {
-		return reconcile.Result{}, nil
-	} else if err != nil {
-		return reconcile.Result{}, err
+	if err := step(ctx); err != nil {
+		return reconcile.Result{}, commit.IgnoreStale(err)
 	}
 	if p.connection != nil {
 		p.connection.Retain(key, p.watched)

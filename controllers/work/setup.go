@@ -57,7 +57,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	fleet := newFleet()
 	works := &workReconciler{hub: hub, fleet: fleet, slots: newSlots(fleet.wake)}
 	clusters := &clusterReconciler{hub: hub, fleet: fleet, options: o}
-	return errors.Join(works.addTo(mgr), clusters.addTo(mgr), mgr.Add(fleet), metrics.Registry.Register(collector{fleet}))
+	return errors.Join(works.addTo(mgr), clusters.addTo(mgr), mgr.Add(fleet), metrics.Registry.Register(fleet))
 }
 
 func (r *workReconciler) addTo(mgr manager.Manager) error {

@@ -43,6 +43,16 @@ type JSONViolation struct {
 	Line int    `json:"line"`
 }
 
+// JSONBudget is one limit of a budget, before and after the input. Amounts are Kubernetes quantities.
+type JSONBudget struct {
+	Name     string `json:"name"`
+	Resource string `json:"resource"`
+	Before   string `json:"before"`
+	After    string `json:"after"`
+	Refused  string `json:"refused"`
+	Limit    string `json:"limit"`
+}
+
 // JSONSkip is a path that was left out.
 type JSONSkip struct {
 	File   string `json:"file"`
@@ -50,7 +60,7 @@ type JSONSkip struct {
 }
 
 func writeJSON(w io.Writer, r *Report, _ Options) error {
-	document := JSON{Version: 1, Results: []JSONResult{}, Skipped: []JSONSkip{}, Budgets: jsonBudgets(r.Budgets), Errors: r.Errors, Notes: r.Notes}
+	document := JSON{Version: 1, Results: []JSONResult{}, Skipped: []JSONSkip{}, Errors: r.Errors, Notes: r.Notes}
 	for i := range r.Results {
 		result := &r.Results[i]
 		document.Results = append(document.Results, JSONResult{
@@ -64,6 +74,10 @@ func writeJSON(w io.Writer, r *Report, _ Options) error {
 	}
 	for _, skip := range r.Skipped {
 		document.Skipped = append(document.Skipped, JSONSkip(skip))
+	}
+	for _, l := range r.Budgets {
+		document.Budgets = append(document.Budgets,
+			JSONBudget{l.Budget, string(l.Resource), l.Before.String(), l.After.String(), l.Refused.String(), l.Limit.String()})
 	}
 	return encodeJSON(w, document)
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"text/tabwriter"
 
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
@@ -73,4 +75,18 @@ func (r *Report) summary() string {
 		}
 	}
 	return strings.Join(parts, "; ")
+}
+
+func writeBudgets(w io.Writer, lines []budget.Line, paint terminal.Painter) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, l := range lines {
+		note := ""
+		if !l.Refused.IsZero() {
+			note = paint.In(terminal.Red, fmt.Sprintf(", %s more refused", &l.Refused))
+		}
+		bar := paint.Bar(l.Before.AsApproximateFloat64(), l.After.AsApproximateFloat64(), l.Limit.AsApproximateFloat64())
+		fmt.Fprintf(table, "%s\t%s\t%s  %s → %s of %s%s\n",
+			terminal.Printable("budget "+l.Budget), terminal.Printable(string(l.Resource)), bar, &l.Before, &l.After, &l.Limit, note)
+	}
+	_ = table.Flush() // The caller's writer keeps the error.
 }
