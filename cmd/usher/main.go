@@ -7,11 +7,16 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"regexp"
+	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
+
+	"github.com/usher-k8s/usher/internal/egress/provider/local"
 )
 
 // The exit statuses, beside 0 for success.
@@ -59,4 +64,41 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newServeCommand(), newCheckCommand(), newTestCommand(), newAuditCommand(),
 		newStatusCommand(), newWatchCommand(), newVersionCommand(), newLocalProxyCommand())
 	return root
+}
+
+// kubectl runs the first name for `kubectl usher`, and the second to complete it.
+const (
+	pluginProgram    = "kubectl-usher"
+	completerProgram = "kubectl_complete-usher"
+)
+
+// asInvoked fits the command to the name under which the program was started, args[0].
+func asInvoked(root *cobra.Command, args []string) *cobra.Command {
+	switch strings.TrimSuffix(strings.ToLower(filepath.Base(args[0])), ".exe") {
+	case pluginProgram:
+		root.SetArgs(args[1:])
+	case completerProgram:
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	default:
+		return root
+	}
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl usher"}
+	// kubectl's own completion script covers a plugin.
+	root.CompletionOptions.DisableDefaultCmd = true
+	invocation := regexp.MustCompile(`(?m)(^ *|\| )usher `)
+	for _, cmd := range root.Commands() {
+		cmd.Example = invocation.ReplaceAllString(cmd.Example, "${1}kubectl usher ")
+	}
+	return root
+}
+
+func newLocalProxyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:          local.Subcommand,
+		Short:        "Run one instance of the Local proxy provider",
+		Hidden:       true,
+		Args:         cobra.NoArgs,
+		SilenceUsage: true,
+		RunE:         func(cmd *cobra.Command, _ []string) error { return local.Serve(cmd.Context()) },
+	}
 }

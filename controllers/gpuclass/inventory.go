@@ -1,10 +1,16 @@
 package gpuclass
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
@@ -33,3 +39,86 @@ func newInventory(nodes *trimcache.Cache[corev1.Node], pods *trimcache.Cache[cor
 }
 
 func (i *inventory) synced() bool { return i.nodes.HasSynced() && i.pods.HasSynced() }
+
+// label is interned, because GPU nodes carry a hundred labels that are the same on all of them.
+type label = unique.Handle[[2]string]
+
+// device is an amount of one extended resource.
+type device struct {
+	name  corev1.ResourceName
+	count int64
+}
+
+// record is all that is kept of a node or a pod. It never changes once it is made.
+type record struct {
+	// node is the node's own name, or the one that the pod is bound to.
+	node string
+	// devices are what a node offers or a pod requests.
+	devices []device
+	labels  []label
+	taints  []corev1.Taint
+}
+
+func (r *record) count(name corev1.ResourceName) int64 {
+	for _, d := range r.devices {
+		if d.name == name {
+			return d.count
+		}
+	}
+	return 0
+}
+
+func (r *record) equal(other *record) bool {
+	return r.node == other.node && slices.Equal(r.devices, other.devices) &&
+		slices.Equal(r.labels, other.labels) && slices.Equal(r.taints, other.taints)
+}
+
+// podRecord is nil unless the pod is bound, unfinished, and requests a device.
+func podRecord(p *corev1.Pod) *record {
+	if p.Spec.NodeName == "" || p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
+		return nil
+	}
+	if devices := devicesIn(pod.Requests(&p.Spec)); devices != nil {
+		return &record{node: p.Spec.NodeName, devices: devices}
+	}
+	return nil
+}
+
+// nodeRecord is nil unless the node is Ready, schedulable, and offers a device.
+func nodeRecord(node *corev1.Node) *record {
+	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+	devices := devicesIn(node.Status.Allocatable)
+	if !ready || node.Spec.Unschedulable || devices == nil {
+		return nil
+	}
+	r := &record{node: node.Name, devices: devices, labels: intern(node.Labels)}
+	for _, taint := range node.Spec.Taints {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule {
+			taint.TimeAdded = nil
+			r.taints = append(r.taints, taint)
+		}
+	}
+	return r
+}
+
+// devicesIn picks the resources that a class can name, which are those with a domain.
+func devicesIn(resources corev1.ResourceList) []device {
+	var devices []device
+	for name, quantity := range resources {
+		if count := quantity.Value(); count > 0 && strings.Contains(string(name), "/") {
+			devices = append(devices, device{name, count})
+		}
+	}
+	slices.SortFunc(devices, func(a, b device) int { return cmp.Compare(a.name, b.name) })
+	return devices
+}
+
+func intern(labels map[string]string) []label {
+	interned := make([]label, 0, len(labels))
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		interned = append(interned, unique.Make([2]string{key, labels[key]}))
+	}
+	return interned
+}

@@ -3,8 +3,14 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -216,4 +222,65 @@ func (l *lifecycle) healthyStatusAge(status metav1.ConditionStatus) time.Duratio
 		return 0
 	}
 	return l.options.clock.Since(healthy.LastTransitionTime.Time)
+}
+
+// instanceName is the name of the Proxy's current instance, whether or not that exists yet.
+func instanceName(p *v1alpha1.Proxy) string {
+	return fmt.Sprintf("usher-%s-%d", strings.ReplaceAll(string(p.UID), "-", ""), p.Status.Attempt)
+}
+
+// specHash identifies the fields that shape an instance. A new hash replaces the instance, so
+// the encoding must never change: it is spelt out here, ignores the order of lists, and leaves
+// out empty fields, which lets a later version add one.
+func specHash(spec *v1alpha1.ProxySpec) string {
+	var text []byte
+	add := func(name string, values ...string) {
+		for _, value := range slices.Sorted(slices.Values(values)) {
+			if value != "" {
+				text = fmt.Appendf(text, "%s:%d:%s\n", name, len(value), value)
+			}
+		}
+	}
+	add("port", strconv.Itoa(int(spec.Port)))
+	add("location", spec.Location)
+	add("size", spec.Size)
+	add("allowedSources", spec.AllowedSources...)
+	add("allowedDestinations", spec.AllowedDestinations...)
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
+
+// maxBackoff caps a wait, in multiples of the first wait after a quota error.
+const maxBackoff = 16
+
+// exponentialWait gives the wait after a number of failures: first, then twice as long each time.
+func exponentialWait(first time.Duration, failures int32, limit time.Duration) time.Duration {
+	for ; failures > 1 && first < limit; failures-- {
+		first *= 2
+	}
+	return min(first, limit)
+}
+
+// backOff puts off the next create. The count of failures is stored in the status, because a
+// flowcontrol.Backoff or the work queue would forget it at a restart. The queue would also start a
+// pass at once for every event on the Proxy.
+func (l *lifecycle) backOff(first time.Duration) time.Duration {
+	next := &v1alpha1.ProxyBackoff{Failures: 1, ProviderGeneration: l.provider.Generation}
+	if last := l.proxy.Status.Backoff; last != nil {
+		next.Failures += last.Failures
+	}
+	wait := exponentialWait(first, next.Failures, maxBackoff*max(l.options.quotaBackoff, first))
+	next.Until = metav1.NewMicroTime(l.options.clock.Now().Add(wait))
+	l.proxy.Status.Backoff = next
+	return wait
+}
+
+// backoffLeft is how long the next create must still wait.
+func (l *lifecycle) backoffLeft() time.Duration {
+	status := &l.proxy.Status
+	if status.Backoff == nil || status.Backoff.ProviderGeneration != l.provider.Generation {
+		status.Backoff = nil
+		return 0
+	}
+	return status.Backoff.Until.Sub(l.options.clock.Now())
 }

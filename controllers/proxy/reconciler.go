@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
@@ -68,4 +70,25 @@ func (r *proxyReconciler) step(ctx context.Context, p *v1alpha1.Proxy) (outcome,
 // Proxy could otherwise bring back an instance that was replaced, or delete a good one.
 func (r *proxyReconciler) confirmCurrent(ctx context.Context, p *v1alpha1.Proxy) error {
 	return commit.Confirm(ctx, r.live, p, &v1alpha1.Proxy{})
+}
+
+// external publishes a proxy that runs elsewhere. It needs no finalizer and no provider.
+func (r *proxyReconciler) external(ctx context.Context, p *v1alpha1.Proxy) (outcome, error) {
+	if errs := rules.Validate(p, nil); len(errs) > 0 {
+		p.Status.IP, p.Status.Port = "", 0
+		return invalidSpec(errs), nil
+	}
+	p.Status.IP, p.Status.Port = p.Spec.Endpoint.Host, cmp.Or(p.Spec.Endpoint.Port, p.Spec.Port)
+	o := inPhase(v1alpha1.ProxyRunning, v1alpha1.ReasonExternalEndpoint, "the proxy runs elsewhere, at %s", hostPort(p))
+	credentials, err := r.externalCredentials(ctx, p)
+	// A tenant chose the host. With no range listed, Usher does not even resolve it.
+	o.health = notProbed
+	if len(r.probeRanges) > 0 {
+		o.health, o.retryAfter = r.probeExternal(ctx, p, credentials), r.options.PollInterval
+	}
+	if err == nil {
+		err = r.publish(ctx, p, credentials)
+	}
+	o.secret, err = secretFailure(err)
+	return o, err
 }

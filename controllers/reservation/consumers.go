@@ -2,14 +2,21 @@ package reservation
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
@@ -64,4 +71,76 @@ func (r *reconciler) consumersOf(key types.NamespacedName) []*corev1.Pod {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return pods
+}
+
+// Reasons of Events on a consumer.
+const (
+	reasonHandedOver    = "HandedOver"
+	reasonNoReservation = "NoReservation"
+	reasonNoPlaceholder = "NoPlaceholder"
+)
+
+// isStillGated reports whether pod has the gate, and no removal of it is on its way to the cache.
+func (r *reconciler) isStillGated(pod *corev1.Pod) bool {
+	return isGated(pod) && !r.inFlight.has(ungatingOf(pod))
+}
+
+// noReservationMessage says why pr, which may be nil, will never give pod a placeholder. It returns
+// "" if it still may.
+func noReservationMessage(pod *corev1.Pod, pr *provreqv1.ProvisioningRequest) string {
+	uid := pod.Annotations[v1alpha1.AnnotationRequestUID]
+	switch {
+	case pr == nil:
+		return "does not exist, or is not of class " + v1alpha1.ReserveClass
+	case uid != "" && uid != string(pr.UID):
+		return "is not the request that the pod was admitted under"
+	case phaseOf(pr) != phaseOver:
+		return ""
+	case meta.IsStatusConditionTrue(pr.Status.Conditions, provreqv1.Failed):
+		return "has failed"
+	case meta.IsStatusConditionTrue(pr.Status.Conditions, provreqv1.BookingExpired):
+		return "has expired"
+	}
+	return "has given up its capacity"
+}
+
+// ungateUnreserved ungates the pods whose request will give them no placeholder. It asks the
+// API server first, as a pod can reach its cache before its request does.
+func (r *reconciler) ungateUnreserved(ctx context.Context, key types.NamespacedName, cached *provreqv1.ProvisioningRequest, pods []*corev1.Pod) error {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !r.isStillGated(pod) || noReservationMessage(pod, cached) == "" })
+	if len(pods) == 0 {
+		return nil
+	}
+	var current *provreqv1.ProvisioningRequest
+	if len(validation.IsDNS1123Subdomain(key.Name)) == 0 {
+		var err error
+		current, err = readRequest(ctx, r.live, key)
+		if err != nil && !meta.IsNoMatchError(err) {
+			return err
+		}
+	}
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return noReservationMessage(pod, current) == "" })
+	return tryAllInParallel(pods, func(pod *corev1.Pod) error {
+		return r.ungateWithWarning(ctx, pod, reasonNoReservation, noReservationMessage(pod, current))
+	})
+}
+
+func (r *reconciler) ungateWithWarning(ctx context.Context, pod *corev1.Pod, reason, why string) error {
+	return r.ungate(ctx, pod, corev1.EventTypeWarning, reason,
+		fmt.Sprintf("ProvisioningRequest %.253q %s, so this pod is scheduled as any other", requestOf(pod).Name, why))
+}
+
+// ungate leaves other gates alone. The UID keeps the patch off a new pod of the same name.
+func (r *reconciler) ungate(ctx context.Context, pod *corev1.Pod, eventType, reason, message string) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`,
+		pod.UID, v1alpha1.GateReservation)
+	target := &corev1.Pod{ObjectMeta: identity(pod)}
+	if err := r.writer.Patch(ctx, target, client.RawPatch(types.StrategicMergePatchType, patch)); apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("removing the scheduling gate of pod %s: %w", pod.Name, err)
+	}
+	r.inFlight.begin(ungatingOf(pod))
+	r.recorder.Eventf(target, nil, eventType, reason, "Ungate", "%s", message)
+	return nil
 }

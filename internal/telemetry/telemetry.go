@@ -5,6 +5,7 @@ package telemetry
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,13 +14,20 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
 	"go.opentelemetry.io/otel/trace"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 const (
@@ -93,3 +101,29 @@ func newProvider(ctx context.Context, protocol, version string) (*sdktrace.Trace
 	}
 	return sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service), sdktrace.WithRawSpanLimits(limits)), nil
 }
+
+// Serve starts the span of an incoming request, in its caller's trace. While tracing is off,
+// the span records nothing.
+func Serve(ctx context.Context, name string, header http.Header) (context.Context, trace.Span) {
+	t := tracer.Load()
+	if t == nil {
+		return ctx, trace.SpanFromContext(ctx)
+	}
+	ctx = propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(header))
+	return (*t).Start(ctx, name, trace.WithSpanKind(trace.SpanKindServer))
+}
+
+// Describe gives a span the attributes that admissions and reconciles share.
+func Describe(span trace.Span, controller, action string, kind schema.GroupVersionKind, object types.NamespacedName) {
+	span.SetAttributes(
+		attribute.String("controller", controller),
+		attribute.String("action", action),
+		attribute.String("kind", kind.Kind),
+		attribute.String("apiVersion", kind.GroupVersion().String()),
+		attribute.String("namespace", object.Namespace),
+		attribute.String("name", object.Name),
+	)
+}
+
+// Fail marks a span as failed. The text must not quote a Secret.
+func Fail(span trace.Span, text string) { span.SetStatus(codes.Error, clip.To(maxText, text)) }

@@ -1,15 +1,21 @@
 package watch
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"hash/maphash"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
+
+	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
 // Event is one change to one object. Programs read its JSON, which may gain fields but never
@@ -138,4 +144,62 @@ func (e *Event) compare(before, after *summary) {
 	all := maps.Clone(before.parts)
 	maps.Copy(all, after.parts)
 	e.Changed = slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(part string) bool { return before.parts[part] == after.parts[part] })
+}
+
+var colors = map[apiwatch.EventType]terminal.Color{
+	apiwatch.Added: terminal.Green, apiwatch.Modified: terminal.Yellow, apiwatch.Deleted: terminal.Red,
+}
+
+// Line is the event for people, on one line.
+func (e *Event) Line(paint terminal.Painter) string {
+	line := fmt.Sprintf("%s %s %s %s %s",
+		paint.In(terminal.Faint, e.Time.Format(time.TimeOnly)), paint.In(colors[e.Type], fmt.Sprintf("%-8s", e.Type)),
+		terminal.Printable(e.Kind), paint.In(terminal.Faint, terminal.Printable(e.APIVersion)),
+		paint.In(terminal.Bold, terminal.Printable(path.Join(e.Namespace, e.Name))))
+	if e.Seen == InGap {
+		line += " (in the gap)"
+	}
+	if details := e.details(); len(details) > 0 {
+		line += "  " + terminal.Printable(strings.Join(details, "; "))
+	}
+	return line
+}
+
+func (e *Event) details() (details []string) {
+	parts := slices.DeleteFunc(slices.Clone(e.Changed), func(part string) bool {
+		if part == "metadata.deletionTimestamp" {
+			details = append(details, "being deleted")
+			return true
+		}
+		return strings.HasPrefix(part, "status.") && (e.Phase != nil || len(e.Conditions) > 0)
+	})
+	if len(parts) > 0 {
+		details = append(details, strings.Join(parts, ", ")+" changed")
+	}
+	if e.Phase != nil {
+		details = append(details, "phase "+e.Phase.text())
+	}
+	// Conditions often share their reason and message, and a good one needs no explaining.
+	var explained []string
+	for _, c := range e.Conditions {
+		why := c.Reason
+		if c.Message != "" && (c.To != "True" || !slices.Contains(goodWhenTrue, c.Type)) && !slices.Contains(explained, c.Message) {
+			why, explained = strings.TrimPrefix(why+": "+c.Message, ": "), append(explained, c.Message)
+		}
+		text := c.Type + " " + c.text()
+		if why != "" {
+			text += " (" + why + ")"
+		}
+		details = append(details, text)
+	}
+	return details
+}
+
+var goodWhenTrue = []string{"Ready", "Accepted", "Provisioned", "Healthy", "Applied", "Available"}
+
+func (c Change) text() string {
+	if c.From == "" || c.From == c.To {
+		return c.To
+	}
+	return c.From + " → " + cmp.Or(c.To, "none")
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 const (
@@ -138,4 +140,13 @@ func plainLength(text string) int {
 		return len(text)
 	}
 	return end
+}
+
+// Describe gives "path: message" for each of errs, whose Detail is a whole message.
+func Describe(errs field.ErrorList) []string {
+	lines := make([]string, len(errs))
+	for i, err := range errs {
+		lines[i] = err.Field + ": " + err.Detail
+	}
+	return lines
 }
