@@ -10,7 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
@@ -36,12 +39,10 @@ type freeSlot struct {
 // assign gives each waiting pod a slot in record, or ungates it if it will never get one.
 func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *handOverRecord) error {
 	// This reads the stored record, because s does not reflect a slot that this pass took back.
-	served := map[types.UID]bool{}
-	for _, uid := range handOverRecordOf(p.request).open {
-		served[uid] = true
-	}
+	stored := handOverRecordOf(p.request).open
+	served := sets.New(slices.Collect(maps.Values(stored))...)
 	waiting := slices.DeleteFunc(slices.Clone(p.consumers), func(pod *corev1.Pod) bool {
-		return served[pod.UID] || !r.isStillGated(pod) || len(pod.Spec.SchedulingGates) > 1 ||
+		return served.Has(pod.UID) || !r.isStillGated(pod) || len(pod.Spec.SchedulingGates) > 1 ||
 			pod.DeletionTimestamp != nil || noReservationMessage(pod, p.request) != ""
 	})
 	if len(waiting) == 0 || len(record.open) >= maxOpenHandOvers {
@@ -63,7 +64,7 @@ func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *h
 	}
 	// Ungate nobody while the record has changes: they may fail to be stored, or have freed a slot.
 	// The write starts another pass.
-	if !maps.Equal(record.open, handOverRecordOf(p.request).open) {
+	if !maps.Equal(record.open, stored) {
 		return nil
 	}
 	why := "has no placeholder left that covers this pod's requests on a node that it may use"
@@ -159,4 +160,25 @@ func compareSize(a, b corev1.ResourceList) int {
 		}
 	}
 	return 0
+}
+
+func requestsOf(p *corev1.Pod) corev1.ResourceList { return pod.Requests(&p.Spec) }
+
+// nodeFilter accepts the nodes that pod's selector, node affinity and tolerations allow.
+func nodeFilter(ctx context.Context, pod *corev1.Pod) func(*corev1.Node) bool {
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	const comparisonOperators = true
+	logger := log.FromContext(ctx)
+	return func(node *corev1.Node) bool {
+		if matches, err := affinity.Match(node); err != nil || !matches || node.Spec.Unschedulable {
+			return false
+		}
+		_, repelled := schedulinghelper.FindMatchingUntoleratedTaint(logger, node.Spec.Taints, pod.Spec.Tolerations, repels, comparisonOperators)
+		return !repelled
+	}
+}
+
+func fitsEmpty(ctx context.Context, placeholder *corev1.Pod, node *corev1.Node) bool {
+	return nodeFilter(ctx, placeholder)(node) && pod.Covers(node.Status.Allocatable, requestsOf(placeholder))
 }

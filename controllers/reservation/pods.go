@@ -8,7 +8,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -75,23 +77,69 @@ func (r *reconciler) release(ctx context.Context, pods []*corev1.Pod) error {
 	})
 }
 
-// inParallel calls do for the first maxWrites items. After an error it starts
-// no more calls, but lets the open ones finish so that their outcome is known.
-func inParallel[T any](items []T, do func(T) error) error {
+// tryAllInParallel calls do for the first maxWrites items, and returns the first error.
+// It goes on after one: a tenant's pod that cannot be written must not hold up the rest.
+func tryAllInParallel[T any](items []T, do func(T) error) error {
 	var group errgroup.Group
-	var failed atomic.Bool
 	group.SetLimit(parallelWrites)
 	for _, item := range items[:min(len(items), maxWrites)] {
-		if failed.Load() {
-			break
-		}
-		group.Go(func() error {
-			err := do(item)
-			if err != nil {
-				failed.Store(true)
-			}
-			return err
-		})
+		group.Go(func() error { return do(item) })
 	}
 	return group.Wait()
+}
+
+// inParallel is like tryAllInParallel, but after an error it starts no more calls.
+// It lets the open ones finish, so that their outcome is known.
+func inParallel[T any](items []T, do func(T) error) error {
+	var failed atomic.Bool
+	return tryAllInParallel(items, func(item T) error {
+		if failed.Load() {
+			return nil
+		}
+		err := do(item)
+		if err != nil {
+			failed.Store(true)
+		}
+		return err
+	})
+}
+
+const labelManagedBy = "app.kubernetes.io/managed-by"
+
+// ensureNamespaceAndPriorityClass creates the two for placeholders. One that
+// exists is used as it is, so the operator can supply either.
+func (r *reconciler) ensureNamespaceAndPriorityClass(ctx context.Context) error {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name: r.pods.Namespace,
+		// Placeholders meet the restricted level, but only this one admits their host ports.
+		Labels: map[string]string{labelManagedBy: "usher", "pod-security.kubernetes.io/enforce": "privileged"},
+	}}
+	if err := r.getOrCreate(ctx, namespace, &corev1.Namespace{}); err != nil {
+		return fmt.Errorf("preparing namespace %s: %w", namespace.Name, err)
+	}
+
+	// The value is zero, as for pods with no class. So those cannot preempt a
+	// placeholder, and autoscalers do not treat it as expendable.
+	priority := &schedulingv1.PriorityClass{
+		ObjectMeta:       metav1.ObjectMeta{Name: r.pods.PriorityClass, Labels: map[string]string{labelManagedBy: "usher"}},
+		PreemptionPolicy: ptr.To(corev1.PreemptNever),
+		Description:      "Usher's placeholder pods, which hold capacity for ProvisioningRequests and never preempt.",
+	}
+	var found schedulingv1.PriorityClass
+	if err := r.getOrCreate(ctx, priority, &found); err != nil {
+		return fmt.Errorf("preparing PriorityClass %s: %w", priority.Name, err)
+	}
+	if found.Name != "" && ptr.Deref(found.PreemptionPolicy, "") != corev1.PreemptNever {
+		return fmt.Errorf("PriorityClass %s would let placeholders preempt other pods; "+
+			"delete it, or re-create it with preemptionPolicy: Never", found.Name)
+	}
+	return nil
+}
+
+// getOrCreate fills found if the object exists, and otherwise creates wanted.
+func (r *reconciler) getOrCreate(ctx context.Context, wanted, found client.Object) error {
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(wanted), found); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return client.IgnoreAlreadyExists(r.writer.Create(ctx, wanted))
 }
