@@ -149,9 +149,8 @@ func compare(t *testing.T, objects []*unstructured.Unstructured, args []string, 
 	return seen
 }
 
-// refusesAlike holds a result to a refusal by the server's own checks, which
-// end the request. It must be refused apart from any policy, and only at or inside fields that the server
-// names, if it names any.
+// refusesAlike holds a result to a refusal by the server's own checks, which end the request. It must be
+// refused apart from any policy, and only at or inside fields that the server names, if it names any.
 func refusesAlike(result *report.JSONResult, invalid []string) (refused bool) {
 	for _, v := range result.Violations {
 		if *v.Policy == "" {
