@@ -82,7 +82,6 @@ func serve(stopping context.Context, f *serveFlags) error {
 		return err
 	}
 	defer stopTracing()
-	unmapStartupPages()
 	// The heap is mostly caches and policies. Collecting it more often costs a request little.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
