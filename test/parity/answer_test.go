@@ -35,14 +35,12 @@ const (
 	nativePrefix    = "native-"
 )
 
-// serverSet are the fields that the API server fills in after mutation, or in admission plugins
-// that usher check does not have.
+// serverSet are the fields that the API server fills in after mutation.
 var serverSet = strings.Fields(`
 	status metadata.uid metadata.resourceVersion metadata.creationTimestamp metadata.generation metadata.managedFields
 	metadata.annotations['kubernetes.io/limit-ranger'] metadata.annotations['deprecated.daemonset.template.generation']`)
 
 var serverSetByKind = map[string][]string{
-	"Pod":     {"spec.priority", "spec.preemptionPolicy", "spec.tolerations"},
 	"Service": {"spec.clusterIP", "spec.clusterIPs", "spec.ipFamilies", "spec.ipFamilyPolicy", "spec.ports[0].nodePort"},
 	"Job": {
 		"spec.selector", "spec.template.metadata.labels['controller-uid']", "spec.template.metadata.labels['job-name']",

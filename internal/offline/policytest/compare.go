@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/report"
@@ -18,7 +16,7 @@ import (
 const builtIn = "built-in"
 
 // compare returns the lines of a Failure's diff, or none if the result is as expected.
-func (e *expectation) compare(result *report.Result) (diff []string) {
+func (e *expectation) compare(submitted []byte, result *report.Result) (diff []string) {
 	if got := verdictOf(result); got != e.Verdict {
 		diff = append(diff, "- verdict: "+e.Verdict, "+ verdict: "+got)
 	}
@@ -33,8 +31,7 @@ func (e *expectation) compare(result *report.Result) (diff []string) {
 			diff = append(diff, "- message: "+part)
 		}
 	}
-	var object map[string]any
-	_ = utiljson.Unmarshal(result.Object, &object) // An object that did not decode has no JSON, and so no fields.
+	object := comparedObject(submitted, result.Object)
 	for _, path := range slices.Sorted(maps.Keys(e.Fields)) {
 		want, _ := json.Marshal(e.Fields[path])
 		if got, _ := json.Marshal(fieldpath.MustParse(path).Get(object)); string(got) != string(want) {

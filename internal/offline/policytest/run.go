@@ -91,7 +91,7 @@ func (r *runner) runFile(ctx context.Context, file string) error {
 		if err != nil {
 			return fmt.Errorf("test %q: %w", test.Name, err)
 		}
-		if diff := test.Expect.compare(result); len(diff) > 0 {
+		if diff := test.Expect.compare(test.Object, result); len(diff) > 0 {
 			r.Failures = append(r.Failures, Failure{file, test.Name, diff})
 		} else {
 			r.Passed++
