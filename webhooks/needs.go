@@ -47,9 +47,24 @@ func mutatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetS
 			// Only these operations have an object to change.
 			n.rules = limitOperations(n.rules, create, update)
 			needs = append(needs, n)
+			if p.CoversPodUpdates() {
+				needs = append(needs, podSubresourceNeed(n, review.PodSubresources...))
+			} else if p.CoversPodWrites() {
+				n.blocks = false
+				needs = append(needs, podSubresourceNeed(n, review.DebugSubresource))
+			}
 		}
 	}
 	return needs
+}
+
+// podSubresourceNeed is a policy's own need, turned to subresources of pods.
+func podSubresourceNeed(own need, subresources ...string) need {
+	n := need{blocks: own.blocks, namespaces: own.namespaces, objects: own.objects}
+	for _, subresource := range subresources {
+		n.rules = append(n.rules, ruleFor(schema.GroupResource{Resource: kinds.Pods.Resource + "/" + subresource}, update))
+	}
+	return n
 }
 
 func validatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetSet, workloads *pod.Workloads) []need {
@@ -68,11 +83,7 @@ func validatingNeeds(governed []review.Kind, policies *policy.Set, budgets budge
 func podNeeds(p *policy.Policy, workloads *pod.Workloads) (needs []need) {
 	own := policyNeed(p, p.Blocks())
 	if p.JudgesPods() {
-		n := need{blocks: own.blocks, namespaces: own.namespaces, objects: own.objects}
-		for _, subresource := range review.PodSubresources {
-			n.rules = append(n.rules, ruleFor(schema.GroupResource{Resource: kinds.Pods.Resource + "/" + subresource}, update))
-		}
-		needs = append(needs, n)
+		needs = append(needs, podSubresourceNeed(own, review.PodSubresources...))
 	}
 	if p.JudgesTemplates() {
 		n := need{blocks: own.blocks && p.Spec.PodTemplates != v1alpha1.PodTemplatesWarn, namespaces: own.namespaces, excluded: own.excluded}

@@ -76,3 +76,24 @@ func TestADeleteCollectionHasTheNameOfEachObject(t *testing.T) {
 		t.Errorf("got the name %q and the error %v, want the old object's name", request.Name, err)
 	}
 }
+
+func TestAMutationOfPodsIsCalledForTheirSubresources(t *testing.T) {
+	const pod = "{apiVersion: v1, kind: Pod, metadata: {name: p}}"
+	for _, tc := range []struct{ operation, subresource, want string }{
+		{"UPDATE", "ephemeralcontainers", "Fail"}, {"UPDATE", "resize", "Fail"}, {"UPDATE", "status", ""},
+		{"CREATE", "ephemeralcontainers", "Ignore"}, {"CREATE", "resize", ""},
+	} {
+		request := fixture.Request(t, pod, "{metadata: {labels: {a: b}}}")
+		request.SubResource = tc.subresource
+		policies := fixture.Policies(t, fixture.PolicyOn("pods", tc.operation, "defaults: [{path: spec.hostname, value: a}]"))
+		got := ""
+		for _, w := range configure(policies).mutating.webhooks {
+			if got == "" && newAPIServerHook(w).isCalledFor(t, &request) {
+				got = string(*w.FailurePolicy)
+			}
+		}
+		if got != tc.want {
+			t.Errorf("%s under a policy on %s: got a call with failure policy %q, want %q", tc.subresource, tc.operation, got, tc.want)
+		}
+	}
+}

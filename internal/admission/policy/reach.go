@@ -37,8 +37,14 @@ func (p *Policy) CoversWrites(resource schema.GroupVersionResource) bool {
 	return p.coversOperation(resource, admissionv1.Create) || p.coversOperation(resource, admissionv1.Update)
 }
 
+// CoversPodWrites reports whether a rule of the policy has creates or updates of Pods.
+func (p *Policy) CoversPodWrites() bool { return p.CoversWrites(pods) }
+
+// CoversPodUpdates reports whether a rule of the policy has updates of Pods.
+func (p *Policy) CoversPodUpdates() bool { return p.coversOperation(pods, admissionv1.Update) }
+
 // JudgesPods reports whether the policy validates writes of Pods.
-func (p *Policy) JudgesPods() bool { return p.Validates() && p.CoversWrites(pods) }
+func (p *Policy) JudgesPods() bool { return p.Validates() && p.CoversPodWrites() }
 
 // JudgesTemplates reports whether the policy also validates the pod templates of workloads.
 func (p *Policy) JudgesTemplates() bool {

@@ -9,6 +9,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // maxPasses bounds how often the policies run over each other's results.
@@ -54,12 +56,32 @@ func (r *Review) mutateByPolicies(ctx context.Context, object map[string]any) (m
 	if r.Exempt {
 		return object, nil
 	}
-	submitted := r.With(object)
-	mutated := r.settle(ctx, submitted)
-	if mutated == submitted || r.Operation != admissionv1.Update {
-		return mutated.Object, nil
+	mutated, changed := r.settleRequest(ctx, object)
+	switch {
+	case !changed:
+		return object, nil
+	case r.Operation == admissionv1.Update:
+		return r.mutateUpdate(ctx, object, mutated)
+	case r.Is(kinds.Pods):
+		return withoutStalePriority(object, mutated), nil
 	}
-	return r.mutateUpdate(ctx, object, mutated.Object)
+	return mutated, nil
+}
+
+var priorityClassField = fieldpath.MustParse("spec.priorityClassName")
+
+// withoutStalePriority takes back what the Priority plugin set for a new pod's former class. The plugin
+// runs again after a mutation, and would refuse a pod whose priority is not that of its class.
+func withoutStalePriority(submitted, mutated map[string]any) map[string]any {
+	if reflect.DeepEqual(priorityClassField.Get(submitted), priorityClassField.Get(mutated)) {
+		return mutated
+	}
+	for _, name := range []string{"priority", "preemptionPolicy"} {
+		if at := priorityClassField[:1].Child(name); reflect.DeepEqual(at.Get(submitted), at.Get(mutated)) {
+			mutated = at.With(mutated, nil)
+		}
+	}
+	return mutated
 }
 
 // settle runs the mutating policies in name order, and again until nothing changes: one may
@@ -67,7 +89,8 @@ func (r *Review) mutateByPolicies(ctx context.Context, object map[string]any) (m
 func (r *Review) settle(ctx context.Context, submitted *policy.Input) *policy.Input {
 	var policies []*policy.Policy
 	for _, p := range r.mutating.Candidates(ctx, submitted) {
-		if p.Mutates() {
+		// An implied request has no subresource, and is not for a policy that excludes the real one.
+		if p.Mutates() && (submitted.SubResource == r.SubResource || p.ReachesInto(ctx, r.Input)) {
 			policies = append(policies, p)
 		}
 	}

@@ -101,3 +101,34 @@ func TestAPodsSubresourcesUnderAPolicyOnCreates(t *testing.T) {
 		})
 	}
 }
+
+func TestPoliciesOnPodsMutateTheirSubresources(t *testing.T) {
+	const (
+		directory = `defaults: [{path: "spec.ephemeralContainers[*].workingDir", value: /srv}]`
+		capped    = `mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'replace', path: '/spec/containers/0/resources/requests/cpu', value: '2'}]"}}]`
+		failing   = `defaults: [{path: spec.hostname, expression: object.spec.absent}]`
+		exclusion = `{excludeResourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [pods/ephemeralcontainers]}], resourceRules`
+	)
+	pod := func(cpu, more string) string {
+		return `{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: team}, spec: {containers: [{name: a, image: a, resources: {requests: {cpu: "` + cpu + `"}}}], ` + more + "}}"
+	}
+	debugged, directed := pod("1", "ephemeralContainers: [{name: d, image: a}]"), pod("1", "ephemeralContainers: [{name: d, image: a, workingDir: /srv}]")
+	on := func(operations, fields string) string { return fixture.PolicyOn("pods", operations, fields) }
+	for name, tc := range map[string]struct{ policy, subresource, object, want string }{
+		"a debug container, on updates": {on("UPDATE", directory), "ephemeralcontainers", debugged, directed},
+		"and on creates":                {on("CREATE", directory), "ephemeralcontainers", debugged, directed},
+		"unless it is excluded":         {strings.Replace(on("CREATE", directory), "{resourceRules", exclusion, 1), "ephemeralcontainers", debugged, debugged},
+		"a create's failure is not its": {on("CREATE", failing), "ephemeralcontainers", debugged, debugged},
+		"a resize, on updates":          {on("UPDATE", capped), "resize", pod("3", ""), pod("2", "")},
+		"but not on creates":            {on("CREATE", capped), "resize", pod("3", ""), pod("3", "")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			request := fixture.Request(t, tc.object, pod("1", ""))
+			request.SubResource = tc.subresource
+			mutated, verdict := newReviewer(t, []string{tc.policy}).Mutate(t.Context(), request)
+			if diff := cmp.Diff(fixture.Object(t, tc.want), mutated) + cmp.Diff([]string(nil), fixture.Lines(verdict)); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}

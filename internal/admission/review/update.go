@@ -43,7 +43,8 @@ func (r *Review) mutateUpdate(ctx context.Context, submitted, mutated map[string
 		}
 		// The policies have not seen this object yet. Their failures were recorded the first time.
 		verdict := r.Verdict
-		submitted, mutated = l.object, r.settle(ctx, r.With(l.object)).Object
+		submitted = l.object
+		mutated, _ = r.settleRequest(ctx, submitted)
 		r.Verdict = verdict
 	}
 	r.warnOfRefused(l.refused, l.object)
