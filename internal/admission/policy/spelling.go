@@ -68,7 +68,7 @@ func (p *Policy) matchedShapes(ctx context.Context, cluster view.View) (shapes u
 			}
 			if len(found) == 0 {
 				shapes = append(shapes, kinds.Shape{})
-				warnings = append(warnings, fmt.Sprintf("no resource %q is known in apiGroups %q, apiVersions %q; check the plural name",
+				warnings = append(warnings, fmt.Sprintf("no resource %q is known in apiGroups %q, apiVersions %q; check the plural name, or add its CRD",
 					resource, rule.APIGroups, rule.APIVersions))
 			}
 			for _, kind := range found {

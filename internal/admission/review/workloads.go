@@ -47,6 +47,9 @@ func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, war
 	if len(policies) == 0 {
 		return
 	}
+	if kind.Source != nil && r.OldObject == nil && len(r.TemplatePods(ctx, kind)) == 0 {
+		r.Warn("no pod was judged: no path of WorkloadKind %s leads to a pod template in this object", kind.Source.Name)
+	}
 	for _, t := range r.TemplatePods(ctx, kind) {
 		switch err := t.Err; {
 		case err == nil:

@@ -37,15 +37,15 @@ func checkWorkloadClasses(ctx context.Context, r *review.Review) error {
 	// Whatever needs the templates says so if they cannot be read.
 	templates, _ := kind.Templates(ctx, r.View, r.Namespace, r.Object)
 	hasClass := func(t pod.Template) bool { return gpuClassField.Get(t.Content) != nil }
-	if !slices.ContainsFunc(templates, hasClass) {
-		if gpuClassField.Get(r.Object) != nil && len(templates) > 0 {
-			r.Warn("the label %s is on the %s, where it does nothing; move it to %s",
-				v1alpha1.LabelGPUClass, kind.Kind, slices.Concat(templates[0].Path, labelsField))
-		}
-		// A policy may yet give the pods a class.
-		if len(templates) == 0 || !slices.ContainsFunc(r.Policies.For(kinds.Pods.Resource), (*policy.Policy).Mutates) {
-			return nil
-		}
+	own, labelled := gpuClassField.Get(r.Object).(string)
+	if labelled && len(templates) > 0 && !slices.ContainsFunc(templates, func(t pod.Template) bool { return gpuClassField.Get(t.Content) == own }) {
+		r.Warn("the label %s is on the %s, where it does nothing; move it to %s",
+			v1alpha1.LabelGPUClass, kind.Kind, slices.Concat(templates[0].Path, labelsField))
+	}
+	// A policy may yet give the pods a class.
+	mayGetClass := len(templates) > 0 && slices.ContainsFunc(r.Policies.For(kinds.Pods.Resource), (*policy.Policy).Mutates)
+	if !mayGetClass && !slices.ContainsFunc(templates, hasClass) {
+		return nil
 	}
 	for _, t := range r.TemplatePods(ctx, kind) {
 		if errors.Is(t.Err, pod.ErrMalformed) {

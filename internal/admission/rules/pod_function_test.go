@@ -50,9 +50,21 @@ func TestWhatAPodDependsOn(t *testing.T) {
 			object:   deployment("", "runtimeClassName: kata, containers: [{name: a, image: a, resources: {limits: {cpu: 4}}}]"),
 			want:     list(refusedByAll, `warning the demand has no pod overhead: runtimeclasses.node.k8s.io "kata" not found`),
 		},
+		"a long name is cut as the server cuts it": {
+			policies: podRule("size(object.metadata.name) == 63"),
+			object:   strings.Replace(deployment("", app), "name: d", "name: "+strings.Repeat("d", 60), 1),
+		},
+		"a CronJob's Job is named by a time": {
+			policies: podRule("object.metadata.labels['job-name'].matches('^c-[0-9]+$')"),
+			object:   "{apiVersion: batch/v1, kind: CronJob, metadata: {name: c}, spec: {jobTemplate: {spec: {template: {spec: {" + app + "}}}}}}",
+		},
+		"a default class brings its priority": {
+			policies: append(podRule("object.spec.priority == 10"), onPods("defaults: [{path: spec.priorityClassName, value: low}]")),
+			stored:   list(low), object: deployment("", app),
+		},
 		"a plugin's refusal is a warning": {
 			policies: podRule("true"), stored: list(low), object: deployment("", "priorityClassName: low, priority: 3, "+app),
-			want: list(`warning the API server will refuse its pods: pods "d-xxxxx" is forbidden: the integer value of priority (3) must not be ` +
+			want: list(`warning the API server will refuse its pods: pods "d-xxxxx-xxxxx" is forbidden: the integer value of priority (3) must not be ` +
 				"provided in pod spec; priority admission controller computed 10 from the given PriorityClass name"),
 		},
 		"no later review would catch a member's pod": {
@@ -98,6 +110,8 @@ func TestGPUClassesReachTemplates(t *testing.T) {
 		"a class that a policy gives": {stored: class, object: job("", "", gpus(16)), want: list("Deny spec.template.spec.containers: " + tooMany),
 			policies: list(onPods(`defaults: [{path: "metadata.labels['usher.dev/gpu-class']", value: h100}]`))},
 		"the label on the workload": {stored: class, object: job("labels: {"+h100+"}", "", gpus(16)),
+			want: list("warning the label usher.dev/gpu-class is on the Job, where it does nothing; move it to spec.template.metadata.labels")},
+		"or another class than its pods'": {stored: class, object: job("labels: {usher.dev/gpu-class: a100}", h100, gpus(1)),
 			want: list("warning the label usher.dev/gpu-class is on the Job, where it does nothing; move it to spec.template.metadata.labels")},
 		"an old violation only warns": {stored: class, object: job("", h100, "hostname: b, "+gpus(16)), old: job("", h100, gpus(16)),
 			want: list("Warn spec.template.spec.containers: already broken before this update: " + tooMany)},

@@ -29,7 +29,7 @@ func TestPolicyRules(t *testing.T) {
 		},
 		"an unknown resource": {
 			object: policyOf("", "pod", validating("true")),
-			want:   list(`warning no resource "pod" is known in apiGroups [""], apiVersions ["v1"]; check the plural name`),
+			want:   list(`warning no resource "pod" is known in apiGroups [""], apiVersions ["v1"]; check the plural name, or add its CRD`),
 		},
 		"schemas that cannot be read": {
 			failing: away(fixture.Schemas), object: policyOf("", "pods", validating("object.nope")), want: list("warning field names were not checked: the API server is away"),

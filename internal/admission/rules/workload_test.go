@@ -48,7 +48,7 @@ func TestTemplatesAreJudgedAsPods(t *testing.T) {
 		"or match only pod updates": {policies: list(fixture.PolicyOn("pods", "UPDATE", trustedRule)), object: refused},
 		"the pod is created by its controller": {
 			policies: list(show("object.metadata.name + ' by ' + request.userInfo.username")), object: refused,
-			want: list("Deny spec.template: d-xxxxx by system:serviceaccount:kube-system:replicaset-controller (policy a, rule r)"),
+			want: list("Deny spec.template: d-xxxxx-xxxxx by system:serviceaccount:kube-system:replicaset-controller (policy a, rule r)"),
 		},
 		"it has the policies' defaults, which the template does not get": {
 			policies: list(show("object.spec.hostname"), fixture.PolicyOn("pods", "CREATE", "defaults: [{path: spec.hostname, value: h}]")), object: refused,

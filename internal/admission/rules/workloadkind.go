@@ -35,7 +35,7 @@ func validateWorkloadKind(ctx context.Context, r *review.Review, source *v1alpha
 	case err != nil:
 		r.Warn("field names were not checked: %v", err)
 	case len(versions) == 0:
-		r.Warn("no resource %q is known in the group %s; check the plural name", kind.Resource, kind.Group)
+		r.Warn("no resource %q is known in the group %s; check the plural name, or add its CRD", kind.Resource, kind.Group)
 	default:
 		for _, read := range kind.Reads() {
 			if !slices.ContainsFunc(versions, func(root kinds.Shape) bool { return findPath(root, read.Path) == nil }) {

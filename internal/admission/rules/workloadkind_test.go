@@ -11,7 +11,7 @@ func workloadKind(name, spec string) string { return usher("WorkloadKind", name,
 func TestWorkloadKindRules(t *testing.T) {
 	const (
 		template  = "podSets: [{template: spec.template}]"
-		notServed = `warning no resource "trainers" is known in the group example.com; check the plural name`
+		notServed = `warning no resource "trainers" is known in the group example.com; check the plural name, or add its CRD`
 	)
 	trainers := func(spec string) string { return workloadKind("trainers.example.com", spec) }
 	counted := func(path, count string) string {
@@ -79,6 +79,10 @@ func TestACustomKindsDemand(t *testing.T) {
 			policies: show, stored: described, object: trainer("{replicas: 1, pod: {}}"),
 			want: list(failed + "no path of WorkloadKind trainers.example.com leads to a pod template in this object; correct the object, or those paths (policy a, rule r)"),
 		},
+		"and policies on pods say that they judged none": {
+			policies: podRule("false"), workloads: described, object: trainer("{replicas: 1, pod: {}}"),
+			want: list("warning no pod was judged: no path of WorkloadKind trainers.example.com leads to a pod template in this object"),
+		},
 		"nor with a pod spec in its place": {
 			policies: show, stored: described, object: trainer("{replicas: 1, template: {" + gpus(2) + "}}"),
 			want: list(failed + "spec.roles[0].template has no spec, so it is no pod template; correct the object, or WorkloadKind trainers.example.com (policy a, rule r)"),
@@ -93,7 +97,7 @@ func TestAPolicyIsWarnedOfUnknownDemand(t *testing.T) {
 		"a custom kind": {
 			failing: noSchemas, object: policyOf("example.com", "trainers", reads),
 			want: list(
-				`warning no resource "trainers" is known in apiGroups ["example.com"], apiVersions ["v1"]; check the plural name`,
+				`warning no resource "trainers" is known in apiGroups ["example.com"], apiVersions ["v1"]; check the plural name, or add its CRD`,
 				"warning demand fails on trainers.example.com until a WorkloadKind of that name describes its pods"),
 		},
 		"every kind of a custom group": {object: policyOf("example.com", "'*'", reads), want: list(wildcard)},

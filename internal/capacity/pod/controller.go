@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/storage/names"
 	"k8s.io/kubernetes/pkg/controller"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"k8s.io/utils/ptr"
@@ -40,6 +41,17 @@ var controllers = map[string]struct {
 	"Job":                   {"job-controller", addJobTracking},
 	// Any controller may make a PodTemplate's pods. Naming the usual one gives them the same defaults whoever asks.
 	"PodTemplate": {"job-controller", nil},
+}
+
+// ownerSuffixes are what a controller adds to its workload's name to name the pods' owner. A CronJob's
+// is the scheduled time in minutes.
+var ownerSuffixes = map[schema.GroupKind]string{
+	{Group: appsv1.GroupName, Kind: "Deployment"}: "-" + generated,
+	{Group: batchv1.GroupName, Kind: "CronJob"}:   "-30000000",
+}
+
+func generateName(prefix string) string {
+	return prefix[:min(len(prefix), names.MaxGeneratedNameLength)] + generated
 }
 
 func (k *WorkloadKind) ownerKind() string { return cmp.Or(k.owner[1], k.Kind) }
@@ -68,6 +80,7 @@ func (s Source) create(namespace string) (_ *corev1.Pod, unknownFields map[strin
 	owner := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		Name: cmp.Or(workload.GetName(), strings.TrimSuffix(workload.GetGenerateName(), "-")), UID: workload.GetUID(),
 	}}
+	owner.Name += ownerSuffixes[s.Kind.GroupKind]
 	var ref *metav1.OwnerReference
 	if s.Kind.Kind != "PodTemplate" {
 		ref = metav1.NewControllerRef(owner, schema.FromAPIVersionAndKind(cmp.Or(s.Kind.owner[0], workload.GetAPIVersion()), s.Kind.ownerKind()))
@@ -76,7 +89,7 @@ func (s Source) create(namespace string) (_ *corev1.Pod, unknownFields map[strin
 	if err != nil {
 		return nil, nil, err
 	}
-	p.Namespace, p.Name = namespace, p.GenerateName+generated
+	p.Namespace, p.Name = namespace, generateName(p.GenerateName)
 	if s.Kind.owner == replicaSet {
 		p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = generated
 	}
@@ -140,7 +153,8 @@ func addJobTracking(p *corev1.Pod, owner *metav1.OwnerReference, content map[str
 		return
 	}
 	p.Labels[batchv1.JobCompletionIndexAnnotation], p.Annotations[batchv1.JobCompletionIndexAnnotation] = "0", "0"
-	p.Spec.Hostname, p.GenerateName, p.Name = owner.Name+"-0", owner.Name+"-0-", owner.Name+"-0-"+generated
+	p.GenerateName = owner.Name[:min(len(owner.Name), names.MaxGeneratedNameLength-len("-0-"))] + "-0-"
+	p.Spec.Hostname, p.Name = owner.Name+"-0", generateName(p.GenerateName)
 	index := corev1.EnvVar{Name: "JOB_COMPLETION_INDEX", ValueFrom: &corev1.EnvVarSource{
 		FieldRef: &corev1.ObjectFieldSelector{FieldPath: fmt.Sprintf("metadata.labels['%s']", batchv1.JobCompletionIndexAnnotation)},
 	}}

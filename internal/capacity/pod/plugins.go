@@ -17,6 +17,7 @@ import (
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/kubernetes/pkg/apis/core"
 	corev1defaults "k8s.io/kubernetes/pkg/apis/core/v1"
+	corevalidation "k8s.io/kubernetes/pkg/apis/core/validation"
 	schedulingv1helpers "k8s.io/kubernetes/pkg/apis/scheduling/v1"
 	"k8s.io/kubernetes/plugin/pkg/admission/defaulttolerationseconds"
 	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
@@ -56,7 +57,7 @@ func (f *Factory) runPlugins(ctx context.Context, p *core.Pod, result *Pod) erro
 	if err := f.Reader.List(ctx, &ranges, client.InNamespace(f.Namespace)); err != nil {
 		return fmt.Errorf("listing the LimitRanges of namespace %s: %w", f.Namespace, err)
 	}
-	if len(ranges.Items) > 0 {
+	if ranges.Items = slices.DeleteFunc(ranges.Items, wouldBeRefused); len(ranges.Items) > 0 {
 		refuse(limitranger.PodMutateLimitFunc(largestDefaults(ranges.Items), p))
 	}
 
@@ -91,6 +92,18 @@ func (f *Factory) runPlugins(ctx context.Context, p *core.Pod, result *Pod) erro
 		}
 	}
 	return nil
+}
+
+// wouldBeRefused is true for a LimitRange from a file or a Work whose spec no API server would store.
+func wouldBeRefused(limitRange corev1.LimitRange) bool {
+	if limitRange.ResourceVersion != "" {
+		return false
+	}
+	defaulted, internal := limitRange.DeepCopy(), &core.LimitRange{}
+	defaulted.ObjectMeta = metav1.ObjectMeta{Namespace: "any", Name: "any"}
+	corev1defaults.SetObjectDefaults_LimitRange(defaulted)
+	err := corev1defaults.Convert_v1_LimitRange_To_core_LimitRange(defaulted, internal, nil)
+	return err != nil || len(corevalidation.ValidateLimitRange(internal)) > 0
 }
 
 // largestDefaults joins LimitRanges. Where they disagree the API server may take any of them, and a

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
@@ -99,6 +100,11 @@ func (c *checker) admit(ctx context.Context, it *item, request *policy.Request) 
 	}
 	for _, refusal := range refusals {
 		verdict.Deny(specField, "%v", refusal)
+	}
+	for _, gap := range request.Gaps {
+		if c.Cluster != nil && apierrors.IsNotFound(gap) {
+			verdict.Warn("the API server will refuse this pod until its %s exists: %v", gap.Kind, gap.Err)
+		}
 	}
 	return object, verdict
 }

@@ -56,6 +56,34 @@ func TestPodSecurity(t *testing.T) {
 	}
 }
 
+func TestAPodMeetsTheAdmissionPlugins(t *testing.T) {
+	pod := func(spec string) string {
+		return "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {" + spec + "containers: [{name: a, image: a, resources: {limits: {cpu: 3}}}]}}"
+	}
+	limits := func(item string) string {
+		return "{apiVersion: v1, kind: LimitRange, metadata: {name: a}, spec: {limits: [{type: Container, " + item + "}]}}\n---\n"
+	}
+	for name, tc := range map[string]struct {
+		text    string
+		options Options
+		want    []string
+	}{
+		"a LimitRange refuses it":       {text: limits("max: {cpu: 1}") + pod(""), want: []string{`3: pods "a" is forbidden: maximum cpu usage per Con`}},
+		"unless it is refused itself":   {text: limits("max: {cpu: 1}, default: {cpu: 2}, defaultRequest: {cpu: 1}") + pod(""), want: []string{`1: Invalid value: "1": default value 2 is greater t`}},
+		"files need not have its class": {text: pod("priorityClassName: low, ")},
+		"but a cluster does": {
+			text: pod("priorityClassName: low, "), options: Options{Cluster: fixture.NewView(t)},
+			want: []string{"the API server will refuse this pod until its Pr"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if diff := cmp.Diff(tc.want, findings(t, tc.text, tc.options)); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
 func TestAServerErrorIsAtTheLineThatCausesIt(t *testing.T) {
 	for written, want := range map[string]string{
 		"kind: ConfigMap\nmetadata:\n  name: a\n  labels:\n    a: b\n    c: d e":                               `7: Invalid value: "d e": a valid label must be an e`,
