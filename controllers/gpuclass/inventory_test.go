@@ -56,6 +56,8 @@ func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
 	cpu := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
 	node, plain := h.addNode(h.gpus(8), "h100"), h.addNode(cpu, "none")
 	pod := h.addPod(node.Name, h.gpus(1))
+	cordoned := h.addNode(h.gpus(8), "h100")
+	h.Patch(cordoned, `{"spec":{"unschedulable":true}}`)
 	core, err := corev1client.NewForConfig(plane.Config)
 	h.Must(err)
 	var changes atomic.Int64
@@ -74,12 +76,13 @@ func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
 	h.addPod("", h.gpus(1))
 	h.Delete(h.addPod(node.Name, cpu))
 	// Watches keep order, so these two show that everything above has been seen.
-	h.addPod(h.addNode(h.gpus(8), "h100").Name, h.gpus(1))
-	h.eventually("the new node and pod", func() bool { return listed() == before+2 })
+	h.Patch(cordoned, `{"spec":{"unschedulable":false}}`)
+	h.addPod(cordoned.Name, h.gpus(1))
+	h.eventually("the uncordoned node and its pod", func() bool { return listed() == before+2 })
 	stopPods()
 	stopNodes()
 	if got := changes.Load() - before; got != 2 {
-		t.Errorf("%d changes, want only those of the new node and its pod", got)
+		t.Errorf("%d changes, want only those of the uncordoned node and its pod", got)
 	}
 }
 
