@@ -42,7 +42,7 @@ linters:
     usetesting:
       context-background: false # A test's context has ended by the time its clean-ups run.
     misspell:
-      ignore-rules: [priviliged, paramters] # Slips that tests make on purpose.
+      ignore-rules: [priviliged, paramters, registy] # Slips that tests make on purpose.
     depguard:
       rules:
         api:

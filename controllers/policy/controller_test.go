@@ -141,9 +141,9 @@ func TestReady(t *testing.T) {
 func TestProbesBackOffAndALongWaitShows(t *testing.T) {
 	h := newHarness(t, v1alpha1.Policy{})
 	h.reason = registering
-	for i, milliseconds := range []time.Duration{10, 20, 40, 80, 160, 320, 640, 1000, 1000} {
+	for i, milliseconds := range []int64{10, 20, 40, 80, 160, 320, 640, 1000, 1000} {
 		wait, shown := h.reconcile(), h.ready().Reason == registering
-		if wait != milliseconds*time.Millisecond || shown != (i >= 5) {
+		if wait != time.Duration(milliseconds)*time.Millisecond || shown != (i >= 5) {
 			t.Errorf("after probe %d the wait is %s, and the status shows it: %t", i+1, wait, shown)
 		}
 	}

@@ -154,7 +154,7 @@ func checkClassMember(ctx context.Context, r *review.Review) (err error) {
 	if r.Is(kinds.Pods) {
 		p, err = pod.Decode(ctx, r.Object, r.Gaps)
 	} else {
-		p, err = r.Pods.Pod(ctx, pod.PodTemplateSource(r.Object))
+		p, err = r.Pods.Pod(ctx, pod.SourceOfPodTemplate(r.Object))
 	}
 	if err != nil {
 		return err

@@ -163,7 +163,11 @@ func chargeRequest(ctx context.Context, r *review.Review) error {
 	if r.Ledger == nil {
 		return nil
 	}
+	return chargeRecord(ctx, r, record, sets)
+}
 
+// chargeRecord asks the ledger for a new request's demand.
+func chargeRecord(ctx context.Context, r *review.Review, record *budget.Record, sets []pod.Set) error {
 	write := newWrite(r, record.Resources)
 	write.Templates, write.Uncountable = record.Templates, record.Claims
 	budgets, err := askLedger(ctx, r, write, podSetsField)

@@ -104,6 +104,6 @@ func (f *Factory) readSet(ctx context.Context, name string) (Set, error) {
 	} else if err != nil {
 		return Set{}, fmt.Errorf("reading PodTemplate %s/%s: %w", f.Namespace, name, err)
 	}
-	created, err := f.Pod(ctx, PodTemplateSource(encode(template, nil)))
+	created, err := f.Pod(ctx, SourceOfPodTemplate(encode(template, nil)))
 	return Set{Template: &template.Template, Pod: created, OwnLabels: template.Labels}, err
 }

@@ -53,8 +53,8 @@ type Source struct {
 	Template Template
 }
 
-// PodTemplateSource is the Source of a PodTemplate object.
-func PodTemplateSource(object map[string]any) Source {
+// SourceOfPodTemplate is the Source of a PodTemplate object.
+func SourceOfPodTemplate(object map[string]any) Source {
 	content, _ := object["template"].(map[string]any)
 	return Source{
 		Kind: &WorkloadKind{GroupKind: schema.GroupKind{Kind: "PodTemplate"}}, Workload: object,

@@ -53,7 +53,7 @@ func indexerOf[T any](objects ...T) cache.Indexer {
 }
 
 type serviceAccountInformers struct {
-	coreGroup
+	coreGroup //nolint:unused // It completes the interface.
 	coreVersion
 	corev1informers.TypedServiceAccountInformer
 	object *corev1.ServiceAccount
@@ -70,7 +70,7 @@ func (i serviceAccountInformers) Lister() corelisters.ServiceAccountLister {
 
 type priorityClassInformers struct {
 	schedulingGroup
-	schedulingVersion
+	schedulingVersion //nolint:unused // It completes the interface.
 	schedulingv1informers.TypedPriorityClassInformer
 	objects []schedulingv1.PriorityClass
 }
@@ -86,7 +86,7 @@ func (i priorityClassInformers) Lister() schedulinglisters.PriorityClassLister {
 
 type runtimeClassInformers struct {
 	nodeGroup
-	nodeVersion
+	nodeVersion //nolint:unused // It completes the interface.
 	nodev1informers.TypedRuntimeClassInformer
 	object *nodev1.RuntimeClass
 }

@@ -41,7 +41,7 @@ const (
 )
 
 var jobSetRow = row{
-	name: "jobsets.jobset.x-k8s.io", kind: "JobSet", owner: job, finished: hasCondition("Completed", "Failed"),
+	name: "jobsets.jobset.x-k8s.io", kind: "JobSet", owner: job, finished: failedOr("Completed"),
 	podSets: podSets{{Template: "spec.replicatedJobs[*].template.spec.template", Count: roleReplicas + " * " + parallelism("item.template.spec")}},
 }
 
@@ -59,7 +59,7 @@ var builtIn = sync.OnceValue(func() (table []*WorkloadKind) {
 		{name: "daemonsets.apps", kind: "DaemonSet", podSets: single},
 		{name: "podtemplates", kind: "PodTemplate", podSets: podSets{{Template: "template"}}},
 		{
-			name: "jobs.batch", kind: "Job", finished: hasCondition("Complete", "Failed"),
+			name: "jobs.batch", kind: "Job", finished: failedOr("Complete"),
 			podSets: podSets{{Template: "spec.template", Count: parallelism("object.spec")}},
 		},
 		{
@@ -84,15 +84,15 @@ var builtIn = sync.OnceValue(func() (table []*WorkloadKind) {
 		{name: "rayjobs.ray.io", kind: "RayJob", owner: rayCluster, podSets: rayJobPods("spec"), complete: withRaySubmitter("spec"), finished: rayJobEnded},
 		{name: "raycronjobs.ray.io", kind: "RayCronJob", owner: rayCluster, podSets: rayJobPods("spec.jobTemplate"), complete: withRaySubmitter("spec.jobTemplate")},
 		{
-			name: "pytorchjobs.kubeflow.org", kind: "PyTorchJob", finished: hasCondition("Succeeded", "Failed"),
+			name: "pytorchjobs.kubeflow.org", kind: "PyTorchJob", finished: failedOr("Succeeded"),
 			podSets: podSets{{Template: "spec.pytorchReplicaSpecs[*].template", Count: roleReplicas}},
 		},
 		{
-			name: "mpijobs.kubeflow.org", kind: "MPIJob", finished: hasCondition("Succeeded", "Failed"),
+			name: "mpijobs.kubeflow.org", kind: "MPIJob", finished: failedOr("Succeeded"),
 			podSets: podSets{{Template: "spec.mpiReplicaSpecs[*].template", Count: roleReplicas}},
 		},
 		{name: "notebooks.kubeflow.org", kind: "Notebook", owner: statefulSet, podSets: single, complete: withNotebookMetadata},
-		{name: "trainjobs." + kinds.TrainerGroup, kind: "TrainJob", owner: job, fetch: trainJobTemplates, finished: hasCondition("Complete", "Failed")},
+		{name: "trainjobs." + kinds.TrainerGroup, kind: "TrainJob", owner: job, fetch: trainJobTemplates, finished: failedOr("Complete")},
 	} {
 		table = append(table, newBuiltIn(r))
 	}
@@ -121,9 +121,9 @@ func parallelism(spec string) string {
 	return fmt.Sprintf("[int(%[1]s.?parallelism.orValue(1)), int(%[1]s.?completions.orValue(2147483647))].min()", spec)
 }
 
-// hasCondition is CEL for an object of which one of two conditions is true.
-func hasCondition(either, or string) string {
-	return fmt.Sprintf("object.?status.?conditions.orValue([]).exists(c, c.type in ['%s', '%s'] && c.status == 'True')", either, or)
+// failedOr is CEL for an object that has failed, or whose condition of success is true.
+func failedOr(succeeded string) string {
+	return fmt.Sprintf("object.?status.?conditions.orValue([]).exists(c, c.type in ['%s', 'Failed'] && c.status == 'True')", succeeded)
 }
 
 // withNotebookMetadata gives a Notebook's template the labels and annotations that its pod gets from the
