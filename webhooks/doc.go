@@ -9,7 +9,7 @@ package webhooks
 // declares what else it reads. ConfigMap is the one kind of parameter that needs no further right.
 //
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=memberclusters;policies;policyexceptions;workloadkinds,verbs=get;list;watch
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets,verbs=list
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets,verbs=get;list;watch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets/status,verbs=update
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=policies/status,verbs=patch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=configmaps;limitranges;namespaces,verbs=get;list;watch

@@ -34,7 +34,7 @@ func TestWebhooksFollowTheGovernedKinds(t *testing.T) {
 			[]string{"validating Ignore [CREATE UPDATE] [widgets/scale] in <none>"},
 		},
 		"a charge": {
-			review.Kind{Resource: widgets, Charge: validate, Validating: []review.Match{{PerBudget: true}}},
+			review.Kind{Resource: widgets, Charge: validate, Validating: []review.Match{{PerBudget: func(*v1alpha1.Budget) string { return "" }}}},
 			[]string{"validating Fail [CREATE UPDATE] [widgets] in team=a"},
 		},
 	} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -13,6 +14,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/rules"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/budget/usagecache"
 )
 
 // The paths that the API server calls.
@@ -22,10 +24,14 @@ const (
 	probePath    = "/probe"
 )
 
+// maxUsageWait keeps a missing right from stopping the policies too. Until the listing, the ledger
+// refuses what it cannot tell is safe.
+const maxUsageWait = 30 * time.Second
+
 // Setup adds the handlers to mgr's webhook server, and a readiness check that passes once the
-// policies and workload kinds are listed. The watches that it starts end with ctx. Close stopping some time before the
-// server stops.
-func Setup(ctx context.Context, mgr manager.Manager, settings review.Settings, stopping <-chan struct{}) error {
+// policies, the workload kinds and what budgets count are listed. The watches that it starts end with ctx.
+// Close stopping some time before the server stops.
+func Setup(ctx context.Context, mgr manager.Manager, settings review.Settings, usage *usagecache.Cache, stopping <-chan struct{}) error {
 	cluster, err := view.NewLive(mgr.GetConfig(), client.Options{
 		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(),
 	})
@@ -46,11 +52,16 @@ func Setup(ctx context.Context, mgr manager.Manager, settings review.Settings, s
 	if _, err := follow(ctx, mgr, &v1alpha1.MemberCluster{}, func(*v1alpha1.MemberCluster) { rules.PrepareForWorks() }, func(string) {}); err != nil {
 		return err
 	}
+	ledger := budget.NewLiveLedger(cluster.Client(), usage, cluster.Namespace)
+	budgets, err := follow(ctx, mgr, &v1alpha1.Budget{}, ledger.Observe, ledger.Forget)
+	if err != nil {
+		return err
+	}
 	registerMetrics()
 
 	a := &admitter{
 		reviewer: &review.Reviewer{
-			Settings: settings, View: cluster, Policies: policies.Snapshot, Workloads: workloads.current.Load, Ledger: budget.NewLiveLedger(cluster.Client()),
+			Settings: settings, View: cluster, Policies: policies.Snapshot, Workloads: workloads.current.Load, Ledger: ledger,
 		},
 		failures: newFailureReporter(mgr.GetClient()),
 	}
@@ -62,7 +73,10 @@ func Setup(ctx context.Context, mgr manager.Manager, settings review.Settings, s
 	return errors.Join(
 		// The manager starts this once its caches have synced.
 		mgr.Add(everyReplica(func(ctx context.Context) error {
-			if listed(ctx, policies.registration) && workloads.listed(ctx) {
+			if listed(ctx, policies.registration, budgets) && workloads.listed(ctx) {
+				limited, cancel := context.WithTimeout(ctx, maxUsageWait)
+				usage.WaitUntilListed(limited)
+				cancel()
 				close(ready)
 				a.failures.run(ctx)
 			}

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Budget caps what the ProvisioningRequests, Proxies and Works of some namespaces may hold together.
+// Budget caps what the pods, ProvisioningRequests, Proxies and Works of some namespaces may hold together.
 // No admission raises usage above a limit, however many come at once.
 //
 // +kubebuilder:object:root=true
@@ -50,8 +50,8 @@ type BudgetSpec struct {
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 
 	// limits cap resources by the names that pods request them by, such as cpu, memory or
-	// nvidia.com/gpu, and also pods and usher.dev/proxies. Others are not capped. Lowering a
-	// limit evicts nothing.
+	// nvidia.com/gpu, and also pods, usher.dev/proxies and gpuclass.usher.dev/<name>. Others are
+	// not capped. Lowering a limit evicts nothing.
 	// +required
 	// +kubebuilder:validation:MinProperties=1
 	// +kubebuilder:validation:MaxProperties=64
@@ -77,8 +77,9 @@ type BudgetStatus struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// conditions holds Ready, which is true once this generation is counted and enforced, and
-	// OverLimit, which is true while usage is above a limit.
+	// conditions holds Ready, which is true once this generation is counted and enforced,
+	// OverLimit, which is true while usage is above a limit, and Matching, which is false while
+	// the selector or a limit matches nothing.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -98,7 +99,7 @@ type BudgetStatus struct {
 	// +kubebuilder:validation:MaxItems=1024
 	PendingCharges []PendingCharge `json:"reservations,omitempty"`
 	// countedVersions has, for each resource that is counted, the resourceVersion up to which
-	// used reflects it. A controller whose view is older leaves the budget alone.
+	// used reflects it. A process whose view is older does not count the budget.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=16
 	CountedVersions map[string]ResourceVersion `json:"countedVersions,omitempty"`
@@ -144,31 +145,57 @@ type PendingCharge struct {
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
 	Resources map[corev1.ResourceName]resource.Quantity `json:"resources,omitempty"`
-	// covered is the part of resources that is counted already: for another object of the same
-	// name, or for the request that a pod consumes.
-	// +optional
-	// +kubebuilder:validation:MaxProperties=256
-	Covered map[corev1.ResourceName]resource.Quantity `json:"covered,omitempty"`
-	// request is the name of the request that covers a pod.
+	// request is the name of the ProvisioningRequest that a pod consumes.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Request string `json:"request,omitempty"`
-	// requestUID is the UID of that request.
+	// claims are the ResourceClaims and ResourceClaimTemplates that the object names.
 	// +optional
-	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:MaxLength=64
-	RequestUID types.UID `json:"requestUID,omitempty"`
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Claims []PendingClaim `json:"claims,omitempty"`
 	// templates has a hash of the pod spec of each PodTemplate that the write stores or relies on.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=32
 	Templates map[string]Digest `json:"templates,omitempty"`
 }
 
-// ConditionOverLimit is true on a Budget whose usage is above a limit.
-const ConditionOverLimit = "OverLimit"
+// MaxPendingClaims is the most claims that a pending charge names.
+const MaxPendingClaims = 32
+
+// PendingClaim is a ResourceClaim or a ResourceClaimTemplate that a pending charge was worked out from.
+type PendingClaim struct {
+	// resource is resourceclaims or resourceclaimtemplates.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Resource string `json:"resource"`
+	// name is the object's name.
+	// +required
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// resources are the limited devices of a claim that pods can share. They are charged once.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	Resources map[corev1.ResourceName]resource.Quantity `json:"resources,omitempty"`
+}
+
+// The conditions of a Budget, beside ConditionReady.
+const (
+	// ConditionOverLimit is true while usage is above a limit.
+	ConditionOverLimit = "OverLimit"
+	// ConditionMatching is false while the selector or a limit matches nothing.
+	ConditionMatching = "Matching"
+)
 
 // The reasons of a Budget's conditions, beside ReasonEnforced, ReasonRegistering and ReasonInvalid.
 const (
-	ReasonAboveLimit   = "AboveLimit"
-	ReasonWithinLimits = "WithinLimits"
+	ReasonAboveLimit      = "AboveLimit"
+	ReasonWithinLimits    = "WithinLimits"
+	ReasonMatched         = "Matched"
+	ReasonNoNamespace     = "NoNamespace"
+	ReasonUnknownResource = "UnknownResource"
 )
+
+// ReasonOwnerFinished is the reason of the condition with which Usher ends a ProvisioningRequest
+// whose owner has finished.
+const ReasonOwnerFinished = "OwnerFinished"

@@ -9,6 +9,10 @@ const ReserveClass = "reserve.usher.dev"
 // ResourceProxies is the resource of which a Managed Proxy demands one.
 const ResourceProxies = "usher.dev/proxies"
 
+// ResourceGPUClassPrefix and the name of a GPUClass are the resource under which a Budget limits
+// the devices of that class.
+const ResourceGPUClassPrefix = "gpuclass.usher.dev/"
+
 // AnnotationDefaulted lists, as a JSON array of paths, the parameters, labels and annotations
 // that Usher added to a ProvisioningRequest, so that it can restore them when an update leaves
 // them out.
@@ -17,10 +21,6 @@ const AnnotationDefaulted = "usher.dev/defaulted"
 // AnnotationDemand holds, as JSON, the demand of a ProvisioningRequest and a hash of each of its
 // templates, as they were at admission. On a Work it holds those of the manifests. Only Usher can set it.
 const AnnotationDemand = "usher.dev/demand"
-
-// AnnotationRequestUID is on a pod under a Budget that names a ProvisioningRequest. It holds the
-// UID of that request, or "none" if there was none that counted. Only Usher can set it.
-const AnnotationRequestUID = "usher.dev/request-uid"
 
 // GateReservation is the scheduling gate that holds a pod until a placeholder has made way for it.
 const GateReservation = "usher.dev/reservation"

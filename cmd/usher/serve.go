@@ -15,11 +15,13 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -36,6 +38,8 @@ import (
 	"github.com/usher-k8s/usher/controllers/reservation"
 	workcontroller "github.com/usher-k8s/usher/controllers/work"
 	"github.com/usher-k8s/usher/controllers/workloadkind"
+	"github.com/usher-k8s/usher/internal/capacity/budget/usagecache"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
@@ -174,9 +178,13 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 		return nil, err
 	}
 
+	caches, err := setupCaches(ctx, mgr, f)
+	if err != nil {
+		return nil, err
+	}
 	if f.runs("webhooks") {
 		listening := mgr.GetWebhookServer().StartedChecker()
-		err = errors.Join(webhooks.Setup(ctx, mgr, f.settings(), stopping), mgr.AddReadyzCheck("serving", func(r *http.Request) error {
+		err = errors.Join(webhooks.Setup(ctx, mgr, f.settings(), caches.usage, stopping), mgr.AddReadyzCheck("serving", func(r *http.Request) error {
 			if err := certificates.Ready(r); err != nil {
 				return err
 			}
@@ -184,7 +192,7 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 		}))
 	}
 	if err == nil && f.runs("controllers") {
-		err = setupControllers(ctx, mgr, f, webhooks.RegistrarOptions{
+		err = setupControllers(ctx, mgr, f, caches, webhooks.RegistrarOptions{
 			Settings: f.settings(), Name: configurationName, Address: address, CABundle: certificates.CABundle,
 		})
 	}
@@ -201,25 +209,44 @@ func checkInstalled(mgr manager.Manager) error {
 	return nil
 }
 
-func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o webhooks.RegistrarOptions) error {
+// caches are what the parts of one process share.
+type caches struct {
+	pods  *trimcache.Cache[corev1.Pod]
+	usage *usagecache.Cache
+	// newPodFactory is nil unless the controllers run.
+	newPodFactory pod.NewFactory
+}
+
+func setupCaches(ctx context.Context, mgr manager.Manager, f *serveFlags) (c caches, err error) {
+	if c.pods, err = trimcache.SetupPods(mgr); err != nil {
+		return c, err
+	}
+	if f.runs("controllers") {
+		if c.newPodFactory, err = webhooks.SetupPodFactory(ctx, mgr, f.settings()); err != nil {
+			return c, err
+		}
+	}
+	direct, err := client.NewWithWatch(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return c, fmt.Errorf("creating a client: %w", err)
+	}
+	c.usage = usagecache.New(usagecache.Options{
+		Client: direct, Pods: c.pods, ExemptNamespaces: f.settings().Exemptions.AllNamespaces(), NewPodFactory: c.newPodFactory, Clock: budgetClock,
+	})
+	return c, mgr.Add(c.usage)
+}
+
+func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c caches, o webhooks.RegistrarOptions) error {
 	registrar, err := webhooks.SetupRegistrar(ctx, mgr, o)
 	if err != nil {
 		return err
 	}
-	pods, err := trimcache.SetupPods(mgr)
-	if err != nil {
-		return err
-	}
-	newPodFactory, err := webhooks.SetupPodFactory(ctx, mgr, o.Settings)
-	if err != nil {
-		return err
-	}
 	f.proxy.Namespace, f.proxy.PodNamespace, f.work.Namespace = f.namespace, f.proxyNamespace, f.namespace
-	f.reservation.Namespace, f.reservation.Pods, f.reservation.NewPodFactory = f.reservationNamespace, pods, newPodFactory
+	f.reservation.Namespace, f.reservation.Pods, f.reservation.NewPodFactory = f.reservationNamespace, c.pods, c.newPodFactory
 	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking
 	var errs []error
 	if f.features.GPUClasses {
-		errs = append(errs, gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace, Pods: pods}))
+		errs = append(errs, gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace, Pods: c.pods}))
 	}
 	if f.features.Proxies {
 		errs = append(errs, proxycontroller.Setup(mgr, f.proxy))
@@ -237,7 +264,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, o
 			Readiness: registrar.PolicyReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
 		budgetcontroller.Setup(mgr, budgetcontroller.Options{
-			Pods: pods, NewPodFactory: newPodFactory, Clock: budgetClock,
+			Usage: c.usage, Workloads: registrar.Workloads,
 			Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
 		}),
 		workloadkind.Setup(mgr, workloadkind.Options{

@@ -24,6 +24,7 @@ rules:
   - ""
   resources:
   - namespaces
+  - nodes
   - pods
   - podtemplates
   verbs:
@@ -71,11 +72,58 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - provisioningrequests/status
+  verbs:
+  - update
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - get
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - mpijobs
+  - pytorchjobs
+  verbs:
+  - get
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - workloads
+  verbs:
+  - get
+- apiGroups:
   - node.k8s.io
   resources:
   - runtimeclasses
   verbs:
   - get
+- apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  verbs:
+  - get
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  - resourceclaims
+  - resourceclaimtemplates
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - scheduling.k8s.io
   resources:
@@ -88,6 +136,7 @@ rules:
   resources:
   - clustertrainingruntimes
   - trainingruntimes
+  - trainjobs
   verbs:
   - get
 - apiGroups:
@@ -352,6 +401,7 @@ rules:
   - configmaps
   - limitranges
   - namespaces
+  - podtemplates
   verbs:
   - get
   - list
@@ -359,7 +409,14 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - podtemplates
+  - nodes
+  - pods
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - replicationcontrollers
   - serviceaccounts
   verbs:
@@ -397,6 +454,7 @@ rules:
   verbs:
   - get
   - list
+  - watch
 - apiGroups:
   - leaderworkerset.x-k8s.io
   resources:
@@ -407,6 +465,16 @@ rules:
   - node.k8s.io
   resources:
   - runtimeclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  - resourceclaims
+  - resourceclaimtemplates
   verbs:
   - get
   - list
@@ -430,27 +498,7 @@ rules:
   - usher.dev
   resources:
   - budgets
-  - proxies
-  - proxyproviders
-  - works
-  verbs:
-  - list
-- apiGroups:
-  - usher.dev
-  resources:
-  - budgets/status
-  verbs:
-  - update
-- apiGroups:
-  - usher.dev
-  resources:
   - gpuclasses
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - usher.dev
-  resources:
   - memberclusters
   - policies
   - policyexceptions
@@ -462,9 +510,29 @@ rules:
 - apiGroups:
   - usher.dev
   resources:
+  - budgets/status
+  verbs:
+  - update
+- apiGroups:
+  - usher.dev
+  resources:
   - policies/status
   verbs:
   - patch
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxies
+  - works
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxyproviders
+  verbs:
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,11 +1,8 @@
-// Package budget settles the ledgers of Budgets: it counts what is stored, and removes the
-// pending charges of writes that have landed or no longer can.
+// Package budget keeps the status of Budgets: it counts what is stored, removes the pending charges
+// of writes that have landed or no longer can, and ends the requests whose owners have finished.
 package budget
 
-// Each charged kind declares the right to watch it. A request that is older than Usher is given
-// its record by a patch, from its templates.
+// Each watched kind declares the right to watch it.
 //
 // +kubebuilder:rbac:groups=usher.dev,resources=budgets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=usher.dev,resources=budgets/status,verbs=update
-// +kubebuilder:rbac:groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=patch
-// +kubebuilder:rbac:groups="",resources=namespaces;podtemplates,verbs=get;list;watch

@@ -4,38 +4,52 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 )
 
 var (
-	usedDesc  = prometheus.NewDesc("usher_budget_used", "What stored objects hold of a budget.", []string{"budget", "resource"}, nil)
-	limitDesc = prometheus.NewDesc("usher_budget_limit", "A budget's limit.", []string{"budget", "resource"}, nil)
-	// lastSettled maps a name to the budget as it was last settled.
+	byLimit     = []string{"budget", "resource"}
+	usedDesc    = prometheus.NewDesc("usher_budget_used", "What stored objects hold of a budget.", byLimit, nil)
+	limitDesc   = prometheus.NewDesc("usher_budget_limit", "A budget's limit.", byLimit, nil)
+	idleDesc    = prometheus.NewDesc("usher_budget_reserved_idle", "The part of a budget's usage that requests hold and no pod has taken up.", byLimit, nil)
+	waitingDesc = prometheus.NewDesc("usher_budget_waiting", "What pods that wait behind a scheduling gate will ask of a budget.", byLimit, nil)
+	// lastSettled maps a name to a settled.
 	lastSettled sync.Map
 )
 
+// settled is a budget as it was last settled, and the view that it was settled from.
+type settled struct {
+	*v1alpha1.Budget
+	view budget.View
+}
+
 var registerMetrics = sync.OnceFunc(func() { metrics.Registry.MustRegister(collector{}) })
 
-func exportMetrics(b *v1alpha1.Budget) { lastSettled.Store(b.Name, b) }
-func forgetMetrics(name string)        { lastSettled.Delete(name) }
+func exportMetrics(b *v1alpha1.Budget, view budget.View) { lastSettled.Store(b.Name, settled{b, view}) }
+func forgetMetrics(name string)                          { lastSettled.Delete(name) }
 
 // collector reads at scrape time, so a limit that is removed leaves no series behind.
 type collector struct{}
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	out <- usedDesc
-	out <- limitDesc
+	for _, desc := range []*prometheus.Desc{usedDesc, limitDesc, idleDesc, waitingDesc} {
+		out <- desc
+	}
 }
 
 func (collector) Collect(out chan<- prometheus.Metric) {
 	for _, value := range lastSettled.Range {
-		b := value.(*v1alpha1.Budget)
-		for name, limit := range b.Spec.Limits {
-			used := b.Status.Used[name]
-			out <- prometheus.MustNewConstMetric(usedDesc, prometheus.GaugeValue, used.AsApproximateFloat64(), b.Name, string(name))
-			out <- prometheus.MustNewConstMetric(limitDesc, prometheus.GaugeValue, limit.AsApproximateFloat64(), b.Name, string(name))
+		b := value.(settled)
+		values := map[*prometheus.Desc]corev1.ResourceList{usedDesc: b.Status.Used, limitDesc: b.Spec.Limits}
+		b.view.With(func(u *budget.Usage) { values[idleDesc], values[waitingDesc] = u.Idle(b.Budget), u.Gated(b.Budget) })
+		for name := range b.Spec.Limits {
+			for desc, list := range values {
+				out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, new(list[name]).AsApproximateFloat64(), b.Name, string(name))
+			}
 		}
 	}
 }

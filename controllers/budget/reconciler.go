@@ -9,13 +9,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/budget/usagecache"
 )
 
 const (
@@ -29,40 +29,57 @@ type reconciler struct {
 	Options
 	// client has no cache: a busy ledger changes faster than a cache could follow.
 	client client.Client
-	view   *view
-	// expiries maps a budget's name to its *budget.Expiry, which only one worker uses at a time.
-	expiries sync.Map
+	// states maps a budget's name to its *state, which only one worker uses at a time.
+	states sync.Map
+}
+
+// state is what the controller remembers of one generation of a budget.
+type state struct {
+	of        metav1.ObjectMeta
+	firstSeen time.Time
+	expiry    budget.Expiry
+}
+
+func (r *reconciler) stateOf(b *v1alpha1.Budget) *state {
+	stored, _ := r.states.LoadOrStore(b.Name, &state{})
+	s := stored.(*state)
+	if s.firstSeen.IsZero() || s.of.UID != b.UID || s.of.Generation != b.Generation {
+		s.of, s.firstSeen = metav1.ObjectMeta{UID: b.UID, Generation: b.Generation}, r.Usage.Clock.Now()
+	}
+	return s
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	b := &v1alpha1.Budget{}
 	if err := r.client.Get(ctx, request.NamespacedName, b); err != nil {
 		if apierrors.IsNotFound(err) {
-			r.expiries.Delete(request.Name)
+			r.states.Delete(request.Name)
 			forgetMetrics(request.Name)
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	before, s := b.Status.DeepCopy(), r.stateOf(b)
 	newest, current, err := r.viewIsCurrent(ctx, b)
 	if err != nil {
 		return reconcile.Result{}, fmt.Errorf("counting what exists: %w", err)
 	} else if !current {
 		return reconcile.Result{RequeueAfter: batchPeriod}, nil
 	}
-	lost, err := r.lostWrites(ctx, b)
+	lost, err := r.lostWrites(ctx, b, s)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	final, err := r.setReady(ctx, b, s)
+	if err != nil {
+		return reconcile.Result{}, fmt.Errorf("counting what exists: %w", err)
+	}
 
-	before := b.Status.DeepCopy()
-	final := r.setReady(ctx, b)
 	var changed bool
-	r.view.with(func(u *budget.Usage) {
+	r.Usage.With(func(u *budget.Usage) {
 		u.Settle(b, lost)
 		budget.MarkCounted(b, newest)
-		summarize(b)
-		changed = !equality.Semantic.DeepEqual(before, &b.Status)
-		if changed {
+		setMatching(b, u)
+		if changed = !equality.Semantic.DeepEqual(before, &b.Status); changed {
 			u.Stamp(b)
 		}
 	})
@@ -73,7 +90,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	exportMetrics(b)
+	exportMetrics(b, r.Usage)
 
 	switch {
 	case !final && !r.SwitchedOff():
@@ -88,46 +105,61 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 // of the newest namespace that the count adds. Objects that were stored before the budget selected
 // their namespace have no pending charge, so the first count must not miss any of them.
 func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget) (newest v1alpha1.ResourceVersion, current bool, err error) {
-	r.view.start()
-	behind := !r.view.hasSynced()
-	var joined []string
-	r.view.with(func(u *budget.Usage) {
-		behind = behind || u.Behind(b)
-		joined, newest = u.Uncounted(b)
-	})
-	var listable, all []string
-	for _, kind := range budget.Kinds {
-		all = append(all, kind.Resource)
-		if !kind.Numerous {
-			listable = append(listable, kind.Resource)
+	r.Usage.Want()
+	if current, err = r.forgetUnserved(ctx, b); !current {
+		return "", false, err
+	}
+	isNew := b.Status.ObservedGeneration != b.Generation
+	if isNew {
+		if current, err = r.Usage.CatchUp(ctx, []budget.Kind{budget.NamespaceKind, budget.GPUClassKind, budget.DeviceClassKind}, nil); !current {
+			return "", false, err
 		}
 	}
-	switch {
-	case behind:
-	case b.Status.ObservedGeneration != b.Generation || len(joined) > 1:
-		// A cluster has too many pods to list again, and a request that they consume is listed.
-		current, err = r.view.waitToCatchUp(ctx, metav1.NamespaceAll, slices.Insert(listable, 0, budget.Namespaces)...)
-	case len(joined) == 1:
-		current, err = r.view.waitToCatchUp(ctx, joined[0], all...)
-	default:
-		current = true
+	var joined []string
+	r.Usage.With(func(u *budget.Usage) {
+		current = !u.Behind(b)
+		if joined, newest = u.Uncounted(b); isNew {
+			joined = u.Selected(b)
+		}
+	})
+	if !current || len(joined) == 0 {
+		return newest, current, nil
 	}
+	// Writes wait for this count, and a whole cluster's pods would take too long. Ready waits for those.
+	kinds := slices.DeleteFunc(slices.Clone(budget.Kinds), func(k budget.Kind) bool { return k.Resource == budget.Pods && len(joined) > usagecache.FewNamespaces })
+	current, err = r.Usage.CatchUp(ctx, kinds, joined)
 	return newest, current, err
 }
 
+// forgetUnserved stops a budget from waiting for versions of the kinds that the cluster has lost. It
+// reports whether the view has listed the rest, and is right about those.
+func (r *reconciler) forgetUnserved(ctx context.Context, b *v1alpha1.Budget) (listed bool, _ error) {
+	var lost []budget.Kind
+	r.Usage.With(func(u *budget.Usage) {
+		listed = u.HasListed()
+		for _, resource := range u.Unserved(b) {
+			delete(b.Status.CountedVersions, resource)
+			lost = append(lost, budget.KindOf(resource))
+		}
+	})
+	if !listed || len(lost) == 0 {
+		return listed, nil
+	}
+	return r.Usage.CatchUp(ctx, lost, []string{metav1.NamespaceAll})
+}
+
 // lostWrites finds the pending charges that are too old to land, and that the API server shows did not.
-func (r *reconciler) lostWrites(ctx context.Context, b *v1alpha1.Budget) (map[string]bool, error) {
-	expiry, _ := r.expiries.LoadOrStore(b.Name, &budget.Expiry{})
-	return expiry.(*budget.Expiry).Lost(b.Status.PendingCharges, r.view.clock.Now(), func(pending *v1alpha1.PendingCharge) (over bool, _ error) {
+func (r *reconciler) lostWrites(ctx context.Context, b *v1alpha1.Budget, s *state) (map[string]bool, error) {
+	return s.expiry.Lost(b.Status.PendingCharges, r.Usage.Clock.Now(), func(pending *v1alpha1.PendingCharge) (over bool, _ error) {
 		stored := &metav1.PartialObjectMetadata{}
-		stored.SetGroupVersionKind(watched[pending.Resource].GroupVersionKind)
+		stored.SetGroupVersionKind(budget.KindOf(pending.Resource).GroupVersionKind)
 		err := r.client.Get(ctx, client.ObjectKey{Namespace: pending.Namespace, Name: pending.Name}, stored)
-		if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		if budget.IsUnserved(err) {
 			return true, nil
 		} else if err != nil {
 			return false, fmt.Errorf("looking for %s %s/%s: %w", pending.Resource, pending.Namespace, pending.Name, err)
 		}
-		r.view.with(func(u *budget.Usage) { over = u.Over(pending, new(budget.NewHolder(pending.Resource, stored))) })
+		r.Usage.With(func(u *budget.Usage) { over = u.Over(pending, new(budget.NewHolder(pending.Resource, stored))) })
 		return over, nil
 	})
 }

@@ -1,17 +1,13 @@
 package budget
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -23,24 +19,26 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/budget/usagecache"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/commit"
-	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
-// batchPeriod is how long changes that free nothing are collected before they are settled together.
-// The pending charges cover them meanwhile, and fewer writes leave the webhooks fewer conflicts.
-const batchPeriod = 100 * time.Millisecond
+const (
+	// batchPeriod is how long changes that free nothing are collected before they are settled together.
+	// The pending charges cover them meanwhile, and fewer writes leave the webhooks fewer conflicts.
+	batchPeriod = 100 * time.Millisecond
+	// nodePeriod is the same for nodes, each of which may bear on every budget.
+	nodePeriod = time.Second
+)
 
 // Options configures the controller.
 type Options struct {
-	// Pods is subscribed to once a Budget exists.
-	Pods *trimcache.Cache[corev1.Pod]
-	// Clock times the pending charges. The default is the real one.
-	Clock clock.PassiveClock
-	// NewPodFactory sizes a request that was stored before Usher saw it.
-	NewPodFactory pod.NewFactory
+	// Usage is wanted once a Budget exists. Its clock times the pending charges.
+	Usage *usagecache.Cache
+	// Workloads tells when the owner of a request has finished.
+	Workloads func() *pod.Workloads
 	// Readiness says whether the webhooks that guard a budget are registered, with the reason and
 	// message for its Ready condition.
 	Readiness func(context.Context, *v1alpha1.Budget) (reason, message string)
@@ -54,30 +52,36 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Setup adds the controller to mgr. It watches nothing but Budgets until there is one.
 func Setup(mgr manager.Manager, o Options) error {
-	direct, err := client.NewWithWatch(mgr.GetConfig(), client.Options{
-		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(),
-	})
-	if err != nil {
-		return fmt.Errorf("creating a client: %w", err)
-	}
 	registerMetrics()
-	r := &reconciler{Options: o, client: direct, view: newView(direct, o.Pods, o.NewPodFactory, cmp.Or[clock.PassiveClock](o.Clock, clock.RealClock{}))}
+	r := &reconciler{Options: o, client: o.Usage.Client}
 	budgets := &selectors{byName: map[string]labels.Selector{}}
 
-	return errors.Join(mgr.Add(r.view), builder.ControllerManagedBy(mgr).Named("budget").
+	owners := &ownerChecker{Options: o, client: o.Usage.Client, isBudgeted: budgets.anyMatches}
+
+	return errors.Join(mgr.Add(owners), builder.ControllerManagedBy(mgr).Named("budget").
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 4,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 2*time.Second),
 		}).
 		Watches(&v1alpha1.Budget{}, budgets.handler()).
 		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
-			r.view.onChange(func(namespace labels.Set, after time.Duration) { budgets.enqueue(q, namespace, after) })
+			o.Usage.OnChange(func(change usagecache.Change) { budgets.enqueue(q, change.Namespace, delayOf(change)) })
 			return nil
 		})).
 		WatchesRawSource(source.Channel(o.SwitchingOff, handler.Funcs{
 			GenericFunc: func(_ context.Context, _ event.GenericEvent, q queue) { budgets.enqueue(q, nil, 0) },
 		})).
 		Complete(telemetry.Reconciler("budget", &v1alpha1.Budget{}, r)))
+}
+
+func delayOf(change usagecache.Change) time.Duration {
+	switch {
+	case change.Resource == budget.Nodes:
+		return nodePeriod
+	case change.Added:
+		return batchPeriod
+	}
+	return 0
 }
 
 // selectors finds the budgets of a namespace.
@@ -119,6 +123,17 @@ func (s *selectors) enqueue(q queue, namespace labels.Set, after time.Duration) 
 			q.AddAfter(requestFor(name), after)
 		}
 	}
+}
+
+func (s *selectors) anyMatches(namespace labels.Set) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, selector := range s.byName {
+		if selector.Matches(namespace) {
+			return true
+		}
+	}
+	return false
 }
 
 func requestFor(name string) reconcile.Request {

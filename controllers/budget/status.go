@@ -2,7 +2,6 @@ package budget
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,43 +11,49 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
-	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
-const maxSummary = 1024
-
 // setReady reports whether the condition is final for this generation.
-func (r *reconciler) setReady(ctx context.Context, b *v1alpha1.Budget) bool {
+func (r *reconciler) setReady(ctx context.Context, b *v1alpha1.Budget, s *state) (final bool, err error) {
 	ready := meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionReady)
 	if ready != nil && ready.ObservedGeneration == b.Generation && ready.Reason != v1alpha1.ReasonRegistering && !r.SwitchedOff() {
-		return true
+		return true, nil
 	}
-	var reason, message string
-	if errs := budget.Validate(b); len(errs) > 0 {
-		reason, message = v1alpha1.ReasonInvalid, fieldpath.Describe(errs)[0]
-	} else {
-		reason, message = r.Readiness(ctx, b)
-	}
+	reason, message, err := r.readiness(ctx, b, s)
 	conditionsOf(b).Set(v1alpha1.ConditionReady, condition.Status(reason == v1alpha1.ReasonEnforced), reason, message)
-	return reason != v1alpha1.ReasonRegistering
+	return reason != v1alpha1.ReasonRegistering, err
 }
 
-func summarize(b *v1alpha1.Budget) {
-	var all, over []string
-	for _, name := range budget.Limited(b) {
-		used, limit := b.Status.Used[name], b.Spec.Limits[name]
-		all = append(all, fmt.Sprintf("%s %s/%s", name, &used, &limit))
-		if used.Cmp(limit) > 0 {
-			over = append(over, fmt.Sprintf("%s of %s %s", &used, &limit, name))
-		}
+func (r *reconciler) readiness(ctx context.Context, b *v1alpha1.Budget, s *state) (reason, message string, _ error) {
+	if errs := budget.Validate(b); len(errs) > 0 {
+		return v1alpha1.ReasonInvalid, fieldpath.Describe(errs)[0], nil
 	}
-	b.Status.Summary = clip.To(maxSummary, strings.Join(all, ", "))
-	if len(over) == 0 {
-		conditionsOf(b).Set(v1alpha1.ConditionOverLimit, metav1.ConditionFalse, v1alpha1.ReasonWithinLimits, "usage is within every limit")
+	if r.Usage.Clock.Since(s.firstSeen) < budget.MaxStaleness {
+		return v1alpha1.ReasonRegistering, "waiting for every replica of the webhooks to have this generation", nil
+	}
+	if reason, message = r.Readiness(ctx, b); reason != v1alpha1.ReasonEnforced {
+		return reason, message, nil
+	}
+	// Until now, pods could be stored with no pending charge.
+	var namespaces []string
+	r.Usage.With(func(u *budget.Usage) { namespaces = u.Selected(b) })
+	if counted, err := r.Usage.CatchUp(ctx, budget.Kinds, namespaces); !counted {
+		return v1alpha1.ReasonRegistering, "waiting for what exists to be counted", err
+	}
+	return reason, message, nil
+}
+
+// setMatching leaves Ready alone: the namespace or the nodes may be yet to come, and are then covered.
+func setMatching(b *v1alpha1.Budget, u *budget.Usage) {
+	errs, reason := u.UnmatchedLimits(b, true), v1alpha1.ReasonUnknownResource
+	if err := u.UnmatchedSelector(b); err != nil {
+		errs, reason = append(errs, err), v1alpha1.ReasonNoNamespace
+	}
+	if len(errs) == 0 {
+		conditionsOf(b).Set(v1alpha1.ConditionMatching, metav1.ConditionTrue, v1alpha1.ReasonMatched, "it selects a namespace, and pods can ask for what it limits")
 		return
 	}
-	conditionsOf(b).Set(v1alpha1.ConditionOverLimit, metav1.ConditionTrue, v1alpha1.ReasonAboveLimit,
-		"usage is above the limit, with "+strings.Join(over, ", ")+"; nothing is evicted")
+	conditionsOf(b).Set(v1alpha1.ConditionMatching, metav1.ConditionFalse, reason, strings.Join(fieldpath.Describe(errs), "; "))
 }
 
 func conditionsOf(b *v1alpha1.Budget) condition.Setter {

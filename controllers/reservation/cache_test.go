@@ -22,7 +22,7 @@ spec:
   containers: [{name: main, env: [{name: A}], resources: {requests: {cpu: 2}}}]
 `
 	const kept = `
-metadata: {name: p, labels: {app: a}, annotations: {autoscaling.x-k8s.io/consume-provisioning-request: train, usher.dev/request-uid: ""}}
+metadata: {name: p, labels: {app: a}, annotations: {autoscaling.x-k8s.io/consume-provisioning-request: train}}
 spec:
   containers: [{resources: {requests: {cpu: 3}}}]
 `

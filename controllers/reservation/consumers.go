@@ -48,10 +48,7 @@ func trimConsumer(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{ObjectMeta: identity(pod)}
 	trimmed.CreationTimestamp, trimmed.DeletionTimestamp = pod.CreationTimestamp, pod.DeletionTimestamp
 	trimmed.Labels = pod.Labels
-	trimmed.Annotations = map[string]string{
-		budget.ConsumeAnnotations[0]:  requestOf(pod).Name,
-		v1alpha1.AnnotationRequestUID: pod.Annotations[v1alpha1.AnnotationRequestUID],
-	}
+	trimmed.Annotations = map[string]string{budget.ConsumeAnnotations[0]: requestOf(pod).Name}
 	trimmed.Spec = placement(pod)
 	trimmed.Spec.SchedulingGates = pod.Spec.SchedulingGates
 	trimmed.Status.NominatedNodeName = pod.Status.NominatedNodeName
@@ -85,15 +82,12 @@ func (r *reconciler) isStillGated(pod *corev1.Pod) bool {
 	return isGated(pod) && !r.inFlight.has(ungatingOf(pod))
 }
 
-// noReservationMessage says why pr, which may be nil, will never give pod a placeholder. It returns
-// "" if it still may.
-func noReservationMessage(pod *corev1.Pod, pr *provreqv1.ProvisioningRequest) string {
-	uid := pod.Annotations[v1alpha1.AnnotationRequestUID]
+// noReservationMessage says why pr, which may be nil, will never give a pod a placeholder. It
+// returns "" if it still may.
+func noReservationMessage(pr *provreqv1.ProvisioningRequest) string {
 	switch {
 	case pr == nil:
 		return "does not exist, or is not of class " + v1alpha1.ReserveClass
-	case uid != "" && uid != string(pr.UID):
-		return "is not the request that the pod was admitted under"
 	case phaseOf(pr) != phaseOver:
 		return ""
 	case meta.IsStatusConditionTrue(pr.Status.Conditions, provreqv1.Failed):
@@ -107,8 +101,8 @@ func noReservationMessage(pod *corev1.Pod, pr *provreqv1.ProvisioningRequest) st
 // ungateUnreserved ungates the pods whose request will give them no placeholder. It asks the
 // API server first, as a pod can reach its cache before its request does.
 func (r *reconciler) ungateUnreserved(ctx context.Context, key types.NamespacedName, cached *provreqv1.ProvisioningRequest, pods []*corev1.Pod) error {
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !r.isStillGated(pod) || noReservationMessage(pod, cached) == "" })
-	if len(pods) == 0 {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !r.isStillGated(pod) })
+	if len(pods) == 0 || noReservationMessage(cached) == "" {
 		return nil
 	}
 	var current *provreqv1.ProvisioningRequest
@@ -119,10 +113,11 @@ func (r *reconciler) ungateUnreserved(ctx context.Context, key types.NamespacedN
 			return err
 		}
 	}
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return noReservationMessage(pod, current) == "" })
-	return tryAllInParallel(pods, func(pod *corev1.Pod) error {
-		return r.ungateWithWarning(ctx, pod, reasonNoReservation, noReservationMessage(pod, current))
-	})
+	why := noReservationMessage(current)
+	if why == "" {
+		return nil
+	}
+	return tryAllInParallel(pods, func(pod *corev1.Pod) error { return r.ungateWithWarning(ctx, pod, reasonNoReservation, why) })
 }
 
 func (r *reconciler) ungateWithWarning(ctx context.Context, pod *corev1.Pod, reason, why string) error {

@@ -31,9 +31,6 @@ func TestNoPodStaysGated(t *testing.T) {
 	for name, request := range map[string]string{"absent": "absent", "foreign": "foreign", "unnamed": "", "malformed": "a/b"} {
 		f.awaitUngatedWithWarning(f.addPod(name, queued, consuming(request)), "NoReservation", "does not exist, or is not of class")
 	}
-	f.awaitUngatedWithWarning(f.addPod("predecessor", queued, consuming("expires"), func(pod *corev1.Pod) {
-		pod.Annotations[v1alpha1.AnnotationRequestUID] = "earlier"
-	}), "NoReservation", "is not the request")
 
 	f.Must(plane.Client.Delete(t.Context(), deleted))
 	f.awaitUngatedWithWarning(pods["deleted"], "NoReservation", "does not exist")

@@ -93,7 +93,7 @@ func TestHoldsTemplatesToTheRecordOfAdmission(t *testing.T) {
 	recorded := func(pr *request) {
 		sets, _, err := (&pod.Factory{Reader: plane.Client, Namespace: pr.Namespace}).SetsOf(t.Context(), pr)
 		f.Must(err)
-		pr.Annotations = map[string]string{v1alpha1.AnnotationDemand: budget.NewRecord(pr, sets).String()}
+		pr.Annotations = map[string]string{v1alpha1.AnnotationDemand: budget.NewRecord(sets).String()}
 	}
 	swapped := f.addRequest("swapped", "worker", 1, recorded)
 	f.Must(plane.Client.Delete(t.Context(), template))

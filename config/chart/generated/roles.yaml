@@ -21,6 +21,7 @@ rules:
   - ""
   resources:
   - namespaces
+  - nodes
   - pods
   - podtemplates
   verbs:
@@ -68,11 +69,58 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - autoscaling.x-k8s.io
+  resources:
+  - provisioningrequests/status
+  verbs:
+  - update
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - get
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - mpijobs
+  - pytorchjobs
+  verbs:
+  - get
+- apiGroups:
+  - kueue.x-k8s.io
+  resources:
+  - workloads
+  verbs:
+  - get
+- apiGroups:
   - node.k8s.io
   resources:
   - runtimeclasses
   verbs:
   - get
+- apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  verbs:
+  - get
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  - resourceclaims
+  - resourceclaimtemplates
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - scheduling.k8s.io
   resources:
@@ -85,6 +133,7 @@ rules:
   resources:
   - clustertrainingruntimes
   - trainingruntimes
+  - trainjobs
   verbs:
   - get
 - apiGroups:
@@ -337,6 +386,7 @@ rules:
   - configmaps
   - limitranges
   - namespaces
+  - podtemplates
   verbs:
   - get
   - list
@@ -344,7 +394,14 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - podtemplates
+  - nodes
+  - pods
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - replicationcontrollers
   - serviceaccounts
   verbs:
@@ -382,6 +439,7 @@ rules:
   verbs:
   - get
   - list
+  - watch
 - apiGroups:
   - leaderworkerset.x-k8s.io
   resources:
@@ -392,6 +450,16 @@ rules:
   - node.k8s.io
   resources:
   - runtimeclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  - resourceclaims
+  - resourceclaimtemplates
   verbs:
   - get
   - list
@@ -415,27 +483,7 @@ rules:
   - usher.dev
   resources:
   - budgets
-  - proxies
-  - proxyproviders
-  - works
-  verbs:
-  - list
-- apiGroups:
-  - usher.dev
-  resources:
-  - budgets/status
-  verbs:
-  - update
-- apiGroups:
-  - usher.dev
-  resources:
   - gpuclasses
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - usher.dev
-  resources:
   - memberclusters
   - policies
   - policyexceptions
@@ -447,9 +495,29 @@ rules:
 - apiGroups:
   - usher.dev
   resources:
+  - budgets/status
+  verbs:
+  - update
+- apiGroups:
+  - usher.dev
+  resources:
   - policies/status
   verbs:
   - patch
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxies
+  - works
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxyproviders
+  verbs:
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -38,7 +38,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Budget caps what the ProvisioningRequests, Proxies and Works of some namespaces may hold together.
+          Budget caps what the pods, ProvisioningRequests, Proxies and Works of some namespaces may hold together.
           No admission raises usage above a limit, however many come at once.
         properties:
           apiVersion:
@@ -70,8 +70,8 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: |-
                   limits cap resources by the names that pods request them by, such as cpu, memory or
-                  nvidia.com/gpu, and also pods and usher.dev/proxies. Others are not capped. Lowering a
-                  limit evicts nothing.
+                  nvidia.com/gpu, and also pods, usher.dev/proxies and gpuclass.usher.dev/<name>. Others are
+                  not capped. Lowering a limit evicts nothing.
                 maxProperties: 64
                 minProperties: 1
                 type: object
@@ -148,8 +148,9 @@ spec:
             properties:
               conditions:
                 description: |-
-                  conditions holds Ready, which is true once this generation is counted and enforced, and
-                  OverLimit, which is true while usage is above a limit.
+                  conditions holds Ready, which is true once this generation is counted and enforced,
+                  OverLimit, which is true while usage is above a limit, and Matching, which is false while
+                  the selector or a limit matches nothing.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -216,7 +217,7 @@ spec:
                   type: string
                 description: |-
                   countedVersions has, for each resource that is counted, the resourceVersion up to which
-                  used reflects it. A controller whose view is older leaves the budget alone.
+                  used reflects it. A process whose view is older does not count the budget.
                 maxProperties: 16
                 type: object
               observedGeneration:
@@ -237,18 +238,39 @@ spec:
                         It is absent for a create.
                       maxLength: 64
                       type: string
-                    covered:
-                      additionalProperties:
-                        anyOf:
-                        - type: integer
-                        - type: string
-                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        x-kubernetes-int-or-string: true
-                      description: |-
-                        covered is the part of resources that is counted already: for another object of the same
-                        name, or for the request that a pod consumes.
-                      maxProperties: 256
-                      type: object
+                    claims:
+                      description: claims are the ResourceClaims and ResourceClaimTemplates
+                        that the object names.
+                      items:
+                        description: PendingClaim is a ResourceClaim or a ResourceClaimTemplate
+                          that a pending charge was worked out from.
+                        properties:
+                          name:
+                            description: name is the object's name.
+                            maxLength: 253
+                            type: string
+                          resource:
+                            description: resource is resourceclaims or resourceclaimtemplates.
+                            maxLength: 63
+                            type: string
+                          resources:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: resources are the limited devices of a claim
+                              that pods can share. They are charged once.
+                            maxProperties: 64
+                            type: object
+                        required:
+                        - name
+                        - resource
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-type: atomic
                     id:
                       description: id tells the attempt from any other.
                       maxLength: 64
@@ -262,13 +284,9 @@ spec:
                       maxLength: 63
                       type: string
                     request:
-                      description: request is the name of the request that covers
-                        a pod.
+                      description: request is the name of the ProvisioningRequest
+                        that a pod consumes.
                       maxLength: 253
-                      type: string
-                    requestUID:
-                      description: requestUID is the UID of that request.
-                      maxLength: 64
                       type: string
                     resource:
                       description: resource is the object's resource, such as provisioningrequests.

@@ -137,7 +137,7 @@ func (in *Input) demandVariable(ctx context.Context) (ref.Val, error) {
 		}
 		podSets := make([]any, len(d.PodSets))
 		for i, set := range d.PodSets {
-			podSet := map[string]any{"podTemplateName": set.TemplateName, "count": set.Count, "resources": quantities(set.Resources(), d.Overhead)}
+			podSet := map[string]any{"podTemplateName": set.TemplateName, "count": set.Count, "resources": quantities(set.Resources(), &d)}
 			podSets[i] = podSet
 			if set.Template == nil {
 				gone := fmt.Errorf("PodTemplate %q no longer exists", set.TemplateName)
@@ -146,20 +146,23 @@ func (in *Input) demandVariable(ctx context.Context) (ref.Val, error) {
 				return nil, fmt.Errorf("converting template %s: %w", set.TemplateName, err)
 			}
 		}
-		return toCEL(map[string]any{"resources": quantities(d.Resources, d.Overhead), "podSets": podSets}), nil
+		return toCEL(map[string]any{"resources": quantities(d.Resources, &d), "podSets": podSets}), nil
 	})
 }
 
-// quantities leaves a rule undecided if it reads what an unknown overhead adds to. In a cluster the
-// quantities stand as they are: no later review would catch what a skipped rule let through.
-func quantities(resources corev1.ResourceList, overhead *pod.Gap) map[string]any {
+// quantities leaves a rule undecided if it reads what an unknown overhead or claim may add to. In a
+// cluster the quantities stand as they are: no later review would catch what a skipped rule let through.
+func quantities(resources corev1.ResourceList, d *pod.Demand) any {
+	if d.Claims != nil && view.IsUnknown(d.Claims) {
+		return d.Claims
+	}
 	result := make(map[string]any, len(resources))
 	for name, quantity := range resources {
 		result[string(name)] = &quantity
 	}
-	if overhead != nil && view.IsUnknown(overhead) {
+	if d.Overhead != nil && view.IsUnknown(d.Overhead) {
 		for _, name := range pod.OverheadResources {
-			result[string(name)] = overhead
+			result[string(name)] = d.Overhead
 		}
 	}
 	return result

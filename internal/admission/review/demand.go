@@ -40,46 +40,102 @@ func (r *Review) demand(ctx context.Context, request *policy.Request) (pod.Deman
 func (r *Review) podDemand(ctx context.Context, request *policy.Request, object map[string]any) (pod.Demand, error) {
 	if request.Kind.Group == "" && request.Kind.Kind == "Pod" {
 		p, err := pod.Decode(ctx, object, request.Gaps)
+		if err == nil {
+			err = r.Pods.ReadClaims(ctx, p)
+		}
 		if err != nil {
 			return pod.Demand{}, err
 		}
 		return r.DemandOf(pod.Set{TemplateName: request.Name, Count: 1, Pod: p, Template: p.Template()}), nil
 	}
-	if request.SubResource == kinds.ScaleSubresource && r.Workloads.Has(request.GetResource().GroupResource()) {
-		// A Scale asks for what its workload would, at that count.
-		scaled := *request
-		if err := r.fillInWorkload(ctx, &scaled); err != nil {
-			return pod.Demand{}, fmt.Errorf("reading the workload that is being scaled: %w", err)
-		}
-		request, object = &scaled, scaled.Object
+	if scaled, err := r.withWorkload(ctx, request); err != nil {
+		return pod.Demand{}, err
+	} else if scaled != request {
+		request, object = scaled, scaled.Object
 	}
 	kind, err := r.sizedKind(ctx, request)
 	if kind == nil {
 		return pod.Demand{}, err
 	}
-	templates, err := r.countedTemplates(ctx, kind, request.Namespace, object)
+	sets, err := r.podSets(ctx, kind, request, object)
 	if err != nil {
 		return pod.Demand{}, err
-	}
-	var sets []pod.Set
-	for _, t := range templates {
-		set, err := r.Pods.SetOf(ctx, pod.Source{Kind: kind, Workload: object, Template: t})
-		if err != nil {
-			return pod.Demand{}, err
-		}
-		set.TemplateName = cmp.Or(t.Name, request.Name)
-		sets = append(sets, set)
 	}
 	return r.DemandOf(sets...), nil
 }
 
-// DemandOf adds sets up, and warns if the cluster lacks a RuntimeClass whose overhead belongs in the sum.
+// withWorkload returns a request as it is, unless it is a write to /scale. That asks for what its
+// workload would, at that count.
+func (r *Review) withWorkload(ctx context.Context, request *policy.Request) (*policy.Request, error) {
+	if request.SubResource != kinds.ScaleSubresource || !r.Workloads.Has(request.GetResource().GroupResource()) {
+		return request, nil
+	}
+	scaled := *request
+	if err := r.fillInWorkload(ctx, &scaled); err != nil {
+		return nil, fmt.Errorf("reading the workload that is being scaled: %w", err)
+	}
+	return &scaled, nil
+}
+
+func (r *Review) podSets(ctx context.Context, kind *pod.WorkloadKind, request *policy.Request, object map[string]any) (sets []pod.Set, _ error) {
+	templates, err := r.countedTemplates(ctx, kind, request.Namespace, object)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range templates {
+		set, err := r.Pods.SetOf(ctx, pod.Source{Kind: kind, Workload: object, Template: t})
+		if err != nil {
+			return nil, err
+		}
+		set.TemplateName = cmp.Or(t.Name, request.Name)
+		sets = append(sets, set)
+	}
+	return sets, nil
+}
+
+// SizedWorkload is a workload with the pods that it will run, and those of the version that it replaces.
+type SizedWorkload struct {
+	Kind          *pod.WorkloadKind
+	Object        map[string]any
+	Sets, OldSets []pod.Set
+}
+
+// SizeWorkload is for a write of a workload, or of its /scale. One that has finished has no pods.
+func (r *Review) SizeWorkload(ctx context.Context) (*SizedWorkload, error) {
+	request, err := r.withWorkload(ctx, &r.Request)
+	if err != nil {
+		return nil, err
+	}
+	w := &SizedWorkload{Kind: r.Workloads.For(request.GetResource().GroupResource(), request.Kind.Kind), Object: request.Object}
+	if w.Kind == nil {
+		return nil, fmt.Errorf("a %s is no workload", request.Kind.Kind)
+	}
+	if request.OldObject != nil {
+		if finished, _ := w.Kind.Finished(ctx, request.OldObject); finished {
+			return w, nil
+		}
+		// An old version that cannot be sized excuses nothing in the new one.
+		w.OldSets, _ = r.podSets(ctx, w.Kind, request, request.OldObject)
+	}
+	w.Sets, err = r.podSets(ctx, w.Kind, request, request.Object)
+	return w, err
+}
+
+// DemandOf adds sets up, and warns of what is missing from the sum.
 func (r *Review) DemandOf(sets ...pod.Set) pod.Demand {
 	demand := pod.DemandOf(sets...)
-	if demand.Overhead != nil && !view.IsUnknown(demand.Overhead) {
-		r.Warn("the demand has no pod overhead: %v", demand.Overhead.Err)
-	}
+	r.WarnOfGaps(demand)
 	return demand
+}
+
+// WarnOfGaps warns if the cluster lacks a RuntimeClass or a claim that belongs in a demand.
+func (r *Review) WarnOfGaps(demand pod.Demand) {
+	if gap := demand.Overhead; gap != nil && !view.IsUnknown(gap) {
+		r.Warn("the demand has no pod overhead: %v", gap.Err)
+	}
+	if gap := demand.Claims; gap != nil && !view.IsUnknown(gap) {
+		r.Warn("the demand may lack some devices: %v", gap.Err)
+	}
 }
 
 // sizedKind returns the workload kind of a request's object, and nil for one that makes no pods. It

@@ -41,7 +41,8 @@ var exemptGroups = []string{"admissionregistration.k8s.io", "authentication.k8s.
 // exemptSubresources are group/subresource pairs: Usher's own records, and a namespace's finalizers.
 var exemptSubresources = []string{v1alpha1.GroupName + "/status", "/finalize"}
 
-func (e Exemptions) namespaces() []string {
+// AllNamespaces lists the exempt namespaces in order, with kube-system.
+func (e Exemptions) AllNamespaces() []string {
 	return slices.Compact(slices.Sorted(slices.Values(append([]string{metav1.NamespaceSystem}, e.Namespaces...))))
 }
 
@@ -77,7 +78,7 @@ func (e Exemptions) Condition() string {
  || request.?resource.group.orValue('') + '/' + request.?subResource.orValue('') in %s
  || request.?namespace.orValue('') in %s && request.?resource.group.orValue('') in %s)`,
 		CELList(exemptGroups), CELList(exemptResources), CELList(exemptSubresources),
-		CELList(e.namespaces()), CELList(kinds.BuiltInGroups))
+		CELList(e.AllNamespaces()), CELList(kinds.BuiltInGroups))
 }
 
 // CELList writes values as a CEL list of strings.

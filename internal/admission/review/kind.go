@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
@@ -54,8 +55,11 @@ type Match struct {
 	Subresource string
 	// Operations defaults to creates and updates.
 	Operations []admissionregistrationv1.OperationType
-	// PerBudget means that the requests matter only in the namespaces that a Budget selects.
-	PerBudget bool
+	// Version is set where the functions can read only one.
+	Version string
+	// PerBudget, if set, means that the requests matter only in the namespaces that a Budget selects. It
+	// gives a further condition for those of one Budget, or "".
+	PerBudget func(*v1alpha1.Budget) string
 	// Optional means that they are admitted while Usher is down.
 	Optional bool
 
@@ -64,6 +68,9 @@ type Match struct {
 	Objects    *metav1.LabelSelector
 	Conditions []string
 }
+
+// Never is the condition of PerBudget for a Budget to which the requests do not matter.
+const Never = "false"
 
 var writes = []admissionregistrationv1.OperationType{admissionregistrationv1.Create, admissionregistrationv1.Update}
 
@@ -102,7 +109,7 @@ func (r *Review) matchingKinds(matches func(*Kind) iter.Seq[Match]) (found []*Ki
 	for i := range r.kinds {
 		for m := range matches(&r.kinds[i]) {
 			if (slices.Contains(m.Resources, resource) || m.Workloads && r.Workloads.Has(resource)) && m.Subresource == r.SubResource &&
-				slices.Contains(m.Operations, admissionregistrationv1.OperationType(r.Operation)) && (!m.PerBudget || r.Ledger != nil) {
+				slices.Contains(m.Operations, admissionregistrationv1.OperationType(r.Operation)) && (m.PerBudget == nil || r.Ledger != nil) {
 				found = append(found, &r.kinds[i])
 				break
 			}

@@ -2,18 +2,52 @@ package rules
 
 import (
 	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 var budgets = review.Kind{
 	Resource: kinds.Budgets,
 	Type:     v1alpha1.GroupVersion.WithKind("Budget"),
-	Validate: onNewSpec(func(_ context.Context, r *review.Review, b *v1alpha1.Budget) error {
-		enforce(r, b, budget.Validate)
+	Reads:    []schema.GroupResource{kinds.Namespaces, budget.NodeKind.GroupResource()},
+	Validate: onNewSpec(func(ctx context.Context, r *review.Review, b *v1alpha1.Budget) error {
+		if enforce(r, b, budget.Validate); !r.Denied() {
+			warnOfUnmatched(ctx, r, b)
+		}
 		return nil
 	}),
+}
+
+// warnOfUnmatched does not refuse, because a namespace, a class or a node may come after its Budget.
+// It is silent about what it cannot read in a moment, which the Budget's status will tell.
+func warnOfUnmatched(ctx context.Context, r *review.Review, b *v1alpha1.Budget) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	usage := budget.NewUsage()
+	read := func(kind budget.Kind) bool { return usage.Read(ctx, r.View, kind, "") == nil }
+
+	errs := usage.UnmatchedLimits(b, true)
+	if len(errs) > 0 {
+		read(budget.GPUClassKind)
+		read(budget.DeviceClassKind)
+		knowsNodes := len(usage.UnmatchedLimits(b, true)) > 0 && read(budget.NodeKind)
+		errs = usage.UnmatchedLimits(b, knowsNodes)
+	}
+	if usage.UnmatchedSelector(b) != nil && read(budget.NamespaceKind) {
+		if err := usage.UnmatchedSelector(b); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	if ctx.Err() == nil {
+		for _, warning := range fieldpath.Describe(errs) {
+			r.Warn("%s", warning)
+		}
+	}
 }

@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
@@ -18,66 +20,97 @@ import (
 // demandField is where Usher records what an object was charged.
 var demandField = annotationsField.Child(v1alpha1.AnnotationDemand)
 
+func everyBudget(*v1alpha1.Budget) string { return "" }
+
 // chargedByGrowth governs a charged kind that needs no more than this: a write must have room for
 // what it adds to the object's charge.
-func chargedByGrowth(kind budget.Kind) review.Kind {
-	chargeOf := func(ctx context.Context, content map[string]any) (corev1.ResourceList, error) {
-		object := kind.New()
-		if err := decodeInto(object, content); err != nil || content == nil {
-			return nil, err
-		}
-		holder, err := kind.HolderOf(ctx, object)
-		return holder.Resources, err
-	}
+func chargedByGrowth(kind budget.Kind, match review.Match) review.Kind {
 	return review.Kind{
-		Resource: kind.GroupResource(), Validating: []review.Match{{PerBudget: true}},
+		Resource: kind.GroupResource(), Validating: []review.Match{match},
 		Charge: func(ctx context.Context, r *review.Review) error {
-			before, beforeErr := chargeOf(ctx, r.OldObject)
-			after, err := chargeOf(ctx, r.Object)
-			err = cmp.Or(err, beforeErr)
-			if err == nil && !pod.Covers(before, after) {
-				_, err = askLedger(ctx, r, newWrite(r, budget.Growth(before, after)), specField)
+			// Another version comes only because a policy asked for it, beside the call in this one.
+			if match.Version != "" && r.Kind.Version != match.Version {
+				return nil
+			}
+			write, adds, err := growthOf(ctx, r, kind)
+			if adds {
+				_, err = askLedger(ctx, r, write, specField)
 			}
 			return err
 		},
 	}
 }
 
+// growthOf describes the write of an object of a charged kind, and reports whether it may add anything.
+func growthOf(ctx context.Context, r *review.Review, kind budget.Kind) (_ budget.Write, adds bool, _ error) {
+	chargeOf := func(content map[string]any) (budget.Charge, error) {
+		object := kind.New()
+		if err := decodeInto(object, content); err != nil || content == nil {
+			return budget.Charge{}, err
+		}
+		holder, err := kind.HolderOf(ctx, object)
+		return holder.Charge, err
+	}
+	before, beforeErr := chargeOf(r.OldObject)
+	after, err := chargeOf(r.Object)
+	write := newWrite(r, after)
+	write.Before = before
+	err = cmp.Or(err, beforeErr)
+	return write, err == nil && after.Resources != nil && !after.Gated && !equality.Semantic.DeepEqual(before, after), err
+}
+
 // newWrite describes the request to the ledger. One that will not be stored is only judged.
-func newWrite(r *review.Review, resources corev1.ResourceList) budget.Write {
+func newWrite(r *review.Review, charge budget.Charge) budget.Write {
 	object, old := unstructured.Unstructured{Object: r.Object}, unstructured.Unstructured{Object: r.OldObject}
 	return budget.Write{
-		Commit: r.Allowed() && !r.IsDryRun(),
-		PendingCharge: v1alpha1.PendingCharge{
-			ID: string(r.UID), Resource: r.Resource.Resource, Namespace: r.Namespace, Name: object.GetName(),
-			UID: object.GetUID(), After: v1alpha1.ResourceVersion(old.GetResourceVersion()), Resources: resources,
-		},
+		ID: string(r.UID), Key: budget.Key{Resource: r.Resource.Resource, Namespace: r.Namespace, Name: object.GetName()},
+		UID: object.GetUID(), After: v1alpha1.ResourceVersion(old.GetResourceVersion()), Charge: charge, Commit: r.Allowed() && !r.IsDryRun(),
 	}
 }
 
-// askLedger adds the budgets' objections to the verdict, and returns those that select the namespace.
+// askLedger adds the budgets' objections to the verdict, and returns those that the write concerns.
 func askLedger(ctx context.Context, r *review.Review, write budget.Write, at fieldpath.Path) ([]*v1alpha1.Budget, error) {
 	outcome, err := r.Ledger.Admit(ctx, write)
-	for _, objection := range outcome.Objections {
-		violateBudget(r, []*v1alpha1.Budget{objection.Budget}, at, objection.Message)
-	}
+	recordObjections(r, outcome, at)
 	return outcome.Budgets, err
 }
 
-// selectingBudgets returns the budgets of the request's namespace.
-func selectingBudgets(ctx context.Context, r *review.Review) ([]*v1alpha1.Budget, error) {
-	outcome, err := r.Ledger.Admit(ctx, budget.Write{PendingCharge: v1alpha1.PendingCharge{Namespace: r.Namespace}})
-	return outcome.Budgets, err
+func recordObjections(r *review.Review, outcome budget.Outcome, at fieldpath.Path) {
+	for _, o := range outcome.Objections {
+		violation := review.Violation{Budget: o.Budget.Name, Action: review.Warn, FieldPath: cmp.Or(o.Field, at.String()), Message: o.Message}
+		if o.Refuses() {
+			violation.Action = review.Deny
+		}
+		r.Violate(violation)
+	}
 }
 
 // violateBudget adds a violation in the name of the strictest of budgets, if there are any.
 func violateBudget(r *review.Review, budgets []*v1alpha1.Budget, at fieldpath.Path, message string) {
-	if len(budgets) == 0 {
-		return
+	if len(budgets) > 0 {
+		strictest := budgets[max(0, slices.IndexFunc(budgets, budget.Denies))]
+		recordObjections(r, budget.Outcome{Objections: []budget.Objection{{Budget: strictest, Message: message}}}, at)
 	}
-	violation := review.Violation{Budget: budgets[0].Name, Action: review.Warn, FieldPath: at.String(), Message: message}
-	if i := slices.IndexFunc(budgets, budget.Denies); i >= 0 {
-		violation.Budget, violation.Action = budgets[i].Name, review.Deny
+}
+
+// reportGaps says what a charge lacks that one of budgets limits. Either gap may be nil. Offline that
+// leaves the charge undecided. In a cluster the pod is refused, or what is missing is judged when it comes.
+func reportGaps(r *review.Review, budgets []*v1alpha1.Budget, overhead, claims *pod.Gap) error {
+	if !slices.ContainsFunc(budgets, limitsOverhead) {
+		overhead = nil
 	}
-	r.Violate(violation)
+	if !slices.ContainsFunc(budgets, budget.LimitsDevices) {
+		claims = nil
+	}
+	for _, gap := range []*pod.Gap{overhead, claims} {
+		if gap != nil && view.IsUnknown(gap) {
+			return gap
+		}
+	}
+	r.WarnOfGaps(pod.Demand{Overhead: overhead, Claims: claims})
+	return nil
+}
+
+func limitsOverhead(b *v1alpha1.Budget) bool {
+	return slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool { return slices.Contains(pod.OverheadResources, name) })
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -82,9 +84,12 @@ type admission struct {
 	// objection is what each budget says to a charge.
 	objection string
 	ledgerErr error
+	lostName  string
 
 	// object is created, or replaces old. If it is empty, old is deleted.
 	object, old string
+	// resource is needed only where the object is of another kind.
+	resource    string
 	subresource string
 	dryRun      bool
 	// unmutated skips mutation, as if a later webhook had produced the object.
@@ -109,6 +114,9 @@ func (c admission) run(t *testing.T) {
 	reviewer, ledger := c.start(t)
 	request := fixture.Request(t, c.object, c.old)
 	request.SubResource, request.DryRun = c.subresource, &c.dryRun
+	if c.resource != "" {
+		request.Resource = metav1.GroupVersionResource(schema.ParseGroupResource(c.resource).WithVersion("v1"))
+	}
 	submitted := request
 
 	var got []string
@@ -139,7 +147,7 @@ func (c admission) start(t *testing.T) (*review.Reviewer, *fixture.Ledger) {
 	if c.cached != nil {
 		cluster.Cache = fixture.Store(t, c.cached...)
 	}
-	ledger := &fixture.Ledger{Objection: c.objection, Err: c.ledgerErr}
+	ledger := &fixture.Ledger{Objection: c.objection, Err: c.ledgerErr, LostName: c.lostName}
 	for _, document := range c.budgets {
 		ledger.Budgets = append(ledger.Budgets, fixture.Typed[v1alpha1.Budget](t, document))
 	}

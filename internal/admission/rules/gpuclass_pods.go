@@ -182,7 +182,15 @@ func (m *classMember) check(ctx context.Context, r *review.Review, p *pod.Pod) (
 			verdict.Deny(spec.Child("nodeSelector").Child(key), "is %q, but GPUClass %s is on the nodes with %q; leave it out", got, class.Name, want)
 		}
 	}
-	if asked := pod.Requests(&p.Typed.Spec)[class.Spec.ResourceName]; class.Spec.MaxCount > 0 && asked.CmpInt64(int64(class.Spec.MaxCount)) > 0 {
+	if class.Spec.MaxCount == 0 {
+		return class, verdict, nil
+	}
+	if err := r.Pods.ReadClaims(ctx, p); err != nil {
+		return nil, verdict, err
+	} else if gap := p.Claims.Gap; gap != nil && view.IsUnknown(gap) {
+		return nil, verdict, gap
+	}
+	if asked := (pod.Set{Count: 1, Pod: p}).Resources()[class.Spec.ResourceName]; asked.CmpInt64(int64(class.Spec.MaxCount)) > 0 {
 		verdict.Deny(spec.Child("containers"), "asks for %s %s; a pod of GPUClass %s may ask for %d", &asked, class.Spec.ResourceName, class.Name, class.Spec.MaxCount)
 	}
 	return class, verdict, nil

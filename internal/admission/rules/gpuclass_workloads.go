@@ -22,11 +22,9 @@ import (
 // gpuClassWorkloads holds the pods that a workload's templates become to their classes. Those pods are
 // judged again when they are created, so a workload is admitted while Usher is down.
 var gpuClassWorkloads = review.Kind{
-	Validating: []review.Match{{Workloads: true, Optional: true, Conditions: []string{
-		"!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))",
-	}}},
-	Reads:    []schema.GroupResource{kinds.GPUClasses},
-	Validate: checkWorkloadClasses,
+	Validating: []review.Match{{Workloads: true, Optional: true, Conditions: []string{"!" + isControlled}}},
+	Reads:      []schema.GroupResource{kinds.GPUClasses},
+	Validate:   checkWorkloadClasses,
 }
 
 func checkWorkloadClasses(ctx context.Context, r *review.Review) error {

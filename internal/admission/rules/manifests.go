@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -215,7 +216,7 @@ type memberView struct {
 // Get takes a ServiceAccount or a RuntimeClass that is not among the manifests to add nothing to a pod.
 func (m memberView) Get(ctx context.Context, key client.ObjectKey, into client.Object, opts ...client.GetOption) error {
 	switch into.(type) {
-	case *corev1.PodTemplate:
+	case *corev1.PodTemplate, *resourcev1.ResourceClaim, *resourcev1.ResourceClaimTemplate, *resourcev1.DeviceClass:
 		return m.references.Get(ctx, key, into)
 	case *corev1.ServiceAccount, *nodev1.RuntimeClass:
 		into.SetName(key.Name)

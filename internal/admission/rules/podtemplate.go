@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -22,7 +21,7 @@ var templateSpecField = fieldpath.MustParse("template.spec")
 // podTemplates keeps a tenant from growing a template after a request has been charged for it.
 var podTemplates = review.Kind{
 	Resource:   kinds.PodTemplates,
-	Validating: []review.Match{{PerBudget: true, Conditions: []string{"object.?template.spec != oldObject.?template.spec"}}},
+	Validating: []review.Match{{PerBudget: everyBudget, Conditions: []string{"object.?template.spec != oldObject.?template.spec"}}},
 	Charge:     freezeTemplate,
 }
 
@@ -36,7 +35,7 @@ func freezeTemplate(ctx context.Context, r *review.Review) error {
 	if err != nil {
 		return err
 	}
-	write, digest := newWrite(r, nil), budget.TemplateDigest(&template.Template)
+	write, digest := newWrite(r, budget.Charge{}), budget.TemplateDigest(&template.Template)
 	write.Templates = map[string]v1alpha1.Digest{template.Name: digest}
 	// Offline it may be unknown whether a budget applies, which matters only if there is a conflict.
 	budgets, unknown := askLedger(ctx, r, write, templateSpecField)
@@ -46,7 +45,7 @@ func freezeTemplate(ctx context.Context, r *review.Review) error {
 
 	var stored provreqv1.ProvisioningRequestList
 	err = r.View.List(ctx, &stored, client.InNamespace(r.Namespace))
-	if meta.IsNoMatchError(err) {
+	if budget.IsUnserved(err) {
 		return nil
 	}
 	for i := range stored.Items {
@@ -58,7 +57,7 @@ func freezeTemplate(ctx context.Context, r *review.Review) error {
 		}
 	}
 	if write.Commit && (err != nil || !r.Allowed()) {
-		r.Ledger.Release(ctx, write)
+		r.Ledger.Release(ctx, write, budgets)
 	}
 	return err
 }

@@ -4,7 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/test/fixture"
 )
@@ -57,6 +59,10 @@ func TestTemplatesAreFrozen(t *testing.T) {
 		"nor without a budget":   {budgets: noBudget, stored: list(recorded), old: old, object: larger, charges: committed},
 		"nor where it is exempt": {exempt: list("team"), budgets: oneBudget, stored: list(recorded), old: old, object: larger},
 		"nor without the CRD":    {budgets: oneBudget, failing: notInstalled, old: old, object: larger, charges: committed},
+
+		"nor once it is deleted": {
+			budgets: oneBudget, failing: map[string]error{"ProvisioningRequest": apierrors.NewNotFound(schema.GroupResource{}, "")}, old: old, object: larger, charges: committed,
+		},
 
 		"requests that cannot be read": {
 			budgets: oneBudget, failing: away("ProvisioningRequest"), old: old, object: larger,

@@ -3,17 +3,13 @@ package rules
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
-	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
@@ -83,7 +79,7 @@ func requestDemand(ctx context.Context, r *review.Review, object map[string]any)
 	case err != nil:
 		return pod.Demand{}, err
 	case stored && record != nil:
-		return pod.Demand{Resources: record.Resources, PodSets: sets}, nil
+		return pod.Demand{Resources: pod.WithClaims(record.Resources, sets...), PodSets: sets}, nil
 	case len(missing) == 0:
 		return r.DemandOf(sets...), nil
 	case stored:
@@ -121,7 +117,7 @@ func newRecord(ctx context.Context, pods *pod.Factory, object map[string]any) (*
 	if err != nil || len(missing) > 0 {
 		return nil, nil, err
 	}
-	return budget.NewRecord(request, sets), sets, nil
+	return budget.NewRecord(sets), sets, nil
 }
 
 // recordDemand gives a new request its record, and keeps an update from leaving it out.
@@ -168,14 +164,14 @@ func chargeRequest(ctx context.Context, r *review.Review) error {
 
 // chargeRecord asks the ledger for a new request's demand.
 func chargeRecord(ctx context.Context, r *review.Review, record *budget.Record, sets []pod.Set) error {
-	write := newWrite(r, record.Resources)
-	write.Templates, write.Uncountable = record.Templates, record.Claims
+	write := newWrite(r, record.Charge())
+	write.Templates = record.Templates
+	for _, set := range sets {
+		write.Unbounded = append(write.Unbounded, set.Pod.Claims.Unbounded...)
+	}
 	budgets, err := askLedger(ctx, r, write, podSetsField)
-	if gap := pod.DemandOf(sets...).Overhead; gap != nil && err == nil && slices.ContainsFunc(budgets, limitsOverhead) {
-		if view.IsUnknown(gap) {
-			return gap
-		}
-		r.Warn("the demand has no pod overhead: %v", gap.Err)
+	if demand := pod.DemandOf(sets...); err == nil {
+		err = reportGaps(r, budgets, demand.Overhead, demand.Claims)
 	}
 	if err != nil || len(budgets) == 0 || !write.Commit || !r.Allowed() {
 		return err
@@ -186,11 +182,7 @@ func chargeRecord(ctx context.Context, r *review.Review, record *budget.Record, 
 		violateBudget(r, budgets, podSetsField, "a template changed while the request was being admitted; try again")
 	}
 	if err != nil || !r.Allowed() {
-		r.Ledger.Release(ctx, write)
+		r.Ledger.Release(ctx, write, budgets)
 	}
 	return err
-}
-
-func limitsOverhead(b *v1alpha1.Budget) bool {
-	return slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool { return slices.Contains(pod.OverheadResources, name) })
 }

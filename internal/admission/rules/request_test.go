@@ -201,7 +201,6 @@ func TestRequestCharge(t *testing.T) {
 	const (
 		charge  = " write provisioningrequests team/r; resources nvidia.com/gpu=8 pods=2; templates t=" + digestOf4
 		changed = " spec.podSets: a template changed while the request was being admitted; try again"
-		claims  = "c80fb23231de8c0e7874effb43d29f9b"
 	)
 	committed, asked, released := list("commit"+charge), list("ask"+charge), list("commit"+charge, "release write")
 	larger := list(template("", gpus(8)))
@@ -232,11 +231,6 @@ func TestRequestCharge(t *testing.T) {
 		"a ledger that fails": {
 			stored: fourGPUs, budgets: oneBudget, ledgerErr: fixture.ErrAway, object: recorded,
 			want: list("undecided budgets: the API server is away"), charges: committed,
-		},
-		"DRA claims cannot be counted": {
-			stored: list(template("", gpus(4), "resourceClaims: [{name: c}]")), budgets: oneBudget, object: request("", otherClass),
-			mutated: request(annotations(`usher.dev/demand: '{"resources":{"nvidia.com/gpu":"8","pods":"2"},"templates":{"t":"`+claims+`"},"claims":true}'`), otherClass),
-			charges: list("commit write provisioningrequests team/r; resources nvidia.com/gpu=8 pods=2; templates t=" + claims + "; uncountable"),
 		},
 		"a template that changes meanwhile releases the charge": {
 			stored: fourGPUs, meanwhile: larger, budgets: list(warningBudget, denyingBudget), object: recorded,

@@ -8,6 +8,10 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/review"
@@ -76,6 +80,21 @@ func gatePod(ctx context.Context, r *review.Review, object map[string]any) (map[
 	}
 	gates, _ := gatesField.Get(object).([]any)
 	return gatesField.Set(object, append(slices.Clip(gates), map[string]any{"name": v1alpha1.GateReservation}))
+}
+
+// consumedRequest returns the request that a pod names, or nil if there is none.
+func consumedRequest(ctx context.Context, r *review.Review, name string) (*provreqv1.ProvisioningRequest, error) {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil, nil
+	}
+	request := &provreqv1.ProvisioningRequest{}
+	err := r.View.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: name}, request)
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return request, nil
 }
 
 // hasPlaceholder warns when a pod will not get the capacity that its author expects.

@@ -30,9 +30,9 @@ func TestTheGate(t *testing.T) {
 			stored: reserved, object: pod(named, gpus(4), "schedulingGates: [{name: own}]"),
 			mutated: pod(named, gpus(4), "schedulingGates: [{name: own}, {name: usher.dev/reservation}]"),
 		},
-		"along with the tie": {
+		"and is charged behind it": {
 			budgets: oneBudget, stored: list(request("uid: u", reserveClass), template("", cpus(2))), object: pod(named, cpus(2)),
-			mutated: pod(annotations(consumes, "usher.dev/request-uid: u"), cpus(2), gated), charges: list("commit" + coveredCharge),
+			mutated: pod(annotations(consumes), cpus(2), gated), charges: list("commit" + twoCPUs + "; request r"),
 		},
 
 		"not a pod that names nothing":       {stored: reserved, object: pod("", gpus(4))},

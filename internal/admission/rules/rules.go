@@ -41,7 +41,9 @@ func List(o Options) (list []review.Kind) {
 		{o.GPUClasses, gpuClassPods},
 		{o.GPUClasses, gpuClassWorkloads},
 		{always, podTemplates},
-		{always, consumers},
+		{always, pods},
+		{always, claims},
+		{always, claimTemplates},
 		{o.Reservations, reservationGate},
 		{always, requests},
 		{o.GPUClasses, gpuClassRequests},
@@ -53,7 +55,7 @@ func List(o Options) (list []review.Kind) {
 		{!o.MemberClusters, worksOff},
 		{always, works(o.Caps)},
 		{always, memberClusters(o.Namespace)},
-		{always, oversizedWorkloads},
+		{always, budgetedWorkloads},
 		{always, misannotatedWorkloads},
 	} {
 		if entry.on {
@@ -62,7 +64,7 @@ func List(o Options) (list []review.Kind) {
 	}
 	for _, charged := range budget.Kinds {
 		if !slices.ContainsFunc(list, func(k review.Kind) bool { return k.Resource == charged.GroupResource() && k.Charge != nil }) {
-			list = append(list, chargedByGrowth(charged))
+			list = append(list, chargedByGrowth(charged, review.Match{PerBudget: everyBudget}))
 		}
 	}
 	return list

@@ -94,9 +94,9 @@ func chargeWork(ctx context.Context, r *review.Review) error {
 		old = &v1alpha1.Work{}
 	}
 	before, after := budget.WorkRecordOf(ctx, old), budget.WorkRecordOf(ctx, w)
-	write := newWrite(r, budget.Growth(before.Held(old.Status.Inventory), after.Held(old.Status.Inventory)))
+	write := newWrite(r, budget.Charge{Resources: budget.Growth(before.Held(old.Status.Inventory), after.Held(old.Status.Inventory))})
 	write.Uncountable = after.AddsClaims(before)
-	if len(write.Resources) > 0 {
+	if len(write.Resources) > 0 || write.Uncountable {
 		_, err = askLedger(ctx, r, write, manifestsField)
 	}
 	return err

@@ -84,7 +84,7 @@ func TestWorkRecordAndCharge(t *testing.T) {
 		"an update is charged its growth": {
 			budgets: oneBudget, stored: east, old: work("resourceVersion: '7', "+requestRecord(2, ""), list(job, template("", gpus(1)))),
 			object: workOf(job, template("", gpus(4))), mutated: work(requestRecord(8, ""), list(job, template("", gpus(4)))),
-			charges: list("commit write works team/w; after 7; resources nvidia.com/gpu=6 pods=0"),
+			charges: list("commit write works team/w; after 7; resources nvidia.com/gpu=6"),
 		},
 		"new DRA claims cannot be counted": {
 			budgets: oneBudget, stored: east, object: work(requestRecord(8, `,"claims":true`), list(job, template("", gpus(4), "resourceClaims: [{name: c, resourceClaimTemplateName: c}]"))),
@@ -92,7 +92,6 @@ func TestWorkRecordAndCharge(t *testing.T) {
 		},
 		"what the member still has keeps its share": {
 			budgets: oneBudget, stored: east, old: work(listed, oneProxy, onMember), object: workOf(configMap), mutated: work(leaving, list(configMap)),
-			charges: list("commit write works team/w; resources usher.dev/proxies=0"),
 		},
 		"what it never got does not": {
 			budgets: oneBudget, stored: east, old: work(listed, oneProxy), object: work(listed, list(configMap)), mutated: work(annotations(), list(configMap)),

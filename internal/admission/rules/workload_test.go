@@ -123,23 +123,53 @@ func TestWorkloadDemand(t *testing.T) {
 	})
 }
 
-func TestAnOversizeWorkload(t *testing.T) {
+func TestAWorkloadIsForecast(t *testing.T) {
+	const (
+		four, five = "4 of nvidia.com/gpu=4 pods=1 at spec.template", "5 of nvidia.com/gpu=4 pods=1 at spec.template"
+		forecast   = "forecast Deployment team/d; "
+		mustFit    = "; long-running; must fit"
+	)
 	large := scaled(deployment("", gpus(4)), "5")
+	rolling := func(strategy, replicas string, count int) string {
+		return scaled(deployment("", gpus(count)), replicas+", strategy: {rollingUpdate: {"+strategy+"}}")
+	}
+	rolled := func(replicas string) string {
+		return forecast + replicas + " of nvidia.com/gpu=2 pods=1 at spec.template; before " + replicas + " of nvidia.com/gpu=1 pods=1 at spec.template" + mustFit
+	}
+	const usual = "maxSurge: 25%, maxUnavailable: 25%"
+	job := func(rest ...string) string {
+		return object("batch/v1", "Job", "j", "", "parallelism: 3, template: {spec: {"+gpus(4)+"}}", rest...)
+	}
 	run(t, map[string]admission{
-		"is warned of each limit, and not charged": {
-			budgets: list(warningBudget, denyingBudget), object: large,
-			want: list(
-				"warning needs 20 nvidia.com/gpu, more than the whole of budget easy (16)",
-				"warning needs 20 nvidia.com/gpu, more than the whole of budget hard (8)",
-				"warning needs 5 pods, more than the whole of budget hard (4)"),
+		"a new one": {
+			budgets: list(warningBudget, denyingBudget), objection: "too large", object: large,
+			want: list("Warn spec: too large (budget easy)", "Deny spec: too large (budget hard)"), charges: list(forecast + five + mustFit),
 		},
-		"not one that just fits":    {budgets: oneBudget, object: deployment("", gpus(8))},
-		"nor an unchanged one":      {budgets: oneBudget, old: large, object: scaled(deployment("labels: {a: b}", gpus(4)), "5")},
-		"nor an owned one":          {budgets: oneBudget, object: deployment(ownedBy, gpus(9))},
-		"nor an exempt one":         {exempt: list("team"), budgets: oneBudget, object: large},
-		"nor one under no budget":   {budgets: noBudget, object: large},
-		"nor one of unknown demand": {budgets: oneBudget, failing: away("LimitRange"), object: large},
-		"nor a PodTemplate":         {budgets: oneBudget, old: template("", gpus(9)), object: template("labels: {a: b}", gpus(9))},
+		"an edit": {budgets: oneBudget, old: scaled(deployment("", gpus(4)), "4"), object: large, charges: list(forecast + five + "; before " + four + mustFit)},
+		"a scale": {
+			budgets: oneBudget, stored: list(scaled(deployment("", gpus(4)), "4")), subresource: "scale",
+			old: object("autoscaling/v1", "Scale", "d", "", "replicas: 4"), object: object("autoscaling/v1", "Scale", "d", "", "replicas: 5"),
+			resource: "deployments.apps", charges: list(forecast + five + "; before " + four + mustFit + "; scaled"),
+		},
+		"a Job":                      {budgets: oneBudget, object: job(), charges: list("forecast Job team/j; 3 of nvidia.com/gpu=4 pods=1 at spec.template")},
+		"that has finished":          {budgets: oneBudget, old: job(condition("Complete")), object: job(), charges: list("forecast Job team/j")},
+		"a rollout that must surge":  {budgets: oneBudget, old: rolling(usual, "3", 1), object: rolling(usual, "3", 2), charges: list(rolled("3") + "; surges")},
+		"one that can take pods out": {budgets: oneBudget, old: rolling(usual, "4", 1), object: rolling(usual, "4", 2), charges: list(rolled("4"))},
+		"one that a policy refuses": {
+			policies: list(refuseAll), budgets: oneBudget, object: large, want: list(refusedByAll), charges: list(forecast + five + mustFit + "; refused"),
+		},
+
+		"not an owned one":        {budgets: oneBudget, object: deployment(ownedBy, gpus(9))},
+		"nor an exempt one":       {exempt: list("team"), budgets: oneBudget, object: large},
+		"nor one under no budget": {budgets: noBudget, object: large},
+		"nor a PodTemplate":       {budgets: oneBudget, old: template("", gpus(9)), object: template("labels: {a: b}", gpus(9))},
+		"one that cannot be sized is left to its pods": {
+			budgets: oneBudget, failing: away("LimitRange"), object: large,
+			want: list("warning budgets will judge its pods when they are created, and cannot now: listing the LimitRanges of namespace team: the API server is away"),
+		},
+		"and offline is undecided": {
+			budgets: oneBudget, ledgerErr: fixture.ErrUnknown, object: large, want: list("undecided budgets: it is not in the input"), charges: list(forecast + five + mustFit),
+		},
 	})
 }
 

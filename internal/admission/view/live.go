@@ -99,6 +99,14 @@ func (l *Live) Get(ctx context.Context, key client.ObjectKey, object client.Obje
 	return l.direct.Get(ctx, key, object, opts...)
 }
 
+// Namespace reads one from the API server. The result is shared, and must not be changed.
+func (l *Live) Namespace(ctx context.Context, name string) (*corev1.Namespace, error) {
+	key, namespace := client.ObjectKey{Name: name}, &corev1.Namespace{}
+	return namespace, l.shared.read(ctx, key, namespace, func(ctx context.Context, into runtime.Object) error {
+		return l.direct.Get(ctx, key, into.(client.Object))
+	})
+}
+
 // List implements View.
 func (l *Live) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	switch list.(type) {

@@ -1,82 +1,69 @@
 package budget
 
 import (
-	"context"
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/capacity/device"
 )
 
-// Kinds is every kind that holds anything against budgets. The webhooks, the controller and the
-// offline check all take their kinds from here.
-var Kinds = []Kind{
-	RequestKind,
-	ProxyKind,
-	WorkKind,
-	PodKind,
-}
-
-// The resources that the ledger's own logic names.
-const (
-	Namespaces = "namespaces"
-	Pods       = "pods"
-	Requests   = "provisioningrequests"
-	Templates  = "podtemplates"
-)
-
-// Charge is what an object holds against budgets.
+// Charge is what an object holds against budgets, in the object's own words. A Usage works out what
+// its claims and the cluster's classes make of that.
 type Charge struct {
 	// Resources is nil for an object that does not count.
 	Resources corev1.ResourceList
-	// Request and RequestUID name the request that counts in the object's place, if any.
-	Request    string
-	RequestUID types.UID
+	// Placement says where a pod can get its devices, and Placed where a request can get some of its.
+	Placement *device.Placement
+	Placed    []PlacedDevices
+	// Request names the ProvisioningRequest that a pod consumes.
+	Request string
+	Claims  []Claim
+	// Unbounded are the DeviceClasses of which the object asks for every device.
+	Unbounded []corev1.ResourceName
+	// Gated means that a pod waits behind someone else's scheduling gate, and so holds nothing yet.
+	Gated bool
+	// Bound means that a pod has a node.
+	Bound bool
+	// GeneratedFor is the UID of the pod for which a claim was made from a template.
+	GeneratedFor types.UID
 }
 
-// Kind is a kind of object that has a Charge.
-type Kind struct {
-	schema.GroupVersionKind
-	// Resource is the kind's plural name, by which a ledger knows it.
-	Resource string
-	// Numerous means that a cluster has too many objects of the kind to list them more than once.
-	Numerous bool
-
-	charge func(context.Context, client.Object) (Charge, error)
+// PlacedDevices are devices that must come from certain nodes. They are stored in a request's Record.
+type PlacedDevices struct {
+	Resources corev1.ResourceList `json:"resources"`
+	Placement *device.Placement   `json:"placement"`
 }
 
-// chargedBy adapts a kind's own charge function.
-func chargedBy[T client.Object](charge func(context.Context, T) (Charge, error)) func(context.Context, client.Object) (Charge, error) {
-	return func(ctx context.Context, object client.Object) (Charge, error) { return charge(ctx, object.(T)) }
+// Claim is an object's reference to DRA devices.
+type Claim struct {
+	// Name is that of the ResourceClaim. With a Template, it is empty until the claim has been made.
+	Name string
+	// Template is empty for a claim that pods can share.
+	Template string
 }
 
-// GroupResource is the kind's resource.
-func (k Kind) GroupResource() schema.GroupResource {
-	return schema.GroupResource{Group: k.Group, Resource: k.Resource}
+// HasDevices reports whether the charge may have any device.
+func (c *Charge) HasDevices() bool { return len(c.Claims) > 0 || c.asksFor(device.Is) }
+
+// NeedsClasses reports whether it takes the cluster's classes to tell what the charge means to a budget.
+func (c *Charge) NeedsClasses(b *v1alpha1.Budget) bool {
+	return LimitsDevices(b) && (len(c.Claims) > 0 || c.asksFor(isDeviceClass)) || LimitsClasses(b) && c.HasDevices()
 }
 
-// HolderOf returns an object of the kind with its charge.
-func (k Kind) HolderOf(ctx context.Context, object client.Object) (h Holder, err error) {
-	h = NewHolder(k.Resource, object)
-	h.Charge, err = k.charge(ctx, object)
-	return h, err
+// mayCountIn reports whether the charge could have anything that a budget limits.
+func (c *Charge) mayCountIn(b *v1alpha1.Budget) bool {
+	return c.NeedsClasses(b) || limitsAny(b, func(name corev1.ResourceName) bool { return isPositive(c.Resources[name]) })
 }
 
-// New returns an empty object of the kind.
-func (k Kind) New() client.Object { return k.new("").(client.Object) }
-
-func (k Kind) new(suffix string) runtime.Object {
-	object, err := kinds.Scheme().New(k.GroupVersion().WithKind(k.Kind + suffix))
-	utilruntime.Must(err)
-	return object
+func (c *Charge) asksFor(matches func(corev1.ResourceName) bool) bool {
+	for name, quantity := range c.Resources {
+		if matches(name) && isPositive(quantity) {
+			return true
+		}
+	}
+	return false
 }
 
 // Key names an object.
@@ -90,22 +77,26 @@ type Holder struct {
 	Charge
 	UID     types.UID
 	Version v1alpha1.ResourceVersion
-	Created time.Time
+	// Workload is what a user knows a pod by: its controller, or else the pod itself.
+	Workload Reference
+	// Owners are those of a request.
+	Owners []metav1.OwnerReference
+
+	// An object that holds nothing may have something to say about others: a namespace its labels,
+	// and a class or a node its entry in the catalog.
+	labels map[string]string
+	edit   device.Edit
+	// resolved is the Charge as the Usage that has the holder counts it.
+	resolved resolved
 }
+
+// Reference names an object within a namespace.
+type Reference struct{ Kind, Name string }
 
 // NewHolder returns the holder of an object that holds nothing.
 func NewHolder(resource string, object metav1.Object) Holder {
 	return Holder{
 		Key: Key{resource, object.GetNamespace(), object.GetName()},
-		UID: object.GetUID(), Version: v1alpha1.ResourceVersion(object.GetResourceVersion()), Created: object.GetCreationTimestamp().Time,
+		UID: object.GetUID(), Version: v1alpha1.ResourceVersion(object.GetResourceVersion()),
 	}
-}
-
-// Covers reports whether a request counts in place of a pod that names it. A later request of the
-// same name does not: the pod runs on capacity that the earlier one brought.
-func (h *Holder) Covers(pod *Holder) bool {
-	if pod.RequestUID != "" {
-		return h.Resources != nil && pod.RequestUID == h.UID
-	}
-	return h.Resources != nil && !pod.Created.Before(h.Created)
 }

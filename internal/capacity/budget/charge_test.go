@@ -13,6 +13,7 @@ func TestWhatEachKindHolds(t *testing.T) {
 	const (
 		owner    = "ownerReferences: [{uid: u}]"
 		consumer = "metadata: {annotations: {autoscaling.x-k8s.io/consume-provisioning-request: r}}"
+		claim    = "{devices: {requests: [{name: r, exactly: {deviceClassName: a, count: 2}}]}}"
 		twoCPUs  = "spec: {containers: [{resources: {requests: {cpu: 2}}}]}"
 	)
 	record := func(more string) string {
@@ -27,25 +28,30 @@ func TestWhatEachKindHolds(t *testing.T) {
 		fields, want string
 		err          error
 	}{
-		"a request":                    {kind: budget.RequestKind, fields: request("Provisioned", record("")), want: "cpu=4"},
-		"that failed":                  {kind: budget.RequestKind, fields: request("Failed", record(""))},
-		"that was revoked":             {kind: budget.RequestKind, fields: request("CapacityRevoked", record(`, "owned": true`))},
-		"that expired":                 {kind: budget.RequestKind, fields: request("BookingExpired", record(""))},
-		"that expired, with an owner":  {kind: budget.RequestKind, fields: request("BookingExpired", record(`, "owned": true`)), want: "cpu=4"},
-		"that got its owner too late":  {kind: budget.RequestKind, fields: request("BookingExpired", record(""), owner)},
-		"with no record":               {kind: budget.RequestKind, fields: request("Provisioned"), err: budget.ErrNoRecord},
-		"with no record, and expired":  {kind: budget.RequestKind, fields: request("BookingExpired")},
-		"with no record, but an owner": {kind: budget.RequestKind, fields: request("BookingExpired", owner), err: budget.ErrNoRecord},
+		"a request":                   {kind: budget.RequestKind, fields: request("Provisioned", record("")), want: "cpu=4"},
+		"that failed":                 {kind: budget.RequestKind, fields: request("Failed", record(""))},
+		"that was revoked":            {kind: budget.RequestKind, fields: request("CapacityRevoked", record(`, "owned": true`))},
+		"that expired":                {kind: budget.RequestKind, fields: request("BookingExpired", record(""))},
+		"that expired, with an owner": {kind: budget.RequestKind, fields: request("BookingExpired", record(`, "owned": true`), owner)},
+		"with no record":              {kind: budget.RequestKind, fields: request("Provisioned"), err: budget.ErrNoRecord},
+		"with no record, and expired": {kind: budget.RequestKind, fields: request("BookingExpired")},
 
-		"a pod":                  {kind: budget.PodKind, fields: twoCPUs},
-		"that consumes":          {kind: budget.PodKind, fields: consumer + ", " + twoCPUs, want: "cpu=2 pods=1"},
-		"that has succeeded":     {kind: budget.PodKind, fields: consumer + ", status: {phase: Succeeded}, " + twoCPUs},
-		"a pod that has failed":  {kind: budget.PodKind, fields: consumer + ", status: {phase: Failed}, " + twoCPUs},
-		"a proxy":                {kind: budget.ProxyKind, want: "usher.dev/proxies=1"},
-		"an External one":        {kind: budget.ProxyKind, fields: "spec: {mode: External}"},
-		"a Work, by its record":  {kind: budget.WorkKind, fields: `metadata: {annotations: {usher.dev/demand: '{"listed": {"a": {"resources": {"cpu": "3"}}}}'}}`, want: "cpu=3"},
-		"or else its manifests":  {kind: budget.WorkKind, fields: "spec: {manifests: [{apiVersion: usher.dev/v1alpha1, kind: Proxy, metadata: {name: p}}]}", want: "usher.dev/proxies=1"},
-		"which may hold nothing": {kind: budget.WorkKind, fields: "spec: {manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}]}"},
+		"a pod": {kind: budget.PodKind, fields: twoCPUs, want: "cpu=2 pods=1"},
+		"that is shrinking": {
+			kind: budget.PodKind, fields: "spec: {containers: [{name: a, resources: {requests: {cpu: 1, memory: 2}}}]}, status: {containerStatuses: [{name: a, resources: {requests: {cpu: 3, memory: 1}}}]}",
+			want: "cpu=3 memory=2 pods=1",
+		},
+		"that asks for an absurd amount": {kind: budget.PodKind, fields: "spec: {containers: [{resources: {requests: {cpu: '1e999999999'}}}]}", want: "cpu=1e36 pods=1"},
+		"that consumes":                  {kind: budget.PodKind, fields: consumer + ", " + twoCPUs, want: "cpu=2 pods=1"},
+		"that has succeeded":             {kind: budget.PodKind, fields: consumer + ", status: {phase: Succeeded}, " + twoCPUs},
+		"a pod that has failed":          {kind: budget.PodKind, fields: consumer + ", status: {phase: Failed}, " + twoCPUs},
+		"a claim":                        {kind: budget.ClaimKind, fields: "spec: " + claim, want: "deviceclass.resource.kubernetes.io/a=2"},
+		"a claim template":               {kind: budget.ClaimTemplateKind, fields: "spec: {spec: " + claim + "}", want: "deviceclass.resource.kubernetes.io/a=2"},
+		"a proxy":                        {kind: budget.ProxyKind, want: "usher.dev/proxies=1"},
+		"an External one":                {kind: budget.ProxyKind, fields: "spec: {mode: External}"},
+		"a Work, by its record":          {kind: budget.WorkKind, fields: `metadata: {annotations: {usher.dev/demand: '{"listed": {"a": {"resources": {"cpu": "3"}}}}'}}`, want: "cpu=3"},
+		"or else its manifests":          {kind: budget.WorkKind, fields: "spec: {manifests: [{apiVersion: usher.dev/v1alpha1, kind: Proxy, metadata: {name: p}}]}", want: "usher.dev/proxies=1"},
+		"which may hold nothing":         {kind: budget.WorkKind, fields: "spec: {manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}]}"},
 	} {
 		tested[tc.kind.Resource] = true
 		object := tc.kind.New()

@@ -1,288 +1,203 @@
 package budget
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 const (
-	roundTimeout = 3 * time.Second
-	// patience is how long a write waits for the controller, and retryDelay how often it looks.
-	patience   = 2 * time.Second
-	retryDelay = 20 * time.Millisecond
-	// For the time of contention after a conflict, rounds have pauses between them.
-	contention = time.Second
-	maxPause   = 150 * time.Millisecond
+	// patience is how long a write waits for a reason against it to pass.
+	patience = 2 * time.Second
+	// warnPatience is how long it waits for all the budgets that only warn.
+	warnPatience = time.Second
 )
 
-// LiveLedger is the Ledger of a cluster. It reads budgets and namespaces from the API server, never
-// from a cache, so no budget or label can be missed. To afford that it works in rounds: all the
-// writes that arrived during one share the next one's reads and writes.
-type LiveLedger struct {
-	client  client.Client
-	holders holderFinder
-	// These belong to the one goroutine that runs rounds.
-	hadBudgets   bool
-	lastConflict time.Time
+// View is a Usage that watches keep current.
+type View interface {
+	// With calls use under the view's lock.
+	With(use func(*Usage))
+	// Want starts the watches, unless they run already.
+	Want()
+}
 
-	mu      sync.Mutex
-	arrived []*ticket
-	running bool
+// LiveLedger is the Ledger of a cluster.
+type LiveLedger struct {
+	client    client.Client
+	view      View
+	namespace NamespaceFunc
+	known     *knownBudgets
+
+	mu sync.Mutex
+	// lanes has a budget's name while its lane runs, with the tickets that wait for the next round.
+	lanes map[string][]*ticket
+	// retried has when NameForRetry last gave out each name.
+	retried map[Key]time.Time
 }
 
 var _ Ledger = (*LiveLedger)(nil)
 
-// ticket is a write that waits for its outcome.
-type ticket struct {
-	Write
-	waitUntil time.Time
-	abandoned <-chan struct{}
-	done      chan struct{}
-
-	namespace *corev1.Namespace
-	outcome   Outcome
-	err       error
-	// ledgers are the budgets that the outcome rests on, or that still had an earlier round's entry.
-	ledgers []*v1alpha1.Budget
-}
+// NamespaceFunc reads a namespace from the API server, never from a cache, so that no label is missed.
+type NamespaceFunc func(ctx context.Context, name string) (*corev1.Namespace, error)
 
 // NewLiveLedger takes a client without a cache.
-func NewLiveLedger(c client.Client) *LiveLedger {
-	return &LiveLedger{client: c, holders: holderFinder{reader: c, turn: semaphore.NewWeighted(1)}}
+func NewLiveLedger(c client.Client, view View, namespace NamespaceFunc) *LiveLedger {
+	return &LiveLedger{
+		client: c, view: view, namespace: namespace, known: &knownBudgets{reader: c, byName: map[string]*knownBudget{}},
+		lanes: map[string][]*ticket{}, retried: map[Key]time.Time{},
+	}
 }
 
-// Admit implements Ledger.
-func (l *LiveLedger) Admit(ctx context.Context, write Write) (Outcome, error) {
-	t := &ticket{Write: write, waitUntil: time.Now().Add(patience), abandoned: ctx.Done(), done: make(chan struct{})}
-	l.submit(t)
+// Observe takes a Budget from a watch. It must not be changed afterwards.
+func (l *LiveLedger) Observe(b *v1alpha1.Budget) {
+	l.view.Want()
+	l.known.put(b)
+}
+
+// Forget takes the deletion of a Budget from a watch.
+func (l *LiveLedger) Forget(name string) {
+	l.known.forget(name)
+}
+
+// selecting returns the budgets of a namespace that concerns accepts. It reads the namespace only if
+// it accepts any.
+func (l *LiveLedger) selecting(ctx context.Context, name string, concerns func(*v1alpha1.Budget) bool) ([]*knownBudget, *corev1.Namespace, error) {
+	if err := l.known.waitUntilRecent(ctx); err != nil {
+		return nil, nil, err
+	}
+	budgets := l.known.find(func(b *knownBudget) bool { return concerns(b.Budget) })
+	if len(budgets) == 0 {
+		return nil, nil, nil
+	}
+	l.view.Want()
+	namespace, err := l.namespace(ctx, name)
+	if err != nil && slices.ContainsFunc(budgets, func(b *knownBudget) bool { return Denies(b.Budget) }) {
+		return nil, nil, fmt.Errorf("reading the namespace: %w", err)
+	}
+	return slices.DeleteFunc(budgets, func(b *knownBudget) bool { return err != nil || !b.selector.Matches(labels.Set(namespace.Labels)) }), namespace, nil
+}
+
+// Admit implements Ledger. It asks one budget after another, and takes the write back from those
+// that have admitted it if a later one refuses.
+func (l *LiveLedger) Admit(ctx context.Context, write Write) (outcome Outcome, _ error) {
+	budgets, namespace, err := l.selecting(ctx, write.Namespace, write.Concerns)
+	if err != nil {
+		return Outcome{}, err
+	}
+	l.sortByStrictness(budgets, write, namespace)
+
+	waitUntil := time.Now().Add(patience)
+	// A budget that only warns must not hold anything up.
+	warnCtx := sync.OnceValue(func() context.Context {
+		limited, cancel := context.WithCancel(ctx)
+		time.AfterFunc(warnPatience, cancel)
+		return limited
+	})
+	for _, b := range budgets {
+		t := &ticket{Write: write, namespace: namespace, waitUntil: waitUntil}
+		if !Denies(b.Budget) {
+			t.waitUntil = time.Time{}
+			if l.ask(warnCtx(), b.Name, t) != nil && warnCtx().Err() != nil {
+				continue
+			}
+		} else if err := l.ask(ctx, b.Name, t); err != nil {
+			if write.Commit {
+				go l.Release(context.WithoutCancel(ctx), write, append(outcome.Budgets, b.Budget))
+			}
+			return Outcome{}, fmt.Errorf("reserving a share of budget %s: %w", b.Name, err)
+		}
+		if t.budget == nil {
+			continue
+		}
+		admitting := outcome.Budgets
+		outcome.Budgets = append(outcome.Budgets, t.budget)
+		if t.coveredBy != nil && !refused(t.objections) && !l.requestStands(ctx, t.coveredBy) {
+			admitting, t.objections = outcome.Budgets, append(t.objections, Objection{Budget: t.budget, Message: fmt.Sprintf(
+				"ProvisioningRequest %s does not hold its share any more, and there is no room for this pod without it", write.Request)})
+		}
+		if write.Commit && refused(t.objections) {
+			l.Release(ctx, write, admitting)
+			write.Commit = false
+		}
+		outcome.Objections = append(outcome.Objections, t.objections...)
+	}
+	slices.SortFunc(outcome.Budgets, func(a, b *v1alpha1.Budget) int { return cmp.Compare(a.Name, b.Name) })
+	return outcome, nil
+}
+
+// requestStands reports whether the API server has a request, and it counts.
+func (l *LiveLedger) requestStands(ctx context.Context, request *Holder) bool {
+	stored := &provreqv1.ProvisioningRequest{}
+	return l.client.Get(ctx, client.ObjectKey{Namespace: request.Namespace, Name: request.Name}, stored) == nil && stored.UID == request.UID && Counts(stored)
+}
+
+// sortByStrictness puts first the budgets that look like refusing a write, and last those that only
+// warn, so that a refused write seldom gets a pending charge anywhere.
+func (l *LiveLedger) sortByStrictness(budgets []*knownBudget, write Write, namespace *corev1.Namespace) {
+	if len(budgets) < 2 {
+		return
+	}
+	rank := map[*knownBudget]int{}
+	write.Commit = false
+	for _, b := range budgets {
+		trial := &ticket{Write: write, namespace: namespace}
+		l.view.With(func(u *Usage) { u.decide(b.DeepCopy(), []*ticket{trial}) })
+		rank[b] = slices.Index([]bool{refused(trial.objections), Denies(b.Budget), true}, true)
+	}
+	slices.SortStableFunc(budgets, func(a, b *knownBudget) int { return cmp.Compare(rank[a], rank[b]) })
+}
+
+// ask waits for a budget's answer to a ticket, which may be read unless ctx has ended.
+func (l *LiveLedger) ask(ctx context.Context, budget string, t *ticket) error {
+	t.abandoned, t.done = ctx.Done(), make(chan struct{})
+	l.submit(budget, t)
 	select {
 	case <-t.done:
 	case <-ctx.Done():
 	}
-	// An abandoned ticket is done without being judged, so its outcome must not be believed.
+	// An abandoned ticket is done without being judged, so its answer must not be believed.
 	if ctx.Err() != nil {
-		if write.Commit {
-			l.submit(&ticket{Write: write.release(), waitUntil: time.Now().Add(patience), abandoned: ctx.Done(), done: make(chan struct{})})
-		}
-		return Outcome{}, fmt.Errorf("the API server was too slow to reserve a share: %w", ctx.Err())
+		return fmt.Errorf("the API server was too slow: %w", ctx.Err())
 	}
-	nameHolders(t.outcome.Objections, &write, sync.OnceValue(func() *Usage { return l.holders.usageIn(ctx, write.Namespace) }))
-	return t.outcome, t.err
-}
-
-func (l *LiveLedger) submit(t *ticket) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.arrived = append(l.arrived, t)
-	if !l.running {
-		l.running = true
-		go l.run()
-	}
+	return t.err
 }
 
 // Release implements Ledger. Each round first removes what its writes had pending.
-func (l *LiveLedger) Release(ctx context.Context, write Write) {
-	_, _ = l.Admit(ctx, write.release())
-}
-
-// CachedBudgets implements Ledger. It takes whatever the API server's cache has, where a round can wait
-// 100 ms for that cache to catch up.
-func (l *LiveLedger) CachedBudgets(ctx context.Context, name string) (budgets []*v1alpha1.Budget) {
-	var list v1alpha1.BudgetList
-	var namespace corev1.Namespace
-	if l.client.List(ctx, &list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}) != nil || len(list.Items) == 0 ||
-		l.client.Get(ctx, client.ObjectKey{Name: name}, &namespace) != nil {
-		return nil
-	}
-	for i := range list.Items {
-		if Selector(&list.Items[i]).Matches(labels.Set(namespace.Labels)) {
-			budgets = append(budgets, &list.Items[i])
-		}
-	}
-	return budgets
-}
-
-func (l *LiveLedger) run() {
-	var open []*ticket
-	for {
-		l.mu.Lock()
-		open, l.arrived = append(open, l.arrived...), nil
-		l.running = len(open) > 0
-		l.mu.Unlock()
-		if len(open) == 0 {
-			return
-		}
-		var conflict bool
-		start := time.Now()
-		open, conflict = l.round(open)
-		if conflict {
-			l.lastConflict = start
-		}
-		switch {
-		case time.Since(l.lastConflict) < contention:
-			// Fewer and larger rounds cost the API server less, and leave the other writers a gap.
-			took := min(time.Since(start), maxPause/3)
-			time.Sleep(took + rand.N(2*took+1))
-		case len(open) > 0:
-			time.Sleep(retryDelay)
-		}
-	}
-}
-
-// round returns the tickets that are still open, and whether another writer came first.
-func (l *LiveLedger) round(tickets []*ticket) (open []*ticket, conflict bool) {
-	ctx, cancel := context.WithTimeout(context.Background(), roundTimeout)
+func (l *LiveLedger) Release(ctx context.Context, write Write, budgets []*v1alpha1.Budget) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-
-	// Whatever comes between reading a ledger and writing it gives others time to cause a conflict.
-	if l.hadBudgets {
-		l.readNamespaces(ctx, tickets)
-	}
-	var list v1alpha1.BudgetList
-	err := l.client.List(ctx, &list)
-	l.hadBudgets = len(list.Items) > 0
-	if l.hadBudgets {
-		l.readNamespaces(ctx, tickets)
-	}
-	failed := map[*v1alpha1.Budget]error{}
-	for _, b := range decide(list.Items, tickets) {
-		b.ManagedFields = nil // The API server keeps its own, and need not parse these.
-		// A budget that only warns must not hold anything up.
-		if err := l.client.Status().Update(ctx, b); apierrors.IsConflict(err) || err != nil && Denies(b) {
-			failed[b], conflict = err, conflict || apierrors.IsConflict(err)
-		}
-	}
-
-	for _, t := range tickets {
-		if err != nil {
-			t.err = fmt.Errorf("listing Budgets: %w", err)
-		}
-		if t.unfinished(failed) {
-			open = append(open, t)
-		} else {
-			close(t.done)
-		}
-	}
-	return open, conflict
-}
-
-func (l *LiveLedger) readNamespaces(ctx context.Context, tickets []*ticket) {
-	read := map[string]*corev1.Namespace{}
-	for _, t := range tickets {
-		if t.namespace == nil && t.err == nil && read[t.Namespace] == nil {
-			namespace := &corev1.Namespace{}
-			if err := l.client.Get(ctx, client.ObjectKey{Name: t.Namespace}, namespace); err != nil {
-				t.err = fmt.Errorf("reading the namespace: %w", err)
-				continue
-			}
-			read[t.Namespace] = namespace
-		}
-		if t.namespace == nil {
-			t.namespace = read[t.Namespace]
-		}
+	for _, b := range budgets {
+		_ = l.ask(ctx, b.Name, &ticket{Write: Write{ID: write.ID}, waitUntil: time.Now().Add(patience)})
 	}
 }
 
-// unfinished reports whether the ticket needs another round.
-func (t *ticket) unfinished(failed map[*v1alpha1.Budget]error) bool {
-	patient := time.Now().Before(t.waitUntil)
-	for _, b := range t.ledgers {
-		if err := failed[b]; err != nil {
-			// One whose caller has gone stays only to take back its pending charges.
-			if patient || apierrors.IsConflict(err) && !t.isAbandoned() {
-				return true
-			}
-			t.err = fmt.Errorf("reserving a share of budget %s: %w", b.Name, err)
-		}
-	}
-	refusals := slices.DeleteFunc(slices.Clone(t.outcome.Objections), func(o Objection) bool { return !Denies(o.Budget) })
-	return patient && len(refusals) > 0 && !slices.ContainsFunc(refusals, func(o Objection) bool { return !o.transient })
+// MaySelect implements Ledger.
+func (l *LiveLedger) MaySelect(_ context.Context, namespace string) bool {
+	var set labels.Set
+	l.view.With(func(u *Usage) { set = u.Labels(namespace) })
+	return len(l.known.find(func(b *knownBudget) bool { return set == nil || b.selector.Matches(set) })) > 0
 }
 
-func (t *ticket) isAbandoned() bool {
-	select {
-	case <-t.abandoned:
-		return true
-	default:
-		return false
-	}
-}
-
-// decide gives each ticket its outcome, in order, and returns the budgets whose ledgers that
-// changes. It starts by removing the tickets' own entries, which a round that stored only some of
-// its budgets leaves. So a write that is refused in the end has no pending charge anywhere.
-func decide(budgets []v1alpha1.Budget, tickets []*ticket) (changed []*v1alpha1.Budget) {
-	byID := map[string]*ticket{}
-	for _, t := range tickets {
-		byID[t.ID], t.outcome, t.ledgers = t, Outcome{}, nil
-	}
-	selectors, before := make([]labels.Selector, len(budgets)), make([][]string, len(budgets))
-	for i := range budgets {
-		b := &budgets[i]
-		selectors[i], before[i] = Selector(b), pendingIDs(b)
-		b.Status.PendingCharges = slices.DeleteFunc(b.Status.PendingCharges, func(r v1alpha1.PendingCharge) bool {
-			if t := byID[r.ID]; t != nil {
-				t.ledgers = append(t.ledgers, b)
-			}
-			return byID[r.ID] != nil
+// Forecast implements Ledger. It writes nothing, and takes each ledger as this replica last saw it.
+func (l *LiveLedger) Forecast(ctx context.Context, w Workload) (outcome Outcome, _ error) {
+	budgets, _, err := l.selecting(ctx, w.Namespace, w.Concerns)
+	for _, known := range budgets {
+		b := known.DeepCopy()
+		l.view.With(func(u *Usage) {
+			j, _ := u.judgeFor(b)
+			f := u.forecast(j, &w)
+			outcome.Budgets, outcome.Objections = append(outcome.Budgets, b), append(outcome.Objections, f.objections()...)
 		})
 	}
-	for _, t := range tickets {
-		if t.err != nil || t.isAbandoned() {
-			continue
-		}
-		for i := range budgets {
-			if selectors[i].Matches(labels.Set(t.namespace.Labels)) {
-				t.outcome.Budgets = append(t.outcome.Budgets, &budgets[i])
-			}
-		}
-		t.decide()
-	}
-	for i := range budgets {
-		if !slices.Equal(before[i], pendingIDs(&budgets[i])) {
-			changed = append(changed, &budgets[i])
-		}
-	}
-	return changed
-}
-
-func (t *ticket) decide() {
-	for _, b := range t.outcome.Budgets {
-		if reason := reasonToWait(b, t.namespace, &t.Write); reason == "" {
-			t.outcome.Objections = append(t.outcome.Objections, judge(b, &t.Write)...)
-		} else if Denies(b) {
-			t.outcome.Objections = append(t.outcome.Objections, Objection{Budget: b, Message: reason, transient: true})
-		}
-	}
-	t.ledgers = append(t.ledgers, t.outcome.Budgets...)
-	if !t.Commit || t.outcome.refused() {
-		return
-	}
-	for _, b := range t.outcome.Budgets {
-		if t.concerns(b) && len(b.Status.PendingCharges) < v1alpha1.MaxPendingCharges {
-			b.Status.PendingCharges = append(b.Status.PendingCharges, t.entryFor(b))
-		}
-	}
-}
-
-func pendingIDs(b *v1alpha1.Budget) []string {
-	ids := make([]string, len(b.Status.PendingCharges))
-	for i := range ids {
-		ids[i] = b.Status.PendingCharges[i].ID
-	}
-	slices.Sort(ids)
-	return ids
+	return outcome, err
 }

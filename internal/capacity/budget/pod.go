@@ -3,32 +3,77 @@ package budget
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/device"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=pods,verbs=list;watch
 
-// PodKind charges a pod that consumes a request, until it finishes.
+// PodKind charges a pod until it finishes.
 var PodKind = Kind{
-	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Pod"), Resource: Pods, Numerous: true,
-	charge: chargedBy(func(_ context.Context, p *corev1.Pod) (Charge, error) {
-		c := Charge{Request: Consumed(p.Annotations), RequestUID: types.UID(p.Annotations[v1alpha1.AnnotationRequestUID])}
-		if c.Request != "" && p.Status.Phase != corev1.PodSucceeded && p.Status.Phase != corev1.PodFailed {
-			c.Resources = pod.AddResources(pod.Requests(&p.Spec), corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")})
-		}
-		return c, nil
-	}),
+	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Pod"), Resource: Pods,
+	charge:   chargedBy(func(_ context.Context, p *corev1.Pod) (Charge, error) { return PodCharge(p), nil }),
+	describe: func(object client.Object, h *Holder) { h.Workload = workloadOf(object) },
 }
 
-// NoRequest is the value of v1alpha1.AnnotationRequestUID on a pod that no request covers.
-const NoRequest = "none"
+// PodCharge is the charge function of PodKind.
+func PodCharge(p *corev1.Pod) Charge {
+	if p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
+		return Charge{}
+	}
+	c := Charge{
+		Resources: pod.Held(p), Request: Consumed(p.Annotations), Claims: claimsOf(p), Bound: p.Spec.NodeName != "",
+		// Behind Usher's own gate, a pod is about to get its request's capacity.
+		Gated: slices.ContainsFunc(p.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool { return gate.Name != v1alpha1.GateReservation }),
+	}
+	c.Resources[corev1.ResourcePods] = one
+	if c.HasDevices() {
+		c.Placement = device.PlacementOf(&p.Spec)
+	}
+	// No request can have such a name, and no ledger could store it.
+	if len(c.Request) > maxNameLength {
+		c.Request = ""
+	}
+	return c
+}
+
+const maxNameLength = 253
+
+func claimsOf(p *corev1.Pod) (claims []Claim) {
+	for _, ref := range p.Spec.ResourceClaims {
+		claim := Claim{Name: ptr.Deref(ref.ResourceClaimName, ""), Template: ptr.Deref(ref.ResourceClaimTemplateName, "")}
+		for _, status := range p.Status.ResourceClaimStatuses {
+			if status.Name == ref.Name && claim.Template != "" {
+				claim.Name = ptr.Deref(status.ResourceClaimName, "")
+			}
+		}
+		claims = append(claims, claim)
+	}
+	return claims
+}
+
+func workloadOf(p metav1.Object) Reference {
+	owner := metav1.GetControllerOfNoCopy(p)
+	if owner == nil {
+		return Reference{"Pod", p.GetName()}
+	}
+	if name, ok := strings.CutSuffix(owner.Name, "-"+p.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]); ok && owner.Kind == "ReplicaSet" {
+		return Reference{"Deployment", name}
+	}
+	return Reference{owner.Kind, owner.Name}
+}
 
 // ConsumeAnnotations name the request that a pod consumes, in today's spelling and the older one.
 var ConsumeAnnotations = []string{

@@ -4,14 +4,13 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // +kubebuilder:rbac:groups=usher.dev,resources=proxies,verbs=get;list;watch
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=proxies,verbs=list
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=proxies,verbs=list;watch
 
 // ProxyKind charges each proxy that Usher runs.
 var ProxyKind = Kind{
@@ -20,6 +19,6 @@ var ProxyKind = Kind{
 		if proxy.Spec.Mode == v1alpha1.ProxyModeExternal {
 			return Charge{}, nil
 		}
-		return Charge{Resources: corev1.ResourceList{v1alpha1.ResourceProxies: resource.MustParse("1")}}, nil
+		return Charge{Resources: corev1.ResourceList{v1alpha1.ResourceProxies: one}}, nil
 	}),
 }

@@ -8,14 +8,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/device"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // +kubebuilder:rbac:groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list;watch
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list;watch
 
 // ErrNoRecord is the charge of a request that counts, but was stored before Usher saw it. NewRecord
 // works out what it demands.
@@ -32,8 +34,9 @@ var RequestKind = Kind{
 		if record == nil {
 			return Charge{}, ErrNoRecord
 		}
-		return Charge{Resources: record.Resources}, nil
+		return record.Charge(), nil
 	}),
+	describe: func(object client.Object, h *Holder) { h.Owners = object.GetOwnerReferences() },
 }
 
 // Record is what is fixed about a request when it is admitted. It is stored, in the annotation
@@ -41,23 +44,46 @@ var RequestKind = Kind{
 type Record struct {
 	Resources corev1.ResourceList        `json:"resources"`
 	Templates map[string]v1alpha1.Digest `json:"templates"`
-	// Owned is fixed here because owner references change without admission. An owner that was
-	// added after the booking expired would otherwise make the request count again.
-	Owned bool `json:"owned,omitempty"`
-	// Claims means that a template has DRA claims, whose devices are not in Resources.
-	Claims bool `json:"claims,omitempty"`
+	// Placed are the devices in Resources that cannot come from every node.
+	Placed []PlacedDevices `json:"placed,omitempty"`
+	// SharedClaims are the ResourceClaims that the templates name. Their devices are not in Resources.
+	SharedClaims []string `json:"sharedClaims,omitempty"`
 }
 
+// maxPlacementSize keeps the record within an annotation. A pod set whose placement is larger counts
+// as one that could land anywhere.
+const maxPlacementSize = 4 << 10
+
 // NewRecord works out a request's record from its pod sets, and leaves out those whose template is missing.
-func NewRecord(request *provreqv1.ProvisioningRequest, sets []pod.Set) *Record {
-	record := &Record{Resources: pod.DemandOf(sets...).Resources, Templates: map[string]v1alpha1.Digest{}, Owned: len(request.OwnerReferences) > 0}
+func NewRecord(sets []pod.Set) *Record {
+	record := &Record{Resources: corev1.ResourceList{}, Templates: map[string]v1alpha1.Digest{}}
 	for _, set := range sets {
-		if set.Template != nil {
-			record.Templates[set.TemplateName] = TemplateDigest(set.Template)
-			record.Claims = record.Claims || len(set.Pod.Typed.Spec.ResourceClaims) > 0
+		requests := set.Requests()
+		record.Resources = pod.AddResources(record.Resources, requests)
+		if set.Template == nil {
+			continue
+		}
+		record.Templates[set.TemplateName] = TemplateDigest(set.Template)
+		placed := PlacedDevices{device.In(requests), device.PlacementOf(&set.Pod.Typed.Spec)}
+		if encoded, _ := json.Marshal(placed.Placement); placed.Resources != nil && placed.Placement != nil && len(encoded) <= maxPlacementSize {
+			record.Placed = append(record.Placed, placed)
+		}
+		for _, claim := range claimsOf(set.Pod.Typed) {
+			if claim.Template == "" && !slices.Contains(record.SharedClaims, claim.Name) {
+				record.SharedClaims = append(record.SharedClaims, claim.Name)
+			}
 		}
 	}
 	return record
+}
+
+// Charge is what a request with the record holds.
+func (r *Record) Charge() Charge {
+	c := Charge{Resources: r.Resources, Placed: r.Placed}
+	for _, name := range r.SharedClaims {
+		c.Claims = append(c.Claims, Claim{Name: name})
+	}
+	return c
 }
 
 // TemplateDigest identifies a template's pod spec.
@@ -80,19 +106,10 @@ func (r *Record) String() string {
 	return string(encoded)
 }
 
-// Counts reports whether a request holds its share.
+// Counts reports whether a request holds its share. Once it does not, its pods hold their own.
 func Counts(request *provreqv1.ProvisioningRequest) bool {
 	is := func(condition string) bool { return meta.IsStatusConditionTrue(request.Status.Conditions, condition) }
-	switch {
-	case is(provreqv1.Failed), is(provreqv1.CapacityRevoked):
-		return false
-	case !is(provreqv1.BookingExpired):
-		return true
-	}
-	if record := RecordOf(request); record != nil {
-		return record.Owned
-	}
-	return len(request.OwnerReferences) > 0
+	return !is(provreqv1.Failed) && !is(provreqv1.CapacityRevoked) && !is(provreqv1.BookingExpired)
 }
 
 // Freezes reports whether a request keeps a template name from getting the pod spec of digest.

@@ -1,70 +1,80 @@
 package budget
 
 import (
+	"fmt"
 	"slices"
-	"time"
+	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/condition"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
-// Behind reports whether the view lacks changes that a budget's usage already reflects, as it can
-// after a change of leader. Settling from it would then lose them. A resource that the view has
-// no version of is one that the cluster no longer serves.
+// Behind reports whether the view lacks changes that a budget's usage already reflects. Settling from
+// it would then lose them.
 func (u *Usage) Behind(b *v1alpha1.Budget) bool {
-	for resource, version := range b.Status.CountedVersions {
-		if u.current[resource] != "" && !u.Has(resource, version) {
-			return true
+	return slices.ContainsFunc(Watched, func(kind Kind) bool { return u.behindIn(b, kind.Resource) })
+}
+
+func (u *Usage) behindIn(b *v1alpha1.Budget, resources ...string) bool {
+	return slices.ContainsFunc(resources, func(resource string) bool {
+		return !u.listed.Has(resource) || !u.Has(resource, b.Status.CountedVersions[resource])
+	})
+}
+
+// Unserved lists the resources that a budget has counted, and that the view takes the cluster not to
+// serve any more. Until they are taken out of its countedVersions, the view is Behind.
+func (u *Usage) Unserved(b *v1alpha1.Budget) (resources []string) {
+	for resource := range b.Status.CountedVersions {
+		if u.listed.Has(resource) && u.current[resource] == "" {
+			resources = append(resources, resource)
 		}
 	}
-	return false
+	return resources
 }
 
 // Uncounted lists the namespaces of a budget that changed since it was counted, and so may have
 // joined it, and gives the newest of their versions.
 func (u *Usage) Uncounted(b *v1alpha1.Budget) (names []string, newest v1alpha1.ResourceVersion) {
-	selector := Selector(b)
-	for name, namespace := range u.namespaces {
-		if newer(namespace.version, b.Status.CountedVersions[Namespaces]) && selector.Matches(namespace.labels) {
-			names = append(names, name)
-			if newer(namespace.version, newest) {
-				newest = namespace.version
-			}
+	for _, name := range u.Selected(b) {
+		if version := u.namespaces[name].version; newer(version, b.Status.CountedVersions[Namespaces]) {
+			names, newest = append(names, name), Newest(newest, version)
 		}
 	}
 	return names, newest
 }
 
-// MarkCounted notes that a budget has counted what its namespaces up to a version brought with them.
+// MarkCounted notes that a budget's generation is counted, with what its namespaces up to a version
+// brought with them.
 func MarkCounted(b *v1alpha1.Budget, version v1alpha1.ResourceVersion) {
+	b.Status.ObservedGeneration = b.Generation
 	advance(&b.Status, Namespaces, version)
 }
 
 // Settle recounts a budget that the view is not Behind. In the same step it removes each
 // pending charge whose write the view has, and those in lost, whose writes can no longer land.
 func (u *Usage) Settle(b *v1alpha1.Budget, lost map[string]bool) {
-	status := &b.Status
-	status.PendingCharges = slices.DeleteFunc(status.PendingCharges, func(r v1alpha1.PendingCharge) bool {
-		_, deleted := u.gone[r.UID]
-		return lost[r.ID] || deleted || Landed(&r, u.Get(keyOf(&r)))
-	})
-	pending := map[types.UID]bool{}
-	for i := range status.PendingCharges {
-		pending[status.PendingCharges[i].UID] = true
-	}
-	for i := range status.PendingCharges {
-		status.PendingCharges[i].Covered = u.covered(&status.PendingCharges[i], pending)
-	}
-	status.Used, status.ObservedGeneration = u.Used(b), b.Generation
+	b.Status.PendingCharges = slices.DeleteFunc(b.Status.PendingCharges, func(c v1alpha1.PendingCharge) bool { return lost[c.ID] || u.hasSeen(&c) })
+	b.Status.Used = u.Used(b)
+	summarize(b)
 }
 
-// Stamp notes in a budget that is about to be written how far the view reaches. It is no part of
-// Settle, so that changes in other budgets' namespaces cause no write.
+// hasSeen reports whether the view shows that a pending charge's write is over.
+func (u *Usage) hasSeen(c *v1alpha1.PendingCharge) bool {
+	_, deleted := u.gone[c.UID]
+	return deleted || Landed(c, u.Get(keyOf(c)))
+}
+
+// Stamp notes in a settled budget that is about to be written how far the view reaches. It is no part
+// of Settle, so that changes in other budgets' namespaces cause no write.
 func (u *Usage) Stamp(b *v1alpha1.Budget) {
 	for resource, version := range u.latest {
-		advance(&b.Status, resource, version)
+		// The version of namespaces is MarkCounted's. A node that a view lacks only makes it count more.
+		if resource != Namespaces && resource != Nodes {
+			advance(&b.Status, resource, version)
+		}
 	}
 }
 
@@ -80,66 +90,27 @@ func advance(status *v1alpha1.BudgetStatus, resource string, version v1alpha1.Re
 
 // Landed reports whether stored, which may be nil, shows that a pending charge's write is over. An
 // update is over once the object has moved on, because it is admitted anew if it is retried.
-func Landed(r *v1alpha1.PendingCharge, stored *Holder) bool {
-	return stored != nil && stored.UID == r.UID && newer(stored.Version, r.After)
+func Landed(c *v1alpha1.PendingCharge, stored *Holder) bool {
+	return stored != nil && stored.UID == c.UID && newer(stored.Version, c.After)
 }
 
-// covered is the part of a pending charge that used has already.
-func (u *Usage) covered(r *v1alpha1.PendingCharge, pending map[types.UID]bool) corev1.ResourceList {
-	if r.RequestUID != "" {
-		if u.counted(r, pending) {
-			return r.Resources
+const maxSummary = 1024
+
+func summarize(b *v1alpha1.Budget) {
+	var all, over []string
+	for _, name := range Limited(b) {
+		used, limit := b.Status.Used[name], b.Spec.Limits[name]
+		all = append(all, fmt.Sprintf("%s %s/%s", name, &used, &limit))
+		if exceeds(used, limit) {
+			over = append(over, fmt.Sprintf("%s of %s %s", &used, &limit, name))
 		}
-		return nil
 	}
-	// A create can land only once the object that has its name is gone.
-	if other := u.Get(keyOf(r)); other != nil && r.After == "" && r.Resources != nil {
-		return only(u.freedBy(other), r.Resources)
+	b.Status.Summary = clip.To(maxSummary, strings.Join(all, ", "))
+	conditions := condition.Setter{Conditions: &b.Status.Conditions, Generation: b.Generation}
+	if len(over) == 0 {
+		conditions.Set(v1alpha1.ConditionOverLimit, metav1.ConditionFalse, v1alpha1.ReasonWithinLimits, "usage is within every limit")
+		return
 	}
-	return nil
-}
-
-// counted reports whether a pod's request is in used, or still has a pending charge. That the view
-// never saw it deleted shows nothing: it may have come and gone before a listing.
-func (u *Usage) counted(pod *v1alpha1.PendingCharge, pending map[types.UID]bool) bool {
-	request := u.Get(Key{Requests, pod.Namespace, pod.Request})
-	return pending[pod.RequestUID] || request != nil && request.UID == pod.RequestUID && request.Resources != nil
-}
-
-// LandingTime is how long after its admission a write can still be stored: the API server gives
-// up on one after 34 seconds, and the rest is a margin.
-const LandingTime = 40 * time.Second
-
-// Expiry finds the lost writes in one budget's ledger. It times each pending charge from when it
-// first saw it, which needs no agreement between clocks: a restart only makes them last longer.
-type Expiry struct {
-	firstSeen map[string]time.Time
-	// lost outlives a settlement that met a conflict. To read the objects again for each attempt
-	// would take so long that, on a busy ledger, the next would meet one too.
-	lost map[string]bool
-}
-
-// Lost returns the IDs of the pending charges that are too old to land, and for which over holds.
-func (e *Expiry) Lost(charges []v1alpha1.PendingCharge, now time.Time, over func(*v1alpha1.PendingCharge) (bool, error)) (_ map[string]bool, err error) {
-	before := *e
-	e.firstSeen, e.lost = map[string]time.Time{}, map[string]bool{}
-	for i := range charges {
-		r := &charges[i]
-		first, known := before.firstSeen[r.ID]
-		if !known {
-			first = now
-		}
-		lost := before.lost[r.ID]
-		if !lost && err == nil && now.Sub(first) >= LandingTime {
-			lost, err = over(r)
-		}
-		e.firstSeen[r.ID], e.lost[r.ID] = first, lost
-	}
-	return e.lost, err
-}
-
-// Over reports whether a pending charge that is too old to land may go, given what the API server
-// has under its name, which may be nil. One that did land stays until the view reaches it.
-func (u *Usage) Over(r *v1alpha1.PendingCharge, stored *Holder) bool {
-	return !Landed(r, stored) || u.Has(stored.Resource, stored.Version)
+	conditions.Set(v1alpha1.ConditionOverLimit, metav1.ConditionTrue, v1alpha1.ReasonAboveLimit,
+		"usage is above the limit, with "+strings.Join(over, ", ")+"; nothing is evicted")
 }

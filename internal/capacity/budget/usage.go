@@ -6,22 +6,35 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/device"
 )
 
 // Usage is a view of what is stored, fed from watches in their order. It is not safe for
-// concurrent use.
+// concurrent use, not even for reading.
 type Usage struct {
+	exempt     []string
 	namespaces map[string]namespaceState
-	stored     map[string]*holdings
+	// stored has the cluster-scoped objects under "".
+	stored map[string]*holdings
+
+	catalog        device.Catalog
+	classesChanged bool
+	nodesChanged   sets.Set[string]
+
 	// gone has the objects that were deleted lately, with the time. Their pending charges are over.
 	gone map[types.UID]time.Time
-	// latest is the newest change to each resource of holders. current is the version up
-	// to which the view is known to be complete, which can be later.
+	// latest is the newest change to each resource that bears on a count. current is the version up to
+	// which the view is known to be complete, which can be later. It is empty for a resource that the
+	// cluster does not serve.
 	latest, current map[string]v1alpha1.ResourceVersion
+	listed          sets.Set[string]
 }
 
 type namespaceState struct {
@@ -29,26 +42,35 @@ type namespaceState struct {
 	version v1alpha1.ResourceVersion
 }
 
-// holdings are the objects of one namespace.
-type holdings struct {
-	objects map[Key]*Holder
-	// total is nil after a change.
-	total corev1.ResourceList
-}
-
-// NewUsage returns an empty view.
-func NewUsage() *Usage {
+// NewUsage returns an empty view, which leaves out the pods of the exempt namespaces.
+func NewUsage(exempt ...string) *Usage {
 	return &Usage{
-		namespaces: map[string]namespaceState{}, stored: map[string]*holdings{}, gone: map[types.UID]time.Time{},
+		exempt: exempt, namespaces: map[string]namespaceState{}, stored: map[string]*holdings{}, nodesChanged: sets.New[string](),
+		gone: map[types.UID]time.Time{}, listed: sets.New[string](),
 		latest: map[string]v1alpha1.ResourceVersion{}, current: map[string]v1alpha1.ResourceVersion{},
 	}
 }
 
+// newer compares versions of one resource. The empty version is older than any other.
+func newer(a, b v1alpha1.ResourceVersion) bool {
+	if a == "" || b == "" {
+		return a != ""
+	}
+	order, err := resourceversion.CompareResourceVersion(string(a), string(b))
+	return err == nil && order > 0
+}
+
+// Newest returns the later of two versions of one resource.
+func Newest(a, b v1alpha1.ResourceVersion) v1alpha1.ResourceVersion {
+	if newer(b, a) {
+		return b
+	}
+	return a
+}
+
 // Reach notes that the view has every change to a resource up to a version.
 func (u *Usage) Reach(resource string, version v1alpha1.ResourceVersion) {
-	if newer(version, u.current[resource]) {
-		u.current[resource] = version
-	}
+	u.current[resource] = Newest(u.current[resource], version)
 }
 
 // Has reports whether the view has every change to a resource up to a version.
@@ -56,22 +78,11 @@ func (u *Usage) Has(resource string, version v1alpha1.ResourceVersion) bool {
 	return !newer(version, u.current[resource])
 }
 
-func (u *Usage) changed(resource string, version v1alpha1.ResourceVersion) {
-	if u.Reach(resource, version); newer(version, u.latest[resource]) {
-		u.latest[resource] = version
-	}
-}
+// HasListed reports whether the view has had a listing of each watched resource.
+func (u *Usage) HasListed() bool { return len(u.listed) == len(Watched) }
 
-// PutNamespace adds or replaces a namespace.
-func (u *Usage) PutNamespace(name string, version v1alpha1.ResourceVersion, set labels.Set) {
-	u.namespaces[name] = namespaceState{set, version}
-	u.Reach(Namespaces, version)
-}
-
-// KeepNamespaces removes the namespaces that keep rejects.
-func (u *Usage) KeepNamespaces(keep func(name string) bool) {
-	maps.DeleteFunc(u.namespaces, func(name string, _ namespaceState) bool { return !keep(name) })
-}
+// Unlist notes that the cluster has begun to serve a resource, which is yet to be listed.
+func (u *Usage) Unlist(resource string) { u.listed.Delete(resource) }
 
 // Labels are those of a namespace.
 func (u *Usage) Labels(namespace string) labels.Set { return u.namespaces[namespace].labels }
@@ -84,46 +95,105 @@ func (u *Usage) Get(key Key) *Holder {
 	return nil
 }
 
-// Put adds or replaces an object.
-func (u *Usage) Put(h Holder) {
-	if u.stored[h.Namespace] == nil {
-		u.stored[h.Namespace] = &holdings{objects: map[Key]*Holder{}}
+// Put adds or replaces an object, and reports whether that may change a count or end a pending charge.
+func (u *Usage) Put(h Holder) (changed bool) {
+	u.Reach(h.Resource, h.Version)
+	if h.Resource == Pods && slices.Contains(u.exempt, h.Namespace) {
+		return false
 	}
-	in := u.stored[h.Namespace]
-	in.objects[h.Key], in.total = &h, nil
-	u.changed(h.Resource, h.Version)
+	old := u.Get(h.Key)
+	switch {
+	case h.Resource == Namespaces:
+		u.namespaces[h.Name], changed = namespaceState{h.labels, h.Version}, true
+	case h.edit != nil:
+		if changed = h.edit(&u.catalog); changed {
+			u.catalogChanged(&h)
+		}
+	// Of a template only the version is known.
+	case old == nil || old.UID != h.UID || h.Resource == Templates || !equality.Semantic.DeepEqual(old.Charge, h.Charge):
+		changed = true
+	}
+	if old != nil && !changed {
+		old.Version, old.Workload, old.Owners = h.Version, h.Workload, h.Owners
+		return false
+	}
+	u.swap(h.Namespace, old, &h)
+	u.latest[h.Resource] = Newest(u.latest[h.Resource], h.Version)
+	return true
 }
 
-// Delete removes an object. Its Version is that of the deletion.
-func (u *Usage) Delete(h Holder, now time.Time) {
-	if in := u.stored[h.Namespace]; in != nil {
-		delete(in.objects, h.Key)
-		in.total = nil
-		if len(in.objects) == 0 {
-			delete(u.stored, h.Namespace)
+// Delete removes an object, and reports whether the view had it. Its Version is that of the deletion.
+func (u *Usage) Delete(h Holder, now time.Time) bool {
+	u.Reach(h.Resource, h.Version)
+	old := u.Get(h.Key)
+	if old == nil {
+		return false
+	}
+	if remove := catalogDeletions[h.Resource]; remove != nil {
+		remove(&u.catalog, h.Name)
+		u.catalogChanged(old)
+	} else if h.Resource == Namespaces {
+		delete(u.namespaces, h.Name)
+	}
+	u.swap(h.Namespace, old, nil)
+	u.gone[h.UID], u.latest[h.Resource] = now, Newest(u.latest[h.Resource], h.Version)
+	return true
+}
+
+// swap puts one holder in the place of another. Either may be nil.
+func (u *Usage) swap(namespace string, old, h *Holder) {
+	in := u.stored[namespace]
+	if in == nil {
+		in = newHoldings()
+		u.stored[namespace] = in
+	}
+	var sources []*Holder
+	if old != nil {
+		in.uncount(old)
+		in.remove(old)
+		sources = append(sources, old)
+	}
+	if h != nil {
+		in.insert(h)
+		h.resolved = u.resolve(h)
+		in.count(h)
+		sources = append(sources, h)
+	}
+	if IsClaimed(sources[0].Resource) {
+		for claimant := range in.claimants {
+			if slices.ContainsFunc(sources, claimant.dependsOn) {
+				u.recount(in, claimant)
+			}
 		}
 	}
-	u.gone[h.UID] = now
-	u.changed(h.Resource, h.Version)
+	if len(in.objects) == 0 {
+		delete(u.stored, namespace)
+	}
 }
 
-// Replace makes holders, which were listed at a version, the only objects of a resource.
+// Replace makes holders, which were listed at a version, the only objects of a resource. The version
+// is empty for one that the cluster does not serve.
 func (u *Usage) Replace(resource string, holders []Holder, version v1alpha1.ResourceVersion, now time.Time) {
-	listed := map[types.UID]bool{}
-	for _, h := range holders {
-		listed[h.UID] = true
+	listed := make(map[Key]types.UID, len(holders))
+	for i := range holders {
+		listed[holders[i].Key] = holders[i].UID
 	}
 	for _, in := range u.stored {
 		for _, h := range in.objects {
-			if h.Resource == resource && !listed[h.UID] {
+			if uid, ok := listed[h.Key]; h.Resource == resource && (!ok || uid != h.UID) {
 				u.Delete(*h, now)
 			}
 		}
 	}
-	for _, h := range holders {
-		u.Put(h)
+	for i := range holders {
+		u.Put(holders[i])
 	}
 	u.Reach(resource, version)
+	u.listed.Insert(resource)
+	if version == "" {
+		delete(u.current, resource)
+		delete(u.latest, resource)
+	}
 }
 
 // Forget drops the deletions from before a time, when no pending charge can still be about them.
@@ -131,85 +201,46 @@ func (u *Usage) Forget(before time.Time) {
 	maps.DeleteFunc(u.gone, func(_ types.UID, at time.Time) bool { return at.Before(before) })
 }
 
-// charge is what an object holds itself.
-func (u *Usage) charge(h *Holder) corev1.ResourceList {
-	if h.Request != "" {
-		if request := u.Get(Key{Requests, h.Namespace, h.Request}); request != nil && request.Covers(h) {
-			return nil
+// Selected lists the namespaces of a budget, in no order.
+func (u *Usage) Selected(b *v1alpha1.Budget) (names []string) {
+	selector := Selector(b)
+	for name, namespace := range u.namespaces {
+		if selector.Matches(namespace.labels) {
+			names = append(names, name)
 		}
 	}
-	return h.Resources
-}
-
-// freedBy is what deleting an object would free. The pods of a request would be charged in its place.
-func (u *Usage) freedBy(h *Holder) corev1.ResourceList {
-	if h.Resource != Requests {
-		return u.charge(h)
-	}
-	pods := corev1.ResourceList{}
-	for _, pod := range u.stored[h.Namespace].objects {
-		if pod.Request == h.Name && h.Covers(pod) {
-			addTo(pods, pod.Resources)
-		}
-	}
-	return Growth(pods, h.Resources)
-}
-
-// holders are the objects of a namespace that are charged.
-func (u *Usage) holders(namespace string) []*Holder {
-	in := u.stored[namespace]
-	if in == nil {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Collect(maps.Values(in.objects)), func(h *Holder) bool { return u.charge(h) == nil })
-}
-
-func (u *Usage) total(namespace string) corev1.ResourceList {
-	in := u.stored[namespace]
-	if in == nil {
-		return nil
-	}
-	if in.total == nil {
-		in.total = corev1.ResourceList{}
-		for _, h := range u.holders(namespace) {
-			addTo(in.total, h.Resources)
-		}
-	}
-	return in.total
-}
-
-func addTo(sum, more corev1.ResourceList) {
-	for name, quantity := range more {
-		total := sum[name]
-		total.Add(quantity)
-		sum[name] = total
-	}
-}
-
-// only copies the part of a list whose names are in another. It is nil if that is empty.
-func only(list, names corev1.ResourceList) (part corev1.ResourceList) {
-	for name, quantity := range list {
-		if _, wanted := names[name]; wanted {
-			if part == nil {
-				part = corev1.ResourceList{}
-			}
-			part[name] = quantity.DeepCopy()
-		}
-	}
-	return part
+	return names
 }
 
 // Used is what a budget's namespaces hold of its limited resources.
 func (u *Usage) Used(b *v1alpha1.Budget) corev1.ResourceList {
-	sum, selector := corev1.ResourceList{}, Selector(b)
-	for name, namespace := range u.namespaces {
-		if selector.Matches(namespace.labels) {
-			addTo(sum, u.total(name))
+	return u.sum(b, func(sum corev1.ResourceList, in *holdings) { addTo(sum, in.total) })
+}
+
+// Gated is what their pods that wait behind a scheduling gate will ask for.
+func (u *Usage) Gated(b *v1alpha1.Budget) corev1.ResourceList {
+	return u.sum(b, func(sum corev1.ResourceList, in *holdings) { addTo(sum, in.gated) })
+}
+
+// Idle is the part of Used that requests hold and no pod has taken up.
+func (u *Usage) Idle(b *v1alpha1.Budget) corev1.ResourceList {
+	return u.sum(b, func(sum corev1.ResourceList, in *holdings) {
+		for _, g := range in.groups {
+			addTo(sum, g.idle())
+		}
+	})
+}
+
+func (u *Usage) sum(b *v1alpha1.Budget, add func(sum corev1.ResourceList, in *holdings)) corev1.ResourceList {
+	u.refresh()
+	sum, limited := corev1.ResourceList{}, corev1.ResourceList{}
+	for _, name := range u.Selected(b) {
+		if in := u.stored[name]; in != nil {
+			add(sum, in)
 		}
 	}
-	used := corev1.ResourceList{}
 	for name, limit := range b.Spec.Limits {
-		used[name] = inNotationOf(sum[name], limit)
+		limited[name] = InNotationOf(sum[name], limit)
 	}
-	return used
+	return limited
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // +kubebuilder:rbac:groups=usher.dev,resources=works,verbs=get;list;watch
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=works,verbs=list
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=works,verbs=list;watch
 
 // WorkKind charges a Work for the requests and proxies that it carries.
 var WorkKind = Kind{
@@ -29,13 +29,13 @@ var WorkKind = Kind{
 // stored, in the annotation v1alpha1.AnnotationDemand, so its JSON may gain fields but never change one.
 type WorkRecord struct {
 	// Listed are among the manifests.
-	Listed map[string]Share `json:"listed,omitempty"`
+	Listed map[string]WorkShare `json:"listed,omitempty"`
 	// Leaving have left them, and count for as long as the member may have them.
-	Leaving map[string]Share `json:"leaving,omitempty"`
+	Leaving map[string]WorkShare `json:"leaving,omitempty"`
 }
 
-// Share is what one manifest holds.
-type Share struct {
+// WorkShare is what one manifest holds.
+type WorkShare struct {
 	Resources corev1.ResourceList `json:"resources"`
 	// Claims means that it also has DRA claims, whose devices are not in Resources.
 	Claims bool `json:"claims,omitempty"`
@@ -45,7 +45,7 @@ type Share struct {
 // member may have keeps at least the share that it had: editing its manifest cannot shrink a
 // request, or make a proxy External.
 func NewWorkRecord(ctx context.Context, w, old *v1alpha1.Work) *WorkRecord {
-	record := &WorkRecord{Listed: map[string]Share{}, Leaving: map[string]Share{}}
+	record := &WorkRecord{Listed: map[string]WorkShare{}, Leaving: map[string]WorkShare{}}
 	manifests, _ := work.Decode(w)
 	for _, m := range manifests {
 		if share := shareOf(ctx, m, manifests); share.Resources != nil {
@@ -60,7 +60,7 @@ func NewWorkRecord(ctx context.Context, w, old *v1alpha1.Work) *WorkRecord {
 		name := shareName(entry.MemberObject)
 		had, ok := before.share(name)
 		if has, listed := record.Listed[name]; ok && listed {
-			record.Listed[name] = Share{pod.AddResources(had.Resources, Growth(had.Resources, has.Resources)), had.Claims || has.Claims}
+			record.Listed[name] = WorkShare{pod.AddResources(had.Resources, Growth(had.Resources, has.Resources)), had.Claims || has.Claims}
 		} else if ok {
 			record.Leaving[name] = had
 		}
@@ -69,12 +69,12 @@ func NewWorkRecord(ctx context.Context, w, old *v1alpha1.Work) *WorkRecord {
 }
 
 // shareOf has no resources for a manifest that is malformed, which admission and the member both refuse.
-func shareOf(ctx context.Context, m work.Manifest, all []work.Manifest) Share {
+func shareOf(ctx context.Context, m work.Manifest, all []work.Manifest) WorkShare {
 	switch m.GroupKind() {
 	case ProxyKind.GroupKind():
 		if proxy := (&v1alpha1.Proxy{}); runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, proxy) == nil {
 			charge, _ := ProxyKind.charge(ctx, proxy)
-			return Share{Resources: charge.Resources}
+			return WorkShare{Resources: charge.Resources}
 		}
 	case work.RequestKind:
 		request := &provreqv1.ProvisioningRequest{}
@@ -83,11 +83,20 @@ func shareOf(ctx context.Context, m work.Manifest, all []work.Manifest) Share {
 		}
 		pods := pod.Factory{Reader: work.References{Manifests: all, Namespace: m.Namespace}, Namespace: m.Namespace}
 		if sets, _, err := pods.SetsOf(ctx, request); err == nil {
-			record := NewRecord(request, sets)
-			return Share{record.Resources, record.Claims}
+			return workShareOf(sets)
 		}
 	}
-	return Share{}
+	return WorkShare{}
+}
+
+// workShareOf notes claims, whose devices only the member's DeviceClasses could name.
+func workShareOf(sets []pod.Set) WorkShare {
+	share := WorkShare{Resources: corev1.ResourceList{}}
+	for _, set := range sets {
+		share.Resources = pod.AddResources(share.Resources, set.Requests())
+		share.Claims = share.Claims || set.Pod != nil && len(set.Pod.Typed.Spec.ResourceClaims) > 0
+	}
+	return share
 }
 
 func shareName(o v1alpha1.MemberObject) string {
@@ -97,7 +106,7 @@ func shareName(o v1alpha1.MemberObject) string {
 	return o.Kind + "/" + o.Namespace + "/" + o.Name
 }
 
-func (r *WorkRecord) share(name string) (Share, bool) {
+func (r *WorkRecord) share(name string) (WorkShare, bool) {
 	if share, ok := r.Listed[name]; ok {
 		return share, true
 	}

@@ -8,9 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -23,53 +25,113 @@ type Set struct {
 	Pod      *Pod
 	// OwnLabels are those of a PodTemplate itself.
 	OwnLabels map[string]string
+	// Path is where a workload has the template.
+	Path fieldpath.Path
 }
 
-// Resources is Count times one pod's effective request, plus "pods".
-func (s Set) Resources() corev1.ResourceList {
+// Requests is Count times one pod's effective request, the devices of its own claims, and one of "pods".
+func (s Set) Requests() corev1.ResourceList {
 	one := corev1.ResourceList{}
 	if s.Pod != nil {
-		one = Requests(&s.Pod.Typed.Spec)
+		one = AddResources(Requests(&s.Pod.Typed.Spec), s.Pod.Claims.Own)
 	}
 	one[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
-	return times(one, max(s.Count, 0))
+	return Times(one, max(s.Count, 0))
 }
+
+// Resources is Requests, WithClaims.
+func (s Set) Resources() corev1.ResourceList { return WithClaims(s.Requests(), s) }
 
 // Demand is what an object asks for, in all and by pod set.
 type Demand struct {
 	Resources corev1.ResourceList
 	PodSets   []Set
-	// Overhead is set if some of the OverheadResources are missing from Resources.
-	Overhead *Gap
+	// Overhead is set if some of the OverheadResources are missing from Resources, and Claims if
+	// some devices are.
+	Overhead, Claims *Gap
 }
 
 // DemandOf adds sets up.
 func DemandOf(sets ...Set) Demand {
 	demand := Demand{Resources: corev1.ResourceList{}, PodSets: sets}
 	for _, set := range sets {
-		demand.Resources = AddResources(demand.Resources, set.Resources())
+		demand.Resources = AddResources(demand.Resources, set.Requests())
 		if set.Pod != nil {
-			demand.Overhead = cmp.Or(demand.Overhead, set.Pod.Gaps.Overhead())
+			demand.Overhead, demand.Claims = cmp.Or(demand.Overhead, set.Pod.Gaps.Overhead()), cmp.Or(demand.Claims, set.Pod.Claims.Gap)
 		}
 	}
+	demand.Resources = WithClaims(demand.Resources, sets...)
 	return demand
 }
 
 // Requests returns what the scheduler sets aside for a pod.
-func Requests(spec *corev1.PodSpec) corev1.ResourceList {
-	pod := &corev1.Pod{Spec: *spec}
-	// PodRequests adds the overhead into storage that it shares with these.
-	pod.Spec.Resources = spec.Resources.DeepCopy()
-	return times(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}), 1)
+func Requests(spec *corev1.PodSpec) corev1.ResourceList { return Held(&corev1.Pod{Spec: *spec}) }
+
+// Held is Requests for a stored pod, which keeps what it had until a resize has taken that away.
+func Held(stored *corev1.Pod) corev1.ResourceList {
+	p := onlyResources(stored)
+	held := resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{})
+	if len(p.Status.ContainerStatuses) > 0 {
+		held = quota.Max(held, resourcehelper.PodRequests(onlyResources(stored), resourcehelper.PodResourcesOptions{
+			UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true,
+		}))
+	}
+	return Times(held, 1)
+}
+
+// onlyResources copies what PodRequests reads. That adds into the storage of its argument, and would
+// never finish with a quantity that is not sanitized.
+func onlyResources(p *corev1.Pod) *corev1.Pod {
+	list := func(l corev1.ResourceList) corev1.ResourceList {
+		l = l.DeepCopy()
+		sanitize(l)
+		return l
+	}
+	requirements := func(r *corev1.ResourceRequirements) *corev1.ResourceRequirements {
+		if r == nil {
+			return nil
+		}
+		return &corev1.ResourceRequirements{Requests: list(r.Requests)}
+	}
+	containers := func(all []corev1.Container) (copies []corev1.Container) {
+		for i := range all {
+			copies = append(copies, corev1.Container{Name: all[i].Name, RestartPolicy: all[i].RestartPolicy, Resources: *requirements(&all[i].Resources)})
+		}
+		return copies
+	}
+	statuses := func(all []corev1.ContainerStatus) (copies []corev1.ContainerStatus) {
+		for i := range all {
+			copies = append(copies, corev1.ContainerStatus{Name: all[i].Name, Resources: requirements(all[i].Resources), AllocatedResources: list(all[i].AllocatedResources)})
+		}
+		return copies
+	}
+	return &corev1.Pod{
+		Spec: corev1.PodSpec{
+			Containers: containers(p.Spec.Containers), InitContainers: containers(p.Spec.InitContainers),
+			Resources: requirements(p.Spec.Resources), Overhead: list(p.Spec.Overhead),
+		},
+		Status: corev1.PodStatus{
+			ContainerStatuses: statuses(p.Status.ContainerStatuses), InitContainerStatuses: statuses(p.Status.InitContainerStatuses),
+			Resources: requirements(p.Status.Resources), AllocatedResources: list(p.Status.AllocatedResources),
+		},
+	}
 }
 
 // SetOf returns the pods of one template of a workload.
 func (f *Factory) SetOf(ctx context.Context, source Source) (set Set, err error) {
-	set = Set{TemplateName: source.Template.Name, Count: source.Template.Count, Template: &corev1.PodTemplateSpec{}}
+	set = Set{TemplateName: source.Template.Name, Count: source.Template.Count, Template: &corev1.PodTemplateSpec{}, Path: source.Template.Path}
 	if _, err = decode(source.Template.Content, set.Template); err == nil {
-		set.Pod, err = f.Pod(ctx, source)
+		set.Pod, err = f.podWithClaims(ctx, source)
 	}
 	return set, err
+}
+
+func (f *Factory) podWithClaims(ctx context.Context, source Source) (*Pod, error) {
+	p, err := f.Pod(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	return p, f.ReadClaims(ctx, p)
 }
 
 // SetsOf returns a Set for each of a request's pod sets, in order. Those at the indexes in missing
@@ -104,6 +166,6 @@ func (f *Factory) readSet(ctx context.Context, name string) (Set, error) {
 	} else if err != nil {
 		return Set{}, fmt.Errorf("reading PodTemplate %s/%s: %w", f.Namespace, name, err)
 	}
-	created, err := f.Pod(ctx, SourceOfPodTemplate(encode(template, nil)))
+	created, err := f.podWithClaims(ctx, SourceOfPodTemplate(encode(template, nil)))
 	return Set{Template: &template.Template, Pod: created, OwnLabels: template.Labels}, err
 }

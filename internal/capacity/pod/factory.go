@@ -44,6 +44,8 @@ type Pod struct {
 	Gaps Gaps
 	// Refusals are the admission plugins' reasons to refuse the pod.
 	Refusals []error
+	// Claims is set in a Set's pod, and otherwise by Factory.ReadClaims.
+	Claims Claims
 }
 
 // Source is a template, and the workload that has it. A PodTemplate is its own workload.

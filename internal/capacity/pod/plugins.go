@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,9 +36,10 @@ import (
 // +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=serviceaccounts,verbs=get
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=scheduling.k8s.io,resources=priorityclasses,verbs=get;list;watch
 
-// Reads are what the admission plugins look up to complete a pod.
+// Reads are what a Factory looks up to complete a pod, and to count its devices.
 var Reads = []schema.GroupResource{
 	corev1.Resource("limitranges"), corev1.Resource("serviceaccounts"), schedulingv1.Resource("priorityclasses"), nodev1.Resource("runtimeclasses"),
+	resourcev1.Resource("deviceclasses"), resourcev1.Resource("resourceclaims"), resourcev1.Resource("resourceclaimtemplates"),
 }
 
 // tokenVolume is the volume that the ServiceAccount plugin adds.

@@ -24,7 +24,8 @@ func AddResources(a, b corev1.ResourceList) corev1.ResourceList {
 	return sum
 }
 
-func times(list corev1.ResourceList, n int64) corev1.ResourceList {
+// Times returns a list multiplied by n.
+func Times(list corev1.ResourceList, n int64) corev1.ResourceList {
 	product := make(corev1.ResourceList, len(list))
 	for name, q := range list {
 		q = q.DeepCopy()

@@ -107,6 +107,12 @@ func (k *WorkloadKind) Finished(ctx context.Context, object map[string]any) (boo
 	return value == true, nil
 }
 
+// CanFinish reports whether the kind says when an object has finished.
+func (k *WorkloadKind) CanFinish() bool { return k.finished != nil }
+
+// IsLongRunning reports whether the kind is known to keep its pods running until it is changed.
+func (k *WorkloadKind) IsLongRunning() bool { return k.Source == nil && !k.CanFinish() }
+
 func (k *WorkloadKind) remedy() string {
 	if k.Source == nil {
 		return ""

@@ -38,6 +38,8 @@ type row struct {
 const (
 	replicas     = "object.spec.?replicas.orValue(1)"
 	roleReplicas = "item.?replicas.orValue(1)"
+	// never is for a kind whose pods finish, though it does not.
+	never = "false"
 )
 
 var jobSetRow = row{
@@ -63,7 +65,7 @@ var builtIn = sync.OnceValue(func() (table []*WorkloadKind) {
 			podSets: podSets{{Template: "spec.template", Count: parallelism("object.spec")}},
 		},
 		{
-			name: "cronjobs.batch", kind: "CronJob", owner: job,
+			name: "cronjobs.batch", kind: "CronJob", owner: job, finished: never,
 			podSets: podSets{{Template: "spec.jobTemplate.spec.template", Count: parallelism("object.spec.jobTemplate.spec")}},
 		},
 		jobSetRow,
@@ -82,7 +84,7 @@ var builtIn = sync.OnceValue(func() (table []*WorkloadKind) {
 			podSets: rayClusterPods("spec.rayClusterConfig"), complete: withRayAutoscaler("spec.rayClusterConfig"),
 		},
 		{name: "rayjobs.ray.io", kind: "RayJob", owner: rayCluster, podSets: rayJobPods("spec"), complete: withRaySubmitter("spec"), finished: rayJobEnded},
-		{name: "raycronjobs.ray.io", kind: "RayCronJob", owner: rayCluster, podSets: rayJobPods("spec.jobTemplate"), complete: withRaySubmitter("spec.jobTemplate")},
+		{name: "raycronjobs.ray.io", kind: "RayCronJob", owner: rayCluster, podSets: rayJobPods("spec.jobTemplate"), complete: withRaySubmitter("spec.jobTemplate"), finished: never},
 		{
 			name: "pytorchjobs.kubeflow.org", kind: "PyTorchJob", finished: failedOr("Succeeded"),
 			podSets: podSets{{Template: "spec.pytorchReplicaSpecs[*].template", Count: roleReplicas}},

@@ -34,7 +34,7 @@ type Subscriber[O any] interface {
 }
 
 // Cache feeds its subscribers from one watch. Until it has one it makes no request, so the right to
-// list and watch belongs in the role of each feature that subscribes. A manager runs it only on the leader.
+// list and watch belongs in the role of each feature that subscribes.
 type Cache[O any] struct {
 	source *toolscache.ListWatch
 
@@ -57,7 +57,7 @@ func New[O any, L runtime.Object](client Client[L]) *Cache[O] {
 	}}
 }
 
-// SetupPods adds to mgr the cache of all pods, which the process's controllers are to share.
+// SetupPods adds to mgr the cache of all pods, which the process's parts are to share.
 func SetupPods(mgr manager.Manager) (*Cache[corev1.Pod], error) {
 	core, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
@@ -75,6 +75,9 @@ func (c *Cache[O]) Subscribe(subscribers ...Subscriber[O]) {
 	c.subscribers = append(c.subscribers, subscribers...)
 	c.relist()
 }
+
+// NeedLeaderElection implements manager.LeaderElectionRunnable. A controller subscribes only once it leads.
+func (*Cache[O]) NeedLeaderElection() bool { return false }
 
 // Start implements manager.Runnable.
 func (c *Cache[O]) Start(ctx context.Context) error {

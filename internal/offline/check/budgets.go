@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -13,11 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/admission/policy"
-	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/capacity/pod"
-	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 var (
@@ -34,13 +29,14 @@ func (c *checker) openLedger(ctx context.Context) (*budget.OfflineLedger, error)
 	if err := c.files.List(ctx, &list); err != nil || len(list.Items) == 0 {
 		return nil, err
 	}
-	existing, counted := budget.NewUsage(), false
+	input := c.newLedgerInput()
+	existing, counted := budget.NewUsage(c.Exemptions.AllNamespaces()...), false
 	var budgets []*v1alpha1.Budget
 	for i := range list.Items {
 		b := &list.Items[i]
 		known, err := c.adoptStatus(ctx, b)
 		if err == nil && !known && !counted {
-			counted, err = true, c.countExisting(ctx, existing)
+			counted, err = true, input.loadAll(ctx, existing, list.Items)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("counting the usage of budget %s: %w", b.Name, err)
@@ -50,17 +46,7 @@ func (c *checker) openLedger(ctx context.Context) (*budget.OfflineLedger, error)
 		}
 		budgets = append(budgets, b)
 	}
-	return budget.NewOfflineLedger(budgets, existing, c.selects), nil
-}
-
-func (c *checker) selects(ctx context.Context, b *v1alpha1.Budget, namespace string) (bool, error) {
-	request := policy.Request{}
-	request.Namespace = namespace
-	selected, err := policy.NewInput(request, c.files, nil).InNamespace(ctx, budget.Selector(b))
-	if err != nil {
-		err = fmt.Errorf("%s: %w", b.Name, err)
-	}
-	return selected, err
+	return budget.NewOfflineLedger(budgets, existing, input), nil
 }
 
 // adoptStatus gives a budget the status that holds for it, if there is one. That spares the right
@@ -90,45 +76,4 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 	}
 	b.Status = stored.Status
 	return true, nil
-}
-
-func (c *checker) countExisting(ctx context.Context, usage *budget.Usage) error {
-	for _, kind := range budget.Kinds {
-		objects, err := c.files.existing(ctx, kind.GroupVersionKind, "")
-		if err != nil {
-			return err
-		}
-		for _, object := range objects {
-			holder, err := c.holderOf(ctx, kind, object)
-			if err != nil {
-				return err
-			}
-			if holder.Resources == nil {
-				continue
-			}
-			namespace := &corev1.Namespace{}
-			if err := c.files.Get(ctx, client.ObjectKey{Name: holder.Namespace}, namespace); view.IsUnknown(err) && c.Cluster == nil {
-				namespace.Labels = map[string]string{corev1.LabelMetadataName: holder.Namespace}
-			} else if err != nil {
-				return err
-			}
-			usage.PutNamespace(holder.Namespace, "", namespace.Labels)
-			usage.Put(holder)
-		}
-	}
-	return nil
-}
-
-func (c *checker) holderOf(ctx context.Context, kind budget.Kind, content map[string]any) (budget.Holder, error) {
-	object := kind.New()
-	if err := fill(object, content); err != nil {
-		return budget.Holder{}, err
-	}
-	holder, err := kind.HolderOf(ctx, object)
-	if !errors.Is(err, budget.ErrNoRecord) {
-		return holder, err
-	}
-	sets, _, err := c.reviewer.PodFactory(holder.Namespace).SetsOf(ctx, object.(*provreqv1.ProvisioningRequest))
-	holder.Resources = pod.DemandOf(sets...).Resources
-	return holder, err
 }

@@ -59,6 +59,8 @@ type checker struct {
 	nativeMutators []nativeMutator
 	report         *report.Report
 	done           atomic.Int64
+	// autoscalers may be called once the input is indexed.
+	autoscalers func() map[scaleTarget]*replicaRange
 }
 
 // Run judges each entry of input. It fails only if ctx ends.
@@ -129,6 +131,7 @@ func newChecker(ctx context.Context, input *manifest.Input, o Options) *checker 
 		report:   &report.Report{Results: make([]report.Result, len(input.Entries)), Skipped: input.Skipped},
 	}
 	c.reviewer = &review.Reviewer{View: c.files, Settings: o.Settings}
+	c.autoscalers = sync.OnceValue(c.findAutoscalers)
 	var warming sync.WaitGroup
 	defer warming.Wait()
 	warming.Go(func() { c.warmUp(input.Entries) })

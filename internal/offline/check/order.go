@@ -1,14 +1,12 @@
 package check
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
@@ -34,9 +32,9 @@ func (c *checker) judgeInOrder(ctx context.Context, items backlog) {
 	c.judgeAll(ctx, items.take(func(it *item) bool { return isRead(it) || isParam(it) }), true)
 
 	if ledger != nil {
-		// The first to ask gets a budget's room, so these go one by one, pods after their requests.
-		for _, it := range append(items.take(isCharged), items.take(c.mayConsume())...) {
-			c.judgeAll(ctx, []*item{it}, it.gvk != podKind)
+		// The first to ask gets a budget's room, so these go one by one.
+		for _, it := range c.takeCharged(&items) {
+			c.judgeAll(ctx, []*item{it}, it.gvk != podKind && c.workloadKindOf(it) == nil)
 		}
 		c.report.Budgets = ledger.Lines()
 	}
@@ -79,17 +77,23 @@ func (c *checker) isParam() func(*item) bool {
 	return func(it *item) bool { return params.Has(it.gvk.GroupKind()) }
 }
 
-// isCharged leaves out pods, of which few are.
-func isCharged(it *item) bool {
-	return it.gvk != podKind && slices.ContainsFunc(budget.Kinds, func(k budget.Kind) bool { return k.GroupKind() == it.gvk.GroupKind() })
+// takeCharged returns the items that budgets judge. Pods come after their requests. Then come the
+// workloads that run for good, so that those which finish, or could grow, are judged by what is left.
+func (c *checker) takeCharged(items *backlog) []*item {
+	isLongRunning := func(it *item) bool { return c.workloadKindOf(it) != nil && c.workloadKindOf(it).IsLongRunning() }
+	return slices.Concat(
+		items.take(func(it *item) bool {
+			return it.gvk != podKind && slices.ContainsFunc(budget.Kinds, func(k budget.Kind) bool { return k.GroupKind() == it.gvk.GroupKind() })
+		}),
+		items.take(func(it *item) bool { return it.gvk == podKind }),
+		items.take(func(it *item) bool { return isLongRunning(it) && c.autoscalers()[targetOf(it)] == nil }),
+		items.take(isLongRunning),
+		items.take(func(it *item) bool { return c.workloadKindOf(it) != nil }),
+	)
 }
 
-// mayConsume tells, without decoding it, whether an item could be a pod that consumes a request.
-func (c *checker) mayConsume() func(*item) bool {
-	mutated := slices.ContainsFunc(policy.NewSet(c.allPolicies()...).For(kinds.Pods.Resource), (*policy.Policy).Mutates)
-	return func(it *item) bool {
-		return it.gvk == podKind && (mutated || bytes.Contains(it.source.JSON, []byte("consume-provisioning-request")))
-	}
+func (c *checker) workloadKindOf(it *item) *pod.WorkloadKind {
+	return c.reviewer.KnownWorkloads().For(it.kind.Resource.GroupResource(), it.gvk.Kind)
 }
 
 // backlog is the items that are still to be judged, in input order.

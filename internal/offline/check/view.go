@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -125,7 +126,8 @@ func (v *fileView) Get(ctx context.Context, key client.ObjectKey, into client.Ob
 // isPlatformKind is for what a pod names, and what is usually applied apart from it.
 func isPlatformKind(object client.Object) bool {
 	switch object.(type) {
-	case *corev1.ServiceAccount, *schedulingv1.PriorityClass, *nodev1.RuntimeClass:
+	case *corev1.ServiceAccount, *schedulingv1.PriorityClass, *nodev1.RuntimeClass,
+		*resourcev1.DeviceClass, *resourcev1.ResourceClaim, *resourcev1.ResourceClaimTemplate:
 		return true
 	}
 	return false

@@ -1,0 +1,181 @@
+package budget
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+)
+
+// Workload is a write of an object that makes pods. Those are charged when they are created, so
+// this is only to answer early.
+type Workload struct {
+	Reference
+	Namespace string
+	// Pods are what it will run, and Before what the version that it replaces does.
+	Pods, Before []PodSet
+	// Replicas is the count that an autoscaler would change.
+	Replicas int64
+	// LongRunning means that its pods do not finish, and so cannot take turns.
+	LongRunning bool
+	// MustFit means that it is refused if it grows beyond a whole limit.
+	MustFit bool
+	// Scaled means that the write is to /scale, which is never refused: an autoscaler must be able to
+	// fill what room there is.
+	Scaled bool
+	// Surges means that the write starts a rolling update that adds a pod before it removes one.
+	Surges bool
+	// Commit is false for one that is refused anyway.
+	Commit bool
+}
+
+// PodSet is a number of identical pods.
+type PodSet struct {
+	Charge
+	Count int64
+	// Field is where the workload has their template.
+	Field string
+}
+
+// Concerns reports whether a budget limits anything that the workload's pods may ask for.
+func (w *Workload) Concerns(b *v1alpha1.Budget) bool {
+	return slices.ContainsFunc(w.Pods, func(set PodSet) bool { return set.Count > 0 && set.mayCountIn(b) })
+}
+
+// size is what some pod sets ask for.
+type size struct {
+	// each has one pod of each set that has any, and total all the pods.
+	each  map[string]resolved
+	total corev1.ResourceList
+	// byRequest and shared divide total. Pods that consume no request are under "".
+	byRequest, shared map[string]corev1.ResourceList
+}
+
+func (u *Usage) sizeOf(namespace string, sets []PodSet) size {
+	u.refresh()
+	s := size{each: map[string]resolved{}, byRequest: map[string]corev1.ResourceList{}, shared: map[string]corev1.ResourceList{}}
+	for _, set := range sets {
+		if set.Count <= 0 {
+			continue
+		}
+		one := u.resolve(&Holder{Key: Key{Resource: Pods, Namespace: namespace}, Charge: set.Charge})
+		if other, ok := s.each[set.Field]; ok { // A TrainJob has all its templates under one field.
+			s.each[set.Field] = resolved{own: quota.Max(other.total(), one.total()), unbounded: quota.Add(other.unbounded, one.unbounded)}
+		} else {
+			s.each[set.Field] = one
+		}
+		s.byRequest[set.Request] = quota.Add(s.byRequest[set.Request], pod.Times(one.own, set.Count))
+		for claim, devices := range one.shared {
+			s.shared[claim] = quota.Max(s.shared[claim], devices)
+		}
+	}
+	for _, part := range slices.Concat(slices.Collect(maps.Values(s.byRequest)), slices.Collect(maps.Values(s.shared))) {
+		s.total = quota.Add(s.total, part)
+	}
+	return s
+}
+
+// forecast is what one budget makes of a workload.
+type forecast struct {
+	*judge
+	workload    *Workload
+	now, before size
+}
+
+func (u *Usage) forecast(j *judge, w *Workload) *forecast {
+	return &forecast{j, w, u.sizeOf(w.Namespace, w.Pods), u.sizeOf(w.Namespace, w.Before)}
+}
+
+// stepTo is what the budget gains when the workload's pods have come to a size.
+func (f *forecast) stepTo(s size) step {
+	w := f.workload
+	var charges []*v1alpha1.PendingCharge
+	for request, resources := range s.byRequest {
+		c := &v1alpha1.PendingCharge{Resource: w.Kind, Namespace: w.Namespace, Name: w.Name, Request: request, Resources: Growth(f.before.byRequest[request], resources)}
+		for claim, devices := range s.shared {
+			c.Claims = append(c.Claims, v1alpha1.PendingClaim{Resource: Claims, Name: claim, Resources: devices})
+		}
+		charges = append(charges, c)
+	}
+	return f.plan(charges...)
+}
+
+// objections has at most one for each limit: the gravest.
+func (f *forecast) objections() (objections []Objection) {
+	s := f.stepTo(f.now)
+	for _, name := range Limited(f.budget) {
+		o := f.oversize(name)
+		if o == nil {
+			o = f.shortage(name, f.now, s)
+		}
+		if o != nil {
+			objections = append(objections, *o)
+		}
+	}
+	return objections
+}
+
+// oversize objects to a workload, or to one of its pods, that is above a whole limit. It refuses only
+// what the write makes worse.
+func (f *forecast) oversize(name corev1.ResourceName) *Objection {
+	w, limit := f.workload, f.budget.Spec.Limits[name]
+	for _, field := range slices.Sorted(maps.Keys(f.now.each)) {
+		one, old := f.now.each[field], f.before.each[field]
+		switch asked := one.total(); {
+		case isPositive(one.unbounded[name]):
+			return &Objection{Budget: f.budget, Field: field, Advisory: w.Scaled || isPositive(old.unbounded[name]), Message: unboundedMessage(name)}
+		case exceeds(asked[name], limit):
+			return &Objection{Budget: f.budget, Field: field, Advisory: w.Scaled || !exceeds(asked[name], old.total()[name]), Message: fmt.Sprintf(
+				"each pod needs %s %s, more than the whole of budget %s (%s), so none can start%s",
+				format(asked[name], limit), name, f.budget.Name, &limit, classHint(name, asked))}
+		}
+	}
+	total := f.now.total[name]
+	if !exceeds(total, limit) {
+		return nil
+	}
+	o := &Objection{Budget: f.budget, Advisory: !w.MustFit || w.Scaled || !exceeds(total, f.before.total[name]), Message: fmt.Sprintf(
+		"needs %s %s, more than the whole of budget %s (%s)", format(total, limit), name, f.budget.Name, &limit)}
+	switch held := f.held[name]; {
+	case !o.Advisory:
+		o.Message += "; lower its replicas or its requests"
+	case w.LongRunning:
+		o.Message += "; only the pods that fit will start"
+	default:
+		o.Message += "; its pods will run in waves"
+		if isPositive(held) {
+			o.Message += fmt.Sprintf(", and %s are free now", format(excess(limit, held), limit))
+		}
+	}
+	if o.Advisory {
+		o.Message += describeShares(f.shares(w.Namespace, name), limit)
+	}
+	o.Message += classHint(name, f.now.total)
+	return o
+}
+
+// shortage warns of pods that must wait for room, where s takes the workload to a size.
+func (f *forecast) shortage(name corev1.ResourceName, at size, s step) *Objection {
+	w, limit := f.workload, f.budget.Spec.Limits[name]
+	if f.overflows(s, name) {
+		return &Objection{Budget: f.budget, Advisory: true, Message: "some pods will wait for room: it " +
+			f.describeShortage(w.Namespace, name, Growth(f.before.total, at.total), s)}
+	}
+	if !w.Surges {
+		return nil
+	}
+	for _, set := range w.Pods {
+		surge := &v1alpha1.PendingCharge{Resource: Pods, Namespace: w.Namespace, Request: set.Request, Resources: at.each[set.Field].own}
+		if f.overflows(f.plan(surge), name) {
+			return &Objection{Budget: f.budget, Advisory: true, Message: fmt.Sprintf(
+				"the rolling update cannot start: a new pod needs %s %s before an old one goes, and budget %s has %s of %s free; set spec.strategy.rollingUpdate.maxUnavailable to 1",
+				format(surge.Resources[name], limit), name, f.budget.Name, format(excess(limit, f.held[name]), limit), &limit)}
+		}
+	}
+	return nil
+}
