@@ -67,6 +67,19 @@ func TestParseBenchmarks(t *testing.T) {
 	}
 }
 
+func TestTheFullClusterFitsItsNodes(t *testing.T) {
+	c := newCluster(1)
+	if want := (cluster{teams: 200, nodes: 2000, pods: 50_000}); c != want || c.gpus() != c.pods/4 {
+		t.Errorf("got %+v with %d GPUs, want %+v with a GPU for a quarter of the pods", c, c.gpus(), want)
+	}
+	gpus := map[string]int{}
+	for i, node := range c.placement() {
+		if gpus[node] += c.gpusOf(i); node != "" && gpus[node] > 8 {
+			t.Fatalf("%s has more than 8 GPUs in use", node)
+		}
+	}
+}
+
 // BenchmarkEvaluate and BenchmarkCompile are for profiling, with -cpuprofile.
 func BenchmarkEvaluate(b *testing.B) {
 	policies, requests := compile(b, 160), make([]policy.Request, 100)

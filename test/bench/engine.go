@@ -40,8 +40,11 @@ type engine struct {
 	*controlplane.ControlPlane
 	// webhook is the process that the API server calls, if any.
 	webhook, controllers *controlplane.Process
-	// ready is how long Usher took from its start, with the policies already stored.
-	ready time.Duration
+	// metricsAddress is that of Usher's webhooks.
+	metricsAddress string
+	// started is when Usher did, and ready is how long it took from then, with the policies already stored.
+	started time.Time
+	ready   time.Duration
 }
 
 func (e *engine) String() string { return fmt.Sprintf("%s with %d policies", e.kind, e.policies) }
@@ -102,8 +105,15 @@ func (e *engine) refuses(ctx context.Context, bad client.Object, reason string) 
 	})
 }
 
-func eventually(ctx context.Context, check func() error) (last error) {
-	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 3*time.Minute, true, func(context.Context) (bool, error) {
+// quickPoll is for a cheap check that a measurement waits for many times.
+const quickPoll = 20 * time.Millisecond
+
+func eventually(ctx context.Context, check func() error) error {
+	return eventuallyEvery(ctx, 500*time.Millisecond, check)
+}
+
+func eventuallyEvery(ctx context.Context, interval time.Duration, check func() error) (last error) {
+	err := wait.PollUntilContextTimeout(ctx, interval, 3*time.Minute, true, func(context.Context) (bool, error) {
 		last = check()
 		return last == nil, nil
 	})
@@ -173,12 +183,12 @@ func (e *engine) startUsher(ctx context.Context, dir string, policies []*v1alpha
 	if err := errors.Join(err, store(ctx, e, policies)); err != nil {
 		return err
 	}
-	start := time.Now()
+	e.started = time.Now()
 	u, err := harness.Launch(ctx, e.ControlPlane, harness.Options{Binary: binary, Dir: dir, Args: []string{"--run", "webhooks"}})
 	if err != nil {
 		return err
 	}
-	e.webhook = u.Process
+	e.webhook, e.metricsAddress = u.Process, u.MetricsAddress
 	controllers, err := harness.Launch(ctx, e.ControlPlane, harness.Options{
 		Binary: binary, Dir: dir, Args: []string{"--run", "controllers", "--webhook-url", "https://" + u.WebhookAddress},
 	})
@@ -189,7 +199,7 @@ func (e *engine) startUsher(ctx context.Context, dir string, policies []*v1alpha
 	if err := u.WaitReady(ctx); err != nil {
 		return err
 	}
-	e.ready = time.Since(start)
+	e.ready = time.Since(e.started)
 	return e.settles(ctx)
 }
 

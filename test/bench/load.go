@@ -16,111 +16,144 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-const clients = 16
+const (
+	clients = 16
+	// maxAttempts bounds the tries at a create that meets conflicts, as one under a busy ResourceQuota can.
+	maxAttempts = 10
+)
 
-// load is a stream of objects to create. Every engine gets the same ones.
-type load struct {
-	path   string
-	object func(number int) any
-	// In each round one client creates serial objects, and then all clients create parallel ones.
-	rounds, serial, parallel int
+// stream is a sequence of objects to create in one cluster.
+type stream struct {
+	name   string
+	config *rest.Config
+	object func(number int) (path string, object any)
+	// afterTurn, if set, is told how many objects the stream has just created. It is not timed.
+	afterTurn func(ctx context.Context, created int) error
 }
 
-// samples are one engine's times under a load.
+// load is a number of rounds. In each, one client creates serial objects, and then all clients create parallel ones.
+type load struct{ rounds, serial, parallel int }
+
+// samples are one stream's times under a load.
 type samples struct {
+	stream
 	client    *http.Client
-	url       string
 	latencies []time.Duration
 	busy      time.Duration
+	retries   atomic.Int64
 }
 
-// measure takes the engines in turn, each round starting with another, so that a change in the
+type post struct {
+	url  string
+	body []byte
+}
+
+// measure takes the streams in turn, each round starting with another, so that a change in the
 // machine's speed weighs on all alike. A first round warms them up and is not counted.
-func (l load) measure(ctx context.Context, engines []*engine) ([]admission, error) {
-	all := make([]samples, len(engines))
-	for i, e := range engines {
-		client, err := rest.HTTPClientFor(e.Config)
+func (l load) measure(ctx context.Context, streams []stream) ([]speed, error) {
+	all := make([]*samples, len(streams))
+	for i, s := range streams {
+		client, err := rest.HTTPClientFor(s.config)
 		if err != nil {
 			return nil, err
 		}
-		all[i] = samples{client: client, url: e.Config.Host + l.path}
+		all[i] = &samples{stream: s, client: client}
 	}
 	for round := range 1 + l.rounds {
-		bodies, err := l.bodies(round)
-		if err != nil {
-			return nil, err
-		}
-		for turn := range engines {
-			i := (round + turn) % len(engines)
-			if err := all[i].take(ctx, bodies[:l.serial], bodies[l.serial:]); err != nil {
-				return nil, fmt.Errorf("%s: %w", engines[i], err)
+		for turn := range all {
+			s := all[(round+turn)%len(all)]
+			if err := l.turn(ctx, s, round); err != nil {
+				return nil, fmt.Errorf("%s: %w", s.name, err)
 			}
 			if round == 0 {
-				all[i].latencies, all[i].busy = nil, 0
+				s.latencies, s.busy = nil, 0
+				s.retries.Store(0)
 			}
 		}
 	}
-	results := make([]admission, len(engines))
+	results := make([]speed, len(all))
 	for i, s := range all {
-		results[i] = admission{
-			Engine: engines[i].kind, Policies: engines[i].policies,
+		results[i] = speed{
 			P50: 1000 * quantile(s.latencies, 0.5).Seconds(), P99: 1000 * quantile(s.latencies, 0.99).Seconds(),
-			Rate: float64(l.rounds*l.parallel) / s.busy.Seconds(),
+			Rate: float64(l.rounds*l.parallel) / s.busy.Seconds(), Retries: s.retries.Load(),
 		}
 	}
 	return results, nil
 }
 
-func (l load) bodies(round int) (bodies [][]byte, err error) {
-	bodies = make([][]byte, l.serial+l.parallel)
-	for i := range bodies {
-		if bodies[i], err = json.Marshal(l.object(round*len(bodies) + i)); err != nil {
-			return nil, err
+func (l load) turn(ctx context.Context, s *samples, round int) error {
+	posts := make([]post, l.serial+l.parallel)
+	for i := range posts {
+		path, object := s.object(round*len(posts) + i)
+		body, err := json.Marshal(object)
+		if err != nil {
+			return err
 		}
+		posts[i] = post{url: s.config.Host + path, body: body}
 	}
-	return bodies, nil
+	if err := s.take(ctx, posts[:l.serial], posts[l.serial:]); err != nil || s.afterTurn == nil {
+		return err
+	}
+	return s.afterTurn(ctx, len(posts))
 }
 
-func (s *samples) take(ctx context.Context, serial, parallel [][]byte) error {
-	for _, body := range serial {
+func (s *samples) take(ctx context.Context, serial, parallel []post) error {
+	for _, p := range serial {
 		start := time.Now()
-		if err := s.create(ctx, body); err != nil {
+		if err := s.create(ctx, p); err != nil {
 			return err
 		}
 		s.latencies = append(s.latencies, time.Since(start))
 	}
-	var group errgroup.Group
-	var taken atomic.Int64
 	start := time.Now()
-	for range clients {
-		group.Go(func() (err error) {
-			for i := taken.Add(1); err == nil && i <= int64(len(parallel)); i = taken.Add(1) {
-				err = s.create(ctx, parallel[i-1])
-			}
-			return err
-		})
-	}
-	err := group.Wait()
+	err := inParallel(ctx, len(parallel), func(i int) error { return s.create(ctx, parallel[i]) })
 	s.busy += time.Since(start)
 	return err
 }
 
-func (s *samples) create(ctx context.Context, body []byte) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(body))
+// inParallel has the clients make count calls between them, and stops at the first error.
+func inParallel(ctx context.Context, count int, do func(number int) error) error {
+	group, running := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	for range clients {
+		group.Go(func() error {
+			for i := taken.Add(1); i <= int64(count) && running.Err() == nil; i = taken.Add(1) {
+				if err := do(int(i - 1)); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}
+
+func (s *samples) create(ctx context.Context, p post) error {
+	for attempt := 1; ; attempt++ {
+		status, answer, err := s.send(ctx, p)
+		if err != nil || status == http.StatusCreated {
+			return err
+		}
+		if status != http.StatusConflict || attempt == maxAttempts {
+			return fmt.Errorf("a good object got status %d: %s", status, answer)
+		}
+		s.retries.Add(1)
+	}
+}
+
+func (s *samples) send(ctx context.Context, p post) (status int, answer []byte, _ error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url, bytes.NewReader(p.body))
 	if err != nil {
-		return err
+		return 0, nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := s.client.Do(request)
 	if err != nil {
-		return err
+		return 0, nil, err
 	}
 	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusCreated {
-		err = fmt.Errorf("a good object got %s: %s", response.Status, answer)
-	}
-	return err
+	answer, err = io.ReadAll(response.Body)
+	return response.StatusCode, answer, err
 }
 
 func quantile(times []time.Duration, q float64) time.Duration {

@@ -13,19 +13,61 @@ type results struct {
 	Admission  []admission `json:"admission"`
 	Check      []check     `json:"check"`
 	LargePods  []admission `json:"admission_large_pods"`
-	Requests   []admission `json:"admission_requests"`
 	CheckLarge []check     `json:"check_large_pods"`
 	Start      []start     `json:"start"`
 	Suites     []suite     `json:"suites"`
+
+	Budgets      []limited     `json:"budgets"`
+	BudgetRatios []ratio       `json:"budget_ratios"`
+	BudgetScale  []budgetScale `json:"budget_scale"`
+	BudgetMemory []footprint   `json:"budget_memory"`
+}
+
+type speed struct {
+	P50  float64 `json:"p50_ms"`
+	P99  float64 `json:"p99_ms"`
+	Rate float64 `json:"rps"`
+	// Retries counts the creates that were sent again after a conflict.
+	Retries int64 `json:"retries"`
 }
 
 type admission struct {
-	Engine   string  `json:"engine"`
-	Policies int     `json:"policies"`
-	P50      float64 `json:"p50_ms"`
-	P99      float64 `json:"p99_ms"`
-	Rate     float64 `json:"rps"`
-	Memory   float64 `json:"rss_mib"`
+	Engine   string `json:"engine"`
+	Policies int    `json:"policies"`
+	speed
+	Memory float64 `json:"rss_mib"`
+}
+
+type limited struct {
+	Object     string `json:"object"`
+	Limit      string `json:"limit"`
+	Namespaces int    `json:"namespaces"`
+	speed
+	// Calls is how often the API server called Usher for each create.
+	Calls float64 `json:"calls_per_create"`
+}
+
+type ratio struct {
+	Name string  `json:"name"`
+	P50  float64 `json:"p50"`
+	Rate float64 `json:"rps"`
+}
+
+type budgetScale struct {
+	Budgets            int     `json:"budgets"`
+	Pods               int     `json:"pods"`
+	Nodes              int     `json:"nodes"`
+	Ready              float64 `json:"ready_seconds"`
+	Webhooks           int     `json:"validating_webhooks"`
+	ConfigurationBytes int     `json:"validating_configuration_bytes"`
+}
+
+type footprint struct {
+	Process string  `json:"process"`
+	Peak    float64 `json:"peak_mb"`
+	Settled float64 `json:"settled_mb"`
+	// Binary is the part of Settled that is the mapped program.
+	Binary float64 `json:"binary_mb"`
 }
 
 type check struct {
@@ -48,11 +90,14 @@ type suite struct {
 
 func (r *results) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	const speed = "\tpolicies\tp50 ms\tp99 ms\tcreates/s"
-	table(w, "PODS"+speed+"\tMiB", r.Admission, func(a admission) string { return fmt.Sprintf("%s\t%.0f", a.speed(), a.Memory) })
-	table(w, "LARGE PODS"+speed, r.LargePods, admission.speed)
-	table(w, "REQUESTS"+speed, r.Requests, admission.speed)
+	const speeds = "\tp50 ms\tp99 ms\tcreates/s"
+	table(w, "PODS\tpolicies"+speeds+"\tMiB", r.Admission, func(a admission) string { return fmt.Sprintf("%s\t%.0f", a.cells(), a.Memory) })
+	table(w, "LARGE PODS\tpolicies"+speeds, r.LargePods, admission.cells)
 	table(w, "POLICIES AT START\tready after s", r.Start, func(s start) string { return fmt.Sprintf("%d\t%.2f", s.Policies, s.Ready) })
+	table(w, "UNDER A LIMIT\tlimit\tnamespaces"+speeds+"\tretries\tcalls to Usher", r.Budgets, limited.cells)
+	table(w, "RATIOS\tp50\tcreates/s", r.BudgetRatios, func(r ratio) string { return fmt.Sprintf("%s\t%.2f\t%.2f", r.Name, r.P50, r.Rate) })
+	table(w, "BUDGETS AT START\tpods\tnodes\tall Ready after s\tvalidating webhooks\tconfiguration KB", r.BudgetScale, budgetScale.cells)
+	table(w, "MEMORY WITH THOSE\tpeak MB\tsettled MB\tof which the binary", r.BudgetMemory, footprint.cells)
 	const times = "\tcheck s\tparsing only s\tusher version s\tMiB"
 	table(w, "PODS CHECKED"+times, r.Check, check.times)
 	table(w, "LARGE PODS CHECKED"+times, r.CheckLarge, check.times)
@@ -69,8 +114,22 @@ func table[T any](w io.Writer, heading string, rows []T, cells func(T) string) {
 	}
 }
 
-func (a admission) speed() string {
-	return fmt.Sprintf("%s\t%d\t%.2f\t%.1f\t%.0f", a.Engine, a.Policies, a.P50, a.P99, a.Rate)
+func (s speed) cells() string { return fmt.Sprintf("%.2f\t%.1f\t%.0f", s.P50, s.P99, s.Rate) }
+
+func (a admission) cells() string {
+	return fmt.Sprintf("%s\t%d\t%s", a.Engine, a.Policies, a.speed.cells())
+}
+
+func (l limited) cells() string {
+	return fmt.Sprintf("%s\t%s\t%d\t%s\t%d\t%.2f", l.Object, l.Limit, l.Namespaces, l.speed.cells(), l.Retries, l.Calls)
+}
+
+func (b budgetScale) cells() string {
+	return fmt.Sprintf("%d\t%d\t%d\t%.1f\t%d\t%.0f", b.Budgets, b.Pods, b.Nodes, b.Ready, b.Webhooks, float64(b.ConfigurationBytes)/1e3)
+}
+
+func (f footprint) cells() string {
+	return fmt.Sprintf("%s\t%.0f\t%.0f\t%.0f", f.Process, f.Peak, f.Settled, f.Binary)
 }
 
 func (c check) times() string {

@@ -15,9 +15,6 @@ import (
 	"github.com/usher-k8s/usher/test/harness"
 )
 
-// suiteScale fits the other suites' benchmarks in a few minutes. At full size they take about 25 minutes.
-const suiteScale = "0.1"
-
 var benchmarkLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.+)$`)
 
 func measureSuites(ctx context.Context, _ string, r *results) error {
@@ -25,7 +22,7 @@ func measureSuites(ctx context.Context, _ string, r *results) error {
 	command := exec.CommandContext(ctx, "go", "test", "-p=1", "-run=^$", "-bench=.", "-benchtime=1x", "-timeout=1h",
 		"./test/budget", "./test/reserve", "./test/multicluster", "./test/providers")
 	command.Dir = controlplane.Root()
-	command.Env = append(os.Environ(), harness.ScaleVariable+"="+cmp.Or(os.Getenv(harness.ScaleVariable), suiteScale))
+	command.Env = append(os.Environ(), harness.ScaleVariable+"="+cmp.Or(os.Getenv(harness.ScaleVariable), defaultScale))
 	output, err := command.CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("%w:\n%s", err, output)

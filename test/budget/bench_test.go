@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,7 +23,10 @@ const (
 	batchLen = 320
 )
 
-// createMany has the clients create count requests between them, and returns how long that took.
+// benchPod asks for one GPU.
+func benchPod() *corev1.Pod { return &corev1.Pod{ObjectMeta: named("job-"), Spec: podSpec(1)} }
+
+// createMany has the clients create count pods between them, and returns how long that took.
 func (tm *team) createMany(count int) time.Duration {
 	tm.Helper()
 	var started atomic.Int64
@@ -31,7 +35,7 @@ func (tm *team) createMany(count int) time.Duration {
 	for i := range clients {
 		group.Go(func() {
 			for errs[i] == nil && started.Add(1) <= int64(count) {
-				errs[i] = tm.try(request("job-", 1))
+				errs[i] = tm.try(benchPod())
 			}
 		})
 	}
@@ -43,14 +47,14 @@ func (tm *team) createMany(count int) time.Duration {
 	return took
 }
 
-// BenchmarkHotBudget compares two clusters, one of which has never had a Budget, so that it pays
-// for none of their watches. They get batches in turn, and take turns to go first.
+// BenchmarkHotBudget shows what it costs when replicas compete for one ledger. A namespace with a Budget
+// and one without get batches in turn, and take turns to go first.
 func BenchmarkHotBudget(b *testing.B) {
 	for _, replicas := range []int{1, 3} {
 		b.Run(fmt.Sprint("replicas=", replicas), func(b *testing.B) {
-			options := harness.FleetOptions{Replicas: replicas, Plain: true}
-			free := newTeam(b, harness.NewFleet(b, options))
-			hot, stored := budgeted(b, harness.NewFleet(b, options), noLimit)
+			f := harness.NewFleet(b, harness.FleetOptions{Replicas: replicas, Plain: true})
+			free := newTeam(b, f)
+			hot, stored := budgeted(b, f, noLimit)
 			free.createMany(batchLen)
 			hot.createMany(batchLen)
 			stored.settlesAt(batchLen)
@@ -76,7 +80,7 @@ func BenchmarkHotBudget(b *testing.B) {
 	}
 }
 
-// BenchmarkLedgerSize watches every version of a Budget while requests are created.
+// BenchmarkLedgerSize watches every version of a Budget while pods are created.
 func BenchmarkLedgerSize(b *testing.B) {
 	f := harness.NewFleet(b, harness.FleetOptions{Replicas: 3, Plain: true})
 	objects := harness.Scaled(b, 10_000)
@@ -106,17 +110,17 @@ func BenchmarkLedgerSize(b *testing.B) {
 		tm.must(<-watched)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(objects), "requests")
+	b.ReportMetric(float64(objects), "pods")
 	b.ReportMetric(float64(objects)/took.Seconds(), "creates/s")
 	b.ReportMetric(float64(entries), "max-entries")
 	b.ReportMetric(float64(bytes), "max-bytes")
 	b.ReportMetric(float64(finalBytes), "final-bytes")
 }
 
-// BenchmarkDeleteFreesAShare times from sending a deletion until a full budget has admitted the next request.
+// BenchmarkDeleteFreesAShare times from sending a deletion until a full budget has admitted the next pod.
 func BenchmarkDeleteFreesAShare(b *testing.B) {
 	tm, stored := budgeted(b, harness.NewFleet(b, harness.FleetOptions{Replicas: 3, Plain: true}), 1)
-	holder := request("job-", 1)
+	holder := benchPod()
 	tm.create(holder)
 	var times []time.Duration
 	for b.Loop() {
@@ -124,7 +128,7 @@ func BenchmarkDeleteFreesAShare(b *testing.B) {
 			stored.settlesAt(1)
 			start := time.Now()
 			tm.delete(holder)
-			holder = request("job-", 1)
+			holder = benchPod()
 			for err := tm.try(holder); err != nil; err = tm.try(holder) {
 				if tm.refused(err, "0 are free"); time.Since(start) > time.Minute {
 					b.Fatal(err)

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"strconv"
 	"testing"
@@ -16,10 +17,19 @@ func Scaled(b *testing.B, full int) int {
 	if racing() {
 		b.Fatal("this would measure the race detector; leave out -race")
 	}
-	text := cmp.Or(os.Getenv(ScaleVariable), "1")
-	scale, err := strconv.ParseFloat(text, 64)
-	if err != nil || scale <= 0 {
-		b.Fatalf("%s is %q; give a positive factor such as 0.1", ScaleVariable, text)
+	scale, err := Scale("1")
+	if err != nil {
+		b.Fatal(err)
 	}
 	return max(1, int(float64(full)*scale))
+}
+
+// Scale returns the value of ScaleVariable, or of fallback if that is empty.
+func Scale(fallback string) (float64, error) {
+	text := cmp.Or(os.Getenv(ScaleVariable), fallback)
+	scale, err := strconv.ParseFloat(text, 64)
+	if err != nil || scale <= 0 {
+		return 0, fmt.Errorf("%s is %q; give a positive factor such as 0.1", ScaleVariable, text)
+	}
+	return scale, nil
 }
