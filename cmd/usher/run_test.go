@@ -115,7 +115,7 @@ func digest(document report.JSON) (lines []string) {
 		}
 		for _, v := range result.Violations {
 			source := v.FieldPath
-			if *v.Policy != "" {
+			if v.Policy != nil && *v.Policy != "" {
 				source = strings.TrimSuffix(*v.Policy+"/"+v.Rule, "/")
 			}
 			parts = append(parts, fmt.Sprintf("%s %s@%s%d", v.Action, source, strings.TrimPrefix(v.File+":", ":"), v.Line))

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
@@ -126,6 +127,17 @@ func (v *Verdict) Refuse(errs field.ErrorList) {
 // Deny adds the violation of a built-in rule.
 func (v *Verdict) Deny(at fieldpath.Path, format string, args ...any) {
 	v.Violate(Violation{Action: Deny, FieldPath: at.String(), Message: fmt.Sprintf(format, args...)})
+}
+
+// AddObjections adds those of budgets. One that names no field is about the one at.
+func (v *Verdict) AddObjections(objections []budget.Objection, at fieldpath.Path) {
+	for _, o := range objections {
+		violation := Violation{Budget: o.Budget.Name, Action: Warn, FieldPath: cmp.Or(o.Field, at.String()), Message: o.Message}
+		if o.Refuses() {
+			violation.Action = Deny
+		}
+		v.Violate(violation)
+	}
 }
 
 // Violate adds a violation, once.

@@ -13,6 +13,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/device"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
@@ -70,26 +71,17 @@ func newWrite(r *review.Review, charge budget.Charge) budget.Write {
 
 // askLedger adds the budgets' objections to the verdict, and returns those that the write concerns.
 func askLedger(ctx context.Context, r *review.Review, write budget.Write, at fieldpath.Path) ([]*v1alpha1.Budget, error) {
+	write.Field = at.String()
 	outcome, err := r.Ledger.Admit(ctx, write)
-	recordObjections(r, outcome, at)
+	r.AddObjections(outcome.Objections, at)
 	return outcome.Budgets, err
-}
-
-func recordObjections(r *review.Review, outcome budget.Outcome, at fieldpath.Path) {
-	for _, o := range outcome.Objections {
-		violation := review.Violation{Budget: o.Budget.Name, Action: review.Warn, FieldPath: cmp.Or(o.Field, at.String()), Message: o.Message}
-		if o.Refuses() {
-			violation.Action = review.Deny
-		}
-		r.Violate(violation)
-	}
 }
 
 // violateBudget adds a violation in the name of the strictest of budgets, if there are any.
 func violateBudget(r *review.Review, budgets []*v1alpha1.Budget, at fieldpath.Path, message string) {
 	if len(budgets) > 0 {
 		strictest := budgets[max(0, slices.IndexFunc(budgets, budget.Denies))]
-		recordObjections(r, budget.Outcome{Objections: []budget.Objection{{Budget: strictest, Message: message}}}, at)
+		r.AddObjections([]budget.Objection{{Budget: strictest, Message: message}}, at)
 	}
 }
 
@@ -99,7 +91,7 @@ func reportGaps(r *review.Review, budgets []*v1alpha1.Budget, overhead, claims *
 	if !slices.ContainsFunc(budgets, limitsOverhead) {
 		overhead = nil
 	}
-	if !slices.ContainsFunc(budgets, budget.LimitsDevices) {
+	if claims != nil && !slices.ContainsFunc(budgets, func(b *v1alpha1.Budget) bool { return dependsOnClaims(b, claims) }) {
 		claims = nil
 	}
 	for _, gap := range []*pod.Gap{overhead, claims} {
@@ -109,6 +101,14 @@ func reportGaps(r *review.Review, budgets []*v1alpha1.Budget, overhead, claims *
 	}
 	r.WarnOfGaps(pod.Demand{Overhead: overhead, Claims: claims})
 	return nil
+}
+
+// dependsOnClaims reports whether a budget needs what a gap lacks. A DeviceClass only gives its devices other names.
+func dependsOnClaims(b *v1alpha1.Budget, gap *pod.Gap) bool {
+	return slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool {
+		_, byClass := device.DeviceClassOf(name)
+		return device.Is(name) && (!byClass || gap.Kind != budget.DeviceClassKind.Kind)
+	})
 }
 
 func limitsOverhead(b *v1alpha1.Budget) bool {

@@ -46,7 +46,7 @@ func forecastWorkload(ctx context.Context, r *review.Review) error {
 	if err == nil {
 		var outcome budget.Outcome
 		if outcome, err = r.Ledger.Forecast(ctx, describeWorkload(r, sized)); err == nil {
-			recordObjections(r, outcome, specField)
+			r.AddObjections(outcome.Objections, specField)
 			demand := pod.DemandOf(sized.Sets...)
 			return reportGaps(r, outcome.Budgets, demand.Overhead, demand.Claims)
 		}

@@ -7,231 +7,257 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-// OfflineLedger is the Ledger of a run over files. Every write that it admits counts from then on, so the
-// outcome depends on the order of the writes.
+// OfflineLedger keeps the budgets of a run over files. Each object is reviewed with an Entry of its own, in
+// parallel, which only notes what it asks for. Settle then gives out the room, in an order that does not
+// depend on timing.
 type OfflineLedger struct {
-	mu       sync.Mutex
 	accounts []*account
-	usage    *Usage
 	input    Input
+	// selections maps a namespace to a function that returns its []selection.
+	selections sync.Map
+
+	// mu guards the rest, and the calls that load into usage.
+	mu    sync.Mutex
+	usage *Usage
+	// claims has the claims and templates that entries name, as they will be.
+	claims map[Key]*Holder
 }
 
 // Input is what an OfflineLedger needs to know of the files, and of the cluster behind them.
 type Input interface {
-	// Selects reports whether a budget selects a namespace.
+	// Selects reports whether a budget selects a namespace. It is safe for concurrent use.
 	Selects(ctx context.Context, b *v1alpha1.Budget, namespace string) (bool, error)
-	// Load adds to usage what a budget needs to judge a charge in a namespace. It fails if some of
-	// that is unknown.
-	Load(ctx context.Context, usage *Usage, b *v1alpha1.Budget, namespace string, c *Charge) error
-	// Autoscaler returns the least and the most replicas of a workload that has one.
-	Autoscaler(namespace string, workload Reference) (least, most int64, ok bool)
+	// LoadStored adds to usage what a namespace has before the files are applied, as far as that can be
+	// read. It fails if requests or pods cannot.
+	LoadStored(ctx context.Context, usage *Usage, namespace string) error
+	// LoadDevices adds to usage the classes that a budget needs to judge a charge, and returns the
+	// charge's claims and templates. It fails if some of that is unknown.
+	LoadDevices(ctx context.Context, usage *Usage, b *v1alpha1.Budget, namespace string, c *Charge) ([]*Holder, error)
 }
-
-type account struct {
-	judge
-	before corev1.ResourceList
-	// declared is what the files themselves keep running, and headroom what their autoscalers could add.
-	declared, headroom corev1.ResourceList
-	// refused has the largest refused demand of each object.
-	refused map[Key]corev1.ResourceList
-	// largest has the shares that messages name, once one has needed them or a write has added to them.
-	largest map[amount][]Share
-}
-
-var _ Ledger = (*OfflineLedger)(nil)
 
 // NewOfflineLedger starts from each budget's status. usage has what is known of the objects behind that,
 // so that one of them which is written again is not counted twice.
 func NewOfflineLedger(budgets []*v1alpha1.Budget, usage *Usage, input Input) *OfflineLedger {
-	l := &OfflineLedger{usage: usage, input: input}
+	l := &OfflineLedger{usage: usage, input: input, claims: map[Key]*Holder{}}
 	for _, b := range budgets {
-		a := &account{declared: corev1.ResourceList{}, headroom: corev1.ResourceList{}, refused: map[Key]corev1.ResourceList{}, largest: map[amount][]Share{}}
-		a.judge = judge{tally: newTally(b, usage, b.Status.Used), budget: b, shares: a.largestShares}
-		a.before = a.held.DeepCopy()
-		l.accounts = append(l.accounts, a)
+		l.accounts = append(l.accounts, newAccount(b, usage))
 	}
 	return l
 }
 
-// accountsFor returns those of a namespace that concerns accepts, with what they need to judge some charges.
-func (l *OfflineLedger) accountsFor(ctx context.Context, namespace string, concerns func(*v1alpha1.Budget) bool, charges ...*Charge) (accounts []*account, outcome Outcome, _ error) {
-	for _, a := range l.accounts {
-		if !concerns(a.budget) {
-			continue
-		}
-		selected, err := l.input.Selects(ctx, a.budget, namespace)
-		for _, c := range charges {
-			if selected && err == nil {
-				err = l.input.Load(ctx, l.usage, a.budget, namespace, c)
-			}
-		}
-		if err != nil {
-			return nil, Outcome{}, fmt.Errorf("%s: %w", a.budget.Name, err)
-		} else if selected {
-			accounts, outcome.Budgets = append(accounts, a), append(outcome.Budgets, a.budget)
-		}
-	}
-	return accounts, outcome, nil
+// selection is a budget that selects a namespace, or if there is an error, may do so.
+type selection struct {
+	*account
+	err error
 }
 
-// Admit implements Ledger.
-func (l *OfflineLedger) Admit(ctx context.Context, write Write) (Outcome, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	concerns := write.Concerns
-	// A request's templates matter only to a write of one of them, and a claim only to its pods.
-	if write.Resources != nil {
-		concerns = func(b *v1alpha1.Budget) bool {
-			return write.Uncountable && LimitsDevices(b) || !write.Gated && write.mayCountIn(b) && (!IsClaimed(write.Resource) || l.usage.hasClaimants(write.Namespace))
+func (l *OfflineLedger) selecting(ctx context.Context, namespace string) []selection {
+	find, _ := l.selections.LoadOrStore(namespace, sync.OnceValue(func() (found []selection) {
+		for _, a := range l.accounts {
+			if selected, err := l.input.Selects(ctx, a.budget, namespace); selected || err != nil {
+				found = append(found, selection{a, err})
+			}
 		}
-	}
-	accounts, outcome, err := l.accountsFor(ctx, write.Namespace, concerns, &write.Charge)
-	if len(accounts) == 0 {
-		return outcome, err
-	}
+		return found
+	}))
+	return find.(func() []selection)()
+}
 
-	added, steps := l.usage.additionOf(&write), make([]step, len(accounts))
-	for i, a := range accounts {
-		steps[i] = a.plan(new(write.entryFor(a.budget, added)))
-		outcome.Objections = append(outcome.Objections, a.objectionsTo(&write, added, steps[i])...)
-	}
-	for i, a := range accounts {
-		if !write.Commit || refused(outcome.Objections) {
-			a.refused[write.Key] = quota.Max(a.refused[write.Key], steps[i].growth)
+// accountsFor returns those of a namespace that concerns accepts, with what they need to judge some charges.
+func (l *OfflineLedger) accountsFor(ctx context.Context, namespace string, concerns func(*v1alpha1.Budget) bool, charges ...*Charge) (accounts []*account, _ error) {
+	for _, s := range l.selecting(ctx, namespace) {
+		if !concerns(s.budget) {
 			continue
 		}
-		a.apply(steps[i])
-		addTo(a.declared, steps[i].growth)
-		if write.Request == "" && write.After == "" {
-			a.noteShare(write.Namespace, Reference{KindOf(write.Resource).Kind, write.Name}, added.total())
+		for _, c := range charges {
+			if s.err == nil {
+				s.err = l.load(ctx, s.budget, namespace, c)
+			}
 		}
+		if s.err != nil {
+			return nil, fmt.Errorf("%s: %w", s.budget.Name, s.err)
+		}
+		accounts = append(accounts, s.account)
+	}
+	return accounts, nil
+}
+
+func (l *OfflineLedger) load(ctx context.Context, b *v1alpha1.Budget, namespace string, c *Charge) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// Unless it covers the charge, what is stored is only named in messages.
+	if err := l.input.LoadStored(ctx, l.usage, namespace); err != nil && c.Request != "" {
+		return err
+	}
+	if !c.NeedsClasses(b) {
+		return nil
+	}
+	claims, err := l.input.LoadDevices(ctx, l.usage, b, namespace, c)
+	for _, h := range claims {
+		l.claims[h.Key] = h
+	}
+	return err
+}
+
+// hasClaimants reports whether a stored pod or request is waiting for the devices of a claim or a template.
+func (l *OfflineLedger) hasClaimants(ctx context.Context, source *Write) (bool, error) {
+	if !slices.ContainsFunc(l.selecting(ctx, source.Namespace), func(s selection) bool { return LimitsDevices(s.budget) }) {
+		return false, nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := l.input.LoadStored(ctx, l.usage, source.Namespace)
+	if in := l.usage.stored[source.Namespace]; in != nil && err == nil {
+		h := &Holder{Key: source.Key, Charge: source.Charge}
+		for claimant := range in.claimants {
+			if claimant.dependsOn(h) {
+				return true, nil
+			}
+		}
+	}
+	return false, err
+}
+
+// Role is what an object is among the others of the files.
+type Role struct {
+	// Controlled means that it is a pod of a workload in the files. Pods names those of a workload.
+	Controlled bool
+	Pods       []string
+	// Idle means that a workload is suspended or has finished, and WasIdle that the one it replaces was.
+	Idle, WasIdle bool
+	// Autoscaler is nil unless a workload has one that will act.
+	Autoscaler *ReplicaRange
+}
+
+// ReplicaRange is the least and the most replicas that an autoscaler sets.
+type ReplicaRange struct{ Least, Most int64 }
+
+// Entry is the Ledger for the review of one object. Its outcomes have no objections, since those are
+// known only after Settle.
+type Entry struct {
+	// Withdrawn may be set before Settle, for an object that will not be stored after all.
+	Withdrawn bool
+	// Objections are set by Settle.
+	Objections []Objection
+
+	ledger   *OfflineLedger
+	role     Role
+	accounts []*account
+	// One of these is set if there are accounts.
+	write    *Write
+	workload *Workload
+}
+
+var _ Ledger = (*Entry)(nil)
+
+// NewEntry is safe for concurrent use, and so are different entries.
+func (l *OfflineLedger) NewEntry(role Role) *Entry { return &Entry{ledger: l, role: role} }
+
+// Admit implements Ledger.
+func (e *Entry) Admit(ctx context.Context, write Write) (outcome Outcome, err error) {
+	if IsClaimed(write.Resource) {
+		if claimed, err := e.ledger.hasClaimants(ctx, &write); !claimed {
+			return outcome, err
+		}
+	}
+	if write.Resource == Templates { // It holds nothing, and no request is in flight.
+		accounts, err := e.ledger.accountsFor(ctx, write.Namespace, write.Concerns)
+		return outcomeOf(accounts), err
+	}
+	hasTemplates := len(write.Templates) > 0
+	write.Templates, e.write = nil, &write
+	if e.accounts, err = e.ledger.accountsFor(ctx, write.Namespace, write.Concerns, &write.Charge); err != nil || !hasTemplates {
+		return outcomeOf(e.accounts), err
+	}
+	// A request's charge lacks what its templates name and the files do not have, which any budget may limit.
+	for _, s := range e.ledger.selecting(ctx, write.Namespace) {
+		outcome.Budgets = append(outcome.Budgets, s.budget)
 	}
 	return outcome, nil
 }
 
-func (u *Usage) hasClaimants(namespace string) bool {
-	return u.stored[namespace] != nil && len(u.stored[namespace].claimants) > 0
-}
-
-// Forecast implements Ledger. No pod follows a workload here, so it is charged in their place, at its
-// autoscaler's minimum. Long-running workloads that cannot all fit are refused, whatever else runs.
-func (l *OfflineLedger) Forecast(ctx context.Context, w Workload) (Outcome, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	least, most := w, w
-	minimum, maximum, autoscaled := l.input.Autoscaler(w.Namespace, w.Reference)
-	if autoscaled {
-		least, most = w.scaledTo(minimum), w.scaledTo(maximum)
-	}
+// Forecast implements Ledger. No pod follows a workload here, so it is charged in their place.
+func (e *Entry) Forecast(ctx context.Context, w Workload) (_ Outcome, err error) {
 	var charges []*Charge
 	for i := range w.Pods {
 		charges = append(charges, &w.Pods[i].Charge)
 	}
-	accounts, outcome, err := l.accountsFor(ctx, w.Namespace, func(b *v1alpha1.Budget) bool { return w.Concerns(b) || most.Concerns(b) }, charges...)
-	if len(accounts) == 0 {
-		return outcome, err
-	}
-
-	atLeast, atMost := l.usage.sizeOf(w.Namespace, least.Pods), l.usage.sizeOf(w.Namespace, most.Pods)
-	commits := make([]func(admitted bool), len(accounts))
-	for i, a := range accounts {
-		f := l.usage.forecast(&a.judge, &w)
-		s, peak := f.stepTo(atLeast), f.stepTo(atMost)
-		// What the cluster runs of the workload already is in the budget's usage, and not in the step.
-		declared := quota.Add(s.growth, Growth(Growth(f.before.total, atLeast.total), atLeast.total))
-		for _, name := range Limited(a.budget) {
-			if o := a.objectionTo(f, name, atLeast, s, declared); o != nil {
-				outcome.Objections = append(outcome.Objections, *o)
-			} else if total, limit := plus(plus(a.held[name], a.headroom[name]), peak.growth[name]), a.budget.Spec.Limits[name]; exceeds(peak.growth[name], s.growth[name]) && exceeds(total, limit) {
-				outcome.Objections = append(outcome.Objections, Objection{Budget: a.budget, Advisory: true, Message: fmt.Sprintf(
-					"at its autoscaler's maximum of %d replicas, it would take %s to %s of %s %s", maximum, a.budget.Name, format(total, limit), &limit, name)})
-			}
-		}
-		commits[i] = func(admitted bool) {
-			if !admitted {
-				a.refused[Key{w.Kind, w.Namespace, w.Name}] = s.growth
-				return
-			}
-			a.apply(s)
-			addTo(a.headroom, Growth(s.growth, peak.growth))
-			a.noteShare(w.Namespace, w.Reference, atLeast.byRequest[""])
-			if w.LongRunning {
-				addTo(a.declared, declared)
-			}
-		}
-	}
-	for _, commit := range commits {
-		commit(w.Commit && !refused(outcome.Objections))
-	}
-	return outcome, nil
+	e.workload = &w
+	_, most := e.podRange()
+	largest := Workload{Pods: slices.Concat(w.Pods, most)}
+	e.accounts, err = e.ledger.accountsFor(ctx, w.Namespace, largest.Concerns, charges...)
+	return outcomeOf(e.accounts), err
 }
 
-// objectionTo is the gravest objection of one limit to a workload, or nil.
-func (a *account) objectionTo(f *forecast, name corev1.ResourceName, at size, s step, declared corev1.ResourceList) *Objection {
-	oversize := f.oversize(name)
-	switch {
-	case oversize != nil && !oversize.Advisory:
-		return oversize
-	case f.workload.LongRunning && isPositive(s.growth[name]) && exceeds(plus(a.declared[name], declared[name]), a.budget.Spec.Limits[name]):
-		return &Objection{Budget: a.budget, Message: a.describeShortage(f.workload.Namespace, name, Growth(f.before.total, at.total), s)}
-	case oversize != nil:
-		return oversize
+func outcomeOf(accounts []*account) (outcome Outcome) {
+	for _, a := range accounts {
+		outcome.Budgets = append(outcome.Budgets, a.budget)
 	}
-	return f.shortage(name, at, s)
+	return outcome
 }
 
-func (w Workload) scaledTo(replicas int64) Workload {
-	w.Pods = slices.Clone(w.Pods)
-	for i := range w.Pods {
-		w.Pods[i].Count = max(w.Pods[i].Count/max(w.Replicas, 1), 1) * replicas
-	}
-	return w
-}
-
-func (a *account) largestShares(namespace string, name corev1.ResourceName) []Share {
-	key := amount{part{Key: Key{Namespace: namespace}}, name}
-	if _, ok := a.largest[key]; !ok {
-		a.largest[key] = a.usage.Shares(namespace, name)
-	}
-	return a.largest[key]
-}
-
-// noteShare lets later messages name an object that was admitted.
-func (a *account) noteShare(namespace string, holder Reference, held corev1.ResourceList) {
-	for name := range only(held, a.budget.Spec.Limits) {
-		shares := slices.DeleteFunc(a.largestShares(namespace, name), func(s Share) bool { return s.Reference == holder })
-		shares = append(shares, Share{Reference: holder, Held: held[name]})
-		slices.SortFunc(shares, largestFirst)
-		a.largest[amount{part{Key: Key{Namespace: namespace}}, name}] = shares[:min(len(shares), sharesShown)]
-	}
-}
-
-// Release implements Ledger. Files do not change during a run, so nothing is ever taken back.
-func (*OfflineLedger) Release(context.Context, Write, []*v1alpha1.Budget) {}
+// Release implements Ledger.
+func (e *Entry) Release(context.Context, Write, []*v1alpha1.Budget) { e.Withdrawn = true }
 
 // NameForRetry implements Ledger. No write is lost here.
-func (*OfflineLedger) NameForRetry(context.Context, string, string) string { return "" }
+func (*Entry) NameForRetry(context.Context, string, string) string { return "" }
 
 // MaySelect implements Ledger.
-func (l *OfflineLedger) MaySelect(ctx context.Context, namespace string) bool {
-	return slices.ContainsFunc(l.accounts, func(a *account) bool {
-		selected, err := l.input.Selects(ctx, a.budget, namespace)
-		return selected || err != nil
-	})
+func (e *Entry) MaySelect(ctx context.Context, namespace string) bool {
+	return len(e.ledger.selecting(ctx, namespace)) > 0
 }
 
-// Line is one limit of one budget after a run.
-type Line struct {
-	Budget   string
-	Resource corev1.ResourceName
-	// After adds what was admitted to Before, and Refused is what was not.
-	Before, After, Refused, Limit resource.Quantity
+// Settle charges the entries, and gives each its objections. What a cluster would refuse for lack of room
+// comes before what would only wait for it. Within each step, the room goes in the order of the entries.
+func (l *OfflineLedger) Settle(entries []*Entry) {
+	chargeWrites := func(wanted func(resource string) bool) {
+		for _, e := range entries {
+			if len(e.accounts) > 0 && e.write != nil && wanted(e.write.Resource) {
+				e.chargeWrite()
+			}
+		}
+	}
+	// A claim is charged for what it adds to stored pods, so the view must not have it before that.
+	chargeWrites(IsClaimed)
+	for _, h := range l.claims {
+		l.usage.Put(*h)
+	}
+	chargeWrites(func(resource string) bool { return !IsClaimed(resource) && resource != Pods })
+	chargeWrites(func(resource string) bool { return resource == Pods })
+	l.chargeWorkloads(entries)
+}
+
+func (e *Entry) chargeWrite() {
+	w := e.write
+	added := e.ledger.usage.additionOf(w)
+	charges, steps := make([]v1alpha1.PendingCharge, len(e.accounts)), make([]step, len(e.accounts))
+	for i, a := range e.accounts {
+		charges[i] = w.entryFor(a.budget, added)
+		steps[i] = a.plan(&charges[i])
+		for _, o := range a.objectionsTo(w, added, steps[i]) {
+			o.Field = w.Field
+			e.Objections = append(e.Objections, o)
+		}
+	}
+	admitted := w.Commit && !e.Withdrawn && !refused(e.Objections)
+	for i, a := range e.accounts {
+		if !admitted {
+			a.noteRefusal(w.Key, steps[i].growth)
+			continue
+		}
+		a.apply(steps[i])
+		if e.role.Controlled { // Its workload speaks for it.
+			continue
+		}
+		a.declared.apply(a.declared.plan(&charges[i]))
+		if w.Request == "" && w.After == "" {
+			a.noteShare(w.Namespace, Reference{KindOf(w.Resource).Kind, w.Name}, added.total())
+		}
+	}
 }
 
 // Lines lists every limit, in order.

@@ -23,6 +23,8 @@ type Write struct {
 	Charge
 	// Templates has a hash of the pod spec of each PodTemplate that the write stores or relies on.
 	Templates map[string]v1alpha1.Digest
+	// Field is where the object asks for room.
+	Field string
 	// Commit is false for a write that will not be stored, and so is only judged.
 	Commit bool
 	// Uncountable means that the write asks for devices which its Charge does not have.

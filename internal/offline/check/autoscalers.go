@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"math"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -9,49 +10,50 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 )
 
-type scaleTarget struct {
-	namespace string
-	budget.Reference
-}
-
-func targetOf(it *item) scaleTarget {
-	return scaleTarget{it.key.Namespace, budget.Reference{Kind: it.gvk.Kind, Name: it.key.Name}}
-}
-
-type replicaRange struct{ least, most int64 }
-
 // autoscalerKinds have the fields of each kind's range, and their defaults.
-var autoscalerKinds = []struct {
-	schema.GroupKind
+var autoscalerKinds = map[schema.GroupKind]struct {
 	least, most string
-	defaults    replicaRange
+	defaults    autoscaler
 }{
-	{schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}, "minReplicas", "maxReplicas", replicaRange{1, 1}},
-	{schema.GroupKind{Group: "keda.sh", Kind: "ScaledObject"}, "minReplicaCount", "maxReplicaCount", replicaRange{0, 100}},
+	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: {"minReplicas", "maxReplicas", autoscaler{budget.ReplicaRange{Least: 1, Most: 1}, false}},
+	{Group: "keda.sh", Kind: "ScaledObject"}:                {"minReplicaCount", "maxReplicaCount", autoscaler{budget.ReplicaRange{Least: 0, Most: 100}, true}},
 }
 
-// findAutoscalers returns those of the files. Where several have one target, their largest numbers hold.
-func (c *checker) findAutoscalers() map[scaleTarget]*replicaRange {
-	found := map[scaleTarget]*replicaRange{}
-	for _, kind := range autoscalerKinds {
-		for key, it := range c.files.items[kind.GroupKind] {
+type autoscaler struct {
+	budget.ReplicaRange
+	// fromZero is false for one that leaves a workload with no replicas alone.
+	fromZero bool
+}
+
+func isAutoscaler(it *item) bool {
+	_, ok := autoscalerKinds[it.gvk.GroupKind()]
+	return ok
+}
+
+// findAutoscalers returns those of the files by their targets. Where several have one, their largest numbers hold.
+func (c *checker) findAutoscalers() map[objectRef]autoscaler {
+	found := map[objectRef]autoscaler{}
+	for groupKind, kind := range autoscalerKinds {
+		for key, it := range c.files.items[groupKind] {
 			object := it.content()
+			// KEDA's own HorizontalPodAutoscaler cannot say that the minimum is zero.
+			if owner := readOwnership(it).controller(); owner != nil && owner.Kind == "ScaledObject" &&
+				c.files.items.has(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), key.Namespace, owner.Name) {
+				continue
+			}
 			number := func(field string, otherwise int64) int64 {
 				if n, set, _ := unstructured.NestedInt64(object, "spec", field); set {
-					return min(max(n, 0), maxReplicas)
+					return min(max(n, 0), math.MaxInt32)
 				}
 				return otherwise
 			}
 			ref, _, _ := unstructured.NestedStringMap(object, "spec", "scaleTargetRef")
-			target := scaleTarget{key.Namespace, budget.Reference{Kind: cmp.Or(ref["kind"], "Deployment"), Name: ref["name"]}}
-			r := &replicaRange{number(kind.least, kind.defaults.least), number(kind.most, kind.defaults.most)}
-			if other := found[target]; other != nil {
-				r.least, r.most = max(r.least, other.least), max(r.most, other.most)
-			}
-			found[target] = r
+			target := objectRef{key.Namespace, cmp.Or(ref["kind"], "Deployment"), ref["name"]}
+			a, least := found[target], number(kind.least, kind.defaults.Least)
+			a.Least, a.Most = max(a.Least, least), max(a.Most, least, number(kind.most, kind.defaults.Most))
+			a.fromZero = a.fromZero || kind.defaults.fromZero || least == 0
+			found[target] = a
 		}
 	}
 	return found
 }
-
-const maxReplicas = 1<<31 - 1

@@ -3,7 +3,9 @@ package check
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -12,7 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
 var (
@@ -76,4 +81,56 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 	}
 	b.Status = stored.Status
 	return true, nil
+}
+
+// reviewerFor returns the reviewer that validates an item, and notes what it asks of the budgets.
+func (c *checker) reviewerFor(ctx context.Context, it *item, request *policy.Request) *review.Reviewer {
+	reviewer := *c.reviewer
+	if c.ledger != nil {
+		if role, counts := c.roleOf(ctx, it, request); counts {
+			it.entry = c.ledger.NewEntry(role)
+			reviewer.Ledger = it.entry
+		}
+	}
+	return &reviewer
+}
+
+// settleBudgets adds the budgets' objections to the results of items, which have all been judged.
+func (c *checker) settleBudgets(items []*item) {
+	if c.ledger == nil {
+		return
+	}
+	items = slices.DeleteFunc(items, func(it *item) bool { return it.entry == nil })
+	entries := make([]*budget.Entry, len(items))
+	for i, it := range items {
+		entries[i] = it.entry
+		if len(it.result.Undecided) > 0 || c.report.OutcomeOf(it.result) == report.Denied {
+			it.entry.Withdrawn = true
+		}
+	}
+	c.ledger.Settle(entries)
+	c.report.Budgets = c.ledger.Lines()
+	forEach(len(items), func(i int) {
+		var verdict review.Verdict
+		verdict.AddObjections(entries[i].Objections, specField)
+		verdict.Sort()
+		items[i].note(items[i].result, verdict)
+	})
+}
+
+// noteUnmatchedBudgets gives as notes the warnings that the budgets of the context would get as input.
+func (c *checker) noteUnmatchedBudgets(ctx context.Context) {
+	reviewer, none := *c.reviewer, policy.NewSet()
+	reviewer.Policies = func() *policy.Set { return none }
+	budgets := slices.SortedFunc(maps.Values(c.files.items[budgetKind.GroupKind()]), func(a, b *item) int { return strings.Compare(a.key.Name, b.key.Name) })
+	for _, it := range budgets {
+		if it.result != nil || it.content() == nil {
+			continue
+		}
+		request := policy.From(c.User, errNoUser).Creating(it.kind.Resource, it.gvk.Kind, "", it.key.Name)
+		request.Object = it.content()
+		for _, warning := range reviewer.Validate(ctx, request).Warnings {
+			c.report.Notes = append(c.report.Notes, fmt.Sprintf("%s: %s: %s", report.Position(it.source.Location), it, warning))
+		}
+	}
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,6 +73,7 @@ func budgetStory(t *testing.T, context, input string) (story []string) {
 			story = append(story, r.Name+": "+reason)
 		}
 	}
+	story = slices.Concat(story, document.Notes, document.Errors)
 	for _, b := range document.Budgets {
 		story = append(story, fmt.Sprintf("%s: %s to %s of %s, %s refused", b.Name, b.Before, b.After, b.Limit, b.Refused))
 	}
@@ -90,10 +92,7 @@ func TestBudgetsOverTheWholeInput(t *testing.T) {
 		return fmt.Sprintf("---\n{apiVersion: usher.dev/v1alpha1, kind: Work, metadata: {name: %s}, spec: {cluster: east, manifests: [%s, %s]}}\n",
 			name, template, strings.TrimPrefix(gpuRequestYAML("name: job", gpus), "---"))
 	}
-	for name, test := range map[string]struct {
-		context, input string
-		want           []string
-	}{
+	runBudgetCases(t, map[string]budgetCase{
 		"room goes in input order, and a refusal takes none": {eight, job + gpuRequestYAML("name: large", 4) + gpuRequestYAML("name: small", 3), []string{
 			"large: Deny by a: would take a to 9 of 8 nvidia.com/gpu; 3 are free, with 5 used and 4 asked for; in this namespace job holds 5",
 			"a: 0 to 8 of 8, 4 refused",
@@ -132,11 +131,38 @@ func TestBudgetsOverTheWholeInput(t *testing.T) {
 				"second: Deny by a: would take a to 2 of 1 usher.dev/proxies; 0 are free, with 1 used and 1 asked for; in this namespace first holds 1",
 				"a: 0 to 1 of 1, 1 refused",
 			}},
-	} {
+	})
+}
+
+type budgetCase struct {
+	context, input string
+	want           []string
+}
+
+func runBudgetCases(t *testing.T, cases map[string]budgetCase) {
+	t.Helper()
+	for name, test := range cases {
 		t.Run(name, func(t *testing.T) {
 			if diff := cmp.Diff(test.want, budgetStory(t, test.context, test.input)); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
 	}
+}
+
+func TestABudgetOfTheContextThatMatchesNothingGetsANote(t *testing.T) {
+	elsewhere := strings.Replace(budgetYAML("a", "limits: {cpu: 1}"), "team: a", "team: z", 1)
+	input := gpuRequestYAML("name: job", 1)
+	runBudgetCases(t, map[string]budgetCase{
+		"selector": {elsewhere, input, []string{
+			"-:10:2: Budget a: spec.namespaceSelector: no namespace has the labels team=z, so nothing is capped until one does",
+			"a: 0 to 0 of 1, 0 refused",
+		}},
+		"limit": {budgetYAML("a", "limits: {nvidia.com/h100: 1}"), input, []string{
+			"-:10:2: Budget a: spec.limits['nvidia.com/h100']: no node or class has it; pods ask for nvidia.com/gpu, and a model is gpuclass.usher.dev/<class>",
+			"a: 0 to 0 of 1, 0 refused",
+		}},
+		"the input mends it":                {elsewhere, input + budgetYAML("a", "limits: {cpu: 1}"), []string{"a: 0 to 0 of 1, 0 refused"}},
+		"the input has the namespace alone": {elsewhere, "{apiVersion: v1, kind: Namespace, metadata: {name: z, labels: {team: z}}}", []string{"a: 0 to 0 of 1, 0 refused"}},
+	})
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/parallel"
@@ -59,8 +60,11 @@ type checker struct {
 	nativeMutators []nativeMutator
 	report         *report.Report
 	done           atomic.Int64
-	// autoscalers may be called once the input is indexed.
-	autoscalers func() map[scaleTarget]*replicaRange
+	// ledger is nil if there are no budgets.
+	ledger *budget.OfflineLedger
+	// These may be called once the input is indexed.
+	autoscalers func() map[objectRef]autoscaler
+	families    func() families
 }
 
 // Run judges each entry of input. It fails only if ctx ends.
@@ -79,7 +83,8 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 	c.usePolicies()
 	c.report.Notes = append(c.report.Notes, c.policies.notes()...)
 
-	c.judgeInOrder(ctx, items)
+	c.judgeInOrder(ctx, slices.Clone(items))
+	c.settleBudgets(items)
 	c.files.secrets.hide(c.report)
 	return c.report, ctx.Err()
 }
@@ -131,7 +136,7 @@ func newChecker(ctx context.Context, input *manifest.Input, o Options) *checker 
 		report:   &report.Report{Results: make([]report.Result, len(input.Entries)), Skipped: input.Skipped},
 	}
 	c.reviewer = &review.Reviewer{View: c.files, Settings: o.Settings}
-	c.autoscalers = sync.OnceValue(c.findAutoscalers)
+	c.autoscalers, c.families = sync.OnceValue(c.findAutoscalers), sync.OnceValue(c.findFamilies)
 	var warming sync.WaitGroup
 	defer warming.Wait()
 	warming.Go(func() { c.warmUp(input.Entries) })

@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/report"
@@ -22,12 +23,18 @@ type item struct {
 	// result is nil for context.
 	result   *report.Result
 	position int
+	// entry is what the object asks of the budgets, if they judge it.
+	entry *budget.Entry
 }
 
 func (it *item) String() string { return it.gvk.Kind + " " + it.key.Name }
 
 // index finds items by kind and name.
 type index map[schema.GroupKind]map[client.ObjectKey]*item
+
+func (x index) has(kind schema.GroupKind, namespace, name string) bool {
+	return x[kind][client.ObjectKey{Namespace: namespace, Name: name}] != nil
+}
 
 // add makes an item the one that its name refers to.
 func (x index) add(it *item) {

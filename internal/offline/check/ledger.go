@@ -1,7 +1,9 @@
 package check
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,9 +24,12 @@ type ledgerInput struct {
 	*checker
 	// loaded has the result of each read. A key with no name is for all of a resource in a namespace.
 	loaded map[budget.Key]error
+	claims map[budget.Key]*budget.Holder
 }
 
-func (c *checker) newLedgerInput() *ledgerInput { return &ledgerInput{c, map[budget.Key]error{}} }
+func (c *checker) newLedgerInput() *ledgerInput {
+	return &ledgerInput{c, map[budget.Key]error{}, map[budget.Key]*budget.Holder{}}
+}
 
 func (in *ledgerInput) Selects(ctx context.Context, b *v1alpha1.Budget, namespace string) (bool, error) {
 	request := policy.Request{}
@@ -32,55 +37,62 @@ func (in *ledgerInput) Selects(ctx context.Context, b *v1alpha1.Budget, namespac
 	return policy.NewInput(request, in.files, nil).InNamespace(ctx, budget.Selector(b))
 }
 
-func (in *ledgerInput) Autoscaler(namespace string, workload budget.Reference) (least, most int64, ok bool) {
-	if r := in.autoscalers()[scaleTarget{namespace, workload}]; r != nil {
-		return r.least, r.most, true
-	}
-	return 0, 0, false
-}
-
-func (in *ledgerInput) Load(ctx context.Context, usage *budget.Usage, b *v1alpha1.Budget, namespace string, c *budget.Charge) error {
-	// What is stored can only lower a charge, by covering it, or else be named in a message.
-	for _, kind := range budget.Kinds {
-		covers := c.Request != "" && (kind.Resource == budget.Requests || kind.Resource == budget.Pods)
-		if err := in.load(ctx, usage, kind, namespace); err != nil && covers {
-			return err
+func (in *ledgerInput) LoadStored(ctx context.Context, usage *budget.Usage, namespace string) (failure error) {
+	// Claims come first, since each would have the view look again at the pods before it.
+	for _, kind := range slices.Backward(budget.Kinds) {
+		// Of the other kinds, a budget's status has all that matters.
+		if err := in.load(ctx, usage, kind, namespace); kind.Resource == budget.Requests || kind.Resource == budget.Pods {
+			failure = cmp.Or(failure, err)
 		}
 	}
-	if !c.NeedsClasses(b) {
-		return nil
-	}
+	return failure
+}
+
+func (in *ledgerInput) LoadDevices(ctx context.Context, usage *budget.Usage, b *v1alpha1.Budget, namespace string, c *budget.Charge) (claims []*budget.Holder, _ error) {
 	if err := in.loadCatalog(ctx, usage, b); err != nil {
-		return err
+		return nil, err
 	}
-	classes := []corev1.ResourceList{c.Resources}
+	asked := slices.Collect(maps.Keys(device.In(c.Resources)))
 	for _, claim := range c.Claims {
-		source := claim.Key(namespace)
-		if err := in.loadOne(ctx, usage, source); err != nil {
-			return err
-		} else if h := usage.Get(source); h != nil {
-			classes = append(classes, h.Resources)
+		h, err := in.claim(ctx, claim.Key(namespace))
+		if err != nil {
+			return nil, err
+		} else if h != nil {
+			claims, asked = append(claims, h), slices.AppendSeq(asked, maps.Keys(h.Resources))
 		}
 	}
-	return in.requireClasses(usage, append(classes, b.Spec.Limits))
+	if in.Cluster != nil {
+		return claims, nil // A class that it lacks has no devices.
+	}
+	return claims, requireClasses(usage, b, asked)
 }
 
-// requireClasses fails if some resource is named after a class that only a cluster could have.
-func (in *ledgerInput) requireClasses(usage *budget.Usage, lists []corev1.ResourceList) error {
-	var missing []string
-	for _, list := range lists {
-		for name := range list {
-			if class, ok := device.GPUClassOf(name); ok && !usage.HasClass(name) {
-				missing = append(missing, "GPUClass "+class)
-			} else if class, ok := device.DeviceClassOf(name); ok && !usage.HasClass(name) {
-				missing = append(missing, "DeviceClass "+class)
+// requireClasses fails if it takes a class that is missing to tell whether a budget limits some devices.
+func requireClasses(usage *budget.Usage, b *v1alpha1.Budget, asked []corev1.ResourceName) error {
+	slices.Sort(asked)
+	for _, limited := range budget.Limited(b) {
+		for _, name := range asked {
+			if missing := missingClass(usage, limited, name); missing != "" {
+				return view.Unknown("the input has no %s; add it with --policies, or use --cluster", missing)
 			}
 		}
 	}
-	if len(missing) == 0 || in.Cluster != nil {
-		return nil
+	return nil
+}
+
+// missingClass names a class that would say whether two names are for the same devices, or returns "".
+func missingClass(usage *budget.Usage, limited, asked corev1.ResourceName) string {
+	limitedClass, limitsClass := device.DeviceClassOf(limited)
+	askedClass, asksClass := device.DeviceClassOf(asked)
+	switch gpuClass, limitsGPUClass := device.GPUClassOf(limited); {
+	case limitsGPUClass && !usage.HasClass(limited):
+		return "GPUClass " + gpuClass
+	case limitsClass && !asksClass && !usage.HasClass(limited):
+		return "DeviceClass " + limitedClass
+	case asksClass && !limitsClass && device.Is(limited) && !usage.HasClass(asked):
+		return "DeviceClass " + askedClass
 	}
-	return view.Unknown("the input has no %s; add it with --policies, or use --cluster", slices.Min(missing))
+	return ""
 }
 
 func (in *ledgerInput) loadCatalog(ctx context.Context, usage *budget.Usage, b *v1alpha1.Budget) error {
@@ -96,7 +108,7 @@ func (in *ledgerInput) loadCatalog(ctx context.Context, usage *budget.Usage, b *
 
 // loadAll adds all that exists before the input is applied, for budgets that have no status to start from.
 func (in *ledgerInput) loadAll(ctx context.Context, usage *budget.Usage, budgets []v1alpha1.Budget) error {
-	for _, kind := range budget.Kinds {
+	for _, kind := range slices.Backward(budget.Kinds) {
 		if err := in.load(ctx, usage, kind, metav1.NamespaceAll); err != nil {
 			return err
 		}
@@ -122,32 +134,45 @@ func (in *ledgerInput) load(ctx context.Context, usage *budget.Usage, kind budge
 			find = in.files.find
 		}
 		objects, err := find(ctx, kind.GroupVersionKind, namespace)
-		for _, content := range objects {
-			object := kind.New()
-			if err == nil {
-				err = fill(object, content)
+		for key, content := range objects {
+			h, unread := in.holderOf(ctx, kind, content)
+			if unread == nil {
+				usage.Put(h)
 			}
-			if err == nil {
-				err = in.put(ctx, usage, kind, object)
+			// Labels tell which budgets a holder counts in. The holders of one namespace are in a status already.
+			if unread == nil && namespace == metav1.NamespaceAll && !kind.ClusterScoped {
+				unread = in.loadNamespace(ctx, usage, key.Namespace)
 			}
+			err = cmp.Or(err, unread)
 		}
 		return err
 	})
 }
 
-// loadOne adds a claim or a template as it will be. One that the cluster lacks too adds nothing.
-func (in *ledgerInput) loadOne(ctx context.Context, usage *budget.Usage, key budget.Key) error {
-	return in.once(key, func() error {
+func (in *ledgerInput) holderOf(ctx context.Context, kind budget.Kind, content map[string]any) (budget.Holder, error) {
+	object := kind.New()
+	if err := fill(object, content); err != nil {
+		return budget.Holder{}, err
+	}
+	return kind.SizedHolderOf(ctx, object, in.reviewer.PodFactory)
+}
+
+// claim returns a claim or a template as it will be, or nil if the cluster lacks it too.
+func (in *ledgerInput) claim(ctx context.Context, key budget.Key) (*budget.Holder, error) {
+	err := in.once(key, func() error {
 		kind := budget.KindOf(key.Resource)
 		object := kind.New()
 		err := in.files.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: key.Name}, object)
-		if err == nil {
-			return in.put(ctx, usage, kind, object)
-		} else if apierrors.IsNotFound(err) && !view.IsUnknown(err) {
+		if apierrors.IsNotFound(err) && !view.IsUnknown(err) {
 			return nil
+		} else if err != nil {
+			return err
 		}
+		h, err := kind.HolderOf(ctx, object)
+		in.claims[key] = &h
 		return err
 	})
+	return in.claims[key], err
 }
 
 func (in *ledgerInput) once(key budget.Key, read func() error) error {
@@ -157,21 +182,17 @@ func (in *ledgerInput) once(key budget.Key, read func() error) error {
 	return in.loaded[key]
 }
 
-// put adds an object and its namespace.
-func (in *ledgerInput) put(ctx context.Context, usage *budget.Usage, kind budget.Kind, object client.Object) error {
-	holder, err := kind.SizedHolderOf(ctx, object, in.reviewer.PodFactory)
-	if err != nil {
+// loadNamespace takes one that the files lack to have no label but its name.
+func (in *ledgerInput) loadNamespace(ctx context.Context, usage *budget.Usage, name string) error {
+	return in.once(budget.Key{Resource: budget.Namespaces, Name: name}, func() error {
+		namespace := &corev1.Namespace{}
+		if err := in.files.Get(ctx, client.ObjectKey{Name: name}, namespace); view.IsUnknown(err) && in.Cluster == nil {
+			namespace.ObjectMeta = metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}}
+		} else if err != nil {
+			return err
+		}
+		h, err := budget.NamespaceKind.HolderOf(ctx, namespace)
+		usage.Put(h)
 		return err
-	}
-	usage.Put(holder)
-	if kind.ClusterScoped || usage.Labels(holder.Namespace) != nil {
-		return nil
-	}
-	namespace := &corev1.Namespace{}
-	if err := in.files.Get(ctx, client.ObjectKey{Name: holder.Namespace}, namespace); view.IsUnknown(err) && in.Cluster == nil {
-		namespace.ObjectMeta = metav1.ObjectMeta{Name: holder.Namespace, Labels: map[string]string{corev1.LabelMetadataName: holder.Namespace}}
-	} else if err != nil {
-		return err
-	}
-	return in.put(ctx, usage, budget.NamespaceKind, namespace)
+	})
 }

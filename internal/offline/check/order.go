@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/internal/admission/review"
-	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -18,26 +17,17 @@ import (
 func (c *checker) judgeInOrder(ctx context.Context, items backlog) {
 	// Every review can read these.
 	c.judgeAll(ctx, items.take(isOneOf(kinds.Namespaces, kinds.Budgets, kinds.PolicyExceptions)), true)
-	ledger, err := c.openLedger(ctx)
+	c.noteUnmatchedBudgets(ctx)
+	var err error
+	c.ledger, err = c.openLedger(ctx)
 	c.addError(err)
-	if ledger != nil {
-		c.reviewer.Ledger = ledger
-	}
 
 	read := slices.Concat(pod.Reads, c.files.referable)
 	for _, round := range roundsBefore(c.Kinds, read) {
 		c.judgeAll(ctx, items.take(isOneOf(round...)), true)
 	}
 	isRead, isParam := isOneOf(read...), c.isParam()
-	c.judgeAll(ctx, items.take(func(it *item) bool { return isRead(it) || isParam(it) }), true)
-
-	if ledger != nil {
-		// The first to ask gets a budget's room, so these go one by one.
-		for _, it := range c.takeCharged(&items) {
-			c.judgeAll(ctx, []*item{it}, it.gvk != podKind && c.workloadKindOf(it) == nil)
-		}
-		c.report.Budgets = ledger.Lines()
-	}
+	c.judgeAll(ctx, items.take(func(it *item) bool { return isRead(it) || isParam(it) || isAutoscaler(it) }), true)
 	c.judgeAll(ctx, items, false)
 }
 
@@ -75,25 +65,6 @@ func (c *checker) isParam() func(*item) bool {
 		}
 	}
 	return func(it *item) bool { return params.Has(it.gvk.GroupKind()) }
-}
-
-// takeCharged returns the items that budgets judge. Pods come after their requests. Then come the
-// workloads that run for good, so that those which finish, or could grow, are judged by what is left.
-func (c *checker) takeCharged(items *backlog) []*item {
-	isLongRunning := func(it *item) bool { return c.workloadKindOf(it) != nil && c.workloadKindOf(it).IsLongRunning() }
-	return slices.Concat(
-		items.take(func(it *item) bool {
-			return it.gvk != podKind && slices.ContainsFunc(budget.Kinds, func(k budget.Kind) bool { return k.GroupKind() == it.gvk.GroupKind() })
-		}),
-		items.take(func(it *item) bool { return it.gvk == podKind }),
-		items.take(func(it *item) bool { return isLongRunning(it) && c.autoscalers()[targetOf(it)] == nil }),
-		items.take(isLongRunning),
-		items.take(func(it *item) bool { return c.workloadKindOf(it) != nil }),
-	)
-}
-
-func (c *checker) workloadKindOf(it *item) *pod.WorkloadKind {
-	return c.reviewer.KnownWorkloads().For(it.kind.Resource.GroupResource(), it.gvk.Kind)
 }
 
 // backlog is the items that are still to be judged, in input order.

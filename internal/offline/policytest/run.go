@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/offline/check"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
@@ -75,7 +76,7 @@ func (r *runner) runFile(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	if len(policies.All()) == 0 {
+	if len(policies.All()) == 0 && !slices.ContainsFunc(shared, isBudget) {
 		return errors.New("tests no policy; list the files that hold them under policies")
 	}
 	for _, p := range policies.All() {
@@ -98,6 +99,10 @@ func (r *runner) runFile(ctx context.Context, file string) error {
 		}
 	}
 	return nil
+}
+
+func isBudget(entry manifest.Entry) bool {
+	return entry.Object != nil && entry.Object.APIVersion == v1alpha1.GroupVersion.String() && entry.Object.Kind == "Budget"
 }
 
 func (r *runner) judge(ctx context.Context, test *testCase, options check.Options) (*report.Result, error) {
