@@ -76,6 +76,13 @@ func (c *Cache[O]) Subscribe(subscribers ...Subscriber[O]) {
 	c.relist()
 }
 
+// Relist lists the objects again, for a subscriber whose Trim now keeps something else.
+func (c *Cache[O]) Relist() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.relist()
+}
+
 // NeedLeaderElection implements manager.LeaderElectionRunnable. A controller subscribes only once it leads.
 func (*Cache[O]) NeedLeaderElection() bool { return false }
 
