@@ -14,12 +14,13 @@ const (
 
 // The reasons of a GPUClass's conditions, beside InvalidSpec.
 const (
-	ReasonCounted           = "Counted"
-	ReasonNoDevices         = "NoDevices"
-	ReasonLicenseFound      = "LicenseFound"
-	ReasonLicenseMissing    = "LicenseMissing"
-	ReasonLicenseKeyMissing = "LicenseKeyMissing"
-	ReasonLicenseUnreadable = "LicenseUnreadable"
-	ReasonSharedDevices     = "SharedDevices"
-	ReasonExclusive         = "Exclusive"
+	ReasonCounted              = "Counted"
+	ReasonNoDevices            = "NoDevices"
+	ReasonDeviceSelectorFailed = "DeviceSelectorFailed"
+	ReasonLicenseFound         = "LicenseFound"
+	ReasonLicenseMissing       = "LicenseMissing"
+	ReasonLicenseKeyMissing    = "LicenseKeyMissing"
+	ReasonLicenseUnreadable    = "LicenseUnreadable"
+	ReasonSharedDevices        = "SharedDevices"
+	ReasonExclusive            = "Exclusive"
 )

@@ -113,11 +113,12 @@ type GPUClassStatus struct {
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=8
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	// total is the allocatable devices.
+	// total is the devices that device plugins and DRA drivers offer.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Total *int64 `json:"total,omitempty"`
-	// free is total less what bound, unfinished pods request, placeholders included.
+	// free is total less what bound, unfinished pods request, placeholders included, and what
+	// ResourceClaims hold.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	Free *int64 `json:"free,omitempty"`

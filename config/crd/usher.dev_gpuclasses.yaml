@@ -283,8 +283,9 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               free:
-                description: free is total less what bound, unfinished pods request,
-                  placeholders included.
+                description: |-
+                  free is total less what bound, unfinished pods request, placeholders included, and what
+                  ResourceClaims hold.
                 format: int64
                 minimum: 0
                 type: integer
@@ -300,7 +301,8 @@ spec:
                 minimum: 0
                 type: integer
               total:
-                description: total is the allocatable devices.
+                description: total is the devices that device plugins and DRA drivers
+                  offer.
                 format: int64
                 minimum: 0
                 type: integer

@@ -199,6 +199,16 @@ rules:
   - create
   - patch
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  - devicetaintrules
+  - resourceclaims
+  - resourceslices
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - usher.dev
   resources:
   - gpuclasses

@@ -17,46 +17,76 @@ type deviceCounts struct {
 	total, free, maxFreePerNode int64
 	// sharedWith names the other classes that count some of the same devices.
 	sharedWith sets.Set[string]
+	// failure says why a DeviceClass could not judge some device, which is then not counted.
+	failure string
 }
 
-// pool is one node's devices of one resource.
-type pool struct {
+// pluginDevices names what a device plugin offers on one node.
+type pluginDevices struct {
 	node     string
 	resource corev1.ResourceName
 }
 
 // count returns the numbers of each class, in their order.
-func count(classes []v1alpha1.GPUClass, nodes, pods []*record) []deviceCounts {
-	used := map[pool]int64{}
-	for _, pod := range pods {
-		for _, d := range pod.devices {
-			p := pool{pod.node, d.name}
-			used[p] = add(used[p], d.count)
-		}
-	}
+func count(classes []v1alpha1.GPUClass, nodes, pods []*record, dra *published) []deviceCounts {
+	direct, throughClaims := requestsOf(pods)
 	counts := make([]deviceCounts, len(classes))
-	countedBy := map[pool][]int{}
+	plugins, devices := countedBy[pluginDevices]{}, countedBy[*draDevice]{}
 	for i := range classes {
 		t, spec := &counts[i], &classes[i].Spec
-		t.sharedWith = sets.New[string]()
 		selector := intern(spec.NodeSelector)
-		for _, node := range nodes {
-			allocatable := node.count(spec.ResourceName)
-			if allocatable == 0 || !admits(node, selector, spec.Tolerations) {
-				continue
+		admitted := slices.DeleteFunc(slices.Clone(nodes), func(node *record) bool { return !admits(node, selector, spec.Tolerations) })
+		drivers := dra.count(spec.ResourceName, admitted)
+		*t = deviceCounts{total: drivers.total, free: drivers.free, failure: drivers.failure, sharedWith: sets.New[string]()}
+		for _, d := range drivers.devices {
+			devices[d] = append(devices[d], i)
+		}
+		for _, node := range admitted {
+			free := drivers.freeOn[node]
+			if allocatable := node.count(spec.ResourceName); allocatable > 0 {
+				p := pluginDevices{node.node, spec.ResourceName}
+				// The claims on a node include those that the scheduler made, as long as their driver is there.
+				used := add(direct[p], max(throughClaims[p], drivers.claimedOn[node]))
+				// A node that loses a device keeps its pods, and must not take from the other nodes' count.
+				free = max(0, allocatable-used)
+				t.total, t.free = add(t.total, allocatable), add(t.free, free)
+				plugins[p] = append(plugins[p], i)
 			}
-			p := pool{node.node, spec.ResourceName}
-			// A node that loses a device keeps its pods, and must not take from the other nodes' count.
-			free := max(0, allocatable-used[p])
-			t.total, t.free, t.maxFreePerNode = add(t.total, allocatable), add(t.free, free), max(t.maxFreePerNode, free)
-			for _, other := range countedBy[p] {
-				t.sharedWith.Insert(classes[other].Name)
-				counts[other].sharedWith.Insert(classes[i].Name)
-			}
-			countedBy[p] = append(countedBy[p], i)
+			t.maxFreePerNode = max(t.maxFreePerNode, free)
 		}
 	}
+	plugins.noteOverlaps(classes, counts)
+	devices.noteOverlaps(classes, counts)
 	return counts
+}
+
+// requestsOf sums what pods request. It sets apart the requests for which the scheduler made a claim.
+func requestsOf(pods []*record) (direct, throughClaims map[pluginDevices]int64) {
+	direct, throughClaims = map[pluginDevices]int64{}, map[pluginDevices]int64{}
+	for _, pod := range pods {
+		for _, d := range pod.devices {
+			p, sums := pluginDevices{pod.node, d.name}, direct
+			if d.throughClaim {
+				sums = throughClaims
+			}
+			sums[p] = add(sums[p], d.count)
+		}
+	}
+	return direct, throughClaims
+}
+
+// countedBy maps devices to the indexes of the classes that count them.
+type countedBy[K comparable] map[K][]int
+
+func (c countedBy[K]) noteOverlaps(classes []v1alpha1.GPUClass, counts []deviceCounts) {
+	for _, sharing := range c {
+		for n, i := range sharing {
+			for _, other := range sharing[:n] {
+				counts[i].sharedWith.Insert(classes[other].Name)
+				counts[other].sharedWith.Insert(classes[i].Name)
+			}
+		}
+	}
 }
 
 // admits reports whether a pod with this selector and these tolerations may run on a node.

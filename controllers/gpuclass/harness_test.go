@@ -30,7 +30,9 @@ import (
 
 var plane *controlplane.ControlPlane
 
-func TestMain(m *testing.M) { os.Exit(controlplane.Main(m, &plane, controlplane.Options{})) }
+func TestMain(m *testing.M) {
+	os.Exit(controlplane.Main(m, &plane, controlplane.Options{Scheduler: true}))
+}
 
 // harness is one test's own Usher, namespace and kind of GPU. Its manager's cache is narrowed by
 // label, which hides other tests' classes and would hide every Secret, node and pod.
@@ -42,6 +44,8 @@ type harness struct {
 	stop        func()
 	// secretsFail makes each read of one Secret fail.
 	secretsFail atomic.Bool
+	// withoutDRA sends requests for resource.k8s.io to a version that the API server does not serve.
+	withoutDRA bool
 
 	mu       sync.Mutex
 	requests []string
@@ -62,6 +66,9 @@ func (h *harness) start() *harness {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.requests = append(h.requests, r.Method+" "+r.URL.Path)
+		if h.withoutDRA {
+			r.URL.Path = strings.Replace(r.URL.Path, "/resource.k8s.io/v1/", "/resource.k8s.io/v0/", 1)
+		}
 		if h.secretsFail.Load() && strings.Contains(r.URL.Path, "/secrets/") {
 			return errors.New("the connection broke")
 		}
@@ -115,11 +122,12 @@ func container(name string, limits corev1.ResourceList) corev1.Container {
 	return corev1.Container{Name: name, Image: "trainer", Resources: corev1.ResourceRequirements{Limits: limits}}
 }
 
+// addPod makes a pod that the scheduler leaves alone.
 func (h *harness) addPod(node string, limits corev1.ResourceList, initContainers ...corev1.Container) *corev1.Pod {
 	h.Helper()
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: h.name, Name: h.newName()},
-		Spec:       corev1.PodSpec{NodeName: node, InitContainers: initContainers, Containers: []corev1.Container{container("main", limits)}},
+		Spec:       corev1.PodSpec{SchedulerName: "none", NodeName: node, InitContainers: initContainers, Containers: []corev1.Container{container("main", limits)}},
 	}
 	h.Create(pod)
 	return pod

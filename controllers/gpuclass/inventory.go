@@ -10,23 +10,29 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
-// inventory holds a record of each node that offers devices, and of each pod that takes some up.
+// inventory holds a record of each node that can run pods, and of each pod that takes up devices.
 type inventory struct {
 	nodes *trimcache.Store[corev1.Node, record]
 	pods  *trimcache.Store[corev1.Pod, record]
+	dra   *draInventory
 	// start lets the watches begin. It may be called any number of times.
 	start func()
 }
 
 // newInventory calls changed whenever a count may have changed.
-func newInventory(nodes *trimcache.Cache[corev1.Node], pods *trimcache.Cache[corev1.Pod], changed func()) *inventory {
-	i := &inventory{nodes: trimcache.NewStore(nodeRecord, nil), pods: trimcache.NewStore(podRecord, nil)}
+func newInventory(nodes *trimcache.Cache[corev1.Node], pods *trimcache.Cache[corev1.Pod], dra draCaches, changed func()) *inventory {
+	i := &inventory{nodes: trimcache.NewStore(nodeRecord, nil), pods: trimcache.NewStore(podRecord, nil), dra: newDRAInventory(dra, changed)}
 	onChange := func(before, after *record) {
-		if before == nil || after == nil || !before.equal(after) {
+		if before != nil && after != nil && before.equal(after) {
+			return
+		}
+		// Any node may be one that a ResourceSlice is for.
+		if before.hasDevices() || after.hasDevices() || i.dra.inUse() {
 			changed()
 		}
 	}
@@ -34,11 +40,30 @@ func newInventory(nodes *trimcache.Cache[corev1.Node], pods *trimcache.Cache[cor
 	i.start = sync.OnceFunc(func() {
 		nodes.Subscribe(i.nodes)
 		pods.Subscribe(i.pods)
+		dra.classes.Subscribe(i.dra.classes)
 	})
 	return i
 }
 
-func (i *inventory) synced() bool { return i.nodes.HasSynced() && i.pods.HasSynced() }
+func (i *inventory) synced() bool {
+	return i.nodes.HasSynced() && i.pods.HasSynced() && i.dra.classes.HasSynced()
+}
+
+// count returns the numbers of each class. It starts the watches that they need, and reports false
+// until those have their listings.
+func (i *inventory) count(classes []v1alpha1.GPUClass) (counts []deviceCounts, listed bool) {
+	i.start()
+	if !i.synced() {
+		return nil, false
+	}
+	dra, listed := i.dra.publishedFor(classes)
+	if !listed {
+		return nil, false
+	}
+	nodes := i.nodes.List()
+	dra.locate(nodes)
+	return count(classes, nodes, i.pods.List(), dra), true
+}
 
 // label is interned, because GPU nodes carry a hundred labels that are the same on all of them.
 type label = unique.Handle[[2]string]
@@ -47,13 +72,15 @@ type label = unique.Handle[[2]string]
 type device struct {
 	name  corev1.ResourceName
 	count int64
+	// throughClaim means that the scheduler made a ResourceClaim for a pod's request.
+	throughClaim bool
 }
 
 // record is all that is kept of a node or a pod. It never changes once it is made.
 type record struct {
 	// node is the node's own name, or the one that the pod is bound to.
 	node string
-	// devices are what a node offers or a pod requests.
+	// devices are what device plugins offer on a node, or what a pod requests.
 	devices []device
 	labels  []label
 	taints  []corev1.Taint
@@ -68,6 +95,8 @@ func (r *record) count(name corev1.ResourceName) int64 {
 	return 0
 }
 
+func (r *record) hasDevices() bool { return r != nil && len(r.devices) > 0 }
+
 func (r *record) equal(other *record) bool {
 	return r.node == other.node && slices.Equal(r.devices, other.devices) &&
 		slices.Equal(r.labels, other.labels) && slices.Equal(r.taints, other.taints)
@@ -78,22 +107,29 @@ func podRecord(p *corev1.Pod) *record {
 	if p.Spec.NodeName == "" || p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
 		return nil
 	}
-	if devices := devicesIn(pod.Requests(&p.Spec)); devices != nil {
-		return &record{node: p.Spec.NodeName, devices: devices}
+	devices := devicesIn(pod.Requests(&p.Spec))
+	if devices == nil {
+		return nil
 	}
-	return nil
+	if claim := p.Status.ExtendedResourceClaimStatus; claim != nil {
+		for i, d := range devices {
+			devices[i].throughClaim = slices.ContainsFunc(claim.RequestMappings, func(m corev1.ContainerExtendedResourceRequest) bool {
+				return m.ResourceName == string(d.name)
+			})
+		}
+	}
+	return &record{node: p.Spec.NodeName, devices: devices}
 }
 
-// nodeRecord is nil unless the node is Ready, schedulable, and offers a device.
+// nodeRecord is nil unless the node is Ready and schedulable.
 func nodeRecord(node *corev1.Node) *record {
 	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
-	devices := devicesIn(node.Status.Allocatable)
-	if !ready || node.Spec.Unschedulable || devices == nil {
+	if !ready || node.Spec.Unschedulable {
 		return nil
 	}
-	r := &record{node: node.Name, devices: devices, labels: intern(node.Labels)}
+	r := &record{node: node.Name, devices: devicesIn(node.Status.Allocatable), labels: intern(node.Labels)}
 	for _, taint := range node.Spec.Taints {
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule {
 			taint.TimeAdded = nil
@@ -108,7 +144,7 @@ func devicesIn(resources corev1.ResourceList) []device {
 	var devices []device
 	for name, quantity := range resources {
 		if count := quantity.Value(); count > 0 && strings.Contains(string(name), "/") {
-			devices = append(devices, device{name, count})
+			devices = append(devices, device{name: name, count: count})
 		}
 	}
 	slices.SortFunc(devices, func(a, b device) int { return cmp.Compare(a.name, b.name) })

@@ -6,17 +6,20 @@ import (
 	"fmt"
 	"net/http"
 	goruntime "runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	resourcev1client "k8s.io/client-go/kubernetes/typed/resource/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
@@ -31,6 +34,13 @@ func (h *harness) eventually(what string, done func() bool) {
 		}
 		return nil
 	})
+}
+
+// draCaches returns caches that are not running.
+func (h *harness) draCaches() draCaches {
+	resources, err := resourcev1client.NewForConfig(plane.Config)
+	h.Must(err)
+	return newDRACaches(resources)
 }
 
 func TestNodesAndPodsAreWatchedOnlyOnceAClassExists(t *testing.T) {
@@ -48,6 +58,9 @@ func TestNodesAndPodsAreWatchedOnlyOnceAClassExists(t *testing.T) {
 	if watches() == 0 {
 		t.Error("the test does not see the watches")
 	}
+	if n := h.requested(http.MethodGet, "/resourceslices") + h.requested(http.MethodGet, "/resourceclaims"); n != 0 {
+		t.Errorf("%d requests for slices and claims with no DeviceClass for the class", n)
+	}
 }
 
 // This test is not parallel, because it counts changes to any node or pod.
@@ -62,11 +75,14 @@ func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
 	h.Must(err)
 	var changes atomic.Int64
 	nodes, pods := trimcache.New[corev1.Node](core.Nodes()), trimcache.New[corev1.Pod](core.Pods(""))
-	i := newInventory(nodes, pods, func() { changes.Add(1) })
+	i := newInventory(nodes, pods, h.draCaches(), func() { changes.Add(1) })
 	i.start()
 	stopPods, stopNodes := controlplane.Run(h, pods), controlplane.Run(h, nodes)
-	listed := func() int64 { return int64(len(i.nodes.List()) + len(i.pods.List())) }
-	h.eventually("the first list", func() bool { return i.synced() && changes.Load() == listed() })
+	listed := func() int64 {
+		withDevices := slices.DeleteFunc(i.nodes.List(), func(node *record) bool { return !node.hasDevices() })
+		return int64(len(withDevices) + len(i.pods.List()))
+	}
+	h.eventually("the first list", func() bool { return i.nodes.HasSynced() && i.pods.HasSynced() && changes.Load() == listed() })
 	before := listed()
 
 	h.Patch(node, `{"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]}}`)
@@ -135,9 +151,24 @@ func (h *harness) largePod(n, node int) corev1.Pod {
 	}
 }
 
+func largeSlice(n int) resourcev1.ResourceSlice {
+	node := fmt.Sprint("node-", n)
+	slice := resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: resourcev1.ResourceSliceSpec{
+		Driver: "gpu.example.com", NodeName: &node, Pool: resourcev1.ResourcePool{Name: node, ResourceSliceCount: 1},
+	}}
+	for index := range int64(8) {
+		attributes := map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{"index": {IntValue: &index}}
+		for _, name := range []resourcev1.QualifiedName{"uuid", "pciBusID", "productName", "brand", "architecture", "driverVersion", "type"} {
+			attributes[name] = resourcev1.DeviceAttribute{StringValue: new(fmt.Sprintf("%036d", n))}
+		}
+		slice.Spec.Devices = append(slice.Spec.Devices, resourcev1.Device{Name: fmt.Sprint("gpu-", index), Attributes: attributes})
+	}
+	return slice
+}
+
 // This test is not parallel, because it measures the process's heap.
 func TestALargeClusterTakesLittleMemory(t *testing.T) {
-	const nodes, pods, limit = 5000, 20000, 32 << 20
+	const nodes, withDriver, pods, limit = 5000, 2000, 20000, 32 << 20
 	h, baseline := newHarness(t), liveHeap()
 	measure := func(when string) {
 		used := liveHeap() - baseline
@@ -163,14 +194,36 @@ func TestALargeClusterTakesLittleMemory(t *testing.T) {
 		}
 		return list
 	}})
-	i := newInventory(nodeCache, podCache, func() {})
-	i.start()
+	dra := h.draCaches()
+	dra.slices = trimcache.New[resourcev1.ResourceSlice](olderServer[*resourcev1.ResourceSliceList]{withDriver, func(from, to int, position metav1.ListMeta) *resourcev1.ResourceSliceList {
+		list := &resourcev1.ResourceSliceList{ListMeta: position}
+		for n := from; n < to; n++ {
+			list.Items = append(list.Items, largeSlice(n))
+		}
+		return list
+	}})
+	deviceClass := h.addDeviceClass(nil, "device.attributes['gpu.example.com'].index < 4")
+	classes := []v1alpha1.GPUClass{
+		{Spec: v1alpha1.GPUClassSpec{ResourceName: h.gpu}},
+		{Spec: v1alpha1.GPUClassSpec{ResourceName: corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + deviceClass.Name)}},
+	}
+	i := newInventory(nodeCache, podCache, dra, func() {})
+	controlplane.Run(h, dra.classes)
+	controlplane.Run(h, dra.slices)
+	controlplane.Run(h, dra.claims)
+	controlplane.Run(h, dra.taintRules)
 	controlplane.Run(h, podCache)
 	controlplane.Run(h, nodeCache)
-	h.eventually("the first list", i.synced)
+	var counts []deviceCounts
+	h.eventually("the first list", func() (listed bool) {
+		counts, listed = i.count(classes)
+		return listed
+	})
 	measure("when all is listed")
-	got := count([]v1alpha1.GPUClass{{Spec: v1alpha1.GPUClassSpec{ResourceName: h.gpu}}}, i.nodes.List(), i.pods.List())[0]
-	if got.total != 8*nodes || got.free != 8*nodes-pods {
+	if got := counts[1]; got.total != 4*withDriver {
+		t.Errorf("%d DRA devices, want %d", got.total, 4*withDriver)
+	}
+	if got := counts[0]; got.total != 8*nodes || got.free != 8*nodes-pods {
 		t.Errorf("%d of %d are free, want %d of %d", got.free, got.total, 8*nodes-pods, 8*nodes)
 	}
 }

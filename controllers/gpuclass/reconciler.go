@@ -22,7 +22,7 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/condition"
 )
 
-// syncInterval is how often a pass checks whether the nodes and pods have been listed.
+// syncInterval is how often a pass checks whether all that it counts has been listed.
 const syncInterval = 100 * time.Millisecond
 
 type reconciler struct {
@@ -30,6 +30,7 @@ type reconciler struct {
 	events    events.EventRecorder
 	inventory *inventory
 	licenses  *licenses
+	metrics   exporter
 }
 
 // Reconcile brings the status of every class up to date.
@@ -39,16 +40,18 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 		return reconcile.Result{}, fmt.Errorf("listing GPUClasses: %w", err)
 	}
 	if len(classes.Items) == 0 {
+		r.metrics.export(nil, nil)
 		return reconcile.Result{}, nil
 	}
-	r.inventory.start()
-	if !r.inventory.synced() {
+	counts, listed := r.inventory.count(classes.Items)
+	if !listed {
 		// Half a list would give wrong numbers.
 		return reconcile.Result{RequeueAfter: syncInterval}, nil
 	}
+	r.metrics.export(classes.Items, counts)
 	r.licenses.beginPass()
 	var errs []error
-	for i, t := range count(classes.Items, r.inventory.nodes.List(), r.inventory.pods.List()) {
+	for i, t := range counts {
 		class := &classes.Items[i]
 		license, err := r.licenses.condition(ctx, class.Spec.License)
 		errs = append(errs, err, r.writeStatus(ctx, class, statusOf(class, t, license)))
@@ -117,6 +120,8 @@ func ready(class *v1alpha1.GPUClass, t deviceCounts, license *metav1.Condition) 
 	switch {
 	case license != nil && license.Status != metav1.ConditionTrue:
 		c.Status, c.Reason, c.Message = license.Status, license.Reason, license.Message
+	case t.failure != "":
+		c.Status, c.Reason, c.Message = metav1.ConditionFalse, v1alpha1.ReasonDeviceSelectorFailed, t.failure
 	case t.total == 0:
 		c.Reason = v1alpha1.ReasonNoDevices
 		c.Message = fmt.Sprintf("no Ready, schedulable node that the class selects and tolerates has %s", class.Spec.ResourceName)

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	resourcev1client "k8s.io/client-go/kubernetes/typed/resource/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,15 +54,21 @@ func Setup(mgr manager.Manager, o Options) error {
 		return fmt.Errorf("creating the client for nodes: %w", err)
 	}
 	nodes := trimcache.New[corev1.Node](core.Nodes())
+	resources, err := resourcev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return fmt.Errorf("creating the client for DRA: %w", err)
+	}
+	dra := newDRACaches(resources)
 	secrets, err := metacache.New(mgr, metacache.In(o.Namespace))
 	if err != nil {
 		return err
 	}
+	registerMetrics()
 	changed, changes := batched(cmp.Or(o.batchPeriod, 500*time.Millisecond))
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		events:    mgr.GetEventRecorder("usher.dev/" + controllerName),
-		inventory: newInventory(nodes, o.Pods, changed),
+		inventory: newInventory(nodes, o.Pods, dra, changed),
 		licenses:  &licenses{namespace: o.Namespace, cached: secrets, live: mgr.GetAPIReader()},
 	}
 	err = builder.ControllerManagedBy(mgr).
@@ -70,7 +77,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), handler.EnqueueRequestsFromMapFunc(r.forSecret))).
 		WatchesRawSource(changes).
 		Complete(telemetry.Reconciler(controllerName, &v1alpha1.GPUClass{}, r))
-	return errors.Join(err, mgr.Add(nodes))
+	return errors.Join(err, mgr.Add(nodes), mgr.Add(dra.classes), mgr.Add(dra.slices), mgr.Add(dra.claims), mgr.Add(dra.taintRules))
 }
 
 // classHandler starts a pass at once for a new spec. A new status needs one too, since the last

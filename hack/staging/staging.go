@@ -15,7 +15,6 @@ import (
 	_ "k8s.io/cri-client/pkg/util"
 	_ "k8s.io/cri-streaming/pkg/streaming/portforward"
 	_ "k8s.io/csi-translation-lib/plugins"
-	_ "k8s.io/dynamic-resource-allocation/api"
 	_ "k8s.io/endpointslice/util"
 	_ "k8s.io/externaljwt/apis/v1"
 	_ "k8s.io/kms/apis/v2"

@@ -57,6 +57,7 @@ func exerciseAdmission(t *testing.T) {
 	t.Helper()
 	ns := hub.NewNamespace(t)
 	hub.Create(t, "", budgetOn(ns))
+	hub.Create(t, "", fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: GPUClass, metadata: {name: %[1]s}, spec: {resourceName: example.com/%[1]s}}`, ns))
 	hub.Enforce(t, policyOn(ns, "configmaps", `{expression: "object.data.size == 'small'"}`))
 	hub.Refused(t, "", "-n", ns, "create", "configmap", "breaks", "--from-literal=size=large")
 	hub.Refused(t, "", "-n", ns, "create", "configmap", "fails")
