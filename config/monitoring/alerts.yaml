@@ -56,13 +56,13 @@ groups:
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: Budget {{ $labels.budget }} has used {{ $value | humanizePercentage }} of its {{ $labels.resource }}. Delete the requests that are done (usher status -A), or raise the limit.
+      summary: Budget {{ $labels.budget }} has used {{ $value | humanizePercentage }} of its {{ $labels.resource }}. See what holds it (usher status -A) and end what is not needed, or raise the limit.
   - alert: UsherBudgetOverLimit
     expr: max by (budget, resource) (usher_budget_used - usher_budget_limit) > 0
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: Budget {{ $labels.budget }} is above its limit on {{ $labels.resource }}, and nothing is evicted. Delete requests or proxies, or raise the limit.
+      summary: Budget {{ $labels.budget }} is above its limit on {{ $labels.resource }}, and nothing is evicted. End some of what holds it (usher status -A), or raise the limit.
   - alert: UsherProxiesStuck
     # The metric itself waits for 15 minutes.
     expr: max by (provider) (usher_proxies_stuck) > 0

@@ -84,12 +84,12 @@ tests:
     eval_time: 20m
     exp_alerts:
     - exp_labels: {severity: warning, budget: tight, resource: cpu}
-      exp_annotations: {summary: "Budget tight has used 90% of its cpu. Delete the requests that are done (usher status -A), or raise the limit."}
+      exp_annotations: {summary: "Budget tight has used 90% of its cpu. See what holds it (usher status -A) and end what is not needed, or raise the limit."}
   - alertname: UsherBudgetOverLimit
     eval_time: 20m
     exp_alerts:
     - exp_labels: {severity: warning, budget: lowered, resource: cpu}
-      exp_annotations: {summary: "Budget lowered is above its limit on cpu, and nothing is evicted. Delete requests or proxies, or raise the limit."}
+      exp_annotations: {summary: "Budget lowered is above its limit on cpu, and nothing is evicted. End some of what holds it (usher status -A), or raise the limit."}
 
 - name: proxies
   interval: 1m
