@@ -117,6 +117,17 @@ func (u *Usage) recount(in *holdings, h *Holder) {
 // HasClass reports whether the view has the GPUClass or the DeviceClass that a resource is named after.
 func (u *Usage) HasClass(name corev1.ResourceName) bool { return u.catalog.Has(name) }
 
+// GPUClassesOf lists, in order, the GPUClasses that the devices of a resource can come from.
+func (u *Usage) GPUClassesOf(name corev1.ResourceName) (classes []string) {
+	for other := range u.catalog.Resolve(corev1.ResourceList{name: one}, nil) {
+		if class, ok := device.GPUClassOf(other); ok {
+			classes = append(classes, class)
+		}
+	}
+	slices.Sort(classes)
+	return classes
+}
+
 var catalogDeletions = map[string]func(*device.Catalog, string){
 	gpuClasses: (*device.Catalog).DeleteGPUClass, deviceClasses: (*device.Catalog).DeleteDeviceClass, Nodes: (*device.Catalog).DeleteNode,
 }
