@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"time"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/cli/status"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/text/terminal"
@@ -16,9 +19,10 @@ func newStatusCommand() *cobra.Command {
 	var f viewFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show budgets, GPUs, and what each request, proxy and Work waits for",
-		Long: `Show how full the budgets and GPU classes are, and what each ProvisioningRequest, Proxy
-and Work is waiting for. It only reads, and leaves out with a note what you may not list.`,
+		Short: "Show budgets and their holders, GPUs, and what each request, proxy and Work waits for",
+		Long: `Show how full the budgets and GPU classes are, who holds each budget, and what each
+ProvisioningRequest, Proxy and Work is waiting for. With -n it keeps to the budgets that select
+that namespace, and to its holders. It only reads, and leaves out with a note what you may not list.`,
 		Example: `  usher status -n team-a
   usher status -A -o json | jq '.requests[] | select(.waitingFor)'`,
 		Args:              cobra.NoArgs,
@@ -39,7 +43,9 @@ func showStatus(cmd *cobra.Command, f *viewFlags) error {
 	if err != nil {
 		return err
 	}
-	s, err := status.Read(cmd.Context(), c, namespace)
+	options := status.Options{Namespace: namespace, Narrow: f.namespace != "" && !f.allNamespaces}
+	options.ExemptNamespaces, options.ExemptionsAssumed = exemptNamespaces(cmd.Context(), c)
+	s, err := status.Read(cmd.Context(), c, options)
 	if err != nil {
 		return err
 	}
@@ -53,4 +59,15 @@ func showStatus(cmd *cobra.Command, f *viewFlags) error {
 		return encoder.Encode(s)
 	}
 	return s.WriteText(out, terminal.PainterFor(out), time.Now())
+}
+
+// exemptNamespaces returns those of the cluster's Usher, or else assumes the defaults.
+func exemptNamespaces(ctx context.Context, c client.Reader) (names []string, assumed bool) {
+	var f admissionFlags
+	f.adoptExemptions(ctx, c)
+	names, assumed = f.exemptNamespaces, len(f.exemptNamespaces) == 0
+	if assumed {
+		names = []string{defaultNamespace, defaultReservationNamespace, proxycontroller.DefaultPodNamespace}
+	}
+	return review.Exemptions{Namespaces: names}.AllNamespaces(), assumed
 }

@@ -54,6 +54,14 @@ rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [list]
+# It names the exempt namespaces.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: [usher]
+  verbs: [get]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses]
+  verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

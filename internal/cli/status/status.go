@@ -1,4 +1,4 @@
-// Package status sums up a cluster: how full its budgets and GPUs are, and what its objects wait for.
+// Package status sums up a cluster: how full its budgets and GPUs are, who holds them, and what its objects wait for.
 package status
 
 import (
@@ -37,17 +37,39 @@ type Status struct {
 	// Forbidden has the resources that the user may not list, and Missing those that the cluster lacks.
 	Forbidden []string `json:"forbidden"`
 	Missing   []string `json:"missing"`
+	// HoldersNamespace limits the budgets' holders. Empty is all namespaces.
+	HoldersNamespace string `json:"holdersNamespace"`
+	// HoldersForbidden has the resources that bear on the holders, and that the user may not list.
+	HoldersForbidden []string `json:"holdersForbidden"`
+
+	holderNotes []string
+}
+
+// Options says what to read.
+type Options struct {
+	// Namespace limits the requests, proxies and Works, and the holders of a user who may not read
+	// them all. Empty is all namespaces.
+	Namespace string
+	// Narrow keeps to the budgets that select Namespace, and to its holders.
+	Narrow bool
+	// ExemptNamespaces are those whose pods are not charged.
+	ExemptNamespaces []string
+	// ExemptionsAssumed means that the cluster's own could not be read.
+	ExemptionsAssumed bool
 }
 
 // Read fails if it can list nothing, or on an unexpected error, since a partial status would look complete.
-func Read(ctx context.Context, c client.Reader, namespace string) (*Status, error) {
-	s := &Status{Version: 1, Namespace: namespace, Budgets: []Budget{}, Forbidden: []string{}, Missing: []string{}}
-	var budgets [][]Budget
+func Read(ctx context.Context, c client.Reader, o Options) (*Status, error) {
+	namespace := o.Namespace
+	s := &Status{Version: 1, Namespace: namespace, Budgets: []Budget{}, Forbidden: []string{}, Missing: []string{}, HoldersForbidden: []string{}}
+	var budgets []*v1alpha1.Budget
 	sections := []struct {
 		resource string
 		read     func() error
 	}{
-		{"budgets", func() error { return collect(ctx, c, "", &v1alpha1.BudgetList{}, budgetOf, &budgets) }},
+		{"budgets", func() error {
+			return collect(ctx, c, "", &v1alpha1.BudgetList{}, (*v1alpha1.Budget).DeepCopy, &budgets)
+		}},
 		{"gpuclasses", func() error { return collect(ctx, c, "", &v1alpha1.GPUClassList{}, gpuClassOf, &s.GPUClasses) }},
 		{"provisioningrequests", func() error {
 			return collect(ctx, c, namespace, &provreqv1.ProvisioningRequestList{}, requestItem, &s.Requests)
@@ -69,7 +91,6 @@ func Read(ctx context.Context, c client.Reader, namespace string) (*Status, erro
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	s.Budgets = append(s.Budgets, slices.Concat(budgets...)...)
 	for i, err := range errs {
 		if apierrors.IsForbidden(err) {
 			s.Forbidden = append(s.Forbidden, sections[i].resource)
@@ -82,6 +103,9 @@ func Read(ctx context.Context, c client.Reader, namespace string) (*Status, erro
 		return nil, errors.New("the cluster has none of Usher's kinds; install Usher, or choose another --context")
 	case len(s.Missing)+len(s.Forbidden) == len(sections):
 		return nil, fmt.Errorf("you may list none of %s; try -n with a namespace of yours", strings.Join(s.Forbidden, ", "))
+	}
+	if err := s.readBudgets(ctx, c, budgets, o); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -102,10 +126,13 @@ func (s *Status) Notes() (notes []string) {
 	if len(s.Forbidden) > 0 {
 		notes = append(notes, "leaving out "+strings.Join(s.Forbidden, ", ")+", which you may not list")
 	}
+	if slices.Contains(s.Forbidden, "budgets") {
+		notes = append(notes, "to see budgets and their holders, ask for a ClusterRoleBinding to usher-rules-reader")
+	}
 	if len(s.Missing) > 0 {
 		notes = append(notes, "leaving out "+strings.Join(s.Missing, ", ")+", which the cluster lacks")
 	}
-	return notes
+	return slices.Concat(notes, s.holderNotes, notesOnForbidden(s.HoldersForbidden))
 }
 
 // Budget is one limit of a Budget.
@@ -115,8 +142,10 @@ type Budget struct {
 	// Used is nil until it is counted.
 	Used  *resource.Quantity `json:"used"`
 	Limit resource.Quantity  `json:"limit"`
-	// Problem says why the budget is not Ready.
+	// Problem says why the budget is not Ready, or else what in it matches nothing.
 	Problem string `json:"problem,omitempty"`
+	// Holders come largest first.
+	Holders []Holder `json:"holders"`
 }
 
 // GPUClass is the capacity of a GPUClass. Its counts are nil until the controller has made them.
@@ -131,8 +160,12 @@ type GPUClass struct {
 }
 
 func budgetOf(b *v1alpha1.Budget) (limits []Budget) {
+	why := problem(b.Status.Conditions, b.Generation)
+	if c := meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionMatching); why == "" && c != nil && c.Status == metav1.ConditionFalse {
+		why = c.Reason + ": " + c.Message
+	}
 	for _, name := range budget.Limited(b) {
-		line := Budget{Name: b.Name, Resource: string(name), Limit: b.Spec.Limits[name], Problem: problem(b.Status.Conditions, b.Generation)}
+		line := Budget{Name: b.Name, Resource: string(name), Limit: b.Spec.Limits[name], Problem: why, Holders: []Holder{}}
 		if used, counted := b.Status.Used[name]; counted || b.Status.ObservedGeneration == b.Generation {
 			line.Used = &used
 		}

@@ -60,7 +60,7 @@ const ready = "conditions: [{type: Ready, status: 'True'}]"
 func example(t *testing.T) *Status {
 	t.Helper()
 	return &Status{
-		Version: 1, Proxies: []Item{}, Works: []Item{}, Forbidden: []string{"works"}, Missing: []string{},
+		Version: 1, Proxies: []Item{}, Works: []Item{}, Forbidden: []string{"works"}, Missing: []string{}, HoldersForbidden: []string{},
 		Budgets: append(
 			budgetOf(read[v1alpha1.Budget](t, "{metadata: {name: a}, spec: {limits: {cpu: 4, memory: 1Ti}}, status: {used: {cpu: 5, memory: 512Gi}, "+ready+"}}")),
 			budgetOf(read[v1alpha1.Budget](t, "{metadata: {name: new, generation: 1}, spec: {limits: {pods: 3}}}"))...),
@@ -68,6 +68,14 @@ func example(t *testing.T) *Status {
 			"{metadata: {name: h100}, spec: {resourceName: nvidia.com/gpu}, status: {total: 32, free: 8, maxFreePerNode: 4, "+ready+"}}"))},
 		Requests: []Item{requestItem(read[provreqv1.ProvisioningRequest](t, `{metadata: {namespace: team, name: r, creationTimestamp: '2026-08-03T09:00:00Z'},
 			spec: {provisioningClassName: c}, status: {conditions: [{type: Provisioned, status: 'False', reason: Full, message: "no\troom\n\e[2J"}]}}`))},
+	}
+}
+
+func TestABudgetThatMatchesNothingHasAProblem(t *testing.T) {
+	limits := budgetOf(read[v1alpha1.Budget](t, `{spec: {limits: {cpu: 4}},
+		status: {conditions: [{type: Ready, status: 'True'}, {type: Matching, status: 'False', reason: NoNamespace, message: none has the labels}]}}`))
+	if got, want := limits[0].Problem, "NoNamespace: none has the labels"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
@@ -95,12 +103,13 @@ team/r   c      Pending  5m   waiting for capacity: no room  [2J
 // The document is spelt out, because programs depend on its names.
 func TestJSON(t *testing.T) {
 	got, err := json.Marshal(example(t))
-	const want = `{"version":1,"namespace":"","budgets":[{"name":"a","resource":"cpu","used":"5","limit":"4"},` +
-		`{"name":"a","resource":"memory","used":"512Gi","limit":"1Ti"},` +
-		`{"name":"new","resource":"pods","used":null,"limit":"3","problem":"waiting for Usher's controller"}],` +
+	const want = `{"version":1,"namespace":"","budgets":[{"name":"a","resource":"cpu","used":"5","limit":"4","holders":[]},` +
+		`{"name":"a","resource":"memory","used":"512Gi","limit":"1Ti","holders":[]},` +
+		`{"name":"new","resource":"pods","used":null,"limit":"3","problem":"waiting for Usher's controller","holders":[]}],` +
 		`"gpuClasses":[{"name":"h100","resource":"nvidia.com/gpu","total":32,"free":8,"maxFreePerNode":4}],` +
 		`"requests":[{"namespace":"team","name":"r","created":"2026-08-03T09:00:00Z","source":"c","state":"Pending",` +
-		`"waitingFor":"capacity","reason":"Full","message":"no\troom\n\u001b[2J"}],"proxies":[],"works":[],"forbidden":["works"],"missing":[]}`
+		`"waitingFor":"capacity","reason":"Full","message":"no\troom\n\u001b[2J"}],"proxies":[],"works":[],"forbidden":["works"],"missing":[],` +
+		`"holdersNamespace":"","holdersForbidden":[]}`
 	if err != nil || string(got) != want {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}

@@ -24,6 +24,7 @@ const nearlyFull = 0.9
 func (s *Status) WriteText(w io.Writer, paint terminal.Painter, now time.Time) error {
 	p := &page{out: bufio.NewWriter(w), paint: paint, now: now, allNamespaces: s.Namespace == ""}
 	p.budgets(s.Budgets)
+	p.holders(s.Budgets, s.HoldersNamespace == "")
 	p.gpuClasses(s.GPUClasses)
 	p.items("REQUEST", "CLASS", s.Requests)
 	p.items("PROXY", "PROVIDER", s.Proxies)
@@ -71,6 +72,35 @@ func (p *page) budgets(limits []Budget) {
 		rows = append(rows, []string{terminal.Printable(b.Name), terminal.Printable(b.Resource), usage + p.problem(b.Problem)})
 	}
 	p.table(rows)
+}
+
+// holdersShown is how many of a limit's holders get a row. The rest share one.
+const holdersShown = 10
+
+func (p *page) holders(limits []Budget, withNamespace bool) {
+	rows := [][]string{{"BUDGET", "RESOURCE", "HOLDER", "CLASS", "HELD", "RUNNING", "RESERVED-IDLE", "WAITING"}}
+	for _, b := range limits {
+		add := func(holder string, classes []string, a Amounts) {
+			rows = append(rows, []string{
+				terminal.Printable(b.Name), terminal.Printable(b.Resource), terminal.Printable(holder), terminal.Printable(cmp.Or(strings.Join(classes, ","), "-")),
+				a.Held.String(), a.Running.String(), a.ReservedIdle.String(), a.Waiting.String(),
+			})
+		}
+		for i, h := range b.Holders {
+			if rest := b.Holders[i:]; i == holdersShown && len(rest) > 1 {
+				add(fmt.Sprintf("and %d more", len(rest)), nil, sumOf(rest).inNotationOf(b.Limit))
+				break
+			}
+			name := h.Name
+			if withNamespace {
+				name = h.Namespace + "/" + name
+			}
+			add(h.Kind+" "+name, h.GPUClasses, h.Amounts)
+		}
+	}
+	if len(rows) > 1 {
+		p.table(rows)
+	}
 }
 
 func (p *page) gpuClasses(classes []GPUClass) {
