@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 
@@ -16,6 +17,7 @@ import (
 type watchFlags struct {
 	viewFlags
 
+	selector  string
 	watchOnly bool
 }
 
@@ -24,13 +26,14 @@ func newWatchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch [KIND]...",
 		Short: "Print a line for each add, modify and delete",
-		Long: `Print a line for each add, modify and delete, with what changed in phase or conditions.
+		Long: `Print a line for each add, modify and delete, with what changed in phase, conditions and numbers.
 
 A KIND is a plural, singular, short name or category, as for kubectl get. Without one, it
 watches Usher's kinds and ProvisioningRequests. After a lost connection it resumes, and reports
 what changed meanwhile. It runs until it is interrupted.`,
 		Example: `  usher watch -A
   usher watch -n team-a provreq pods
+  usher watch budgets gpuclasses -l team=a
   usher watch proxies -A -o json | jq 'select(.phase.to == "Failed")'`,
 		ValidArgsFunction: completeWith(func(ctx context.Context) ([]string, error) {
 			catalog, err := f.discover(ctx)
@@ -39,6 +42,7 @@ what changed meanwhile. It runs until it is interrupted.`,
 		RunE: f.run,
 	}
 	cmd.Flags().BoolVar(&f.watchOnly, "watch-only", false, "leave out the objects that exist at the start")
+	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "label selector, such as team=a or 'tier in (a,b)'")
 	f.bind(cmd)
 	return cmd
 }
@@ -56,6 +60,9 @@ func (f *watchFlags) discover(ctx context.Context) (watch.Catalog, error) {
 }
 
 func (f *watchFlags) run(cmd *cobra.Command, args []string) error {
+	if _, err := labels.Parse(f.selector); err != nil {
+		return fmt.Errorf("--selector %q: %w", f.selector, err)
+	}
 	config, namespace, err := f.open()
 	if err != nil {
 		return err
@@ -74,7 +81,7 @@ func (f *watchFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	out, paint := cmd.OutOrStdout(), terminal.PainterFor(cmd.OutOrStdout())
 	return watch.Run(cmd.Context(), client, watch.Options{
-		Kinds: kinds, Namespace: namespace, SkipExisting: f.watchOnly,
+		Kinds: kinds, Namespace: namespace, Selector: f.selector, SkipExisting: f.watchOnly,
 		Note: func(text string) { note(cmd, text) },
 		Report: func(e *watch.Event) error {
 			if f.format == "json" {

@@ -74,6 +74,27 @@ func TestWatchShowsUshersKinds(t *testing.T) {
 	harness.Lacks(t, output, other+"/", "PodTemplate", "v1beta1", "\x1b")
 }
 
+func TestWatchPrintsNumbersOfWhatIsSelected(t *testing.T) {
+	t.Parallel()
+	controlplane.UseShared(t)
+	ns, other := hub.NewNamespace(t), hub.NewNamespace(t)
+	hub.Create(t, "", budgetOn(other))
+	hub.Create(t, "", budgetOn(ns))
+	hub.Run(t, "", "label", "budget/"+ns, "watched="+ns)
+	hub.Run(t, "", "wait", "budget/"+ns, "--for=condition=Ready", "--timeout=2m")
+	p := startWatch(t, hub.Kubeconfig, "budgets -l watched="+ns)
+	hub.Run(t, "", "label", "budget/"+other, "watched="+other)
+
+	// The pod is a pending charge first, which changes no number.
+	hub.Create(t, ns, gpuPod("p", 2, ""))
+	await(t, p, "Budget usher.dev/v1alpha1 "+ns+"  used['example.com/gpu'] 0 → 2\n")
+	hub.Run(t, "", "label", "budget/"+ns, "watched-")
+	output := finish(t, p, "DELETED  Budget usher.dev/v1alpha1 "+ns)
+	if strings.Count(output, "ADDED") != 1 || strings.Count(output, "MODIFIED") != 1 {
+		t.Errorf("want one budget, modified once:\n%s", output)
+	}
+}
+
 func TestWatchNamesKindsAsKubectlDoes(t *testing.T) {
 	t.Parallel()
 	controlplane.UseShared(t)
@@ -96,6 +117,7 @@ func TestBadCommandLines(t *testing.T) {
 		"watch proxy/a":                          `give only its kind, "proxy"`,
 		"watch pods,":                            `no kind ""`,
 		"watch tokenreviews":                     "no watch on tokenreviews",
+		"watch -l a=(":                           `--selector "a=("`,
 		"watch -o yaml":                          "use text or json",
 		"status -n a/b":                          `--namespace "a/b"`,
 		"status --context nowhere":               `context "nowhere" does not exist`,

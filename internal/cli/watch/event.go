@@ -19,7 +19,7 @@ import (
 )
 
 // Event is one change to one object. Programs read its JSON, which may gain fields but never
-// changes one. Of an object's content it holds only the phase and the conditions.
+// changes one. Of an object's content it holds only the phase, the conditions and the numbers that changed.
 type Event struct {
 	// Time is when the change was noticed.
 	Time       time.Time          `json:"time"`
@@ -34,6 +34,7 @@ type Event struct {
 	Changed    []string          `json:"changed,omitempty"`
 	Phase      *Change           `json:"phase,omitempty"`
 	Conditions []ConditionChange `json:"conditions,omitempty"`
+	Numbers    []NumberChange    `json:"numbers,omitempty"`
 }
 
 // Seen is how a change was noticed.
@@ -70,6 +71,7 @@ type summary struct {
 	version    string
 	phase      string
 	conditions []condition
+	numbers    numbers
 	// parts has a hash of each part that Event.Changed can name.
 	parts map[string]uint64
 }
@@ -81,7 +83,7 @@ var seed = maphash.MakeSeed()
 func summarize(object *unstructured.Unstructured) *summary {
 	s := &summary{
 		key: types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()},
-		uid: object.GetUID(), version: object.GetResourceVersion(), parts: map[string]uint64{},
+		uid: object.GetUID(), version: object.GetResourceVersion(), numbers: numbersOf(object), parts: map[string]uint64{},
 	}
 	hash := func(part string, value any) {
 		if value != nil {
@@ -141,6 +143,7 @@ func (e *Event) compare(before, after *summary) {
 	if e.Type != apiwatch.Modified {
 		return
 	}
+	e.Numbers = before.numbers.changesTo(after.numbers)
 	all := maps.Clone(before.parts)
 	maps.Copy(all, after.parts)
 	e.Changed = slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(part string) bool { return before.parts[part] == after.parts[part] })
@@ -171,7 +174,7 @@ func (e *Event) details() (details []string) {
 			details = append(details, "being deleted")
 			return true
 		}
-		return strings.HasPrefix(part, "status.") && (e.Phase != nil || len(e.Conditions) > 0)
+		return strings.HasPrefix(part, "status.") && (e.Phase != nil || len(e.Conditions)+len(e.Numbers) > 0)
 	})
 	if len(parts) > 0 {
 		details = append(details, strings.Join(parts, ", ")+" changed")
@@ -191,6 +194,9 @@ func (e *Event) details() (details []string) {
 			text += " (" + why + ")"
 		}
 		details = append(details, text)
+	}
+	for _, n := range e.Numbers {
+		details = append(details, strings.TrimPrefix(n.Field, "status.")+" "+n.text())
 	}
 	return details
 }

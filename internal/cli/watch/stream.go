@@ -109,7 +109,7 @@ func (s *stream) list(ctx context.Context, seen Seen) error {
 		}
 		return page, err
 	}}
-	if err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+	if err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: s.Selector}, func(item runtime.Object) error {
 		object := summarize(item.(*unstructured.Unstructured))
 		stored[object.key] = object
 		return nil
@@ -135,7 +135,7 @@ func (s *stream) watch(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, watchTimeout+pageTimeout)
 	defer cancel()
 	w, err := s.client.Watch(ctx, metav1.ListOptions{
-		ResourceVersion: s.version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchTimeout.Seconds())),
+		LabelSelector: s.Selector, ResourceVersion: s.version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchTimeout.Seconds())),
 	})
 	if err != nil {
 		return err

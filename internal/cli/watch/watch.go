@@ -23,6 +23,8 @@ type Options struct {
 	Kinds []Kind
 	// Namespace limits the namespaced kinds. Empty is all namespaces.
 	Namespace string
+	// Selector is a label selector. An object that ceases to match it is reported as deleted.
+	Selector string
 	// SkipExisting leaves out the objects that exist at the start.
 	SkipExisting bool
 	// Report ends the watch if it fails.
@@ -88,6 +90,9 @@ func (w *watcher) open(ctx context.Context, client dynamic.Interface) (streams [
 	if w.Namespace != "" && slices.ContainsFunc(streams, func(s *stream) bool { return s.kind.Namespaced }) {
 		where = " in namespace " + w.Namespace
 	}
+	if w.Selector != "" {
+		where += " with labels " + w.Selector
+	}
 	w.note("watching %s%s", strings.Join(names, ", "), where)
 	return streams, nil
 }
@@ -96,7 +101,7 @@ func (w *watcher) open(ctx context.Context, client dynamic.Interface) (streams [
 var errReport = errors.New("writing an event")
 
 func (w *watcher) report(e *Event) error {
-	if e.Seen == AtStart && w.SkipExisting {
+	if e.Seen == AtStart && w.SkipExisting || e.isLedgerWrite() {
 		return nil
 	}
 	w.mu.Lock()
