@@ -1,5 +1,6 @@
-# Requires a pod that asks for GPUs to name the ProvisioningRequest that it consumes. It does not look the request up:
-# under a Budget, a pod that names a missing request is charged itself. GPUs from DRA claims are not seen.
+# Requires a pod that asks for GPUs to name the ProvisioningRequest that it consumes. It caps nothing: it does not look
+# the request up, compare the pods with its size, or see GPUs from DRA claims. A Budget needs no such policy, because it
+# charges every pod, whether or not that names a request.
 #
 # Edit gpuResources.
 apiVersion: usher.dev/v1alpha1
