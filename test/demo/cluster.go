@@ -16,7 +16,7 @@ import (
 	"github.com/usher-k8s/usher/test/harness"
 )
 
-const nodeCount = 4
+const nodeCount = 5
 
 // demo is everything that runs. A part is nil until it has started.
 type demo struct {
@@ -40,7 +40,7 @@ func (d *demo) start(ctx context.Context) error {
 		name  string
 		start func(context.Context) error
 	}{
-		{"etcd, the API server and the scheduler", d.startControlPlane},
+		{"etcd, the API server, the scheduler and the controller manager", d.startControlPlane},
 		{fmt.Sprintf("%d simulated nodes of 8 GPUs each", nodeCount), d.addNodes},
 		{"Usher", d.startUsher},
 		{"a web server to fetch a page from", d.startSite},
@@ -69,7 +69,7 @@ func (d *demo) clearEarlierRun(ctx context.Context) error {
 }
 
 func (d *demo) startControlPlane(ctx context.Context) (err error) {
-	d.cluster, err = controlplane.Start(ctx, controlplane.Options{Scheduler: true, Dir: d.dir})
+	d.cluster, err = controlplane.Start(ctx, controlplane.Options{Scheduler: true, ControllerManager: true, Dir: d.dir})
 	return err
 }
 

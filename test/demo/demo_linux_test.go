@@ -19,7 +19,7 @@ const (
 	proxyProcess = "usher " + local.Subcommand
 )
 
-var everything = []string{"etcd", "kube-apiserver", "kube-scheduler", proxyProcess, "usher serve"}
+var everything = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", proxyProcess, "usher serve"}
 
 func TestDemo(t *testing.T) {
 	controlplane.SkipIfShort(t)
@@ -59,6 +59,9 @@ func (b binaries) testWalkthrough(t *testing.T) {
 	harness.Contains(t, second.Output(), fmt.Sprintf("another demo (process %d) is running", p.PID()))
 	awaitServers(t, dir, everything...)
 
+	if pods := mustShell(t, dir, "bin/kubectl get -n team-a pods -o name"); strings.Count(pods, "pod/finetune-") != 2 {
+		t.Errorf("want two pods of the Job, got:\n%s", pods)
+	}
 	checkSamples(t, dir)
 	checkSuggestions(t, output)
 	password := mustShell(t, dir,
@@ -121,6 +124,10 @@ func checkSamples(t *testing.T, dir string) {
 		t.Fatalf("found no refused samples: %v", err)
 	}
 	for _, file := range files {
+		// What is refused of the Job is its pods, and a step shows that.
+		if filepath.Base(file) == "job-over-budget.yaml" {
+			continue
+		}
 		harness.Contains(t, mustShell(t, dir, "! bin/kubectl apply -f "+shellWords(file)), "denied the request")
 	}
 }

@@ -12,6 +12,7 @@ func (d *demo) suggest() {
 		d.exportLine(),
 		"bin/kubectl get usher -A",
 		"bin/kubectl describe -n team-a provreq/training",
+		"bin/kubectl describe -n team-a job/finetune",
 		"bin/kubectl explain policy.spec.defaults",
 		"bin/kubectl apply -f config/refused-samples/proxy-invalid.yaml",
 		// Many machines list loopback in NO_PROXY, and curl would then go around the proxy.
