@@ -173,7 +173,7 @@ func TestADeletionIsRememberedForTwiceTheLandingTime(t *testing.T) {
 			proxy := h.addProxy("team", "a")
 			h.must(errors.Join(h.store(proxies).Add(proxy), h.stored.Delete(t.Context(), proxy), h.store(proxies).Delete(proxy)))
 			h.clock.Step(age)
-			h.reconciler.view.forgetOldDeletions()
+			h.reconciler.Usage.ForgetOldDeletions()
 			h.admit("a", "")
 			h.wantPendingAfter(0, want...)
 		})

@@ -3,11 +3,16 @@ package budget
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -20,6 +25,8 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/budget/usagecache"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/test/fixture"
 )
@@ -47,8 +54,9 @@ type harness struct {
 // newHarness returns one whose view has listed nothing yet.
 func newHarness(t *testing.T) *harness {
 	h, scheme := &harness{T: t, clock: clocktesting.NewFakeClock(time.Unix(1_000_000, 0)), readiness: v1alpha1.ReasonEnforced}, runtime.NewScheme()
-	h.must(errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), provreqv1.AddToScheme(scheme)))
-	h.stored = fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&v1alpha1.Budget{}).WithGlobalResourceVersionCounter().
+	h.must(errors.Join(corev1.AddToScheme(scheme), batchv1.AddToScheme(scheme), resourcev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), provreqv1.AddToScheme(scheme)))
+	h.stored = fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).
+		WithStatusSubresource(&v1alpha1.Budget{}, &provreqv1.ProvisioningRequest{}).WithGlobalResourceVersionCounter().
 		WithObjectTracker(clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())).Build()
 	h.addNamespace("team", "a")
 	h.create(fixture.Typed[v1alpha1.Budget](t, `
@@ -62,7 +70,7 @@ spec: {namespaceSelector: {matchLabels: {team: a}}, limits: {usher.dev/proxies: 
 func newCountedHarness(t *testing.T) *harness {
 	h := newHarness(t)
 	h.listAll()
-	h.reconcile()
+	h.becomeReady()
 	h.writes = 0
 	return h
 }
@@ -87,7 +95,9 @@ func (h *harness) restart() {
 			return c.Status().Update(ctx, o)
 		},
 	})
-	h.reconciler = &reconciler{client: c, view: newView(c, nil, fixture.PodFactory(c), h.clock), Options: Options{
+	h.reconciler = &reconciler{client: c, Options: Options{
+		Usage:       usagecache.New(usagecache.Options{Client: c, Clock: h.clock}),
+		Workloads:   func() *pod.Workloads { return nil },
 		Readiness:   func(context.Context, *v1alpha1.Budget) (string, string) { return h.readiness, "as probed" },
 		SwitchedOff: func() bool { return h.switchedOff },
 	}}
@@ -123,39 +133,62 @@ func (h *harness) addProxy(namespace, name string) *v1alpha1.Proxy {
 	return proxy
 }
 
+func (h *harness) addPod(name string, cpus int, spec ...string) *corev1.Pod {
+	h.Helper()
+	p := fixture.Typed[corev1.Pod](h, fmt.Sprintf(`
+metadata: {namespace: team, name: %s, annotations: {autoscaling.x-k8s.io/consume-provisioning-request: train}}
+spec: %s`, name, fixture.Mapping(append(spec, fmt.Sprintf("containers: [{resources: {requests: {cpu: %d}}}]", cpus))...)))
+	h.create(p)
+	return p
+}
+
+// addRequest adds the request "train", which holds 4 CPUs.
+func (h *harness) addRequest(owners string) *provreqv1.ProvisioningRequest {
+	h.Helper()
+	request := fixture.Typed[provreqv1.ProvisioningRequest](h,
+		`metadata: {namespace: team, name: train, annotations: {usher.dev/demand: '{"resources": {"cpu": "4"}}'}, ownerReferences: [`+owners+`]}`)
+	h.create(request)
+	return request
+}
+
 // store is where the watch of a resource would deliver.
-func (h *harness) store(resource string) *store {
-	return h.reconciler.view.storeFor(h.Context(), resource)
+func (h *harness) store(resource string) *usagecache.Store {
+	return h.reconciler.Usage.StoreFor(h.Context(), budget.KindOf(resource))
 }
 
 // list delivers what is stored of a resource, at the version of its newest object.
 func (h *harness) list(resource string) {
 	h.Helper()
-	kind := watched[resource].GroupVersionKind
-	list, err := h.stored.Scheme().New(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	h.must(err)
-	h.must(h.stored.List(h.Context(), list.(client.ObjectList)))
+	list := budget.KindOf(resource).NewList()
+	h.must(h.stored.List(h.Context(), list))
 	var objects []any
 	version := "1"
 	h.must(meta.EachListItem(list, func(object runtime.Object) error {
 		if v := object.(client.Object).GetResourceVersion(); len(v) > len(version) || len(v) == len(version) && v > version {
 			version = v
 		}
-		if pod, ok := object.(*corev1.Pod); !ok {
-			objects = append(objects, object)
-		} else if trimmed := h.store(resource).Trim(pod); trimmed != nil {
-			objects = append(objects, trimmed)
-		}
-		return nil
+		trimmed, err := h.store(resource).Transformer()(object)
+		objects = append(objects, trimmed)
+		return err
 	}))
 	h.must(h.store(resource).Replace(objects, version))
 }
 
-func (h *harness) listAll() {
+func (h *harness) listAll(except ...string) {
 	h.Helper()
-	for resource := range watched {
-		h.list(resource)
+	for _, kind := range budget.Watched {
+		if !slices.Contains(except, kind.Resource) {
+			h.list(kind.Resource)
+		}
 	}
+}
+
+// becomeReady reconciles before and after the replicas have had time to learn of the budget.
+func (h *harness) becomeReady() time.Duration {
+	h.Helper()
+	h.reconcile()
+	h.clock.Step(budget.MaxStaleness)
+	return h.reconcile()
 }
 
 // reconcile returns the time until the next pass.

@@ -29,15 +29,16 @@ func TestUsage(t *testing.T) {
 				h.addProxy("team", fmt.Sprint("proxy-", n))
 			}
 			h.listAll()
-			h.reconcile()
+			h.becomeReady()
 			status := h.budget().Status
 			over := condition.Get(status.Conditions, v1alpha1.ConditionOverLimit)
 			if diff := cmp.Diff(want, []string{status.Summary, fmt.Sprintf("%s %s: %s", over.Status, over.Reason, over.Message)}); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 
+			h.writes = 0
 			h.must(h.store(proxies).Add(h.addProxy("other", "nor-this")))
-			if requeue := h.reconcile(); requeue != 0 || h.writes != 1 {
+			if requeue := h.reconcile(); requeue != 0 || h.writes != 0 {
 				t.Errorf("a settled budget has had %d writes, and its next pass is in %s", h.writes, requeue)
 			}
 		})
@@ -78,7 +79,7 @@ func TestReady(t *testing.T) {
 			h := newCountedHarness(t)
 			c.change(h)
 			h.readiness = c.answer
-			requeue, b := h.reconcile(), h.budget()
+			requeue, b := h.becomeReady(), h.budget()
 			ready := condition.Get(b.Status.Conditions, v1alpha1.ConditionReady)
 			if diff := cmp.Diff(c.want, outcome{ready.Status, ready.Reason, requeue}); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
@@ -90,6 +91,68 @@ func TestReady(t *testing.T) {
 	}
 }
 
+func TestReadyWaitsForEveryReplicaAndForThePodsUntilThen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t)
+		wantReady := func(want string) {
+			t.Helper()
+			if h.reconcile(); condition.Get(h.budget().Status.Conditions, v1alpha1.ConditionReady).Message != want {
+				t.Fatalf("want Ready to say %q in %+v", want, h.budget().Status)
+			}
+		}
+		h.listAll()
+		wantReady("waiting for every replica of the webhooks to have this generation")
+		h.clock.Step(budget.MaxStaleness - 1)
+		wantReady("waiting for every replica of the webhooks to have this generation")
+		h.clock.Step(1)
+		unseen := h.addPod("unseen", 3)
+		wantReady("waiting for what exists to be counted")
+		h.must(h.store(budget.Pods).Add(unseen))
+		wantReady("as probed")
+		h.wantSummary("cpu 3/8, usher.dev/proxies 0/2")
+	})
+}
+
+func TestMatching(t *testing.T) {
+	h := newCountedHarness(t)
+	want := func(want string) {
+		t.Helper()
+		h.reconcile()
+		matching := condition.Get(h.budget().Status.Conditions, v1alpha1.ConditionMatching)
+		if got := fmt.Sprintf("%s %s: %s", matching.Status, matching.Reason, matching.Message); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	const matched = "True Matched: it selects a namespace, and pods can ask for what it limits"
+	want(matched)
+	b := h.budget()
+	b.Spec.Limits["gpuclass.usher.dev/h100"] = b.Spec.Limits["cpu"]
+	h.must(h.stored.Update(t.Context(), b))
+	want(`False UnknownResource: spec.limits['gpuclass.usher.dev/h100']: GPUClass "h100" does not exist, so this caps nothing; kubectl get gpuclasses lists them`)
+	h.create(&v1alpha1.GPUClass{ObjectMeta: metav1.ObjectMeta{Name: "h100"}})
+	h.list(budget.GPUClassKind.Resource)
+	want(matched)
+	h.must(h.store(budget.Namespaces).Replace(nil, "100"))
+	want("False NoNamespace: spec.namespaceSelector: no namespace has the labels team=a, so nothing is capped until one does")
+}
+
+func TestABudgetStopsWaitingForAKindThatTheClusterHasLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newCountedHarness(t)
+		request := h.addRequest("")
+		h.list(budget.Requests)
+		h.wantSummary("cpu 4/8, usher.dev/proxies 0/2")
+		// The view is wrong for as long as the API server has one.
+		h.must(h.store(budget.Requests).Replace(nil, ""))
+		h.wantSummary("cpu 4/8, usher.dev/proxies 0/2")
+		h.must(h.stored.Delete(t.Context(), request))
+		h.wantSummary("cpu 0/8, usher.dev/proxies 0/2")
+		if version, kept := h.budget().Status.CountedVersions[budget.Requests]; kept {
+			t.Errorf("replicas would wait for version %s", version)
+		}
+	})
+}
+
 func TestNothingIsWrittenFromAViewThatIsBehind(t *testing.T) {
 	// Each case stores one Proxy that the budget selects and the view lacks.
 	for name, arrange := range map[string]func(*testing.T) *harness{
@@ -97,11 +160,7 @@ func TestNothingIsWrittenFromAViewThatIsBehind(t *testing.T) {
 			h := newCountedHarness(t)
 			h.addProxy("team", "a")
 			h.restart()
-			for resource := range watched {
-				if resource != proxies {
-					h.list(resource)
-				}
-			}
+			h.listAll(proxies)
 			return h
 		},
 		"at the first count": func(t *testing.T) *harness {
@@ -121,11 +180,7 @@ func TestNothingIsWrittenFromAViewThatIsBehind(t *testing.T) {
 			h.must(h.store(proxies).Add(h.addProxy("team", "a")))
 			h.reconcile()
 			h.restart()
-			for resource := range watched {
-				if resource != proxies {
-					h.list(resource)
-				}
-			}
+			h.listAll(proxies)
 			h.must(h.store(proxies).Replace(nil, "1"))
 			return h
 		},
@@ -165,7 +220,10 @@ func TestADeletedBudgetLosesItsSeries(t *testing.T) {
 		}
 	}
 	h.must(h.store(proxies).Add(h.addProxy("team", "a")))
-	wantSeries("usher_budget_limit cpu 8", "usher_budget_limit usher.dev/proxies 2", "usher_budget_used cpu 0", "usher_budget_used usher.dev/proxies 1")
+	h.must(h.store(budget.Pods).Add(h.addPod("queued", 3, "schedulingGates: [{name: queue}]")))
+	h.must(h.store(budget.Requests).Add(h.addRequest("")))
+	wantSeries("usher_budget_limit cpu 8", "usher_budget_limit usher.dev/proxies 2", "usher_budget_reserved_idle cpu 4", "usher_budget_reserved_idle usher.dev/proxies 0",
+		"usher_budget_used cpu 4", "usher_budget_used usher.dev/proxies 1", "usher_budget_waiting cpu 3", "usher_budget_waiting usher.dev/proxies 0")
 	h.must(h.stored.Delete(t.Context(), h.budget()))
 	wantSeries()
 }

@@ -11,7 +11,7 @@ func TestBudgetRules(t *testing.T) {
 	budget := func(spec string) string { return usher("Budget", "b", "", spec) }
 	offers := list(
 		usher("GPUClass", "h100", "", "resourceName: nvidia.com/gpu"), object("resource.k8s.io/v1", "DeviceClass", "nic", "", "extendedResourceName: example.com/nic"),
-		object("v1", "Node", "n", "", "", "status: {allocatable: {example.com/fpga: 1}}"),
+		object("v1", "Node", "fpga-1", "", "", "status: {allocatable: {example.com/fpga: 1}}"),
 	)
 	run(t, map[string]admission{
 		"valid": {object: budget("limits: {cpu: 1, hugepages-2Mi: 1Gi, nvidia.com/gpu: 0, usher.dev/proxies: 2}")},

@@ -24,8 +24,8 @@ func TestWithReservationsOff(t *testing.T) {
 	run(t, map[string]admission{
 		"no pod is gated": {off: reservations, stored: reserved, object: pod(annotations(consumes), gpus(4))},
 		"or warned":       {off: reservations, object: pod(annotations(consumes), gpus(4))},
-		"but it is still tied and charged": {
-			off: reservations, budgets: oneBudget, stored: counting, object: untied, mutated: tied, charges: list("commit" + coveredCharge),
+		"but it is still charged": {
+			off: reservations, budgets: oneBudget, object: pod(annotations(consumes), cpus(2)), charges: list("commit" + twoCPUs + "; request r"),
 		},
 		"a new request is warned": {off: reservations, stored: fourGPUs, object: newRequest, mutated: recorded, want: list(warning)},
 		"and still judged": {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -88,8 +87,6 @@ type admission struct {
 
 	// object is created, or replaces old. If it is empty, old is deleted.
 	object, old string
-	// resource is needed only where the object is of another kind.
-	resource    string
 	subresource string
 	dryRun      bool
 	// unmutated skips mutation, as if a later webhook had produced the object.
@@ -114,8 +111,8 @@ func (c admission) run(t *testing.T) {
 	reviewer, ledger := c.start(t)
 	request := fixture.Request(t, c.object, c.old)
 	request.SubResource, request.DryRun = c.subresource, &c.dryRun
-	if c.resource != "" {
-		request.Resource = metav1.GroupVersionResource(schema.ParseGroupResource(c.resource).WithVersion("v1"))
+	if c.subresource == "scale" {
+		request.Kind = metav1.GroupVersionKind{Group: "autoscaling", Version: "v1", Kind: "Scale"}
 	}
 	submitted := request
 

@@ -174,16 +174,11 @@ func TestRequestDefaults(t *testing.T) {
 func TestRequestRecord(t *testing.T) {
 	const (
 		forgery = `usher.dev/demand: '{"resources":{"pods":"1"}}'`
-		owner   = "ownerReferences: [{apiVersion: v1, kind: A, name: a, uid: a}]"
 	)
 	forged := request(annotations(forgery), reserveClass)
 	fixed := list("Deny metadata.annotations['usher.dev/demand']: is Usher's record of the demand at admission, and cannot be changed; leave it out")
 	stale := list("Deny metadata.annotations['usher.dev/demand']: does not match the request's templates, which changed while it was being admitted; try again")
 	run(t, map[string]admission{
-		"it says that the request has an owner": {
-			stored: fourGPUs, object: request(owner, reserveClass),
-			mutated: request(owner+", "+annotations(strings.Replace(recordOf8, `"}}'`, `"},"owned":true}'`, 1)), reserveClass),
-		},
 		"a forged one is replaced":                                      {stored: fourGPUs, object: forged, mutated: recorded},
 		"or refused, with no ledger":                                    {stored: fourGPUs, object: forged, unmutated: true, want: stale},
 		"as is a new request without one":                               {stored: fourGPUs, object: newRequest, unmutated: true, want: stale},

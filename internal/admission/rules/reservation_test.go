@@ -38,7 +38,7 @@ func TestTheGate(t *testing.T) {
 		"not a pod that names nothing":       {stored: reserved, object: pod("", gpus(4))},
 		"nor one that names another class":   {stored: reserved, object: pod(annotations(consumes, ofOtherClass), gpus(4))},
 		"in either spelling":                 {stored: reserved, object: pod(annotations(consumes, "cluster-autoscaler.kubernetes.io/provisioning-class-name: other"), gpus(4))},
-		"nor one of another class's request": {stored: counting, object: fits},
+		"nor one of another class's request": {stored: list(request("", otherClass)), object: fits},
 		"nor one that has a node":            {stored: reserved, object: pod(named, gpus(4), "nodeName: node")},
 		"nor a stored one":                   {stored: reserved, old: pod("", gpus(4)), object: fits},
 		"nor an exempt one":                  {exempt: list("team"), stored: reserved, object: fits},

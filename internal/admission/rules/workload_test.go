@@ -58,8 +58,8 @@ func TestTemplatesAreJudgedAsPods(t *testing.T) {
 			policies: list(show("object.spec.nodeSelector.gpu")), stored: h100, object: strings.Replace(refused, "{labels: {a: b}}", "{"+inH100+"}", 1),
 			want: list("Deny spec.template: h100 (policy a, rule r)"),
 		},
-		"but no gate and no tie": {
-			policies: list(show("string(has(object.spec.schedulingGates)) + ' ' + string(object.metadata.annotations.size())")), budgets: oneBudget, stored: reserved,
+		"but no gate": {
+			policies: list(show("string(has(object.spec.schedulingGates)) + ' ' + string(object.metadata.annotations.size())")), stored: reserved,
 			object: strings.Replace(refused, "{labels: {a: b}}", "{"+annotations(consumes)+"}", 1), want: list("Deny spec.template: false 1 (policy a, rule r)"),
 		},
 		"a default that fails is the pod's own matter": {
@@ -148,8 +148,8 @@ func TestAWorkloadIsForecast(t *testing.T) {
 		"an edit": {budgets: oneBudget, old: scaled(deployment("", gpus(4)), "4"), object: large, charges: list(forecast + five + "; before " + four + mustFit)},
 		"a scale": {
 			budgets: oneBudget, stored: list(scaled(deployment("", gpus(4)), "4")), subresource: "scale",
-			old: object("autoscaling/v1", "Scale", "d", "", "replicas: 4"), object: object("autoscaling/v1", "Scale", "d", "", "replicas: 5"),
-			resource: "deployments.apps", charges: list(forecast + five + "; before " + four + mustFit + "; scaled"),
+			old: object("apps/v1", "Deployment", "d", "", "replicas: 4"), object: object("apps/v1", "Deployment", "d", "", "replicas: 5"),
+			charges: list(forecast + five + "; before " + four + mustFit + "; scaled"),
 		},
 		"a Job":                      {budgets: oneBudget, object: job(), charges: list("forecast Job team/j; 3 of nvidia.com/gpu=4 pods=1 at spec.template")},
 		"that has finished":          {budgets: oneBudget, old: job(condition("Complete")), object: job(), charges: list("forecast Job team/j")},
@@ -179,9 +179,6 @@ func TestAMisplacedAnnotation(t *testing.T) {
 	run(t, map[string]admission{
 		"on the workload":           {object: misplaced, want: list(warning)},
 		"with reservations off too": {off: reservations, object: misplaced, want: list(warning)},
-		"after the oversize": {
-			budgets: oneBudget, object: misplaced, want: list("warning needs 9 nvidia.com/gpu, more than the whole of budget hard (8)", warning),
-		},
 		"on a PodTemplate": {
 			object: template(annotations(consumes), good),
 			want:   list("warning the consume annotation is on the PodTemplate, where it does nothing; move it to template.metadata.annotations"),

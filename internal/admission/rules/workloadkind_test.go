@@ -120,11 +120,10 @@ func TestACustomKindIsAWorkload(t *testing.T) {
 		"for policies on pods":    {workloads: described, policies: list(trusted), object: trainer("", "size: 1, ", bad), want: list("Deny " + finding)},
 		"even if it has no count": {workloads: described, policies: list(trusted), object: trainer("", "", bad), want: list("Deny " + finding)},
 		"but not by itself":       {policies: list(trusted), object: trainer("", "size: 1, ", bad)},
-		"for the warnings": {
+		"for the warnings and the budgets": {
 			workloads: described, budgets: oneBudget, object: trainer(annotations(consumes), "size: 3, ", gpus(3)),
-			want: list(
-				"warning needs 9 nvidia.com/gpu, more than the whole of budget hard (8)",
-				"warning the consume annotation is on the Trainer, where it does nothing; move it to spec.pod.metadata.annotations"),
+			want:    list("warning the consume annotation is on the Trainer, where it does nothing; move it to spec.pod.metadata.annotations"),
+			charges: list("forecast Trainer team/t; 3 of nvidia.com/gpu=3 pods=1 at spec.pod"),
 		},
 	})
 

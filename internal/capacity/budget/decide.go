@@ -146,12 +146,12 @@ func (t *ticket) doubtful(j *judge, a addition, s step) (names []corev1.Resource
 // canResolve reports whether the view is recent enough to say what a write adds to a budget.
 func (u *Usage) canResolve(w *Write, b *v1alpha1.Budget) bool {
 	switch {
-	case !w.NeedsClasses(b):
-		return true
-	case len(w.Claims) > 0 || IsClaimed(w.Resource):
+	case LimitsDevices(b) && (len(w.Claims) > 0 || IsClaimed(w.Resource)):
 		return !u.Behind(b)
+	case w.NeedsClasses(b):
+		return !u.behindIn(b, gpuClasses, deviceClasses, Nodes)
 	}
-	return !u.behindIn(b, gpuClasses, deviceClasses, Nodes)
+	return true
 }
 
 // unfinished reports whether the ticket needs another round after one that ended with err.

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"maps"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -8,12 +9,61 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-// modelController takes the steps of a reconciliation one at a time. Several run at once, as an
-// old leader and a new one can, and each of their watches lags on its own.
-type modelController struct {
+// modelView is one process's Usage. Each of its watches lags on its own.
+type modelView struct {
 	usage     *Usage
 	delivered map[string]int
-	expiries  map[string]*Expiry
+}
+
+func (m *model) newView() *modelView {
+	v := &modelView{usage: listedUsage(), delivered: map[string]int{}}
+	for _, resource := range modelResources {
+		m.list(v, resource)
+	}
+	return v
+}
+
+// viewOf returns the view by which to judge a budget.
+func (m *model) viewOf(v *modelView, b *v1alpha1.Budget) *Usage {
+	if !m.noBehind {
+		return v.usage
+	}
+	pretending := *v.usage
+	pretending.current = maps.Clone(pretending.current)
+	for resource, version := range b.Status.CountedVersions {
+		pretending.Reach(resource, version)
+	}
+	return &pretending
+}
+
+func (m *model) list(v *modelView, resource string) {
+	var holders []Holder
+	for _, o := range m.store.objects {
+		if o.Resource == resource {
+			holders = append(holders, *o)
+		}
+	}
+	v.usage.Replace(resource, holders, v1alpha1.ResourceVersion(strconv.Itoa(m.store.version)), m.store.now)
+	v.delivered[resource] = len(m.store.events[resource])
+}
+
+func (m *model) deliver(v *modelView, resource string, count int) {
+	pending := m.store.events[resource][v.delivered[resource]:]
+	for _, event := range pending[:min(count, len(pending))] {
+		if v.delivered[resource]++; event.deleted {
+			v.usage.Delete(event.Holder, m.store.now)
+		} else {
+			v.usage.Put(event.Holder)
+		}
+	}
+	v.usage.Forget(m.store.now.Add(-2 * LandingTime))
+}
+
+// modelController takes the steps of a reconciliation one at a time. Several run at once, as an
+// old leader and a new one can.
+type modelController struct {
+	*modelView
+	expiries map[string]*Expiry
 
 	read    *v1alpha1.Budget
 	lost    map[string]bool
@@ -21,46 +71,17 @@ type modelController struct {
 }
 
 func (m *model) newController() *modelController {
-	c := &modelController{usage: NewUsage(), delivered: map[string]int{}, expiries: map[string]*Expiry{}}
+	c := &modelController{modelView: m.newView(), expiries: map[string]*Expiry{}}
 	for _, name := range m.store.budgetNames() {
 		c.expiries[name] = &Expiry{}
 	}
-	for _, namespace := range modelNamespaces {
-		c.usage.PutNamespace(namespace.Name, v1alpha1.ResourceVersion(namespace.ResourceVersion), namespace.Labels)
-	}
-	for _, resource := range modelResources {
-		m.list(c, resource)
-	}
 	return c
-}
-
-func (m *model) list(c *modelController, resource string) {
-	var holders []Holder
-	for _, o := range m.store.objects {
-		if o.Resource == resource {
-			holders = append(holders, o.Holder)
-		}
-	}
-	c.usage.Replace(resource, holders, v1alpha1.ResourceVersion(strconv.Itoa(m.store.version)), m.store.now)
-	c.delivered[resource] = len(m.store.events[resource])
-}
-
-func (m *model) deliver(c *modelController, resource string, count int) {
-	pending := m.store.events[resource][c.delivered[resource]:]
-	for _, event := range pending[:min(count, len(pending))] {
-		if c.delivered[resource]++; event.deleted {
-			c.usage.Delete(event.Holder, m.store.now)
-		} else {
-			c.usage.Put(event.Holder)
-		}
-	}
-	c.usage.Forget(m.store.now.Add(-2 * LandingTime))
 }
 
 func (m *model) stepController(c *modelController, name string) {
 	switch b := c.read; {
 	case b == nil:
-		if b = m.store.budget(name).DeepCopy(); c.usage.Behind(b) && !m.noBehind {
+		if b = m.store.budget(name).DeepCopy(); m.viewOf(c.modelView, b).Behind(b) {
 			m.counts["behind"]++
 			return
 		}
@@ -82,7 +103,7 @@ func (m *model) stepController(c *modelController, name string) {
 // settleAll has a controller catch up with some resources and settle every budget, undisturbed.
 func (m *model) settleAll(c *modelController, resources ...string) {
 	for _, resource := range resources {
-		m.deliver(c, resource, len(m.store.events[resource]))
+		m.deliver(c.modelView, resource, len(m.store.events[resource]))
 	}
 	c.read = nil
 	for _, name := range m.store.budgetNames() {
@@ -98,9 +119,9 @@ func (m *model) lostWrites(c *modelController, b *v1alpha1.Budget) map[string]bo
 		now = now.AddDate(0, 0, len(m.history))
 	}
 	lost, _ := c.expiries[b.Name].Lost(b.Status.PendingCharges, now, func(r *v1alpha1.PendingCharge) (bool, error) {
-		var stored *Holder
-		if o := m.store.get(keyOf(r)); o != nil && !m.noLiveRead {
-			stored = &o.Holder
+		stored := m.store.get(keyOf(r))
+		if m.noLiveRead {
+			stored = nil
 		}
 		over := c.usage.Over(r, stored) && !m.noExpiry
 		if over {

@@ -6,136 +6,171 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-// modelWrite is a create on its way through admission.
+// modelWrite is a write on its way through admission.
 type modelWrite struct {
-	Holder
-	namespace *corev1.Namespace
-	deadline  time.Time
-	ticket    *ticket
+	Write
+	deadline time.Time
+	// budgets are yet to be asked, and admitting have admitted it.
+	budgets, admitting []string
+	ticket             *ticket
 	// unsure means that a write of a ledger failed with no telling whether it was stored.
 	unsure bool
 }
 
 func (w *modelWrite) String() string {
-	return fmt.Sprintf("%s %v of %s, tied to %q", w.UID, w.Key, new(w.Resources[gpu]), w.RequestUID)
+	return fmt.Sprintf("%s of %s %v after %q: %s, request %q, claims %v, gated %t", w.ID, w.UID, w.Key, w.After, show(w.Resources), w.Request, w.Claims, w.Gated)
 }
 
-// modelReplica takes the steps of LiveLedger.round one at a time.
+// modelReplica takes the steps of LiveLedger.Admit and of its lanes one at a time.
 type modelReplica struct {
-	waiting, round []*modelWrite
-	unwritten      []*v1alpha1.Budget
-	failed         map[*v1alpha1.Budget]error
+	*modelView
+	lanes map[string]*modelLane
 }
 
-// submit draws from few names, so that attempts at one name are common.
+type modelLane struct {
+	waiting, round []*modelWrite
+	// known is the last version that the replica read, and unwritten what a round has made of one.
+	known, unwritten *v1alpha1.Budget
+	err              error
+}
+
+func (m *model) newReplica() *modelReplica {
+	r := &modelReplica{m.newView(), map[string]*modelLane{}}
+	for _, name := range m.store.budgetNames() {
+		r.lanes[name] = &modelLane{}
+	}
+	return r
+}
+
+// submit draws from few names, so that attempts at one name are common, and requests, claims and their
+// pods come in any order.
 func (m *model) submit() {
 	m.writes++
-	w := &modelWrite{namespace: pick(m, modelNamespaces), deadline: m.store.now.Add(34 * time.Second)}
-	w.Key, w.UID = Key{Requests, w.namespace.Name, pick(m, []string{"x", "x", "y", "z"})}, types.UID(fmt.Sprint("w", m.writes))
-	size := 1 + m.Int64N(3)
-	if len(m.store.objects) > 0 && m.IntN(3) > 0 {
-		if o := pick(m, m.store.objects); o.Resource == Requests {
-			w.Key, w.namespace = o.Key, modelNamespaces[slices.Index([]string{"a", "b"}, o.Namespace)]
-		}
-		w.Request, w.RequestUID = w.Name, NoRequest
-		if request := m.store.get(w.Key); request != nil && request.Resources != nil {
-			size = min(size, request.room)
-			w.RequestUID, request.room = request.UID, request.room-size
-		} else if m.IntN(4) > 0 {
-			return
-		}
-		w.Resource, w.Name = Pods, pick(m, []string{"p", "q", "r", "s"})
-	}
-	r := pick(m, m.replicas)
-	if size > 0 && len(r.waiting) < 4 {
-		w.Resources = gpus(size)
-		r.write(w, m.store.covered(&w.Holder))
-	}
-}
-
-func (r *modelReplica) write(w *modelWrite, covered bool) {
-	write := Write{Commit: true, PendingCharge: v1alpha1.PendingCharge{
-		ID: string(w.UID), Resource: w.Resource, Namespace: w.Namespace, Name: w.Name, UID: w.UID, Resources: w.Resources,
+	id, requests, claims := fmt.Sprint("w", m.writes), []string{"x", "x", "y"}, []string{"c", "d"}
+	w := &modelWrite{deadline: m.store.now.Add(34 * time.Second), Write: Write{
+		ID: id, UID: types.UID(id), Commit: true, Charge: Charge{Resources: gpus(1 + m.Int64N(3))},
+		Key: Key{Pods, pick(m, []string{"a", "a", "b"}), pick(m, []string{"p", "q", "r", "s"})},
 	}}
-	if covered {
-		write.CoverBy(&Holder{Key: Key{Name: w.Request}, UID: w.RequestUID})
+	switch kind := m.IntN(10); {
+	case kind < 2:
+		w.Resource, w.Name = Requests, pick(m, requests)
+	case kind < 3:
+		w.Resource, w.Name = Claims, pick(m, claims)
+	case kind < 6:
+		w.Request = pick(m, requests)
+	case kind < 7:
+		w.Resources, w.Claims = gpus(0), []Claim{{Name: pick(m, claims)}}
 	}
-	w.ticket = &ticket{Write: write, namespace: w.namespace}
-	r.waiting = append(r.waiting, w)
+	if stored := m.store.get(w.Key); w.Resource == Pods && stored != nil && stored.Resources != nil && m.IntN(3) > 0 {
+		// This lifts any gate, and may resize the pod or move it to another request.
+		w.UID, w.After, w.Before, w.Claims = stored.UID, stored.Version, stored.Charge, stored.Claims
+	} else if w.Resource == Pods && m.IntN(5) == 0 {
+		w.Gated = true
+		m.admitted = append(m.admitted, w)
+		return
+	}
+	w.budgets = pick(m, [][]string{{w.Namespace, "all"}, {"all", w.Namespace}})
+	if r := pick(m, m.replicas); len(r.lanes[w.budgets[0]].waiting) < 4 {
+		r.ask(w)
+	}
 }
 
-func (m *model) stepReplica(r *modelReplica) {
-	switch {
-	case r.round == nil && r.waiting == nil:
-	case r.round == nil:
-		var budgets []v1alpha1.Budget
-		for _, b := range m.store.budgets {
-			budgets = append(budgets, *b.DeepCopy())
-		}
+func (r *modelReplica) ask(w *modelWrite) {
+	w.ticket = &ticket{Write: w.Write, namespace: namespaceOf(w.Namespace, "2")}
+	r.lanes[w.budgets[0]].waiting = append(r.lanes[w.budgets[0]].waiting, w)
+}
+
+func (m *model) stepLane(r *modelReplica, name string) {
+	switch lane := r.lanes[name]; {
+	case lane.round == nil && lane.waiting == nil:
+	case lane.round == nil:
+		lane.round, lane.waiting, lane.err = lane.waiting, nil, nil
 		var tickets []*ticket
-		for _, w := range r.waiting {
+		for _, w := range lane.round {
 			tickets = append(tickets, w.ticket)
 		}
-		r.round, r.waiting = r.waiting, nil
-		r.unwritten, r.failed = decide(budgets, tickets), map[*v1alpha1.Budget]error{}
-	case len(r.unwritten) > 0:
-		m.writeLedger(r, r.unwritten[0])
-		r.unwritten = r.unwritten[1:]
+		decide := func() {
+			if lane.unwritten = lane.known.DeepCopy(); !m.viewOf(r.modelView, lane.known).decide(lane.unwritten, tickets) {
+				lane.unwritten = nil
+			}
+		}
+		if lane.known != nil && m.IntN(2) == 0 {
+			if decide(); lane.unwritten != nil || !slices.ContainsFunc(tickets, func(t *ticket) bool { return t.restsOnLedger }) {
+				return
+			}
+		}
+		lane.known = m.store.budget(name).DeepCopy()
+		decide()
+	case lane.unwritten != nil:
+		m.writeLedger(lane)
 	default:
-		round := r.round
-		r.round = nil
+		round := lane.round
+		lane.round = nil
 		for _, w := range round {
-			m.answer(r, w)
+			m.answer(r, lane, w)
 		}
 	}
 }
 
-func (m *model) writeLedger(r *modelReplica, b *v1alpha1.Budget) {
-	luck := m.IntN(100)
+func (m *model) writeLedger(lane *modelLane) {
+	b, luck := lane.unwritten, m.IntN(100)
+	lane.unwritten = nil
 	if luck != 0 {
-		if r.failed[b] = m.store.writeLedger(b, m.noCompareAndSwap); r.failed[b] != nil {
+		if lane.err = m.store.writeLedger(b, m.noCompareAndSwap); lane.err != nil {
 			m.note("conflict", "on %s", b.Name)
 		} else {
-			m.note("charge", "%v in %s", pendingIDs(b), b.Name)
+			m.note("charge", "%v in %s, at %s", pendingIDs(b), b.Name, show(b.Status.Used))
 		}
 	}
 	if luck <= 1 {
-		r.failed[b] = errors.New("the connection broke")
-		for _, w := range r.round {
+		lane.err = errors.New("the connection broke")
+		for _, w := range lane.round {
 			w.unsure = true
 		}
 	}
 }
 
-func (m *model) answer(r *modelReplica, w *modelWrite) {
+func (m *model) answer(r *modelReplica, lane *modelLane, w *modelWrite) {
 	t := w.ticket
 	if t.waitUntil = (time.Time{}); m.IntN(2) == 0 {
 		t.waitUntil = time.Now().Add(time.Hour)
 	}
 	switch {
-	case t.unfinished(r.failed):
-		r.waiting = append(r.waiting, w)
-	case t.err != nil || !t.Commit:
-	case t.outcome.refused():
+	case t.unfinished(lane.err):
+		lane.waiting = append(lane.waiting, w)
+		return
+	case t.namespace == nil:
+		return
+	case t.err != nil:
+	case refused(t.objections):
 		m.note("refuse", "%s", w)
-		for _, b := range m.store.budgets {
-			if slices.Contains(pendingIDs(b), t.ID) && !w.unsure {
-				m.fail("%s was refused, yet has a pending charge in %s", w, b.Name)
-			}
+		if slices.Contains(pendingIDs(m.store.budget(w.budgets[0])), t.ID) && !w.unsure {
+			m.fail("%s was refused, yet has a pending charge in %s", w, w.budgets[0])
 		}
-	case t.RequestUID != "" && !m.store.covered(&w.Holder) && !m.noSecondLook:
-		// The release is not waited for, as when it fails.
-		m.note("release", "%s", w)
-		r.waiting = append(r.waiting, &modelWrite{ticket: &ticket{Write: t.release(), namespace: w.namespace}})
-		r.write(w, false)
+	case t.coveredBy != nil && !m.stands(t.coveredBy) && !m.noSecondLook:
+		m.note("uncovered", "%s", w)
+		w.admitting = append(w.admitting, w.budgets[0])
+	case len(w.budgets) > 1:
+		w.admitting, w.budgets = append(w.admitting, w.budgets[0]), w.budgets[1:]
+		r.ask(w)
+		return
 	default:
 		m.note("admit", "%s", w)
 		m.admitted = append(m.admitted, w)
+		return
 	}
+	for _, name := range w.admitting {
+		m.note("release", "%s in %s", w.ID, name)
+		r.lanes[name].waiting = append(r.lanes[name].waiting, &modelWrite{ticket: &ticket{Write: Write{ID: w.ID}}})
+	}
+}
+
+func (m *model) stands(request *Holder) bool {
+	stored := m.store.get(request.Key)
+	return stored != nil && stored.UID == request.UID && stored.Resources != nil
 }

@@ -5,33 +5,21 @@ import (
 	"strconv"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-var (
-	modelResources  = []string{Requests, Pods}
-	modelNamespaces = []*corev1.Namespace{namespaceOf("a", "1"), namespaceOf("b", "2")}
-)
+var modelResources = []string{Requests, Pods, Claims}
 
 // modelStore is the API server.
 type modelStore struct {
 	now     time.Time
 	version int
 	budgets []*v1alpha1.Budget
-	objects []*modelObject
+	objects []*Holder
 	events  map[string][]modelEvent
-}
-
-type modelObject struct {
-	Holder
-	// room is what a request's tenant has yet to ask for in pods. Pods that outgrow their request
-	// can pass a limit when it is deleted, which is no admission's doing.
-	room int64
 }
 
 type modelEvent struct {
@@ -41,14 +29,7 @@ type modelEvent struct {
 
 // newModelStore has a budget for each namespace, and one that they share.
 func newModelStore() *modelStore {
-	s := &modelStore{version: 10, events: map[string][]modelEvent{}}
-	s.budgets = []*v1alpha1.Budget{budgetOf("a", 5), budgetOf("all", 7), budgetOf("b", 4)}
-	for _, b := range s.budgets {
-		if b.ResourceVersion = s.next(); b.Name != "all" {
-			b.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": b.Name}}
-		}
-	}
-	return s
+	return &modelStore{version: 10, events: map[string][]modelEvent{}, budgets: []*v1alpha1.Budget{ofTeam("a", 5), budgetOf("all", 7), ofTeam("b", 4)}}
 }
 
 func (s *modelStore) next() string {
@@ -76,29 +57,49 @@ func (s *modelStore) writeLedger(b *v1alpha1.Budget, force bool) error {
 	return nil
 }
 
-func (s *modelStore) get(key Key) *modelObject {
-	if i := slices.IndexFunc(s.objects, func(o *modelObject) bool { return o.Key == key }); i >= 0 {
+func (s *modelStore) get(key Key) *Holder {
+	if i := slices.IndexFunc(s.objects, func(o *Holder) bool { return o.Key == key }); i >= 0 {
 		return s.objects[i]
 	}
 	return nil
 }
 
-func (s *modelStore) publish(o *modelObject, deleted bool) {
+func (s *modelStore) publish(o *Holder, deleted bool) {
 	o.Version = v1alpha1.ResourceVersion(s.next())
-	s.events[o.Resource] = append(s.events[o.Resource], modelEvent{o.Holder, deleted})
+	s.events[o.Resource] = append(s.events[o.Resource], modelEvent{*o, deleted})
 }
 
-// covered reports whether the very request that a pod is tied to is stored, and counts.
-func (s *modelStore) covered(pod *Holder) bool {
-	request := s.get(Key{Requests, pod.Namespace, pod.Request})
-	return request != nil && request.UID == pod.RequestUID && request.Resources != nil
+func gpusOf(o *Holder) int64 {
+	if o == nil || o.Gated {
+		return 0
+	}
+	return new(o.Resources[gpu]).Value()
 }
 
+// usage is worked out from the definition, with none of the package's own arithmetic.
 func (s *modelStore) usage(b *v1alpha1.Budget) (used int64) {
+	consumed, claimed := map[Key]int64{}, map[Key]bool{}
 	for _, o := range s.objects {
-		if (b.Name == "all" || b.Name == o.Namespace) && !s.covered(&o.Holder) {
-			used += new(o.Resources[gpu]).Value()
+		if b.Name != "all" && b.Name != o.Namespace || o.Resource == Claims || o.Resources == nil || o.Gated {
+			continue
 		}
+		switch {
+		case o.Resource == Requests:
+			consumed[o.Key] += 0
+		case o.Request != "":
+			consumed[Key{Requests, o.Namespace, o.Request}] += gpusOf(o)
+		default:
+			used += gpusOf(o)
+		}
+		for _, claim := range o.Claims {
+			claimed[claim.Key(o.Namespace)] = true
+		}
+	}
+	for request, pods := range consumed {
+		used += max(pods, gpusOf(s.get(request)))
+	}
+	for claim := range claimed {
+		used += gpusOf(s.get(claim))
 	}
 	return used
 }
@@ -106,15 +107,21 @@ func (s *modelStore) usage(b *v1alpha1.Budget) (used int64) {
 // land has the API server store an admitted write, if it still can.
 func (m *model) land() {
 	w := m.takeAdmitted()
-	switch {
-	case w == nil || m.store.now.After(w.deadline):
-	case m.store.get(w.Key) != nil:
-		m.note("name-conflict", "%s", w)
-	default:
+	if w == nil || m.store.now.After(w.deadline) {
+		return
+	}
+	switch stored := m.store.get(w.Key); {
+	case w.After == "" && stored == nil:
 		m.note("land", "%s", w)
-		o := &modelObject{Holder: w.Holder, room: new(w.Resources[gpu]).Value()}
+		o := &Holder{Key: w.Key, UID: w.UID, Charge: w.Charge}
 		m.store.objects = append(m.store.objects, o)
 		m.store.publish(o, false)
+	case stored != nil && stored.Version == w.After:
+		m.note("update", "%s", w)
+		stored.Charge = w.Charge
+		m.store.publish(stored, false)
+	default:
+		m.note("name-conflict", "%s", w)
 	}
 }
 
@@ -140,13 +147,14 @@ func (m *model) end() {
 		return
 	}
 	i := m.IntN(len(m.store.objects))
-	o, deleted := m.store.objects[i], m.IntN(4) > 0
+	o := m.store.objects[i]
+	deleted := m.IntN(4) > 0 || o.Resource == Claims
 	if deleted {
 		m.note("delete", "%s", o.UID)
 		m.store.objects = slices.Delete(m.store.objects, i, i+1)
 	} else {
 		m.note("finish", "%s", o.UID)
-		o.Resources = nil
+		o.Charge = Charge{}
 	}
 	m.store.publish(o, deleted)
 }

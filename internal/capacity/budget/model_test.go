@@ -12,8 +12,8 @@ import (
 // step at a time in a seeded order. It knows the true usage by arithmetic of its own.
 
 const (
-	modelSeeds = 200
-	modelSteps = 500
+	modelSeeds = 100
+	modelSteps = 1500
 )
 
 // sabotage makes the model's replicas or controllers leave out a safeguard.
@@ -39,7 +39,7 @@ type model struct {
 func newModel(seed uint64, s sabotage) *model {
 	m := &model{Rand: rand.New(rand.NewPCG(seed, 0)), sabotage: s, store: newModelStore(), counts: map[string]int{}}
 	for range 3 {
-		m.replicas = append(m.replicas, &modelReplica{})
+		m.replicas = append(m.replicas, m.newReplica())
 	}
 	for range 2 {
 		m.controllers = append(m.controllers, m.newController())
@@ -60,18 +60,25 @@ func (m *model) fail(format string, args ...any) {
 
 func pick[T any](m *model, from []T) T { return from[m.IntN(len(from))] }
 
+func (m *model) anyView() *modelView {
+	if m.IntN(3) == 0 {
+		return pick(m, m.controllers).modelView
+	}
+	return pick(m, m.replicas).modelView
+}
+
 func (m *model) run() error {
 	steps := []struct {
 		weight int
 		do     func()
 	}{
 		{8, m.submit},
-		{60, func() { m.stepReplica(pick(m, m.replicas)) }},
+		{150, func() { m.stepLane(pick(m, m.replicas), pick(m, m.store.budgetNames())) }},
 		{8, m.land},
 		{1, m.failWrite},
 		{5, m.end},
-		{8, func() { m.deliver(pick(m, m.controllers), pick(m, modelResources), 1+m.IntN(3)) }},
-		{40, func() { m.stepController(pick(m, m.controllers), pick(m, m.store.budgetNames())) }},
+		{30, func() { m.deliver(m.anyView(), pick(m, modelResources), 1+m.IntN(3)) }},
+		{20, func() { m.stepController(pick(m, m.controllers), pick(m, m.store.budgetNames())) }},
 		{1, func() { m.store.now = m.store.now.Add(time.Duration(m.IntN(50)) * time.Second) }},
 		{2, func() { m.settleAll(pick(m, m.controllers), pick(m, modelResources)) }},
 		{1, m.crash},
@@ -100,10 +107,11 @@ func (m *model) check() {
 		return
 	}
 	m.checked = m.store.version
+	view := pick(m, m.replicas).usage
 	for _, b := range m.store.budgets {
-		used, held, limit := m.store.usage(b), Held(&b.Status, gpu), b.Spec.Limits[gpu]
-		if used > min(held.Value(), limit.Value()) {
-			m.fail("budget %s is at %d of %s, and its ledger holds %s", b.Name, used, &limit, &held)
+		j, _ := view.judgeFor(b.DeepCopy())
+		if used, held, limit := m.store.usage(b), j.held[gpu], b.Spec.Limits[gpu]; used > min(held.Value(), limit.Value()) {
+			m.fail("budget %s is at %d of %s, and a replica takes it to hold %s", b.Name, used, &limit, &held)
 		}
 	}
 }
@@ -112,14 +120,14 @@ func (m *model) crash() {
 	switch i := m.IntN(len(m.controllers)); m.IntN(3) {
 	case 0:
 		m.note("crash", "of a replica")
-		*pick(m, m.replicas) = modelReplica{}
+		*pick(m, m.replicas) = *m.newReplica()
 	case 1:
 		m.note("restart", "of controller %d", i)
 		m.controllers[i] = m.newController()
 	default:
 		resource := pick(m, modelResources)
-		m.note("relist", "of %s by controller %d", resource, i)
-		m.list(m.controllers[i], resource)
+		m.note("relist", "of %s", resource)
+		m.list(m.anyView(), resource)
 	}
 }
 
@@ -149,7 +157,7 @@ func TestModelKeepsEveryLimit(t *testing.T) {
 		}
 	}
 	t.Log(counts)
-	for _, what := range []string{"admit", "refuse", "conflict", "land", "name-conflict", "fail", "delete", "settle", "behind", "expire", "release", "crash", "restart", "relist"} {
+	for _, what := range []string{"admit", "refuse", "conflict", "land", "update", "name-conflict", "fail", "delete", "settle", "behind", "expire", "release", "crash", "restart", "relist"} {
 		if counts[what] < 20 {
 			t.Errorf("the model made the step %q only %d times", what, counts[what])
 		}
@@ -163,7 +171,7 @@ func TestModelNoticesAMissingSafeguard(t *testing.T) {
 		want string
 	}{
 		"writes without compare-and-swap":       {sabotage{noCompareAndSwap: true}, " is at "},
-		"a stale controller settles":            {sabotage{noBehind: true}, " is at "},
+		"a stale view settles":                  {sabotage{noBehind: true}, " is at "},
 		"expiry while the write can still land": {sabotage{earlyExpiry: true}, " is at "},
 		"expiry without a live read":            {sabotage{noLiveRead: true}, " is at "},
 		"a pod's request is not read again":     {sabotage{noSecondLook: true}, " is at "},

@@ -13,58 +13,32 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-func TestWhatASettledLedgerHolds(t *testing.T) {
-	type entries = []v1alpha1.PendingCharge
-	job := Holder{Key: Key{Requests, "a", "job"}, UID: "first", Version: "3", Charge: Charge{Resources: gpus(4)}}
-	worker := Holder{Key: Key{Pods, "a", "worker"}, UID: "worker", Version: "4", Charge: Charge{Resources: gpus(3), Request: "job", RequestUID: "first"}}
-	first, second := pendingChargeOf(Requests, "job", "first", 4), pendingChargeOf(Requests, "job", "second", 5)
-
-	for name, test := range map[string]struct {
-		stored  []Holder
-		pending entries
-		want    int64
-	}{
-		"a write that landed counts once":       {[]Holder{job}, entries{first}, 4},
-		"attempts at one name hold the largest": {nil, entries{first, second}, 5},
-		"also once one of them is stored":       {[]Holder{job}, entries{first, second}, 5},
-		"a stored request covers its pod":       {[]Holder{job}, entries{coveredWorker()}, 4},
-		"so does one that is only pending":      {nil, entries{first, coveredWorker()}, 4},
-		"one that went unseen does not":         {nil, entries{coveredWorker()}, 3},
-		"a successor comes on top of the pods":  {[]Holder{job, worker}, entries{second}, 8},
-		"and of those in flight":                {nil, entries{first, coveredWorker(), second}, 8},
-	} {
-		usage, b := NewUsage(), budgetOf("a", 10)
-		usage.PutNamespace("a", "1", nil)
-		for _, h := range test.stored {
-			usage.Put(h)
-		}
-		b.Status.PendingCharges = test.pending
-		usage.Settle(b, nil)
-		if held := Held(&b.Status, gpu); held.Value() != test.want {
-			t.Errorf("%s: it holds %s, want %d", name, &held, test.want)
-		}
+func TestWhatSettlingRemoves(t *testing.T) {
+	resize := pendingChargeOf(Pods, "resized", "resized", 1)
+	resize.After = "3"
+	u, b := listedUsage(podOf("landed", 1), podOf("taken", 2), podOf("resized", 4), podOf("deleted", 8)), budgetOf("a", 6)
+	u.Delete(podOf("deleted", 8), time.Now())
+	b.Status.PendingCharges = []v1alpha1.PendingCharge{
+		pendingChargeOf(Pods, "landed", "landed", 1), pendingChargeOf(Pods, "taken", "rival", 1), resize,
+		pendingChargeOf(Pods, "deleted", "deleted", 1), pendingChargeOf(Pods, "lost", "lost", 1), pendingChargeOf(Pods, "on-its-way", "on-its-way", 1),
 	}
-}
-
-func TestPodWaitsOnlyIfARivalOfItsRequestLeavesNoRoom(t *testing.T) {
-	for limit, want := range map[int64]int{6: 1, 7: 0} {
-		b := budgetOf("a", limit)
-		b.Status.PendingCharges = []v1alpha1.PendingCharge{pendingChargeOf(Requests, "job", "first", 4), pendingChargeOf(Requests, "job", "second", 4)}
-		if objections := judge(b, &Write{PendingCharge: coveredWorker()}); len(objections) != want {
-			t.Errorf("with a limit of %d: %+v", limit, objections)
-		}
+	u.Settle(b, map[string]bool{"lost": true})
+	if diff := cmp.Diff([]string{"on-its-way", "resized", "rival"}, pendingIDs(b)); diff != "" || b.Status.Summary != "nvidia.com/gpu 7/6" {
+		t.Errorf("at %s (-want +got):\n%s", b.Status.Summary, diff)
 	}
 }
 
 func TestBehind(t *testing.T) {
 	b := budgetOf("a", 1)
 	b.Status.CountedVersions[Requests] = "10"
-	for version, want := range map[v1alpha1.ResourceVersion]bool{"9": true, "10": false, "100": false, "": false} {
-		usage := NewUsage()
-		usage.Reach(Namespaces, "2")
-		if usage.Replace(Requests, nil, version, time.Time{}); usage.Behind(b) != want {
-			t.Errorf("at version %q, want Behind to be %t", version, want)
+	for version, want := range map[v1alpha1.ResourceVersion]bool{"9": true, "10": false, "100": false, "": true} {
+		u := listedUsage()
+		if u.Replace(Requests, nil, version, time.Time{}); u.Behind(b) != want || (u.Unserved(b) != nil) != (version == "") {
+			t.Errorf("at version %q, Behind is %t and %q are unserved", version, !want, u.Unserved(b))
 		}
+	}
+	if u := NewUsage(); !u.Behind(&v1alpha1.Budget{}) {
+		t.Error("a view that has listed nothing is not behind")
 	}
 }
 
@@ -96,10 +70,10 @@ func TestExpiryAsksAboutEachLostWriteOnce(t *testing.T) {
 func TestOnlySelectedNamespacesThatChangedAreUncounted(t *testing.T) {
 	b, usage, gold := budgetOf("a", 1), NewUsage(), labels.Set{"tier": "gold"}
 	b.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: gold}
-	usage.PutNamespace("counted", "2", gold)
-	usage.PutNamespace("joined", "9", gold)
-	usage.PutNamespace("latest", "10", gold)
-	usage.PutNamespace("other", "11", nil)
+	for name, version := range map[string]v1alpha1.ResourceVersion{"counted": "2", "joined": "9", "latest": "10"} {
+		usage.Put(Holder{Key: Key{Namespaces, "", name}, Version: version, labels: gold})
+	}
+	usage.Put(Holder{Key: Key{Namespaces, "", "other"}, Version: "11"})
 
 	names, newest := usage.Uncounted(b)
 	slices.Sort(names)

@@ -81,7 +81,7 @@ func (u *Usage) Has(resource string, version v1alpha1.ResourceVersion) bool {
 // HasListed reports whether the view has had a listing of each watched resource.
 func (u *Usage) HasListed() bool { return len(u.listed) == len(Watched) }
 
-// Unlist notes that the cluster has begun to serve a resource, which is yet to be listed.
+// Unlist notes that a resource is about to be listed, and may have objects that the view lacks.
 func (u *Usage) Unlist(resource string) { u.listed.Delete(resource) }
 
 // Labels are those of a namespace.

@@ -61,24 +61,24 @@ func (u *Usage) additionOf(w *Write) addition {
 	return a
 }
 
-// growthOfClaimants is what a claim or a template adds to the stored holders that name it.
+// growthOfClaimants is what a new claim or template adds to the stored holders that name it. One of
+// that name in the view counts for nothing, since it is gone if this one is ever stored.
 func (u *Usage) growthOfClaimants(source *Holder) (growth resolved) {
-	in := u.stored[source.Namespace]
-	if in == nil {
+	if !u.hasClaimants(source.Namespace) {
 		return growth
 	}
+	if stored := u.Get(source.Key); stored != nil {
+		u.swap(source.Namespace, stored, nil)
+		defer u.swap(source.Namespace, nil, stored)
+	}
 	before := map[*Holder]resolved{}
-	for claimant := range in.claimants {
+	for claimant := range u.stored[source.Namespace].claimants {
 		if !claimant.Gated && claimant.dependsOn(source) {
 			before[claimant] = claimant.resolved
 		}
 	}
-	if len(before) == 0 {
-		return growth
-	}
-	stored := u.Get(source.Key)
-	u.swap(source.Namespace, stored, source)
-	defer u.swap(source.Namespace, source, stored)
+	u.swap(source.Namespace, nil, source)
+	defer u.swap(source.Namespace, source, nil)
 
 	var shared corev1.ResourceList
 	for claimant, had := range before {

@@ -23,19 +23,19 @@ func (c *Cache) watch(ctx context.Context, kind budget.Kind) {
 		c.Pods.Subscribe(store)
 		return
 	}
-	for {
-		c.reflect(ctx, store)
-		if ctx.Err() != nil {
-			return
+	served := true
+	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		switch err := c.Client.List(ctx, metadataList(kind), client.Limit(1)); {
+		case !budget.IsUnserved(err) && (served || err == nil):
+			served = true
+			c.With(func(u *budget.Usage) { u.Unlist(kind.Resource) })
+			c.reflect(ctx, store)
+		case served:
+			served = false
+			_ = store.Replace(nil, "")
 		}
-		_ = store.Replace(nil, "")
-		if wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
-			return c.Client.List(ctx, metadataList(kind), client.Limit(1)) == nil, nil
-		}) != nil {
-			return
-		}
-		c.With(func(u *budget.Usage) { u.Unlist(kind.Resource) })
-	}
+		return false, nil
+	})
 }
 
 // reflect returns when ctx ends, or the cluster does not serve the store's kind.
@@ -50,7 +50,6 @@ func (c *Cache) reflect(ctx context.Context, store *Store) {
 		err := send(list, &client.ListOptions{Limit: raw.Limit, Continue: raw.Continue, Raw: &raw})
 		if budget.IsUnserved(err) {
 			stop()
-			return ctx.Err()
 		}
 		return err
 	}
