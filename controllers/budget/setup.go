@@ -60,7 +60,7 @@ func Setup(mgr manager.Manager, o Options) error {
 
 	return errors.Join(mgr.Add(owners), builder.ControllerManagedBy(mgr).Named("budget").
 		WithOptions(controller.Options{
-			MaxConcurrentReconciles: 4,
+			MaxConcurrentReconciles: 16, // A first count mostly waits for the API server.
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](10*time.Millisecond, 2*time.Second),
 		}).
 		Watches(&v1alpha1.Budget{}, budgets.handler()).
