@@ -85,9 +85,15 @@ func (r *modelReplica) ask(w *modelWrite) {
 	r.lanes[w.budgets[0]].waiting = append(r.lanes[w.budgets[0]].waiting, w)
 }
 
+func (m *model) stepBusyLane(r *modelReplica) {
+	busy := slices.DeleteFunc(m.store.budgetNames(), func(name string) bool { return r.lanes[name].round == nil && r.lanes[name].waiting == nil })
+	if len(busy) > 0 {
+		m.stepLane(r, pick(m, busy))
+	}
+}
+
 func (m *model) stepLane(r *modelReplica, name string) {
 	switch lane := r.lanes[name]; {
-	case lane.round == nil && lane.waiting == nil:
 	case lane.round == nil:
 		lane.round, lane.waiting, lane.err = lane.waiting, nil, nil
 		var tickets []*ticket

@@ -157,9 +157,4 @@ func (m *model) end() {
 		o.Charge = Charge{}
 	}
 	m.store.publish(o, deleted)
-	// A replica that starts now never hears of the deletion, and so cannot make the others wait for it.
-	if deleted && o.Resource == Requests && m.IntN(2) == 0 {
-		m.note("crash", "of a replica")
-		*pick(m, m.replicas) = *m.newReplica()
-	}
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	modelSeeds = 100
-	modelSteps = 1500
+	modelSteps = 800
 )
 
 // sabotage makes the model's replicas or controllers leave out a safeguard.
@@ -73,12 +73,12 @@ func (m *model) run() error {
 		do     func()
 	}{
 		{8, m.submit},
-		{150, func() { m.stepLane(pick(m, m.replicas), pick(m, m.store.budgetNames())) }},
-		{8, m.land},
+		{70, func() { m.stepBusyLane(pick(m, m.replicas)) }},
+		{10, m.land},
 		{1, m.failWrite},
-		{5, m.end},
+		{3, m.end},
 		{30, func() { m.deliver(m.anyView(), pick(m, modelResources), 1+m.IntN(3)) }},
-		{20, func() { m.stepController(pick(m, m.controllers), pick(m, m.store.budgetNames())) }},
+		{15, func() { m.stepController(pick(m, m.controllers), pick(m, m.store.budgetNames())) }},
 		{1, func() { m.store.now = m.store.now.Add(time.Duration(m.IntN(50)) * time.Second) }},
 		{2, func() { m.settleAll(pick(m, m.controllers), pick(m, modelResources)) }},
 		{1, m.crash},
@@ -174,7 +174,6 @@ func TestModelNoticesAMissingSafeguard(t *testing.T) {
 		"a stale view settles":                  {sabotage{noBehind: true}, " is at "},
 		"expiry while the write can still land": {sabotage{earlyExpiry: true}, " is at "},
 		"expiry without a live read":            {sabotage{noLiveRead: true}, " is at "},
-		"a pod's request is not read again":     {sabotage{noSecondLook: true}, " is at "},
 		"nothing expires":                       {sabotage{noExpiry: true}, "at rest"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -186,6 +185,37 @@ func TestModelNoticesAMissingSafeguard(t *testing.T) {
 			}
 			t.Error("no seed fails")
 		})
+	}
+}
+
+// Random steps seldom come to this. A replica that starts after a request's deletion never hears of it,
+// and so cannot make the others wait for it.
+func TestModelOfAReplicaThatMissesTheDeletionOfARequest(t *testing.T) {
+	for _, s := range []sabotage{{}, {noSecondLook: true}} {
+		m := newModel(0, s)
+		admit := func(r *modelReplica, h Holder) {
+			for _, resource := range []string{Pods, h.Resource} {
+				m.deliver(r.modelView, resource, len(m.store.events[resource]))
+			}
+			r.ask(&modelWrite{Write: writeOf(h), budgets: []string{"a", "all"}, deadline: m.store.now})
+			for range 100 {
+				m.stepBusyLane(r)
+			}
+			m.land()
+			m.check()
+		}
+		stale := m.replicas[0]
+		admit(stale, requestOf("job", 5))
+		m.deliver(stale.modelView, Requests, 1)
+		m.settleAll(m.controllers[0], Requests)
+		m.store.publish(m.store.objects[0], true)
+		m.store.objects = nil
+
+		admit(m.newReplica(), podOf("next", 5))
+		admit(stale, podOf("worker", 5, consumesJob))
+		if (m.failure != nil) != s.noSecondLook || m.counts["land"] < 2 {
+			t.Errorf("with %+v, after the steps %v: %v", s, m.counts, m.failure)
+		}
 	}
 }
 

@@ -64,7 +64,7 @@ func (u *Usage) additionOf(w *Write) addition {
 // growthOfClaimants is what a new claim or template adds to the stored holders that name it. One of
 // that name in the view counts for nothing, since it is gone if this one is ever stored.
 func (u *Usage) growthOfClaimants(source *Holder) (growth resolved) {
-	if !u.hasClaimants(source.Namespace) {
+	if in := u.stored[source.Namespace]; in == nil || len(in.claimants) == 0 {
 		return growth
 	}
 	if stored := u.Get(source.Key); stored != nil {
