@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -83,8 +84,13 @@ func (s *storedBudget) expirePendingCharges(controller *harness.Usher) {
 // settlesAt waits until so many GPUs are used, and no charge is pending.
 func (s *storedBudget) settlesAt(used int) *v1alpha1.Budget {
 	s.Helper()
-	return s.await(fmt.Sprint("settle at ", used), func(b *v1alpha1.Budget) bool {
-		return len(b.Status.PendingCharges) == 0 && new(b.Status.Used[gpu]).CmpInt64(int64(used)) == 0
+	return s.settlesWith(gpu, used)
+}
+
+func (s *storedBudget) settlesWith(name corev1.ResourceName, used int) *v1alpha1.Budget {
+	s.Helper()
+	return s.await(fmt.Sprintf("settle at %d %s", used, name), func(b *v1alpha1.Budget) bool {
+		return len(b.Status.PendingCharges) == 0 && new(b.Status.Used[name]).CmpInt64(int64(used)) == 0
 	})
 }
 

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,7 +40,7 @@ func TestFiveHundredAtOnce(t *testing.T) {
 	numbered := func(i int) client.Object { return request(fmt.Sprint("job-", i), 1) }
 
 	t.Run("exactly the limit is stored", func(t *testing.T) {
-		tm, b := budgeted(t, f, limit)
+		tm, b := alone(t, f, limit)
 		b.settlesAt(0)
 		before := f.Balancer.Validations()
 		tm.wantAdmitted(allInFlight(tm, creates).burst(creates, numbered), limit)
@@ -53,10 +55,12 @@ func TestFiveHundredAtOnce(t *testing.T) {
 		b.settlesAt(limit)
 	})
 
+	t.Run("pods never pass the limit, with kills", func(t *testing.T) { testRacingPods(t, f, creates, limit) })
+
 	// With its pending charges turned into dry runs, Usher judges by counted usage alone, as an engine
 	// that sums a cache does.
 	t.Run("without pending charges it overshoots", func(t *testing.T) {
-		tm, b := budgeted(t, f, limit)
+		tm, b := alone(t, f, limit)
 		b.settlesAt(0)
 		f.API.Intercept(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			if b.writtenBy("webhooks", r) {
@@ -70,6 +74,46 @@ func TestFiveHundredAtOnce(t *testing.T) {
 			t.Errorf("the limit held, so the burst proves nothing")
 		}
 	})
+}
+
+func testRacingPods(t *testing.T, f *harness.Fleet, creates, limit int) {
+	tm, b := alone(t, f, limit)
+	pods, anyGPU := tm.neverAbove(limit), func(int) client.Object { return gpuPod("train-", 1) }
+	stored := func() []corev1.Pod {
+		var list corev1.PodList
+		tm.must(tm.client.List(t.Context(), &list))
+		return list.Items
+	}
+	burstWithAKill := func() {
+		replica := killAtNextWrite(b, "webhooks", f.Replicas)
+		allInFlight(tm, creates).burst(creates, anyGPU)
+		tm.must(replica().Restart(t.Context()))
+	}
+	fill := func() {
+		b.expirePendingCharges(f.Usher)
+		room := limit - len(stored())
+		b.settlesAt(limit - room)
+		tm.wantAdmitted(tm.burst(limit+1, anyGPU), room)
+		pods.await(limit, anyPod)
+		b.settlesAt(limit)
+	}
+	burstWithAKill()
+	fill()
+
+	// With the controller dead, the replicas alone give out the room of the pods that go meanwhile.
+	old, controller := stored(), killAtNextWrite(b, "controllers", f.Controllers)
+	tm.delete(&old[0])
+	dead := controller()
+	deleted := inBackground(func() (err error) {
+		for i := range old[1:] {
+			err = errors.Join(err, tm.client.Delete(t.Context(), &old[1+i]))
+		}
+		return err
+	})
+	burstWithAKill()
+	tm.must(<-deleted)
+	tm.must(dead.Restart(t.Context()))
+	fill()
 }
 
 // allInFlight is the team with a client that sends no body until count requests have been opened

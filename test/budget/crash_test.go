@@ -15,13 +15,19 @@ import (
 	"github.com/usher-k8s/usher/test/harness"
 )
 
-// Each process dies at the worst moment: its write to the ledger is stored, and it never hears so.
-// They are restarted while other tests run, which the race detector would make too slow.
-func TestLimitHoldsThroughCrashes(t *testing.T) {
+// These would disturb the shared fleet. Its processes are restarted while other tests run, which the
+// race detector would make too slow.
+func TestDisruptions(t *testing.T) {
 	t.Parallel()
-	const limit = 40
 	f := harness.NewFleet(t, harness.FleetOptions{Replicas: 3, Controllers: 2, Plain: true, ProxyAPI: true, Args: []string{"--leader-lease=12s"}})
-	tm, b := budgeted(t, f, limit)
+	t.Run("the request CRD comes and goes", func(t *testing.T) { testRequestCRDComesAndGoes(t, f) })
+	t.Run("the limit holds through crashes", func(t *testing.T) { testCrashes(t, f) })
+}
+
+// Each process dies at the worst moment: its write to the ledger is stored, and it never hears so.
+func testCrashes(t *testing.T, f *harness.Fleet) {
+	const limit = 40
+	tm, b := alone(t, f, limit)
 	b.settlesAt(0)
 
 	leader := killAtNextWrite(b, "controllers", f.Controllers)
@@ -85,7 +91,7 @@ func killAtNextWrite(b *storedBudget, part string, processes []*harness.Usher) f
 
 // This moves the shared fleet's clock, so it is not parallel.
 func TestFailedWritesGiveTheirSharesBack(t *testing.T) {
-	tm, b := budgeted(t, sharedFleet(t), 10)
+	tm, b := alone(t, sharedFleet(t), 10)
 	tm.otherWebhook()
 	tm.create(request("taken", 2))
 
@@ -98,10 +104,7 @@ func TestFailedWritesGiveTheirSharesBack(t *testing.T) {
 		t.Fatalf("want a name conflict, got: %v", err)
 	}
 	// Usher cannot know that they failed. The name holds the larger of its demands, not 2 + 5.
-	b.await("have the two failed writes", func(b *v1alpha1.Budget) bool {
-		r := b.Status.PendingCharges
-		return len(r) == 2 && r[1].Covered != nil
-	})
+	b.await("have only the two failed writes pending", func(b *v1alpha1.Budget) bool { return len(b.Status.PendingCharges) == 2 })
 	tm.refused(tm.try(request("next", 8)), "2 are free, with 8 used")
 
 	b.expirePendingCharges(tm.fleet.Usher)

@@ -2,12 +2,10 @@ package budget
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -25,10 +23,10 @@ func storeBeforeUsher(ctx context.Context, cp *controlplane.ControlPlane) error 
 		namespace := fmt.Sprint("older-than-usher-", i)
 		olderThanUsher = append(olderThanUsher, namespace)
 		for _, object := range []client.Object{
-			&corev1.Namespace{ObjectMeta: named(namespace)}, template(oneGPU, 1),
+			&corev1.Namespace{ObjectMeta: named(namespace)}, &corev1.ServiceAccount{ObjectMeta: named("default")}, template(oneGPU, 1),
 			request("job", 4), consumer("worker", "job", 3), consumer("orphan", "deleted", 2), requestFor("broken", "missing", 1),
 		} {
-			if err := client.NewNamespacedClient(cp.Client, namespace).Create(ctx, object); err != nil {
+			if err := client.NewNamespacedClient(cp.Client, namespace).Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
 				return err
 			}
 		}
@@ -41,7 +39,7 @@ func TestCountsWhatIsOlderThanUsher(t *testing.T) {
 	f := sharedFleet(t)
 	tm := teamIn(t, f, olderThanUsher[0], f.Config)
 	olderThanUsher = olderThanUsher[1:]
-	b := tm.limit(tm.namespace, gpus(8))
+	b := tm.limitAlone(gpus(8))
 	tm.refused(tm.try(request("next", 3)), "2 are free")
 	b.settlesAt(6)
 
@@ -60,18 +58,9 @@ func TestCountsWhatIsOlderThanUsher(t *testing.T) {
 
 	tm.delete(job)
 	b.settlesAt(5)
-	// A pod that is tied to no UID is not covered by a later request, and cannot tie itself to one.
-	controlplane.Eventually(t, func() error {
-		probe := request("job", 1)
-		if tm.must(tm.try(probe, client.DryRunAll)); !probe.CreationTimestamp.After(job.CreationTimestamp.Add(time.Second)) {
-			return errors.New("the API server's clock has not moved on")
-		}
-		return nil
-	})
-	small := request("job", 1)
-	tm.create(small)
-	tm.must(tm.patch(consumer("worker", "", 0), `{"metadata": {"annotations": {%q: %q}}}`, v1alpha1.AnnotationRequestUID, small.UID))
-	b.settlesAt(6)
+	// A later request of the name joins the pod, and covers no more than it asks for.
+	tm.create(request("job", 1))
+	b.settlesAt(5)
 }
 
 func TestNewBudgetCountsRequestsAndProxies(t *testing.T) {
@@ -83,7 +72,7 @@ func TestNewBudgetCountsRequestsAndProxies(t *testing.T) {
 
 	limits := gpus(4)
 	limits[v1alpha1.ResourceProxies] = resource.MustParse("2")
-	b := tm.limit(tm.namespace, limits)
+	b := tm.limitAlone(limits)
 	if got, want := b.get().Status.Summary, "nvidia.com/gpu 3/4, usher.dev/proxies 1/2"; got != want {
 		t.Errorf("once Ready the summary is %q, want %q", got, want)
 	}

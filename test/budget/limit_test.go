@@ -37,7 +37,7 @@ func TestRefusalGivesTheNumbers(t *testing.T) {
 func TestEveryBudgetMustHaveRoom(t *testing.T) {
 	t.Parallel()
 	f := sharedFleet(t)
-	tm, wide := budgeted(t, f, 10)
+	tm, wide := alone(t, f, 10)
 	narrow := tm.limit(tm.namespace+"-narrow", gpus(4))
 	before := wide.settlesAt(0)
 
@@ -66,14 +66,14 @@ func TestEveryBudgetMustHaveRoom(t *testing.T) {
 
 func TestPolicyRefusalChargesNothing(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 4)
+	tm, b := alone(t, sharedFleet(t), 4)
 	tm.fleet.Enforce(t, fmt.Sprintf(`
 apiVersion: usher.dev/v1alpha1
 kind: Policy
 metadata: {name: %[1]s}
 spec:
   matchConstraints:
-    namespaceSelector: {matchLabels: {%[1]s: "yes"}}
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
     resourceRules: [{apiGroups: [autoscaling.x-k8s.io], apiVersions: [v1], operations: [CREATE], resources: [provisioningrequests]}]
   validations: [{expression: "false", message: closed}]`, tm.namespace))
 	tm.refused(tm.try(request("job", 4)), "1 violation", "closed")
@@ -85,7 +85,7 @@ spec:
 
 func TestWarnThenDeny(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 4)
+	tm, b := alone(t, sharedFleet(t), 4)
 	b.edit(`{"validationActions": ["Warn"]}`)
 	if tm.create(request("fits", 4)); tm.warnings.take() != "" {
 		t.Error("a request that fits got a warning")
@@ -102,7 +102,7 @@ func TestWarnThenDeny(t *testing.T) {
 
 func TestLoweredLimitEvictsNothing(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 8)
+	tm, b := alone(t, sharedFleet(t), 8)
 	job := request("job", 4)
 	tm.create(job, request("other", 2))
 	b.edit(`{"limits": {"nvidia.com/gpu": 4}}`)
@@ -139,7 +139,7 @@ func TestRelabelledNamespaceMovesItsUsage(t *testing.T) {
 
 func TestDeleteThenApply(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 4)
+	tm, b := alone(t, sharedFleet(t), 4)
 	document := `---
 {apiVersion: autoscaling.x-k8s.io/v1, kind: ProvisioningRequest, metadata: {name: job},
  spec: {provisioningClassName: check-capacity.autoscaling.x-k8s.io, podSets: [{podTemplateRef: {name: one-gpu}, count: 4}]}}`
@@ -156,7 +156,7 @@ func TestDeleteThenApply(t *testing.T) {
 
 func TestWhenARequestStopsCounting(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 31)
+	tm, b := alone(t, sharedFleet(t), 31)
 	owner := &corev1.ConfigMap{ObjectMeta: named("workload")}
 	tm.create(owner)
 	owned := request("owned", 16)
@@ -164,7 +164,6 @@ func TestWhenARequestStopsCounting(t *testing.T) {
 	tm.create(request("failed", 1), request("revoked", 2), request("expired", 4), request("provisioned", 8), owned)
 
 	tm.setCondition("provisioned", provreqv1.Provisioned)
-	tm.setCondition("owned", provreqv1.BookingExpired)
 	tm.setCondition("failed", provreqv1.Failed)
 	b.settlesAt(30)
 	tm.setCondition("revoked", provreqv1.CapacityRevoked)
@@ -172,11 +171,10 @@ func TestWhenARequestStopsCounting(t *testing.T) {
 	tm.create(consumer("worker", "expired", 3))
 	tm.setCondition("expired", provreqv1.BookingExpired)
 	b.settlesAt(27)
-
-	// Ownership was fixed at admission.
-	tm.must(tm.patch(owned, `{"metadata": {"ownerReferences": null}}`))
+	tm.setCondition("owned", provreqv1.BookingExpired)
+	b.settlesAt(11)
 	tm.delete(request("provisioned", 8))
-	b.settlesAt(19)
+	b.settlesAt(3)
 }
 
 func TestBadBudgetIsRefused(t *testing.T) {
@@ -184,4 +182,5 @@ func TestBadBudgetIsRefused(t *testing.T) {
 	tm := newTeam(t, sharedFleet(t))
 	bad := budgetFor(tm.namespace, corev1.ResourceList{"requests.cpu": resource.MustParse("1"), gpu: resource.MustParse("-1")})
 	tm.refused(tm.try(bad, client.DryRunAll), "2 violations", `write "cpu"`, "is negative")
+	tm.refused(tm.try(budgetFor(tm.namespace, amount("count/pods", 1))), `write "pods"`)
 }

@@ -1,4 +1,4 @@
-// Package budget tests Budgets on a real API server, with three replicas of the webhooks.
+// Package budget tests Budgets on a real control plane, with three replicas of the webhooks.
 package budget
 
 import (
@@ -20,7 +20,9 @@ func sharedFleet(t testing.TB) *harness.Fleet {
 
 func TestMain(m *testing.M) {
 	os.Exit(controlplane.Share(m, func(ctx context.Context) (stop func() error, err error) {
-		if shared, err = harness.StartFleet(ctx, harness.FleetOptions{Replicas: 3, ProxyAPI: true, Before: storeBeforeUsher}); err != nil {
+		if shared, err = harness.StartFleet(ctx, harness.FleetOptions{
+			ControlPlane: controlplane.Options{Scheduler: true, ControllerManager: true}, Replicas: 3, ProxyAPI: true, Before: storeBeforeUsher,
+		}); err != nil {
 			return nil, err
 		}
 		return shared.Stop, nil

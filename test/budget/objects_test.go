@@ -18,8 +18,10 @@ const (
 	consume = provreqv1.ProvisioningRequestPodAnnotationKey
 )
 
-func gpus(n int) corev1.ResourceList {
-	return corev1.ResourceList{gpu: *resource.NewQuantity(int64(n), resource.DecimalSI)}
+func gpus(n int) corev1.ResourceList { return amount(gpu, n) }
+
+func amount(name corev1.ResourceName, n int) corev1.ResourceList {
+	return corev1.ResourceList{name: *resource.NewQuantity(int64(n), resource.DecimalSI)}
 }
 
 // named makes a name that ends in a dash a generateName.
@@ -30,8 +32,24 @@ func named(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name}
 }
 
-func podSpec(n int) corev1.PodSpec {
-	return corev1.PodSpec{Containers: []corev1.Container{{Name: "train", Image: "trainer", Resources: corev1.ResourceRequirements{Limits: gpus(n)}}}}
+// podSpec is for a pod that the scheduler leaves alone.
+func podSpec(n int) corev1.PodSpec { return specWith(gpus(n)) }
+
+func specWith(limits corev1.ResourceList) corev1.PodSpec {
+	return corev1.PodSpec{
+		SchedulerName: "none", Containers: []corev1.Container{{Name: "train", Image: "trainer", Resources: corev1.ResourceRequirements{Limits: limits}}},
+	}
+}
+
+func gpuPod(name string, n int) *corev1.Pod { return podOf(name, podSpec(n)) }
+
+func podOf(name string, spec corev1.PodSpec) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: named(name), Spec: spec}
+}
+
+func gated(pod *corev1.Pod) *corev1.Pod {
+	pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/queue"}}
+	return pod
 }
 
 func template(name string, n int) *corev1.PodTemplate {
@@ -49,7 +67,7 @@ func requestFor(name, template string, count int) *provreqv1.ProvisioningRequest
 }
 
 func consumer(name, request string, n int) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: named(name), Spec: podSpec(n)}
+	pod := gpuPod(name, n)
 	pod.Annotations = map[string]string{consume: request}
 	return pod
 }

@@ -14,14 +14,14 @@ import (
 
 func TestGeneratedNames(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 7)
+	tm, b := alone(t, sharedFleet(t), 7)
 	tm.wantAdmitted(tm.burst(24, anyName), 7)
 	b.settlesAt(7)
 }
 
 func TestDryRunsChargeNothing(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 4)
+	tm, b := alone(t, sharedFleet(t), 4)
 	tm.create(request("real", 1))
 	before := b.settlesAt(1)
 
@@ -39,7 +39,7 @@ func TestDryRunsChargeNothing(t *testing.T) {
 
 func TestTemplateCannotChangeUnderARequestInFlight(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 4)
+	tm, b := alone(t, sharedFleet(t), 4)
 	release := tm.otherWebhook()
 	answered := tm.answerTo("job")
 	created := inBackground(func() error { return tm.try(forOther("hold", request("job", 4))) })
@@ -53,7 +53,7 @@ func TestTemplateCannotChangeUnderARequestInFlight(t *testing.T) {
 
 func TestRequestWaitsForATemplateEditInFlight(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 4)
+	tm, b := alone(t, sharedFleet(t), 4)
 	release := tm.otherWebhook()
 	stored := template(oneGPU, 0)
 	tm.must(tm.client.Get(t.Context(), client.ObjectKeyFromObject(stored), stored))
@@ -71,7 +71,7 @@ func TestRequestWaitsForATemplateEditInFlight(t *testing.T) {
 
 func TestTemplateEditJustBeforeTheCharge(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 4)
+	tm, b := alone(t, sharedFleet(t), 4)
 	tm.freezeReads(b, budget.Templates, oneGPU)
 	tm.must(tm.setTemplate(oneGPU, 8))
 	b.settlesAt(0)
@@ -85,7 +85,7 @@ func TestTemplateEditJustBeforeTheCharge(t *testing.T) {
 // Whichever wins, a stored request is charged for the template that is stored.
 func TestTemplateEditsRaceRequests(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 100)
+	tm, b := alone(t, sharedFleet(t), 100)
 	used := 0
 	for i := range 8 {
 		job := requestFor(fmt.Sprint("job-", i), fmt.Sprint("shape-", i), 1)
@@ -111,25 +111,9 @@ func TestTemplateEditsRaceRequests(t *testing.T) {
 	b.settlesAt(used)
 }
 
-func TestRequestDeletedJustBeforeItsPodIsCharged(t *testing.T) {
-	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 4)
-	tm.create(request("job", 4))
-	tm.freezeReads(b, budget.Requests, "job")
-	tm.delete(request("job", 4))
-	b.settlesAt(0)
-	tm.create(request("next", 3))
-	b.settlesAt(3)
-
-	tm.refused(tm.try(consumer("late", "job", 4)), "1 are free")
-	if left := b.get().Status.PendingCharges; len(left) > 0 {
-		t.Errorf("the refusal left %+v", left)
-	}
-}
-
 func TestPodInFlightKeepsTheShareOfItsDeletedRequest(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 4)
+	tm, b := alone(t, sharedFleet(t), 4)
 	release := tm.otherWebhook()
 	tm.create(request("job", 4))
 	answered := tm.answerTo("worker")

@@ -10,7 +10,7 @@ import (
 
 func TestLimitHoldsWithStaleCaches(t *testing.T) {
 	f := sharedFleet(t)
-	tm, b := budgeted(t, f, 8)
+	tm, b := alone(t, f, 8)
 	release := f.API.HoldWatches(t, "budgets", budget.Namespaces, budget.Requests, budget.Templates, budget.Pods)
 	tm.wantAdmitted(tm.burst(5, anyName), 5)
 	tm.wantAdmitted(tm.burst(12, anyName), 3)
@@ -25,15 +25,51 @@ func TestLimitHoldsWithStaleCaches(t *testing.T) {
 // Attempts at one name hold the largest of their demands, but here each leaves pods behind.
 func TestOneNameReusedBeforeAnythingIsSettled(t *testing.T) {
 	f := sharedFleet(t)
-	tm, b := budgeted(t, f, 8)
+	tm, b := alone(t, f, 8)
 	release := f.API.HoldWatches(t, budget.Requests, budget.Pods)
 	for range 2 {
 		tm.create(request("job", 4), consumer("worker-", "job", 4))
 		tm.delete(request("job", 4))
 	}
-	tm.refused(tm.try(request("job", 4)), "12 of 8")
+	tm.refused(tm.try(consumer("worker-", "job", 4)), "12 of 8")
+	tm.refused(tm.try(request("other", 4)), "12 of 8")
 	release()
 	b.settlesAt(8)
+}
+
+func TestReplicaThatMissedADeletionCoversNoPod(t *testing.T) {
+	f := sharedFleet(t)
+	tm, b := alone(t, f, 4)
+	tm.create(request("job", 4))
+	b.settlesAt(4)
+	release := f.API.HoldWatchesOf(t, "webhooks", budget.Requests)
+	tm.delete(request("job", 4))
+	b.settlesAt(0)
+	tm.create(request("next", 3))
+	b.settlesAt(3)
+
+	tm.refused(tm.try(consumer("late", "job", 4)), "1 are free")
+	if left := b.get().Status.PendingCharges; len(left) > 0 {
+		t.Errorf("the refusal left %+v", left)
+	}
+	release()
+}
+
+func TestReadyHoldsOnAReplicaWhoseWatchIsStalled(t *testing.T) {
+	f := sharedFleet(t)
+	tm, _ := alone(t, f, 100) // So each replica is asked about these pods, and knows the Budgets of a moment ago.
+	refusedByEach := func(n int, part string) {
+		t.Helper()
+		for range f.Replicas {
+			tm.refused(tm.try(gpuPod("train", n)), part)
+		}
+	}
+	f.API.HoldWatchesOf(t, "webhooks", "budgets")
+	refusedByEach(101, "101 of 100")
+	b := tm.limit(tm.namespace+"-new", gpus(8))
+	refusedByEach(9, "9 of 8")
+	b.edit(`{"limits": {"nvidia.com/gpu": 4}}`)
+	refusedByEach(5, "5 of 4")
 }
 
 func TestJoiningNamespaceWaitsToBeCounted(t *testing.T) {
@@ -55,7 +91,7 @@ func TestJoiningNamespaceWaitsToBeCounted(t *testing.T) {
 
 func TestNewBudgetWaitsToCount(t *testing.T) {
 	f := sharedFleet(t)
-	budgeted(t, f, 1) // The controller watches nothing until there is a budget.
+	alone(t, f, 1) // The controller watches nothing until there is a budget.
 	tm := newTeam(t, f)
 	release := f.API.HoldWatches(t, budget.Requests)
 	tm.create(request("earlier", 6))

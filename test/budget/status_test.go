@@ -3,6 +3,7 @@ package budget
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,7 +17,7 @@ import (
 func TestColumnsAndMetrics(t *testing.T) {
 	t.Parallel()
 	f := sharedFleet(t)
-	tm, b := budgeted(t, f, 8)
+	tm, b := alone(t, f, 8)
 	tm.create(request("job", 3))
 	b.settlesAt(3)
 
@@ -42,9 +43,16 @@ func TestColumnsAndMetrics(t *testing.T) {
 			return err
 		})
 	}
-	wantSeries(`usher_budget_limit{resource="nvidia.com/gpu"} 8`, `usher_budget_used{resource="nvidia.com/gpu"} 3`)
+	series := func(resource string, limit, idle, used, waiting int) (lines []string) {
+		for name, value := range map[string]int{"limit": limit, "reserved_idle": idle, "used": used, "waiting": waiting} {
+			lines = append(lines, fmt.Sprintf("usher_budget_%s{resource=%q} %d", name, resource, value))
+		}
+		return slices.Sorted(slices.Values(lines))
+	}
+	tm.create(consumer("worker", "job", 2), gated(gpuPod("queued", 6)))
+	wantSeries(series("nvidia.com/gpu", 8, 1, 3, 6)...)
 	b.edit(`{"limits": {"nvidia.com/gpu": null, "pods": 5}}`)
-	wantSeries(`usher_budget_limit{resource="pods"} 5`, `usher_budget_used{resource="pods"} 3`)
+	wantSeries(series("pods", 5, 2, 3, 1)...)
 	tm.delete(b.get())
 	wantSeries()
 	tm.create(request("unlimited", 100))
@@ -53,9 +61,8 @@ func TestColumnsAndMetrics(t *testing.T) {
 func TestSettledBudgetIsNotWritten(t *testing.T) {
 	t.Parallel()
 	f := sharedFleet(t)
-	tm, b := budgeted(t, f, 8)
-	job := request("job", 3)
-	tm.create(job, consumer("worker", "job", 1))
+	tm, b := alone(t, f, 8)
+	tm.create(request("job", 3), consumer("worker", "job", 1))
 	b.settlesAt(3)
 
 	var reads, writes atomic.Int32
@@ -70,7 +77,7 @@ func TestSettledBudgetIsNotWritten(t *testing.T) {
 	// Each reconciliation starts with a read, which also shows that the one before it is over.
 	for i := range 4 {
 		before := reads.Load()
-		tm.must(tm.patch(job, `{"metadata": {"labels": {"touched": "%d"}}}`, i))
+		tm.must(tm.patch(b.get(), `{"metadata": {"labels": {"touched": "%d"}}}`, i))
 		controlplane.Eventually(t, func() error {
 			if reads.Load() == before {
 				return fmt.Errorf("budget %s was not reconciled", b.name)

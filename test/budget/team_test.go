@@ -35,6 +35,7 @@ func newTeam(t testing.TB, f *harness.Fleet, budgets ...*storedBudget) *team {
 		labels = append(labels, b.name, "yes")
 	}
 	tm := teamIn(t, f, f.NewNamespace(t, labels...), f.Config)
+	tm.must(client.IgnoreAlreadyExists(tm.try(&corev1.ServiceAccount{ObjectMeta: named("default")})))
 	tm.create(template(oneGPU, 1))
 	return tm
 }
@@ -52,14 +53,30 @@ func teamIn(t testing.TB, f *harness.Fleet, namespace string, config *rest.Confi
 	return tm
 }
 
-// budgeted makes a team with a budget of GPUs to itself.
+// alone makes a team with a budget of GPUs to itself.
+func alone(t testing.TB, f *harness.Fleet, limit int) (*team, *storedBudget) {
+	t.Helper()
+	tm := newTeam(t, f)
+	return tm, tm.limitAlone(gpus(limit))
+}
+
+// budgeted is alone, with a budget that other namespaces can join and leave.
 func budgeted(t testing.TB, f *harness.Fleet, limit int) (*team, *storedBudget) {
 	t.Helper()
 	tm := newTeam(t, f)
 	return tm, tm.limit(tm.namespace, gpus(limit))
 }
 
-// limit puts the namespace under a new budget.
+// limitAlone selects the namespace by name. All such budgets share their webhooks, which spares the
+// API server much compiling.
+func (tm *team) limitAlone(limits corev1.ResourceList) *storedBudget {
+	tm.Helper()
+	b := budgetFor(tm.namespace, limits)
+	b.Spec.NamespaceSelector.MatchLabels = map[string]string{corev1.LabelMetadataName: tm.namespace}
+	return createBudget(tm.TB, tm.fleet, b)
+}
+
+// limit puts the namespace under a new budget, by a label.
 func (tm *team) limit(name string, limits corev1.ResourceList) *storedBudget {
 	tm.Helper()
 	tm.label(name, "yes")
@@ -102,7 +119,7 @@ func (tm *team) create(objects ...client.Object) {
 func (tm *team) delete(objects ...client.Object) {
 	tm.Helper()
 	for _, object := range objects {
-		tm.must(tm.client.Delete(tm.Context(), object))
+		tm.must(tm.client.Delete(tm.Context(), object, client.GracePeriodSeconds(0)))
 	}
 }
 

@@ -35,7 +35,7 @@ func (tm *team) work(name string, sizes ...int) *v1alpha1.Work {
 
 func TestWorksShareABudgetWithRequests(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 10)
+	tm, b := alone(t, sharedFleet(t), 10)
 	tm.unusedMember()
 	w := tm.work("far", 4, 2)
 	tm.create(w, request("near", 3))
@@ -60,7 +60,7 @@ func TestWorksShareABudgetWithRequests(t *testing.T) {
 
 func TestConcurrentWorksKeepTheLimit(t *testing.T) {
 	t.Parallel()
-	tm, b := budgeted(t, sharedFleet(t), 7)
+	tm, b := alone(t, sharedFleet(t), 7)
 	tm.unusedMember()
 	tm.wantAdmitted(tm.burst(12, func(int) client.Object { return tm.work("work-", 1, 1) }), 3)
 	b.settlesAt(6)

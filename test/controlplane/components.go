@@ -135,7 +135,7 @@ func (c *ControlPlane) startControllerManager(ctx context.Context) error {
 	// Node lifecycle is left out: with no kubelet it would mark every node unreachable.
 	flags["controllers"] = strings.Join([]string{
 		"garbagecollector", "namespace", "serviceaccount", "job", "deployment", "replicaset",
-		"replicationcontroller", "statefulset", "daemonset", "resourcequota", "clusterrole-aggregation",
+		"replicationcontroller", "statefulset", "daemonset", "resourcequota", "clusterrole-aggregation", "resourceclaim-controller",
 	}, ",")
 	if err := c.run("kube-controller-manager", flags); err != nil {
 		return err

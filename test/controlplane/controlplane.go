@@ -27,7 +27,7 @@ type Options struct {
 	// Scheduler runs kube-scheduler.
 	Scheduler bool
 	// ControllerManager runs the controllers for garbage, namespaces, service
-	// accounts, quotas, aggregated roles and workloads.
+	// accounts, quotas, aggregated roles, workloads and DRA claims.
 	ControllerManager bool
 	// NoCRDs leaves out the CRDs under config/crd.
 	NoCRDs bool

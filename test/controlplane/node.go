@@ -8,13 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // AddNode creates a Ready, schedulable Node. Unless the arguments say
 // otherwise, it has a hostname label and room for 110 pods.
-func (c *ControlPlane) AddNode(ctx context.Context, name string, allocatable corev1.ResourceList, labels map[string]string) error {
+func (c *ControlPlane) AddNode(ctx context.Context, name string, allocatable corev1.ResourceList, labels map[string]string, taints ...corev1.Taint) error {
 	resources := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("110")}
 	maps.Copy(resources, allocatable)
 	now := metav1.Now()
@@ -37,5 +36,7 @@ func (c *ControlPlane) AddNode(ctx context.Context, name string, allocatable cor
 		return fmt.Errorf("adding node %s: %w", name, err)
 	}
 	// The API server taints a new node as not ready, until the node lifecycle controller sees that it is.
-	return c.Client.Patch(ctx, node, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"taints": null}}`)))
+	created := node.DeepCopy()
+	node.Spec.Taints = taints
+	return c.Client.Patch(ctx, node, client.MergeFrom(created))
 }

@@ -176,7 +176,7 @@ func TestAPodPolicyJudgesDebugContainersAndResizes(t *testing.T) {
 	cluster.Run(t, "", resize("2")...)
 }
 
-func TestAWorkloadLargerThanABudgetGetsAWarning(t *testing.T) {
+func TestADeploymentLargerThanABudgetIsRefused(t *testing.T) {
 	t.Parallel()
 	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
@@ -186,10 +186,10 @@ func TestAWorkloadLargerThanABudgetGetsAWarning(t *testing.T) {
 	cluster.Run(t, "", "wait", "--for=condition=Ready", "budget/"+ns)
 
 	want := "needs 24 nvidia.com/gpu, more than the whole of budget " + ns + " (16)"
-	harness.Contains(t, apply(t, ns, deployment("large", "a", 3)), "Warning: "+want, "created")
+	harness.Contains(t, cluster.Refused(t, deployment("large", "a", 3), "apply", "-n", ns, "-f", "-"), want)
 	harness.Lacks(t, apply(t, ns, deployment("fits", "a", 2)), "Warning")
-	if output, status := usher(t, "check", "-n", ns, "--policies", file(t, budget), file(t, deployment("large", "a", 3))); status != 0 || !strings.Contains(output, want) {
-		t.Errorf("usher check: want status 0 and %q, got %d:\n%s", want, status, output)
+	if output, status := usher(t, "check", "-n", ns, "--policies", file(t, budget), file(t, deployment("large", "a", 3))); status != 1 || !strings.Contains(output, want) {
+		t.Errorf("usher check: want status 1 and %q, got %d:\n%s", want, status, output)
 	}
 }
 

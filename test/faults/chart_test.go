@@ -89,7 +89,7 @@ func TestTheLeastInstallation(t *testing.T) {
 		in.Run(t, "{apiVersion: v1, kind: Namespace, metadata: {name: "+unused+", labels: {team: a}}}", "create", "-f", "-")
 		in.awaitVerdict(unused, true)
 	}
-	for _, right := range []string{"get secrets", "create pods", "patch pods", "list nodes"} {
+	for _, right := range []string{"get secrets", "create pods", "patch pods"} {
 		in.Refused(t, "", append([]string{"auth", "can-i", "-A", "--as", "system:serviceaccount:usher-system:usher-controllers"}, strings.Fields(right)...)...)
 	}
 
@@ -178,6 +178,29 @@ func TestValues(t *testing.T) {
 	}
 }
 
+// useBudget charges a plain pod and a claim, and ends the request of a Job that has finished.
+func (in *installation) useBudget(namespace string) {
+	in.Helper()
+	run := func(stdin string, args ...string) string {
+		return in.Run(in, stdin, append([]string{"--as=tenant", "-n", namespace}, args...)...)
+	}
+	awaitUsed := func(gpus int) {
+		in.Helper()
+		in.Run(in, "", "wait", "budget/a", "--timeout=60s", fmt.Sprintf(`--for=jsonpath={.status.used.nvidia\.com/gpu}=%d`, gpus))
+	}
+	const reserved = 8
+	in.Run(in, "", "create", "-n", namespace, "-f", filepath.Join("testdata", "devices.yaml"))
+	awaitUsed(reserved + 3)
+
+	// A Job with no completions to make finishes once it is let go.
+	uid := run(`{apiVersion: batch/v1, kind: Job, metadata: {name: owner},
+  spec: {suspend: true, completions: 0, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`, "create", "-f", "-", "-o=jsonpath={.metadata.uid}")
+	run(strings.Replace(requestOf(4), "generateName: job-", "name: owned, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: owner, uid: "+uid+"}]", 1), "create", "-f", "-")
+	run("", "patch", "job/owner", "-p", `{"spec": {"suspend": false}}`)
+	run("", "wait", "provreq/owned", "--timeout=60s", "--for=condition=Failed")
+	awaitUsed(reserved + 3)
+}
+
 // TestRights uses every feature once. Any request that RBAC refuses Usher fails it.
 func TestRights(t *testing.T) {
 	t.Parallel()
@@ -204,6 +227,7 @@ func TestRights(t *testing.T) {
 		return nil
 	})
 	harness.Contains(t, in.Refused(t, requestOf(1_000_000), append(tenant, "create", "-f", "-")...), "holds")
+	in.useBudget(namespace)
 
 	for who, rights := range map[string][]string{
 		"tenant": {"update provisioningrequests --subresource=status", "update proxies --subresource=status", "patch works --subresource=status", "create policyexceptions"},

@@ -38,6 +38,7 @@ type APIProxy struct {
 }
 
 type watchHold struct {
+	callers   string
 	resources []string
 	released  chan struct{}
 }
@@ -57,7 +58,7 @@ func StartAPIProxy(cp *controlplane.ControlPlane) (*APIProxy, error) {
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, ErrorLog: quiet,
 		ModifyResponse: func(response *http.Response) error {
 			if at := response.Request.URL; at.Query().Get("watch") == "true" {
-				response.Body = heldBody{response.Body, p, path.Base(at.Path)}
+				response.Body = heldBody{response.Body, p, Caller(response.Request), path.Base(at.Path)}
 			}
 			return nil
 		},
@@ -97,7 +98,12 @@ func Caller(r *http.Request) string { return r.Header.Get(callerHeader) }
 // HoldWatches holds back the events of every watch on some resources, open ones too, until the
 // test ends or release is called. The caches that they feed go stale, and lose nothing.
 func (p *APIProxy) HoldWatches(t testing.TB, resources ...string) (release func()) {
-	hold := &watchHold{resources, make(chan struct{})}
+	return p.HoldWatchesOf(t, "", resources...)
+}
+
+// HoldWatchesOf is HoldWatches for the callers whose names have a prefix.
+func (p *APIProxy) HoldWatchesOf(t testing.TB, callers string, resources ...string) (release func()) {
+	hold := &watchHold{callers, resources, make(chan struct{})}
 	p.holds.Store(hold, nil)
 	release = sync.OnceFunc(func() {
 		p.holds.Delete(hold)
@@ -109,14 +115,14 @@ func (p *APIProxy) HoldWatches(t testing.TB, resources ...string) (release func(
 
 type heldBody struct {
 	io.ReadCloser
-	proxy    *APIProxy
-	resource string
+	proxy            *APIProxy
+	caller, resource string
 }
 
 func (b heldBody) Read(into []byte) (int, error) {
 	n, err := b.ReadCloser.Read(into)
 	for key := range b.proxy.holds.Range {
-		if hold := key.(*watchHold); err == nil && slices.Contains(hold.resources, b.resource) {
+		if hold := key.(*watchHold); err == nil && strings.HasPrefix(b.caller, hold.callers) && slices.Contains(hold.resources, b.resource) {
 			<-hold.released
 		}
 	}

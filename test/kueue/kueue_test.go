@@ -1,4 +1,4 @@
-// Package kueue runs a Job through real Kueue, Usher, and the real scheduler and Job controller.
+// Package kueue runs a Job and plain pods through real Kueue, Usher, and the real scheduler and Job controller.
 package kueue
 
 import (
@@ -72,7 +72,7 @@ func goCommand(t *testing.T, args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
-func startKueue(t *testing.T, cluster *harness.Cluster) {
+func startKueue(t *testing.T, cluster *harness.Cluster) *controlplane.Process {
 	t.Helper()
 	binary, err := harness.Build("test/kueue/manager", "bin/kueue")
 	if err != nil {
@@ -93,12 +93,28 @@ func startKueue(t *testing.T, cluster *harness.Cluster) {
 			t.Logf("Kueue's log:\n%s", process.Output())
 		}
 	})
+	return process
 }
 
-func TestAJobLandsOnTheNodesThatKueueReserved(t *testing.T) {
+func TestKueue(t *testing.T) {
 	cluster := harness.NewCluster(t, controlplane.Options{Scheduler: true, ControllerManager: true})
-	startKueue(t, cluster)
+	kueue := startKueue(t, cluster)
+	t.Run("a Job lands on the nodes that Kueue reserved", func(t *testing.T) { testReservedJob(t, cluster) })
+	t.Run("a pod is charged when Kueue lifts its gate", func(t *testing.T) { testQueuedPods(t, cluster, kueue) })
+}
+
+// newTeam makes a namespace with a Budget of the same name.
+func newTeam(t *testing.T, cluster *harness.Cluster, gpus int) string {
+	t.Helper()
 	ns := cluster.NewNamespace(t)
+	cluster.Create(t, "", fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: Budget, metadata: {name: %[1]s},
+  spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, limits: {nvidia.com/gpu: %d}}}`, ns, gpus))
+	cluster.Run(t, "", "wait", "budget/"+ns, "--for=condition=Ready", "--timeout=2m")
+	return ns
+}
+
+func testReservedJob(t *testing.T, cluster *harness.Cluster) {
+	ns := newTeam(t, cluster, 16)
 	addNode := func(name string) {
 		t.Helper()
 		if err := cluster.AddNode(t.Context(), name, corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("8")}, nil); err != nil {
@@ -129,8 +145,6 @@ func TestAJobLandsOnTheNodesThatKueueReserved(t *testing.T) {
 	cluster.Enforce(t, `{apiVersion: usher.dev/v1alpha1, kind: Policy, metadata: {name: booking}, spec: {
   matchConstraints: {resourceRules: [{apiGroups: [autoscaling.x-k8s.io], apiVersions: [v1], operations: [CREATE], resources: [provisioningrequests]}]},
   defaults: [{path: spec.parameters.BookingSeconds, value: "900"}]}}`)
-	cluster.Create(t, "", "{apiVersion: usher.dev/v1alpha1, kind: Budget, metadata: {name: all}, spec: {limits: {nvidia.com/gpu: 16}}}")
-	cluster.Run(t, "", "wait", "budget/all", "--for=condition=Ready", "--timeout=2m")
 	cluster.Run(t, queues, "apply", "-n", ns, "-f", "-")
 
 	// With half of the capacity, the Job waits.
@@ -151,5 +165,5 @@ func TestAJobLandsOnTheNodesThatKueueReserved(t *testing.T) {
 	awaitNodes([]string{""}, client.InNamespace("default"))
 	harness.Contains(t, cluster.Run(t, "", "get", "-n", ns, "provreq", "-o=jsonpath={.items[*].metadata.uid} {.items[*].spec.parameters}"),
 		request+` {"BookingSeconds":"900"}`)
-	harness.Contains(t, cluster.Run(t, "", "get", "budget/all"), "nvidia.com/gpu 16/16")
+	harness.Contains(t, cluster.Run(t, "", "get", "budget/"+ns), "nvidia.com/gpu 16/16")
 }

@@ -93,7 +93,7 @@ func (in *installation) runScenario() {
 	// Usher admits this and charges it, and then the name turns out to be taken.
 	in.await("budget/team", "{.status.reservations}", "")
 	harness.Contains(in, in.hub.Refused(in, request("spare", 2), "create", "-f", "-"), "already exists")
-	in.await("budget/team", `{.status.reservations[*].covered.nvidia\.com/gpu}`, "8")
+	in.await("budget/team", `{.status.reservations[*].resources.nvidia\.com/gpu}`, "16")
 }
 
 func (in *installation) wantEveryKindIn(s *snapshot) {

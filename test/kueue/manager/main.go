@@ -1,4 +1,4 @@
-// Manager runs Kueue's own controllers for queues, Jobs and ProvisioningRequests, and its scheduler.
+// Manager runs Kueue's own controllers for queues, Jobs, plain pods and ProvisioningRequests, and its scheduler.
 // Kueue's binary is not used, because it needs certificates at fixed paths. This listens on nothing.
 //
 // It is a module of its own, since Kueue builds on other versions of Kubernetes than Usher does.
@@ -27,6 +27,7 @@ import (
 	"sigs.k8s.io/kueue/pkg/controller/core/indexer"
 	"sigs.k8s.io/kueue/pkg/controller/jobframework"
 	"sigs.k8s.io/kueue/pkg/controller/jobs/job"
+	"sigs.k8s.io/kueue/pkg/controller/jobs/pod"
 	"sigs.k8s.io/kueue/pkg/scheduler"
 	"sigs.k8s.io/kueue/pkg/scheduler/preemption/expectations"
 )
@@ -50,7 +51,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 	fields, c := mgr.GetFieldIndexer(), mgr.GetClient()
-	if err := errors.Join(indexer.Setup(ctx, fields), provisioning.SetupIndexer(ctx, fields), job.SetupIndexes(ctx, fields)); err != nil {
+	if err := errors.Join(indexer.Setup(ctx, fields), provisioning.SetupIndexer(ctx, fields), job.SetupIndexes(ctx, fields), pod.SetupIndexes(ctx, fields)); err != nil {
 		return err
 	}
 
@@ -66,12 +67,17 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	jobs, err := job.NewReconciler(ctx, c, fields, events,
-		jobframework.WithCache(cache), jobframework.WithQueues(queues), jobframework.WithManagedJobsNamespaceSelector(labels.Everything()))
-	if err != nil {
-		return err
+	for _, newReconciler := range []jobframework.ReconcilerFactory{job.NewReconciler, pod.NewReconciler} {
+		reconciler, err := newReconciler(ctx, c, fields, events,
+			jobframework.WithCache(cache), jobframework.WithQueues(queues), jobframework.WithManagedJobsNamespaceSelector(labels.Everything()))
+		if err == nil {
+			err = reconciler.SetupWithManager(mgr)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if err := errors.Join(checks.SetupWithManager(mgr), jobs.SetupWithManager(mgr), mgr.Add(requeuer),
+	if err := errors.Join(checks.SetupWithManager(mgr), mgr.Add(requeuer),
 		mgr.Add(scheduler.New(queues, cache, c, events, scheduler.WithPreemptionExpectations(preemptions)))); err != nil {
 		return err
 	}
