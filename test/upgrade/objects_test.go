@@ -24,11 +24,25 @@ func (in *installation) read(c *harness.Cluster, stored *unstructured.Unstructur
 	return object
 }
 
+// withoutRetired copies an object without the one field that a release stored and no later one needs:
+// how much of a pending charge was counted already. That is now worked out when a write is judged, and
+// wantTheSameRoom shows that the answer is the same.
+func withoutRetired(stored *unstructured.Unstructured) *unstructured.Unstructured {
+	object := stored.DeepCopy()
+	pending, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "reservations")
+	if charges, ok := pending.([]any); ok && object.GetKind() == "Budget" {
+		for _, charge := range charges {
+			delete(charge.(map[string]any), "covered")
+		}
+	}
+	return object
+}
+
 // wantWholeObjects fails if the current CRDs prune a stored field, or the current Go types drop one.
 func (in *installation) wantWholeObjects() {
 	for c, s := range in.stored {
 		for key, stored := range s.Objects {
-			served := in.read(c, stored)
+			stored, served := withoutRetired(stored), in.read(c, stored)
 			if diff := lost(stored.Object, served.Object); diff != "" {
 				in.Errorf("%s, as the API server serves it (-stored +served):\n%s", key, diff)
 			}
@@ -86,7 +100,7 @@ func (in *installation) awaitFirstPass() {
 func (in *installation) wantNothingChanged() {
 	for c, s := range in.stored {
 		for key, stored := range s.Objects {
-			want, got := stored.DeepCopy(), in.read(c, stored)
+			want, got := withoutRetired(stored), in.read(c, stored)
 			if c == in.hub {
 				want, got = essentials(want), essentials(got)
 			}
