@@ -16,9 +16,9 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
-// NewPodFactory returns a factory for the request's namespace, which has read nothing yet. Its pods
+// newPodFactory returns a factory for the request's namespace, which has read nothing yet. Its pods
 // get Usher's defaults as the real ones will.
-func (r *Review) NewPodFactory() *pod.Factory {
+func (r *Review) newPodFactory() *pod.Factory {
 	return &pod.Factory{Reader: view.Remember(r.View), Namespace: r.Namespace, Defaults: func(ctx context.Context, p *pod.Pod) (map[string]any, error) {
 		// A mutation that fails is reported when the pod itself is created.
 		object, verdict, err := r.defaultPod(ctx, p)
@@ -27,7 +27,7 @@ func (r *Review) NewPodFactory() *pod.Factory {
 	}}
 }
 
-// PodFactory is NewPodFactory for a controller. It fails, so that the controller tries again, if a
+// PodFactory is newPodFactory for a controller. It fails, so that the controller tries again, if a
 // policy's parameters cannot be read.
 func (rv *Reviewer) PodFactory(namespace string) *pod.Factory {
 	request := policy.Request{}

@@ -80,7 +80,7 @@ func (rv *Reviewer) Start(request policy.Request) *Review {
 	}
 	request.Exempt = bookkeeping || rv.Exemptions.Cover(&request)
 	r.Input, r.View = policy.NewInput(request, rv.View, r.demand), rv.View
-	r.Pods = r.NewPodFactory()
+	r.Pods = r.newPodFactory()
 	return r
 }
 

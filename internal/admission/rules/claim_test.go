@@ -46,6 +46,10 @@ func TestDemandHasClaimedDevices(t *testing.T) {
 			policies: show, stored: list(sharedClaim, dra[2]), object: pod("", cpus(1), bothClaims),
 			want: append(is("2"), `warning the demand may lack some devices: resourceclaimtemplates.resource.k8s.io "each" not found`),
 		},
+		"whichever name it goes by": {
+			stored: append(slices.Clip(dra), usher("GPUClass", "h100", "", "resourceName: "+ofGPUs+", maxCount: 3")),
+			object: pod("labels: {usher.dev/gpu-class: h100}", gpus(4)), want: list("Deny spec.containers: asks for 4 " + ofGPUs + "; a pod of GPUClass h100 may ask for 3"),
+		},
 		"a class holds a pod to its maxCount": {
 			stored: append(slices.Clip(dra), usher("GPUClass", "h100", "", "resourceName: nvidia.com/gpu, maxCount: 3")),
 			object: pod("labels: {usher.dev/gpu-class: h100}", cpus(1), bothClaims), want: list("Deny spec.containers: asks for 4 nvidia.com/gpu; a pod of GPUClass h100 may ask for 3"),

@@ -8,14 +8,18 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/device"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
@@ -185,13 +189,26 @@ func (m *classMember) check(ctx context.Context, r *review.Review, p *pod.Pod) (
 	if class.Spec.MaxCount == 0 {
 		return class, verdict, nil
 	}
-	if err := r.Pods.ReadClaims(ctx, p); err != nil {
-		return nil, verdict, err
-	} else if gap := p.Claims.Gap; gap != nil && view.IsUnknown(gap) {
-		return nil, verdict, gap
-	}
-	if asked := (pod.Set{Count: 1, Pod: p}).Resources()[class.Spec.ResourceName]; asked.CmpInt64(int64(class.Spec.MaxCount)) > 0 {
+	asked, err := devicesOf(ctx, r, p, class.Spec.ResourceName)
+	if asked.CmpInt64(int64(class.Spec.MaxCount)) > 0 {
 		verdict.Deny(spec.Child("containers"), "asks for %s %s; a pod of GPUClass %s may ask for %d", &asked, class.Spec.ResourceName, class.Name, class.Spec.MaxCount)
 	}
-	return class, verdict, nil
+	return class, verdict, err
+}
+
+// devicesOf is how many devices of a resource a pod asks for, by a claim or under either of their names.
+func devicesOf(ctx context.Context, r *review.Review, p *pod.Pod, name corev1.ResourceName) (resource.Quantity, error) {
+	if err := r.Pods.ReadClaims(ctx, p); err != nil {
+		return resource.Quantity{}, err
+	} else if gap := p.Claims.Gap; gap != nil && view.IsUnknown(gap) {
+		return resource.Quantity{}, gap
+	}
+	if className, ok := device.DeviceClassOf(name); ok {
+		class := &resourcev1.DeviceClass{}
+		if err := r.View.Get(ctx, client.ObjectKey{Name: className}, class); client.IgnoreNotFound(err) != nil {
+			return resource.Quantity{}, err
+		}
+		name = corev1.ResourceName(ptr.Deref(class.Spec.ExtendedResourceName, string(name)))
+	}
+	return pod.Set{Count: 1, Pod: p}.Resources()[name], nil
 }

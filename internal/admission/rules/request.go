@@ -5,8 +5,10 @@ import (
 	"fmt"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
@@ -177,12 +179,24 @@ func chargeRecord(ctx context.Context, r *review.Review, record *budget.Record, 
 		return err
 	}
 	// From here on the pending charge freezes the templates. One may have changed just before.
-	again, _, err := newRecord(ctx, r.NewPodFactory(), r.Object)
-	if err == nil && (again == nil || again.String() != record.String()) {
+	changed, err := templatesChanged(ctx, r, record)
+	if changed {
 		violateBudget(r, budgets, podSetsField, "a template changed while the request was being admitted; try again")
 	}
 	if err != nil || !r.Allowed() {
 		r.Ledger.Release(ctx, write, budgets)
 	}
 	return err
+}
+
+func templatesChanged(ctx context.Context, r *review.Review, record *budget.Record) (bool, error) {
+	for name, digest := range record.Templates {
+		key, template := client.ObjectKey{Namespace: r.Namespace, Name: name}, &corev1.PodTemplate{}
+		if err := r.View.Get(ctx, key, template); client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("reading PodTemplate %s: %w", key, err)
+		} else if err != nil || budget.TemplateDigest(&template.Template) != digest {
+			return true, nil
+		}
+	}
+	return false, nil
 }
