@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/admission/review"
@@ -131,9 +132,10 @@ func (s *server) answer(t *testing.T, object *unstructured.Unstructured, send fu
 func answerOf(result *report.JSONResult, object *unstructured.Unstructured) answer {
 	usher, native := answer{Warnings: result.Warnings}, answer{}
 	for _, v := range result.Violations {
-		side, line := &usher, review.Violation{Policy: *v.Policy, Rule: v.Rule, Message: v.Message, FieldPath: v.FieldPath}.String()
-		if strings.HasPrefix(*v.Policy, nativePrefix) {
-			side, line = &native, *v.Policy+": "+v.Message
+		policy := ptr.Deref(v.Policy, "")
+		side, line := &usher, review.Violation{Policy: policy, Budget: v.Budget, Rule: v.Rule, Message: v.Message, FieldPath: v.FieldPath}.String()
+		if strings.HasPrefix(policy, nativePrefix) {
+			side, line = &native, policy+": "+v.Message
 		}
 		switch review.Action(v.Action) {
 		case review.Deny:
