@@ -3,6 +3,8 @@ package budget
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -115,6 +117,8 @@ func TestATenantChecksWorkloadsAgainstLiveUsage(t *testing.T) {
 	tenant := teamIn(t, f, tm.namespace, config)
 	controlplane.Eventually(t, func() error { return tenant.client.List(t.Context(), &corev1.PodList{}) })
 	export := f.Run(t, "", "get", "deployments,replicasets,pods", "-n", tm.namespace, "-o", "yaml")
+	policies := filepath.Join(t.TempDir(), "namespaces.yaml")
+	tm.must(os.WriteFile(policies, []byte("{apiVersion: v1, kind: Namespace, metadata: {name: of-another-tenant}}"), 0o600))
 
 	for name, test := range map[string]struct {
 		input  string
@@ -128,6 +132,6 @@ func TestATenantChecksWorkloadsAgainstLiveUsage(t *testing.T) {
 		"it has to wait":   {web + checkedDeployment("new", 5), 0, [4]string{"5", "10", "0", "8"}, "Deployment web holds 3, not-in-the-files holds 2"},
 		"it can never fit": {checkedDeployment("new", 6) + web, 1, [4]string{"5", "5", "6", "8"}, "the input keeps 9 running"},
 	} {
-		harness.Contains(t, tm.wantCheck(name, b, test.input, test.status, test.want, "--kubeconfig", kubeconfig), test.says)
+		harness.Contains(t, tm.wantCheck(name, b, test.input, test.status, test.want, "--kubeconfig", kubeconfig, "--policies", policies), test.says)
 	}
 }

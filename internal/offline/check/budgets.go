@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
@@ -60,23 +59,25 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 	if c.Cluster == nil {
 		return len(b.Status.Used) > 0, nil
 	}
-	content, err := c.files.live.get(ctx, budgetKind, client.ObjectKeyFromObject(b))
+	all, err := c.files.live.list(ctx, budgetKind, "")
+	i := slices.IndexFunc(all, func(u unstructured.Unstructured) bool { return u.GetName() == b.Name })
 	stored := &v1alpha1.Budget{}
-	if content == nil || fill(stored, content) != nil {
+	if i < 0 || fill(stored, all[i].Object) != nil {
 		return false, err
 	}
 	if stored.Status.ObservedGeneration != stored.Generation || !equality.Semantic.DeepEqual(stored.Spec.NamespaceSelector, b.Spec.NamespaceSelector) ||
 		slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool { _, ok := stored.Status.Used[name]; return !ok }) {
 		return false, nil
 	}
-	// A namespace that the files move in or out takes its usage along.
+	// A namespace that the files move in or out takes its usage along. One that the caller may not
+	// read is not theirs to move: in the input it is undecided, and in the context it is not applied.
 	for key, it := range c.files.items[namespaceKind] {
-		before, err := c.files.live.get(ctx, it.gvk, key)
+		before, _ := c.files.live.get(ctx, it.gvk, key)
 		selected := func(namespace map[string]any) bool {
 			return budget.Selector(b).Matches(labels.Set((&unstructured.Unstructured{Object: namespace}).GetLabels()))
 		}
-		if err != nil || before != nil && selected(before) != selected(it.content()) {
-			return false, err
+		if before != nil && selected(before) != selected(it.content()) {
+			return false, nil
 		}
 	}
 	b.Status = stored.Status
