@@ -126,10 +126,14 @@ func TestATenantChecksWorkloadsAgainstLiveUsage(t *testing.T) {
 		want   [4]string
 		says   string
 	}{
-		"unchanged":        {web, 0, [4]string{"5", "5", "0", "8"}, `"violations": []`},
-		"an export":        {export, 0, [4]string{"5", "5", "0", "8"}, `"ReplicaSet"`},
-		"it grows":         {checkedDeployment("web", 6), 0, [4]string{"5", "8", "0", "8"}, `"violations": []`},
-		"it has to wait":   {web + checkedDeployment("new", 5), 0, [4]string{"5", "10", "0", "8"}, "Deployment web holds 3, not-in-the-files holds 2"},
+		"unchanged":      {web, 0, [4]string{"5", "5", "0", "8"}, `"violations": []`},
+		"an export":      {export, 0, [4]string{"5", "5", "0", "8"}, `"ReplicaSet"`},
+		"it grows":       {checkedDeployment("web", 6), 0, [4]string{"5", "8", "0", "8"}, `"violations": []`},
+		"it has to wait": {web + checkedDeployment("new", 5), 0, [4]string{"5", "10", "0", "8"}, "Deployment web holds 3, not-in-the-files holds 2"},
+		"only its autoscaler is new": {web + `---
+{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
+ spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, minReplicas: 4, maxReplicas: 7}}`,
+			0, [4]string{"5", "6", "0", "8"}, "maximum of 7 replicas"},
 		"it can never fit": {checkedDeployment("new", 6) + web, 1, [4]string{"5", "5", "6", "8"}, "the input keeps 9 running"},
 	} {
 		harness.Contains(t, tm.wantCheck(name, b, test.input, test.status, test.want, "--kubeconfig", kubeconfig, "--policies", policies), test.says)

@@ -114,6 +114,18 @@ func (rv *Reviewer) Validate(ctx context.Context, request policy.Request) Verdic
 	return r.Verdict
 }
 
+// ChargeUnchanged puts to the budgets an update that Validate passes unseen, as mere bookkeeping. A sum
+// over files needs the workloads that stay as they are too. For any other request it does nothing.
+func (rv *Reviewer) ChargeUnchanged(ctx context.Context, request policy.Request) Verdict {
+	if !onlyBookkeeping(&request) || rv.Exemptions.Cover(&request) {
+		return Verdict{}
+	}
+	r := rv.Start(request)
+	r.kinds, r.Exempt = rv.Kinds, false
+	r.applyBudgets(ctx, r.matchingKinds((*Kind).ValidatingMatches))
+	return r.Verdict
+}
+
 func (r *Review) applyRules(ctx context.Context, governed []*Kind) {
 	for _, kind := range governed {
 		if kind.Validate == nil {

@@ -84,16 +84,25 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 	return true, nil
 }
 
-// reviewerFor returns the reviewer that validates an item, and notes what it asks of the budgets.
-func (c *checker) reviewerFor(ctx context.Context, it *item, request *policy.Request) *review.Reviewer {
+// validate judges an item's final request, and notes what it asks of the budgets.
+func (c *checker) validate(ctx context.Context, it *item, request policy.Request) review.Verdict {
+	if c.ledger == nil {
+		return c.reviewer.Validate(ctx, request)
+	}
 	reviewer := *c.reviewer
-	if c.ledger != nil {
-		if role, counts := c.roleOf(ctx, it, request); counts {
-			it.entry = c.ledger.NewEntry(role)
-			reviewer.Ledger = it.entry
+	role, counts := c.roleOf(ctx, it, &request)
+	if counts {
+		it.entry = c.ledger.NewEntry(role)
+		reviewer.Ledger = it.entry
+	}
+	verdict := reviewer.Validate(ctx, request)
+	if c.workloadKindOf(it) != nil {
+		// Only an autoscaler can make an unchanged workload grow, so no other is undecided by this.
+		if unchanged := reviewer.ChargeUnchanged(ctx, request); role.Autoscaler != nil {
+			verdict.Merge(unchanged)
 		}
 	}
-	return &reviewer
+	return verdict
 }
 
 // settleBudgets adds the budgets' objections to the results of items, which have all been judged.

@@ -60,7 +60,7 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 		if it.source.Encrypted {
 			request.Object = withoutCiphertext(request.Object)
 		}
-		final := c.reviewerFor(ctx, it, &request).Validate(ctx, request)
+		final := c.validate(ctx, it, request)
 		// A policy's own rules may rest on the defaults that it could not decide.
 		final.Violations = slices.DeleteFunc(final.Violations, func(v review.Violation) bool { return slices.Contains(verdict.Unjudged, v.Policy) })
 		it.note(result, final)
