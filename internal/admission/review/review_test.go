@@ -94,13 +94,13 @@ func TestValidate(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	heavy := `{expression: "lists.range(300).all(i, object.spec.text.contains('z') || true)"},`
+	heavy := `{expression: "lists.range(30).all(i, object.spec.text.contains('z') || true)"},`
 	for name, tc := range map[string]struct {
 		validations string
 		timeout     time.Duration
 		want        error
 	}{
-		"one expression": {`{expression: "lists.range(900).all(i, object.spec.text.contains('z') || true)"}`, time.Minute, policy.ErrCost},
+		"one expression": {`{expression: "lists.range(90).all(i, object.spec.text.contains('z') || true)"}`, time.Minute, policy.ErrCost},
 		"one policy":     {strings.Repeat(heavy, 20), time.Minute, policy.ErrCost},
 		"the deadline":   {heavy, 0, policy.ErrDeadline},
 	} {
@@ -108,7 +108,7 @@ func TestLimits(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), tc.timeout)
 			defer cancel()
 			reviewer := newReviewer(t, []string{"validations: [" + tc.validations + "]"})
-			verdict := reviewer.Validate(ctx, fixture.Request(t, fixture.Widget("spec: {text: "+strings.Repeat("a", 20000)+"}"), ""))
+			verdict := reviewer.Validate(ctx, fixture.Request(t, fixture.Widget("spec: {text: "+strings.Repeat("a", 200_000)+"}"), ""))
 			if verdict.Allowed() || !strings.Contains(verdict.Violations[0].Message, tc.want.Error()) {
 				t.Errorf("got %q, want a failure with %q", fixture.Lines(verdict), tc.want)
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
@@ -35,8 +36,12 @@ func warnOfUnmatched(ctx context.Context, r *review.Review, b *v1alpha1.Budget) 
 
 	errs := usage.UnmatchedLimits(b, true)
 	if len(errs) > 0 {
-		read(budget.GPUClassKind)
-		read(budget.DeviceClassKind)
+		for _, kind := range []budget.Kind{budget.GPUClassKind, budget.DeviceClassKind} {
+			// Files with no class at all lack the one that the Budget names.
+			if err := usage.Read(ctx, r.View, kind, ""); err != nil && !view.IsUnknown(err) {
+				return
+			}
+		}
 		knowsNodes := len(usage.UnmatchedLimits(b, true)) > 0 && read(budget.NodeKind)
 		errs = usage.UnmatchedLimits(b, knowsNodes)
 	}

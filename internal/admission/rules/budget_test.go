@@ -47,6 +47,7 @@ func TestBudgetRules(t *testing.T) {
 				`warning spec.limits['other.example/asic']: no node or class has it, so this caps nothing`,
 				`warning spec.namespaceSelector: no namespace has the labels tier=tin, so nothing is capped until one does`),
 		},
+		"classes that cannot be read": {failing: away("GPUClass"), object: budget("limits: {gpuclass.usher.dev/h100: 1}")},
 		"where nodes and namespaces are unknown": {
 			failing: map[string]error{"Node": fixture.ErrUnknown, "Namespace": fixture.ErrUnknown},
 			object:  budget("namespaceSelector: {matchLabels: {tier: tin}}, limits: {other.example/asic: 1, nvdia.com/gpu: 1}"),
