@@ -193,8 +193,9 @@ func (in *installation) useBudget(namespace string) {
 	awaitUsed(reserved + 3)
 
 	// A Job with no completions to make finishes once it is let go.
-	uid := run(`{apiVersion: batch/v1, kind: Job, metadata: {name: owner},
-  spec: {suspend: true, completions: 0, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`, "create", "-f", "-", "-o=jsonpath={.metadata.uid}")
+	run(`{apiVersion: batch/v1, kind: Job, metadata: {name: owner},
+  spec: {suspend: true, completions: 0, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}`, "create", "-f", "-")
+	uid := run("", "get", "job/owner", "-o=jsonpath={.metadata.uid}")
 	run(strings.Replace(requestOf(4), "generateName: job-", "name: owned, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: owner, uid: "+uid+"}]", 1), "create", "-f", "-")
 	run("", "patch", "job/owner", "-p", `{"spec": {"suspend": false}}`)
 	run("", "wait", "provreq/owned", "--timeout=60s", "--for=condition=Failed")
