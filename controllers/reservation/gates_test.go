@@ -9,7 +9,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/usher-k8s/usher/api/v1alpha1"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
