@@ -63,12 +63,13 @@ func TestNoPlacementGetsRoundAClass(t *testing.T) {
 		if pod.Spec.Containers = podSpec(5).Containers; test.class != "" {
 			pod.Labels = map[string]string{v1alpha1.LabelGPUClass: test.class}
 		}
-		t.Log(name)
-		if err := tm.try(pod, client.DryRunAll); test.refused {
-			tm.refused(err, "5 of 4 "+string(h100))
-		} else {
-			tm.must(err)
-		}
+		t.Run(name, func(t *testing.T) {
+			if err := tm.try(pod, client.DryRunAll); test.refused {
+				tm.in(t).refused(err, "5 of 4 "+string(h100))
+			} else if err != nil {
+				t.Error(err)
+			}
+		})
 	}
 
 	// Only the a100 node has room for it, once that is no longer cordoned.

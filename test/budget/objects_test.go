@@ -80,3 +80,10 @@ func budgetFor(name string, limits corev1.ResourceList) *v1alpha1.Budget {
 		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{name: "yes"}}, Limits: limits,
 	}}
 }
+
+// budgetOn selects one namespace, and has its name.
+func budgetOn(namespace string, limits corev1.ResourceList) *v1alpha1.Budget {
+	b := budgetFor(namespace, limits)
+	b.Spec.NamespaceSelector.MatchLabels = map[string]string{corev1.LabelMetadataName: namespace}
+	return b
+}

@@ -65,7 +65,8 @@ func TestPodThatAsksForNothingLimitedNeverReachesUsher(t *testing.T) {
 
 func TestWarnBudgetNeverRefuses(t *testing.T) {
 	t.Parallel()
-	tm, b := alone(t, sharedFleet(t), 4)
+	tm := newTeam(t, sharedFleet(t))
+	b := tm.limitAlone(gpus(4))
 	failing := func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "etcd is full", http.StatusInternalServerError)
 	}

@@ -44,8 +44,7 @@ func TestHoweverAPodComes(t *testing.T) {
 	} {
 		pod := gpuPod("large", 7)
 		change(pod)
-		t.Log(how)
-		tm.refused(tm.try(pod), "9 of 8", "Pod older holds 2")
+		t.Run(how, func(t *testing.T) { tm.in(t).refused(tm.try(pod), "9 of 8", "Pod older holds 2") })
 	}
 
 	queued := gated(gpuPod("queued", 7))

@@ -53,11 +53,15 @@ func teamIn(t testing.TB, f *harness.Fleet, namespace string, config *rest.Confi
 	return tm
 }
 
-// alone makes a team with a budget of GPUs to itself.
+// alone makes a team with a budget of GPUs to itself. The budget stays when the test ends: all of these
+// share their webhooks, and each change to those has the API server compile them again.
 func alone(t testing.TB, f *harness.Fleet, limit int) (*team, *storedBudget) {
 	t.Helper()
 	tm := newTeam(t, f)
-	return tm, tm.limitAlone(gpus(limit))
+	tm.create(budgetOn(tm.namespace, gpus(limit)))
+	b := &storedBudget{t, f, tm.namespace}
+	b.await("be Ready", isReady)
+	return tm, b
 }
 
 // budgeted is alone, with a budget that other namespaces can join and leave.
@@ -67,13 +71,10 @@ func budgeted(t testing.TB, f *harness.Fleet, limit int) (*team, *storedBudget) 
 	return tm, tm.limit(tm.namespace, gpus(limit))
 }
 
-// limitAlone selects the namespace by name. All such budgets share their webhooks, which spares the
-// API server much compiling.
+// limitAlone puts the namespace under a new budget, by its name.
 func (tm *team) limitAlone(limits corev1.ResourceList) *storedBudget {
 	tm.Helper()
-	b := budgetFor(tm.namespace, limits)
-	b.Spec.NamespaceSelector.MatchLabels = map[string]string{corev1.LabelMetadataName: tm.namespace}
-	return createBudget(tm.TB, tm.fleet, b)
+	return createBudget(tm.TB, tm.fleet, budgetOn(tm.namespace, limits))
 }
 
 // limit puts the namespace under a new budget, by a label.
@@ -96,6 +97,13 @@ func (tm *team) asTenant() *team {
 	tenant := teamIn(tm.TB, tm.fleet, tm.namespace, config)
 	controlplane.Eventually(tm, func() error { return tenant.client.List(tm.Context(), &corev1.PodList{}) })
 	return tenant
+}
+
+// in is the team within a subtest.
+func (tm *team) in(t testing.TB) *team {
+	sub := *tm
+	sub.TB = t
+	return &sub
 }
 
 func (tm *team) must(err error) {
