@@ -106,7 +106,7 @@ func reportGaps(r *review.Review, budgets []*v1alpha1.Budget, overhead, claims *
 // dependsOnClaims reports whether a budget needs what a gap lacks. A DeviceClass only gives its devices other names.
 func dependsOnClaims(b *v1alpha1.Budget, gap *pod.Gap) bool {
 	return slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool {
-		_, byClass := device.DeviceClassOf(name)
+		_, byClass := device.ClassOf(name)
 		return device.Is(name) && (!byClass || gap.Kind != budget.DeviceClassKind.Kind)
 	})
 }

@@ -203,7 +203,7 @@ func devicesOf(ctx context.Context, r *review.Review, p *pod.Pod, name corev1.Re
 	} else if gap := p.Claims.Gap; gap != nil && view.IsUnknown(gap) {
 		return resource.Quantity{}, gap
 	}
-	if className, ok := device.DeviceClassOf(name); ok {
+	if className, ok := device.ClassOf(name); ok {
 		class := &resourcev1.DeviceClass{}
 		if err := r.View.Get(ctx, client.ObjectKey{Name: className}, class); client.IgnoreNotFound(err) != nil {
 			return resource.Quantity{}, err

@@ -63,6 +63,6 @@ func isGPUClass(name corev1.ResourceName) bool {
 }
 
 func isDeviceClass(name corev1.ResourceName) bool {
-	_, ok := device.DeviceClassOf(name)
+	_, ok := device.ClassOf(name)
 	return ok
 }

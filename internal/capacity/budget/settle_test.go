@@ -14,13 +14,13 @@ import (
 )
 
 func TestWhatSettlingRemoves(t *testing.T) {
-	resize := pendingChargeOf(Pods, "resized", "resized", 1)
+	resize := pendingPod("resized", "resized", 1)
 	resize.After = "3"
 	u, b := listedUsage(podOf("landed", 1), podOf("taken", 2), podOf("resized", 4), podOf("deleted", 8)), budgetOf("a", 6)
 	u.Delete(podOf("deleted", 8), time.Now())
 	b.Status.PendingCharges = []v1alpha1.PendingCharge{
-		pendingChargeOf(Pods, "landed", "landed", 1), pendingChargeOf(Pods, "taken", "rival", 1), resize,
-		pendingChargeOf(Pods, "deleted", "deleted", 1), pendingChargeOf(Pods, "lost", "lost", 1), pendingChargeOf(Pods, "on-its-way", "on-its-way", 1),
+		pendingPod("landed", "landed", 1), pendingPod("taken", "rival", 1), resize,
+		pendingPod("deleted", "deleted", 1), pendingPod("lost", "lost", 1), pendingPod("on-its-way", "on-its-way", 1),
 	}
 	u.Settle(b, map[string]bool{"lost": true})
 	if diff := cmp.Diff([]string{"on-its-way", "resized", "rival"}, pendingIDs(b)); diff != "" || b.Status.Summary != "nvidia.com/gpu 7/6" {

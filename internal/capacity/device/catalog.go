@@ -137,7 +137,7 @@ func (c *Catalog) Has(name corev1.ResourceName) bool {
 	if class, ok := GPUClassOf(name); ok {
 		return c.gpuClasses[class] != nil
 	}
-	class, ok := DeviceClassOf(name)
+	class, ok := ClassOf(name)
 	return ok && c.deviceClasses[class] != nil
 }
 

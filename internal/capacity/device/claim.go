@@ -37,8 +37,8 @@ func OfDeviceClass(class string) corev1.ResourceName {
 	return corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + class)
 }
 
-// DeviceClassOf is the inverse of OfDeviceClass.
-func DeviceClassOf(name corev1.ResourceName) (class string, ok bool) {
+// ClassOf is the inverse of OfDeviceClass.
+func ClassOf(name corev1.ResourceName) (class string, ok bool) {
 	return strings.CutPrefix(string(name), resourcev1.ResourceDeviceClassPrefix)
 }
 

@@ -62,7 +62,7 @@ func (f *Factory) ReadClaims(ctx context.Context, p *Pod) (err error) {
 	}
 	for name := range all {
 		class := &resourcev1.DeviceClass{}
-		if className, ok := device.DeviceClassOf(name); ok && read("DeviceClass", client.ObjectKey{Name: className}, class) && class.Spec.ExtendedResourceName != nil {
+		if className, ok := device.ClassOf(name); ok && read("DeviceClass", client.ObjectKey{Name: className}, class) && class.Spec.ExtendedResourceName != nil {
 			c.extendedNames[name] = corev1.ResourceName(*class.Spec.ExtendedResourceName)
 		}
 	}

@@ -82,8 +82,8 @@ func requireClasses(usage *budget.Usage, b *v1alpha1.Budget, asked []corev1.Reso
 
 // missingClass names a class that would say whether two names are for the same devices, or returns "".
 func missingClass(usage *budget.Usage, limited, asked corev1.ResourceName) string {
-	limitedClass, limitsClass := device.DeviceClassOf(limited)
-	askedClass, asksClass := device.DeviceClassOf(asked)
+	limitedClass, limitsClass := device.ClassOf(limited)
+	askedClass, asksClass := device.ClassOf(asked)
 	switch gpuClass, limitsGPUClass := device.GPUClassOf(limited); {
 	case limitsGPUClass && !usage.HasClass(limited):
 		return "GPUClass " + gpuClass
