@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -165,11 +166,31 @@ func (n need) expression() string {
 }
 
 func anyRule(rules []v1alpha1.ResourceRule) string {
-	expressions := make([]string, len(rules))
-	for i, rule := range rules {
-		expressions[i] = ruleExpression(rule)
+	// The API server compiles every condition anew when a configuration changes, so the many rules of
+	// the workloads, which differ only in their one resource, become one test.
+	var expressions, resources []string
+	for _, rule := range rules {
+		if resource, ok := onlyResource(rule); ok && len(rules) > 2 && slices.Equal(rule.Operations, rules[0].Operations) {
+			resources = append(resources, resource)
+		} else {
+			expressions = append(expressions, ruleExpression(rule))
+		}
+	}
+	if len(resources) > 0 {
+		const resource = "request.?resource.group.orValue('') + '/' + request.resource.resource + '/' + request.?subResource.orValue('')"
+		expressions = append(expressions, allOf(oneOf(resource, resources), oneOf("request.operation", rules[0].Operations)))
 	}
 	return "(" + strings.Join(expressions, " || ") + ")"
+}
+
+// onlyResource gives group/resource/subresource for a rule that has all of one, and nothing else.
+func onlyResource(rule v1alpha1.ResourceRule) (string, bool) {
+	if len(rule.APIGroups) != 1 || len(rule.Resources) != 1 || len(rule.ResourceNames) > 0 || cmp.Or(rule.Scope, "*") != "*" {
+		return "", false
+	}
+	name, subresource, _ := strings.Cut(rule.Resources[0], "/")
+	resource := rule.APIGroups[0] + "/" + name + "/" + subresource
+	return resource, !strings.Contains(resource, "*")
 }
 
 func ruleExpression(rule v1alpha1.ResourceRule) string {

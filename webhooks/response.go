@@ -26,6 +26,7 @@ const (
 
 var statusCodes = map[metav1.StatusReason]int32{
 	metav1.StatusReasonUnauthorized:          http.StatusUnauthorized,
+	metav1.StatusReasonAlreadyExists:         http.StatusConflict,
 	metav1.StatusReasonForbidden:             http.StatusForbidden,
 	metav1.StatusReasonInvalid:               http.StatusUnprocessableEntity,
 	metav1.StatusReasonRequestEntityTooLarge: http.StatusRequestEntityTooLarge,

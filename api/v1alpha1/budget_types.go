@@ -141,7 +141,7 @@ type PendingCharge struct {
 	// after is the resourceVersion that an update replaces. It is absent for a create.
 	// +optional
 	After ResourceVersion `json:"after,omitempty"`
-	// resources are what the write adds.
+	// resources are what the write adds of the limited resources.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
 	Resources map[corev1.ResourceName]resource.Quantity `json:"resources,omitempty"`

@@ -299,7 +299,8 @@ spec:
                         - type: string
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
-                      description: resources are what the write adds.
+                      description: resources are what the write adds of the limited
+                        resources.
                       maxProperties: 256
                       type: object
                     templates:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -47,8 +48,9 @@ type harness struct {
 	readiness   string
 	switchedOff bool
 	// readErr fails the look-up of a pending charge's object, and writeErr a write of the status.
-	readErr, writeErr error
-	reads, writes     int
+	readErr, writeErr    error
+	reads, writes, lists int
+	listing              sync.Mutex
 }
 
 // newHarness returns one whose view has listed nothing yet.
@@ -86,6 +88,12 @@ func (h *harness) restart() {
 				}
 			}
 			return c.Get(ctx, key, into)
+		},
+		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
+			h.listing.Lock()
+			h.lists++
+			h.listing.Unlock()
+			return c.List(ctx, list, opts...)
 		},
 		SubResourceUpdate: func(ctx context.Context, c client.Client, _ string, o client.Object, _ ...client.SubResourceUpdateOption) error {
 			if h.writeErr != nil {

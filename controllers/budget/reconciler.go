@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -29,22 +30,39 @@ type reconciler struct {
 	Options
 	// client has no cache: a busy ledger changes faster than a cache could follow.
 	client client.Client
+	// maxDeferral is how long it leaves a busy ledger to the webhooks.
+	maxDeferral time.Duration
 	// states maps a budget's name to its *state, which only one worker uses at a time.
 	states sync.Map
 }
 
-// state is what the controller remembers of one generation of a budget.
+// state is what the controller remembers of a budget.
 type state struct {
-	of        metav1.ObjectMeta
+	generation
+	expiry budget.Expiry
+	// version is the one that it last read or wrote, and settled when it last wrote or had nothing to.
+	version string
+	settled time.Time
+}
+
+// generation is what has been found out about one. It outlives an update that met a conflict: to find
+// it out again would take so long that, on a busy ledger, the next would meet one too.
+type generation struct {
+	uid       types.UID
+	number    int64
 	firstSeen time.Time
-	expiry    budget.Expiry
+	// counted means that the view has caught up for it, and namespaces is for those up to which version.
+	counted    bool
+	namespaces v1alpha1.ResourceVersion
+	// enforced is the message of a Ready condition that is true, and yet to be written.
+	enforced string
 }
 
 func (r *reconciler) stateOf(b *v1alpha1.Budget) *state {
 	stored, _ := r.states.LoadOrStore(b.Name, &state{})
 	s := stored.(*state)
-	if s.firstSeen.IsZero() || s.of.UID != b.UID || s.of.Generation != b.Generation {
-		s.of, s.firstSeen = metav1.ObjectMeta{UID: b.UID, Generation: b.Generation}, r.Usage.Clock.Now()
+	if s.firstSeen.IsZero() || s.uid != b.UID || s.number != b.Generation {
+		s.generation = generation{uid: b.UID, number: b.Generation, firstSeen: r.Usage.Clock.Now()}
 	}
 	return s
 }
@@ -59,8 +77,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	before, s := b.Status.DeepCopy(), r.stateOf(b)
-	newest, current, err := r.viewIsCurrent(ctx, b)
-	if err != nil {
+	if current, err := r.viewIsCurrent(ctx, b, s); err != nil {
 		return reconcile.Result{}, fmt.Errorf("counting what exists: %w", err)
 	} else if !current {
 		return reconcile.Result{RequeueAfter: batchPeriod}, nil
@@ -74,10 +91,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, fmt.Errorf("counting what exists: %w", err)
 	}
 
+	if final && r.leavesToWebhooks(b, s) {
+		return reconcile.Result{RequeueAfter: batchPeriod}, nil
+	}
+
 	var changed bool
 	r.Usage.With(func(u *budget.Usage) {
 		u.Settle(b, lost)
-		budget.MarkCounted(b, newest)
+		budget.MarkCounted(b, s.namespaces)
 		setMatching(b, u)
 		if changed = !equality.Semantic.DeepEqual(before, &b.Status); changed {
 			u.Stamp(b)
@@ -90,6 +111,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
+	s.version, s.settled, s.enforced = b.ResourceVersion, time.Now(), ""
 	exportMetrics(b, r.Usage)
 
 	switch {
@@ -101,34 +123,50 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{}, nil
 }
 
-// viewIsCurrent reports whether the view is recent enough to count a budget, and returns the version
-// of the newest namespace that the count adds. Objects that were stored before the budget selected
-// their namespace have no pending charge, so the first count must not miss any of them.
-func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget) (newest v1alpha1.ResourceVersion, current bool, err error) {
+// leavesToWebhooks reports whether the webhooks are busy with a ledger, and settle it themselves. A
+// write now would only cost them a conflict.
+func (r *reconciler) leavesToWebhooks(b *v1alpha1.Budget, s *state) bool {
+	busy := b.ResourceVersion != s.version && len(b.Status.PendingCharges) > 0
+	s.version = b.ResourceVersion
+	return busy && time.Since(s.settled) < r.maxDeferral && isCounted(b, s.namespaces) && s.enforced == ""
+}
+
+func isCounted(b *v1alpha1.Budget, namespaces v1alpha1.ResourceVersion) bool {
+	counted := b.Status.CountedVersions[budget.Namespaces]
+	return b.Status.ObservedGeneration == b.Generation && budget.Newest(counted, namespaces) == counted
+}
+
+// viewIsCurrent reports whether the view is recent enough to count a budget, and the namespaces up to
+// s.namespaces. Objects that were stored before the budget selected their namespace have no pending
+// charge, so the first count must not miss any of them.
+func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget, s *state) (current bool, err error) {
 	r.Usage.Want()
 	if current, err = r.forgetUnserved(ctx, b); !current {
-		return "", false, err
+		return false, err
 	}
-	isNew := b.Status.ObservedGeneration != b.Generation
+	isNew := b.Status.ObservedGeneration != b.Generation && !s.counted
 	if isNew {
 		if current, err = r.Usage.CatchUp(ctx, []budget.Kind{budget.NamespaceKind, budget.GPUClassKind, budget.DeviceClassKind}, nil); !current {
-			return "", false, err
+			return false, err
 		}
 	}
 	var joined []string
+	var newest v1alpha1.ResourceVersion
 	r.Usage.With(func(u *budget.Usage) {
 		current = !u.Behind(b)
-		if joined, newest = u.Uncounted(b); isNew {
+		if joined, newest = u.Uncounted(b, s.namespaces); isNew {
 			joined = u.Selected(b)
 		}
 	})
-	if !current || len(joined) == 0 {
-		return newest, current, nil
+	if current && len(joined) > 0 {
+		// Writes wait for this count, and a whole cluster's pods would take too long. Ready waits for those.
+		many := len(joined) > usagecache.FewNamespaces
+		current, err = r.Usage.CatchUp(ctx, slices.DeleteFunc(slices.Clone(budget.Kinds), func(k budget.Kind) bool { return many && k.Resource == budget.Pods }), joined)
 	}
-	// Writes wait for this count, and a whole cluster's pods would take too long. Ready waits for those.
-	kinds := slices.DeleteFunc(slices.Clone(budget.Kinds), func(k budget.Kind) bool { return k.Resource == budget.Pods && len(joined) > usagecache.FewNamespaces })
-	current, err = r.Usage.CatchUp(ctx, kinds, joined)
-	return newest, current, err
+	if current {
+		s.counted, s.namespaces = true, budget.Newest(s.namespaces, newest)
+	}
+	return current, err
 }
 
 // forgetUnserved stops a budget from waiting for versions of the kinds that the cluster has lost. It
@@ -159,7 +197,7 @@ func (r *reconciler) lostWrites(ctx context.Context, b *v1alpha1.Budget, s *stat
 		} else if err != nil {
 			return false, fmt.Errorf("looking for %s %s/%s: %w", pending.Resource, pending.Namespace, pending.Name, err)
 		}
-		r.Usage.With(func(u *budget.Usage) { over = u.Over(pending, new(budget.NewHolder(pending.Resource, stored))) })
+		r.Usage.With(func(u *budget.Usage) { over = u.MayExpire(pending, new(budget.NewHolder(pending.Resource, stored))) })
 		return over, nil
 	})
 }

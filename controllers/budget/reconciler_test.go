@@ -2,13 +2,16 @@ package budget
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
@@ -110,6 +113,59 @@ func TestReadyWaitsForEveryReplicaAndForThePodsUntilThen(t *testing.T) {
 		h.must(h.store(budget.Pods).Add(unseen))
 		wantReady("as probed")
 		h.wantSummary("cpu 3/8, usher.dev/proxies 0/2")
+	})
+}
+
+func TestABudgetThatWasReadyIsValidatedAgain(t *testing.T) {
+	h := newCountedHarness(t)
+	b := h.budget()
+	b.Spec.Limits["count/pods"] = b.Spec.Limits["cpu"] // As an earlier version admitted it.
+	h.must(h.stored.Update(t.Context(), b))
+	h.reconcile()
+	for _, kind := range []string{v1alpha1.ConditionReady, v1alpha1.ConditionMatching} {
+		if c := condition.Get(h.budget().Status.Conditions, kind); c.Status != metav1.ConditionFalse || !strings.Contains(c.Message, `write "pods"`) {
+			t.Errorf("got %+v", c)
+		}
+	}
+}
+
+// On a busy ledger, an attempt that took as long as a listing would never get through.
+func TestAnAttemptAfterAConflictListsNothing(t *testing.T) {
+	h := newHarness(t)
+	h.listAll()
+	for _, cause := range []func(){
+		func() {},
+		func() { h.clock.Step(budget.MaxStaleness) },
+		func() { h.must(h.store(budget.Namespaces).Add(h.addNamespace("joined", "a"))) },
+	} {
+		cause()
+		h.writeErr, h.lists, h.writes = apierrors.NewConflict(schema.GroupResource{}, budgetName, nil), 0, 0
+		h.reconcile()
+		first := h.lists
+		h.writeErr, h.lists = nil, 0
+		if h.reconcile(); first == 0 || h.lists > 0 || h.writes != 1 {
+			t.Errorf("the attempts made %d and %d lists, and %d writes", first, h.lists, h.writes)
+		}
+	}
+}
+
+func TestABusyLedgerIsLeftToTheWebhooksForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newCountedHarness(t)
+		h.reconciler.maxDeferral = time.Second
+		landAndWant := func(name string, writes int) {
+			t.Helper()
+			h.admit(name, "")
+			h.must(h.store(proxies).Add(h.addProxy("team", name)))
+			if h.reconcile(); h.writes != writes {
+				t.Fatalf("after %s there were %d writes, want %d", name, h.writes, writes)
+			}
+		}
+		landAndWant("first", 0)
+		time.Sleep(time.Second)
+		landAndWant("late", 1)
+		landAndWant("last", 1)
+		h.wantSummary("cpu 0/8, usher.dev/proxies 3/2")
 	})
 }
 

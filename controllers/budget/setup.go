@@ -53,7 +53,7 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 // Setup adds the controller to mgr. It watches nothing but Budgets until there is one.
 func Setup(mgr manager.Manager, o Options) error {
 	registerMetrics()
-	r := &reconciler{Options: o, client: o.Usage.Client}
+	r := &reconciler{Options: o, client: o.Usage.Client, maxDeferral: expiryInterval}
 	budgets := &selectors{byName: map[string]labels.Selector{}}
 
 	owners := &ownerChecker{Options: o, client: o.Usage.Client, isBudgeted: budgets.anyMatches}

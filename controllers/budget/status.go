@@ -15,6 +15,10 @@ import (
 
 // setReady reports whether the condition is final for this generation.
 func (r *reconciler) setReady(ctx context.Context, b *v1alpha1.Budget, s *state) (final bool, err error) {
+	if errs := budget.Validate(b); len(errs) > 0 {
+		conditionsOf(b).Set(v1alpha1.ConditionReady, metav1.ConditionFalse, v1alpha1.ReasonInvalid, fieldpath.Describe(errs)[0])
+		return true, nil
+	}
 	ready := meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionReady)
 	if ready != nil && ready.ObservedGeneration == b.Generation && ready.Reason != v1alpha1.ReasonRegistering && !r.SwitchedOff() {
 		return true, nil
@@ -25,10 +29,11 @@ func (r *reconciler) setReady(ctx context.Context, b *v1alpha1.Budget, s *state)
 }
 
 func (r *reconciler) readiness(ctx context.Context, b *v1alpha1.Budget, s *state) (reason, message string, _ error) {
-	if errs := budget.Validate(b); len(errs) > 0 {
-		return v1alpha1.ReasonInvalid, fieldpath.Describe(errs)[0], nil
+	if s.enforced != "" && !r.SwitchedOff() {
+		return v1alpha1.ReasonEnforced, s.enforced, nil
 	}
-	if r.Usage.Clock.Since(s.firstSeen) < budget.MaxStaleness {
+	// Writes wait for the first count, so that is stored before anything else takes time.
+	if r.Usage.Clock.Since(s.firstSeen) < budget.MaxStaleness || b.Status.ObservedGeneration != b.Generation {
 		return v1alpha1.ReasonRegistering, "waiting for every replica of the webhooks to have this generation", nil
 	}
 	if reason, message = r.Readiness(ctx, b); reason != v1alpha1.ReasonEnforced {
@@ -40,12 +45,13 @@ func (r *reconciler) readiness(ctx context.Context, b *v1alpha1.Budget, s *state
 	if counted, err := r.Usage.CatchUp(ctx, budget.Kinds, namespaces); !counted {
 		return v1alpha1.ReasonRegistering, "waiting for what exists to be counted", err
 	}
+	s.enforced = message
 	return reason, message, nil
 }
 
 // setMatching leaves Ready alone: the namespace or the nodes may be yet to come, and are then covered.
 func setMatching(b *v1alpha1.Budget, u *budget.Usage) {
-	errs, reason := u.UnmatchedLimits(b, true), v1alpha1.ReasonUnknownResource
+	errs, reason := append(budget.Validate(b), u.UnmatchedLimits(b, true)...), v1alpha1.ReasonUnknownResource
 	if err := u.UnmatchedSelector(b); err != nil {
 		errs, reason = append(errs, err), v1alpha1.ReasonNoNamespace
 	}

@@ -19,7 +19,8 @@ import (
 // newPodFactory returns a factory for the request's namespace, which has read nothing yet. Its pods
 // get Usher's defaults as the real ones will.
 func (r *Review) newPodFactory() *pod.Factory {
-	return &pod.Factory{Reader: view.Remember(r.View), Namespace: r.Namespace, Defaults: func(ctx context.Context, p *pod.Pod) (map[string]any, error) {
+	plain := !slices.ContainsFunc(r.mutating.For(kinds.Pods.Resource), (*policy.Policy).Mutates)
+	return &pod.Factory{Reader: view.Remember(r.View), Namespace: r.Namespace, PlainDefaults: plain, Defaults: func(ctx context.Context, p *pod.Pod) (map[string]any, error) {
 		// A mutation that fails is reported when the pod itself is created.
 		object, verdict, err := r.defaultPod(ctx, p)
 		r.Merge(Verdict{Undecided: verdict.Undecided})

@@ -132,7 +132,7 @@ func (v *Verdict) Deny(at fieldpath.Path, format string, args ...any) {
 // AddObjections adds those of budgets. One that names no field is about the one at.
 func (v *Verdict) AddObjections(objections []budget.Objection, at fieldpath.Path) {
 	for _, o := range objections {
-		violation := Violation{Budget: o.Budget.Name, Action: Warn, FieldPath: cmp.Or(o.Field, at.String()), Message: o.Message}
+		violation := Violation{Budget: o.Budget.Name, Action: Warn, FieldPath: cmp.Or(o.Field, at.String()), Message: o.Message, Reason: o.Reason}
 		if o.Refuses() {
 			violation.Action = Deny
 		}

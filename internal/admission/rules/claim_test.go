@@ -62,12 +62,12 @@ func TestARequestRecordsItsClaimsAndPlacement(t *testing.T) {
 	write := fixture.Request(t, request("", otherClass), "")
 	write.Object, _ = reviewer.Mutate(t.Context(), write)
 	record := write.Object["metadata"].(map[string]any)["annotations"].(map[string]any)["usher.dev/demand"].(string)
-	if _, got, _ := strings.Cut(record, `"placed"`); got != `:[{"resources":{"`+ofGPUs+`":"4"},"placement":{"nodeSelector":{"model":"a"}}}],"sharedClaims":["shared"]}` {
+	if _, got, _ := strings.Cut(record, `"placed"`); got != `:[{"resources":{"`+ofGPUs+`":"4"},"placement":{"nodeSelector":{"model":"a"}}}],"sharedClaims":[{"name":"shared","placement":{"nodeSelector":{"model":"a"}}}]}` {
 		t.Errorf("the record is %s", record)
 	}
 	verdict := reviewer.Validate(t.Context(), write)
 	charge, _, _ := strings.Cut(strings.Join(append(fixture.Lines(verdict), ledger.Calls...), "\n"), "; templates")
-	if diff := cmp.Diff("commit write provisioningrequests team/r; resources cpu=2 "+ofGPUs+"=4 pods=2; claims [{shared }]", charge); diff != "" {
+	if diff := cmp.Diff("commit write provisioningrequests team/r; resources cpu=2 "+ofGPUs+"=4 pods=2; claims resourceclaims/shared", charge); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

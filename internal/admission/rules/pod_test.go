@@ -34,7 +34,7 @@ func TestANewPodIsCharged(t *testing.T) {
 		},
 		"with claims": {
 			budgets: oneBudget, object: pod("", cpus(2), "resourceClaims: [{name: a, resourceClaimName: c}, {name: b, resourceClaimTemplateName: t}]"),
-			charges: list("commit" + twoCPUs + "; claims [{c } { t}]"),
+			charges: list("commit" + twoCPUs + "; claims resourceclaims/c resourceclaimtemplates/t"),
 		},
 		"a full budget refuses it":    {budgets: oneBudget, objection: "full", object: plain, want: list("Deny spec: full (budget hard)"), charges: committed},
 		"a dry run only asks":         {budgets: oneBudget, object: plain, dryRun: true, charges: asked},

@@ -36,12 +36,14 @@ type PlacedDevices struct {
 	Placement *device.Placement   `json:"placement"`
 }
 
-// Claim is an object's reference to DRA devices.
+// Claim is an object's reference to DRA devices. A shared one is stored in a request's Record.
 type Claim struct {
 	// Name is that of the ResourceClaim. With a Template, it is empty until the claim has been made.
-	Name string
+	Name string `json:"name"`
 	// Template is empty for a claim that pods can share.
-	Template string
+	Template string `json:"-"`
+	// Placement is that of the pods of a request that name the claim.
+	Placement *device.Placement `json:"placement,omitempty"`
 }
 
 // HasDevices reports whether the charge may have any device.

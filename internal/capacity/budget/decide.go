@@ -77,14 +77,7 @@ func (u *Usage) judgeFor(b *v1alpha1.Budget) (_ *judge, exact bool) {
 		u.Stamp(b)
 		counted = u
 	}
-	known := map[amount][]Share{}
-	return &judge{tally: newTally(b, counted, b.Status.Used), budget: b, shares: func(namespace string, name corev1.ResourceName) []Share {
-		key := amount{part{Key: Key{Namespace: namespace}}, name}
-		if _, ok := known[key]; !ok {
-			known[key] = u.Shares(namespace, name)
-		}
-		return known[key]
-	}}, exact
+	return &judge{tally: newTally(b, counted, b.Status.Used), budget: b, shares: u.Shares}, exact
 }
 
 func (u *Usage) answer(t *ticket, j *judge, exact bool) {

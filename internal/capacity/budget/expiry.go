@@ -38,8 +38,8 @@ func (e *Expiry) Lost(charges []v1alpha1.PendingCharge, now time.Time, over func
 	return e.lost, err
 }
 
-// Over reports whether a pending charge that is too old to land may go, given what the API server
+// MayExpire reports whether a pending charge that is too old to land may go, given what the API server
 // has under its name, which may be nil. One that did land stays until the view reaches it.
-func (u *Usage) Over(r *v1alpha1.PendingCharge, stored *Holder) bool {
+func (u *Usage) MayExpire(r *v1alpha1.PendingCharge, stored *Holder) bool {
 	return !Landed(r, stored) || u.Has(stored.Resource, stored.Version)
 }

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,12 +16,33 @@ type holdings struct {
 	objects map[Key]*Holder
 	// total is what they hold, and gated what the gated pods will.
 	total, gated corev1.ResourceList
-	// groups are by the name of the request, and sharers by that of the claim.
-	groups  map[string]*group
-	sharers map[string]sets.Set[*Holder]
-	// claimants have claims, and generated has the claims that were made for a pod, by its UID.
-	claimants sets.Set[*Holder]
+	// groups are by the name of the request, and shared by that of the claim.
+	groups map[string]*group
+	shared map[string]sharedClaim
+	// withDevices are those whose charge depends on the catalog.
+	withDevices sets.Set[*Holder]
+	// claimants has the holders that depend on each claim or template, and generated the claims that
+	// were made for a pod, by its UID.
+	claimants map[Key]sets.Set[*Holder]
 	generated map[types.UID][]*Holder
+	// shares has the results of Usage.Shares since the last change.
+	shares map[corev1.ResourceName][]Share
+}
+
+// sharedClaim has each way in which the holders that name a claim count its devices. They differ
+// only in the classes that they could land on.
+type sharedClaim map[string]*sharing
+
+type sharing struct {
+	devices corev1.ResourceList
+	holders int
+}
+
+func (c sharedClaim) charge() (charge corev1.ResourceList) {
+	for _, s := range c {
+		charge = quota.Max(charge, s.devices)
+	}
+	return charge
 }
 
 // group is a request and the pods that name it. They are charged once.
@@ -46,15 +68,21 @@ func (g *group) idle() corev1.ResourceList { return Growth(g.consumers, g.demand
 func newHoldings() *holdings {
 	return &holdings{
 		objects: map[Key]*Holder{}, total: corev1.ResourceList{}, gated: corev1.ResourceList{}, groups: map[string]*group{},
-		sharers: map[string]sets.Set[*Holder]{}, claimants: sets.New[*Holder](), generated: map[types.UID][]*Holder{},
+		shared: map[string]sharedClaim{}, withDevices: sets.New[*Holder](), claimants: map[Key]sets.Set[*Holder]{}, generated: map[types.UID][]*Holder{},
 	}
 }
 
 // insert and remove keep the indexes. They leave the totals to count and uncount.
 func (in *holdings) insert(h *Holder) {
 	in.objects[h.Key] = h
-	if len(h.Claims) > 0 {
-		in.claimants.Insert(h)
+	if h.HasDevices() {
+		in.withDevices.Insert(h)
+	}
+	for _, source := range h.sources() {
+		if in.claimants[source] == nil {
+			in.claimants[source] = sets.New[*Holder]()
+		}
+		in.claimants[source].Insert(h)
 	}
 	if h.GeneratedFor != "" {
 		in.generated[h.GeneratedFor] = append(in.generated[h.GeneratedFor], h)
@@ -63,7 +91,12 @@ func (in *holdings) insert(h *Holder) {
 
 func (in *holdings) remove(h *Holder) {
 	delete(in.objects, h.Key)
-	in.claimants.Delete(h)
+	in.withDevices.Delete(h)
+	for _, source := range h.sources() {
+		if in.claimants[source].Delete(h).Len() == 0 {
+			delete(in.claimants, source)
+		}
+	}
 	if rest := slices.DeleteFunc(in.generated[h.GeneratedFor], func(other *Holder) bool { return other == h }); len(rest) > 0 {
 		in.generated[h.GeneratedFor] = rest
 	} else {
@@ -71,10 +104,38 @@ func (in *holdings) remove(h *Holder) {
 	}
 }
 
+// sources names the claims and templates that bear on what a holder holds.
+func (h *Holder) sources() (keys []Key) {
+	for _, c := range h.Claims {
+		if c.Name != "" {
+			keys = append(keys, Key{Claims, h.Namespace, c.Name})
+		}
+		if c.Template != "" {
+			keys = append(keys, c.Key(h.Namespace), generatedKey(h.UID))
+		}
+	}
+	return keys
+}
+
+// generatedKey stands for every claim that is made for a pod.
+func generatedKey(pod types.UID) Key { return Key{Resource: Claims, Name: string(pod)} }
+
+// claimantsOf returns the holders on which a claim or a template bears. in may be nil.
+func (in *holdings) claimantsOf(source *Holder) sets.Set[*Holder] {
+	switch {
+	case in == nil || !IsClaimed(source.Resource):
+		return nil
+	case source.GeneratedFor == "":
+		return in.claimants[source.Key]
+	}
+	return in.claimants[source.Key].Union(in.claimants[generatedKey(source.GeneratedFor)])
+}
+
 func (in *holdings) count(h *Holder)   { in.update(h, true) }
 func (in *holdings) uncount(h *Holder) { in.update(h, false) }
 
 func (in *holdings) update(h *Holder, counts bool) {
+	in.shares = nil
 	change := takeFrom
 	if counts {
 		change = addTo
@@ -90,17 +151,32 @@ func (in *holdings) update(h *Holder, counts bool) {
 	default:
 		in.updateGroup(h, counts)
 	}
-	for name := range h.resolved.shared {
-		takeFrom(in.total, in.sharedCharge(name))
-		if in.sharers[name] == nil {
-			in.sharers[name] = sets.New[*Holder]()
-		}
-		if counts {
-			in.sharers[name].Insert(h)
-		} else if in.sharers[name].Delete(h).Len() == 0 {
-			delete(in.sharers, name)
-		}
-		addTo(in.total, in.sharedCharge(name))
+	for name, devices := range h.resolved.shared {
+		in.updateShared(name, devices, counts)
+	}
+}
+
+func (in *holdings) updateShared(name string, devices corev1.ResourceList, counts bool) {
+	claim := in.shared[name]
+	if claim == nil {
+		claim = sharedClaim{}
+		in.shared[name] = claim
+	}
+	takeFrom(in.total, claim.charge())
+	encoded, _ := json.Marshal(devices)
+	switch way := string(encoded); {
+	case claim[way] == nil:
+		claim[way] = &sharing{devices, 1}
+	case counts:
+		claim[way].holders++
+	case claim[way].holders > 1:
+		claim[way].holders--
+	default:
+		delete(claim, way)
+	}
+	addTo(in.total, claim.charge())
+	if len(claim) == 0 {
+		delete(in.shared, name)
 	}
 }
 
@@ -127,17 +203,6 @@ func (in *holdings) updateGroup(h *Holder, counts bool) {
 	if g.request == nil && g.pods == 0 {
 		delete(in.groups, h.groupName())
 	}
-}
-
-// sharedCharge is what a shared claim holds. Its sharers differ only in the classes that they could land on.
-func (in *holdings) sharedCharge(claim string) corev1.ResourceList {
-	charge := corev1.ResourceList{}
-	for h := range in.sharers[claim] {
-		for name, quantity := range h.resolved.shared[claim] {
-			charge[name] = larger(charge[name], quantity)
-		}
-	}
-	return charge
 }
 
 // groupName is empty for a holder that is charged alone.

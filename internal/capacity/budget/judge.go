@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/device"
@@ -44,12 +45,14 @@ type Objection struct {
 	Field string
 	// Advisory means that it is a warning under any budget.
 	Advisory bool
+	// Reason is set if the API server would refuse the write anyway, and is the one that it would give.
+	Reason metav1.StatusReason
 	// transient means that the reason should pass in a moment.
 	transient bool
 }
 
 // Refuses reports whether the objection refuses the write.
-func (o Objection) Refuses() bool { return Denies(o.Budget) && !o.Advisory }
+func (o Objection) Refuses() bool { return o.Reason != "" || Denies(o.Budget) && !o.Advisory }
 
 func refused(objections []Objection) bool { return slices.ContainsFunc(objections, Objection.Refuses) }
 

@@ -16,8 +16,10 @@ const (
 	roundTimeout = 3 * time.Second
 	// retryDelay is how often a write that must wait is looked at again.
 	retryDelay = 10 * time.Millisecond
-	// maxPause bounds the pause of a replica that has lost a race for a ledger.
-	maxPause = 100 * time.Millisecond
+	// maxPause bounds the pause of a replica that has lost a race for a ledger, and maxGathering that
+	// of a lane for which writes arrive faster than it updates.
+	maxPause     = 100 * time.Millisecond
+	maxGathering = 40 * time.Millisecond
 )
 
 // submit hands a ticket to its budget's lane: a goroutine that runs for as long as it has tickets.
@@ -43,6 +45,12 @@ func (l *LiveLedger) take(budget string, open []*ticket) []*ticket {
 	return open
 }
 
+func (l *LiveLedger) hasArrivals(budget string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.lanes[budget]) > 0
+}
+
 func (l *LiveLedger) run(budget string) {
 	// The known version is usually the latest, and an update fails if it is not. So a round reads
 	// the budget first only after a failure.
@@ -58,6 +66,9 @@ func (l *LiveLedger) run(budget string) {
 			return true
 		})
 		switch failed = err != nil; {
+		case err == nil && len(open) == 0 && l.hasArrivals(budget):
+			// An update costs the API server more than a create, so under load more writes should share one.
+			time.Sleep(min(2*time.Since(start), maxGathering))
 		case apierrors.IsConflict(err) && readFirst:
 			// Fewer and larger rounds cost the API server less, and leave the other writers a gap.
 			time.Sleep(rand.N(min(2*time.Since(start), maxPause) + 1))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -69,22 +70,26 @@ func (l *LiveLedger) Forget(name string) {
 	l.known.forget(name)
 }
 
-// selecting returns the budgets of a namespace that concerns accepts. It reads the namespace only if
-// it accepts any.
+// selecting returns the budgets of a namespace that concerns accepts. It reads the namespace only if it
+// accepts any, and fails only if one of those could refuse.
 func (l *LiveLedger) selecting(ctx context.Context, name string, concerns func(*v1alpha1.Budget) bool) ([]*knownBudget, *corev1.Namespace, error) {
-	if err := l.known.waitUntilRecent(ctx); err != nil {
-		return nil, nil, err
-	}
+	listErr := l.known.waitUntilRecent(ctx)
 	budgets := l.known.find(func(b *knownBudget) bool { return concerns(b.Budget) })
 	if len(budgets) == 0 {
 		return nil, nil, nil
 	}
 	l.view.Want()
 	namespace, err := l.namespace(ctx, name)
-	if err != nil && slices.ContainsFunc(budgets, func(b *knownBudget) bool { return Denies(b.Budget) }) {
-		return nil, nil, fmt.Errorf("reading the namespace: %w", err)
+	if err != nil {
+		err = fmt.Errorf("reading the namespace: %w", err)
 	}
-	return slices.DeleteFunc(budgets, func(b *knownBudget) bool { return err != nil || !b.selector.Matches(labels.Set(namespace.Labels)) }), namespace, nil
+	switch mayRefuse := slices.ContainsFunc(budgets, func(b *knownBudget) bool { return Denies(b.Budget) }); {
+	case mayRefuse && cmp.Or(listErr, err) != nil:
+		return nil, nil, cmp.Or(listErr, err)
+	case err != nil:
+		return nil, nil, nil
+	}
+	return slices.DeleteFunc(budgets, func(b *knownBudget) bool { return !b.selector.Matches(labels.Set(namespace.Labels)) }), namespace, nil
 }
 
 // Admit implements Ledger. It asks one budget after another, and takes the write back from those
@@ -93,6 +98,11 @@ func (l *LiveLedger) Admit(ctx context.Context, write Write) (outcome Outcome, _
 	budgets, namespace, err := l.selecting(ctx, write.Namespace, write.Concerns)
 	if err != nil {
 		return Outcome{}, err
+	}
+	if len(budgets) > 0 && l.isDuplicateClaim(ctx, write.Key) {
+		return Outcome{Objections: []Objection{{
+			Budget: budgets[0].Budget, Reason: metav1.StatusReasonAlreadyExists, Message: fmt.Sprintf("%s %q already exists", write.Resource, write.Name),
+		}}}, nil
 	}
 	l.sortByStrictness(budgets, write, namespace)
 
@@ -133,6 +143,15 @@ func (l *LiveLedger) Admit(ctx context.Context, write Write) (outcome Outcome, _
 	}
 	slices.SortFunc(outcome.Budgets, func(a, b *v1alpha1.Budget) int { return cmp.Compare(a.Name, b.Name) })
 	return outcome, nil
+}
+
+// isDuplicateClaim reports whether a claim or a template that is being created exists. The API server
+// would say so only after admission, and the pending charge would hold up the object's pods until it expired.
+func (l *LiveLedger) isDuplicateClaim(ctx context.Context, key Key) (known bool) {
+	if IsClaimed(key.Resource) {
+		l.view.With(func(u *Usage) { known = u.Get(key) != nil })
+	}
+	return known && l.client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: key.Name}, KindOf(key.Resource).New()) == nil
 }
 
 // requestStands reports whether the API server has a request, and it counts.
@@ -183,9 +202,13 @@ func (l *LiveLedger) Release(ctx context.Context, write Write, budgets []*v1alph
 
 // MaySelect implements Ledger.
 func (l *LiveLedger) MaySelect(_ context.Context, namespace string) bool {
+	return len(l.maySelect(namespace)) > 0
+}
+
+func (l *LiveLedger) maySelect(namespace string) []*knownBudget {
 	var set labels.Set
 	l.view.With(func(u *Usage) { set = u.Labels(namespace) })
-	return len(l.known.find(func(b *knownBudget) bool { return set == nil || b.selector.Matches(set) })) > 0
+	return l.known.find(func(b *knownBudget) bool { return set == nil || b.selector.Matches(set) })
 }
 
 // Forecast implements Ledger. It writes nothing, and takes each ledger as this replica last saw it.

@@ -17,10 +17,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // cluster is as much of an API server, and of a view, as a LiveLedger needs. No watch runs.
@@ -31,11 +31,12 @@ type cluster struct {
 	beforeWrite func(b *v1alpha1.Budget) error
 	listErr     error
 
-	mu       sync.Mutex
-	budgets  []*v1alpha1.Budget
-	requests []string
-	version  int
-	calls    map[string]int
+	mu      sync.Mutex
+	budgets []*v1alpha1.Budget
+	// others names the other objects that exist.
+	others  []string
+	version int
+	calls   map[string]int
 }
 
 func newCluster(budgets ...*v1alpha1.Budget) (*cluster, *LiveLedger) {
@@ -79,11 +80,11 @@ func (c *cluster) Get(_ context.Context, key client.ObjectKey, into client.Objec
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.calls["get"]++
-	if request, ok := into.(*provreqv1.ProvisioningRequest); ok && slices.Contains(c.requests, key.Name) {
-		request.UID = requestOf(key.Name, 0).UID
+	if b, isBudget := into.(*v1alpha1.Budget); !isBudget && slices.Contains(c.others, key.Name) {
+		into.SetUID(types.UID(key.Name))
 		return nil
-	} else if stored := c.find(key.Name); !ok && stored != nil {
-		stored.DeepCopyInto(into.(*v1alpha1.Budget))
+	} else if stored := c.find(key.Name); isBudget && stored != nil {
+		stored.DeepCopyInto(b)
 		return nil
 	}
 	return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
@@ -196,6 +197,7 @@ func TestWritesThatArriveDuringARoundShareTheNext(t *testing.T) {
 			synctest.Wait()
 		}
 		close(slow)
+		time.Sleep(maxGathering)
 		synctest.Wait()
 		if entries := len(server.pending("a")); len(admitted) != 10 || entries != 10 || server.calls["write"] != 2 {
 			t.Errorf("%d admitted with %d entries in %d writes, want 10, 10 and 2", len(admitted), entries, server.calls["write"])
@@ -261,6 +263,11 @@ func TestABudgetThatNoWatchDeliversIsEnforcedInTime(t *testing.T) {
 		time.Sleep(MaxStaleness + 1)
 		if _, err := ledger.Admit(t.Context(), oneGPU("fourth")); !errors.Is(err, server.listErr) {
 			t.Errorf("with no list, got %v", err)
+		}
+		server.edit("a", func(b *v1alpha1.Budget) { onlyWarning(b) })
+		ledger.Observe(server.budgets[0].DeepCopy())
+		if got := says(t, ledger, oneGPU("fifth")) + says(t, ledger, writeOf(podOf("cpu", 0))); got != "warning: "+noRoom {
+			t.Errorf("with no list, and nothing that could refuse, got %q", got)
 		}
 	})
 }
@@ -345,14 +352,30 @@ func TestAboveTheLimitAConsumersRequestIsReadAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, ledger := newCluster(budgetOf("a", 4))
 		server.usage.Put(requestOf("job", 8))
-		server.requests = []string{"job"}
+		server.others = []string{"job"}
 		if got := says(t, ledger, writeOf(podOf("first", 4, consumesJob))); got != "" {
 			t.Errorf("got %q", got)
 		}
-		server.requests = nil
+		server.others = nil
 		got := says(t, ledger, writeOf(podOf("second", 4, consumesJob)))
 		if got != "ProvisioningRequest job does not hold its share any more, and there is no room for this pod without it" || len(server.pending("a")) != 1 {
 			t.Errorf("got %q, and the pending charges %q", got, server.pending("a"))
+		}
+	})
+}
+
+func TestAClaimThatExistsGetsNoPendingCharge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, ledger := newCluster(budgetOf("a", 4))
+		claim := Holder{Key: Key{Claims, "a", "shared"}, Charge: Charge{Resources: gpus(1)}}
+		server.usage.Put(claim)
+		server.others = []string{"shared"}
+		if got := says(t, ledger, writeOf(claim)); got != `resourceclaims "shared" already exists` || len(server.pending("a")) > 0 {
+			t.Errorf("got %q, and the pending charges %q", got, server.pending("a"))
+		}
+		server.others = nil
+		if got := says(t, ledger, writeOf(claim)); got != "" || len(server.pending("a")) != 1 {
+			t.Errorf("once it is gone, got %q, and the pending charges %q", got, server.pending("a"))
 		}
 	})
 }

@@ -56,7 +56,7 @@ func (m *model) deliver(v *modelView, resource string, count int) {
 			v.usage.Put(event.Holder)
 		}
 	}
-	v.usage.Forget(m.store.now.Add(-2 * LandingTime))
+	v.usage.ForgetDeletions(m.store.now.Add(-2 * LandingTime))
 }
 
 // modelController takes the steps of a reconciliation one at a time. Several run at once, as an
@@ -123,7 +123,7 @@ func (m *model) lostWrites(c *modelController, b *v1alpha1.Budget) map[string]bo
 		if m.noLiveRead {
 			stored = nil
 		}
-		over := c.usage.Over(r, stored) && !m.noExpiry
+		over := c.usage.MayExpire(r, stored) && !m.noExpiry
 		if over {
 			m.note("expire", "%s in %s", r.ID, b.Name)
 		}

@@ -111,15 +111,7 @@ func (l *OfflineLedger) hasClaimants(ctx context.Context, source *Write) (bool, 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	err := l.input.LoadStored(ctx, l.usage, source.Namespace)
-	if in := l.usage.stored[source.Namespace]; in != nil && err == nil {
-		h := &Holder{Key: source.Key, Charge: source.Charge}
-		for claimant := range in.claimants {
-			if claimant.dependsOn(h) {
-				return true, nil
-			}
-		}
-	}
-	return false, err
+	return err == nil && len(l.usage.stored[source.Namespace].claimantsOf(&Holder{Key: source.Key, Charge: source.Charge})) > 0, err
 }
 
 // Role is what an object is among the others of the files.

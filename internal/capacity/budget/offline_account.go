@@ -45,7 +45,7 @@ func (a *account) noteRefusal(key Key, growth corev1.ResourceList) {
 func (a *account) largestShares(namespace string, name corev1.ResourceName) []Share {
 	key := amount{part{Key: Key{Namespace: namespace}}, name}
 	if _, ok := a.largest[key]; !ok {
-		a.largest[key] = a.usage.Shares(namespace, name)
+		a.largest[key] = slices.Clone(a.usage.Shares(namespace, name))
 	}
 	return a.largest[key]
 }

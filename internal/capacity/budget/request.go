@@ -47,12 +47,12 @@ type Record struct {
 	// Placed are the devices in Resources that cannot come from every node.
 	Placed []PlacedDevices `json:"placed,omitempty"`
 	// SharedClaims are the ResourceClaims that the templates name. Their devices are not in Resources.
-	SharedClaims []string `json:"sharedClaims,omitempty"`
+	SharedClaims []Claim `json:"sharedClaims,omitempty"`
 }
 
 // maxPlacementSize keeps the record within an annotation. A pod set whose placement is larger counts
 // as one that could land anywhere.
-const maxPlacementSize = 4 << 10
+const maxPlacementSize = 2 << 10
 
 // NewRecord works out a request's record from its pod sets, and leaves out those whose template is missing.
 func NewRecord(sets []pod.Set) *Record {
@@ -65,12 +65,19 @@ func NewRecord(sets []pod.Set) *Record {
 		}
 		record.Templates[set.TemplateName] = TemplateDigest(set.Template)
 		placed := PlacedDevices{device.In(requests), device.PlacementOf(&set.Pod.Typed.Spec)}
-		if encoded, _ := json.Marshal(placed.Placement); placed.Resources != nil && placed.Placement != nil && len(encoded) <= maxPlacementSize {
+		if encoded, _ := json.Marshal(placed.Placement); len(encoded) > maxPlacementSize {
+			placed.Placement = nil
+		}
+		if placed.Resources != nil && placed.Placement != nil {
 			record.Placed = append(record.Placed, placed)
 		}
 		for _, claim := range claimsOf(set.Pod.Typed) {
-			if claim.Template == "" && !slices.Contains(record.SharedClaims, claim.Name) {
-				record.SharedClaims = append(record.SharedClaims, claim.Name)
+			// One with too many claims is refused under a limit on devices.
+			if len(record.SharedClaims) < v1alpha1.MaxPendingClaims {
+				claim.Placement = placed.Placement
+			}
+			if claim.Template == "" {
+				record.SharedClaims = append(record.SharedClaims, claim)
 			}
 		}
 	}
@@ -79,11 +86,7 @@ func NewRecord(sets []pod.Set) *Record {
 
 // Charge is what a request with the record holds.
 func (r *Record) Charge() Charge {
-	c := Charge{Resources: r.Resources, Placed: r.Placed}
-	for _, name := range r.SharedClaims {
-		c.Claims = append(c.Claims, Claim{Name: name})
-	}
-	return c
+	return Charge{Resources: r.Resources, Placed: r.Placed, Claims: r.SharedClaims}
 }
 
 // TemplateDigest identifies a template's pod spec.

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,13 +54,15 @@ func (u *Usage) resolve(h *Holder) (r resolved) {
 			if r.shared == nil {
 				r.shared = map[string]corev1.ResourceList{}
 			}
-			r.shared[claim.Name] = u.catalog.Resolve(devicesOf(source), h.Placement)
+			r.shared[claim.Name] = quota.Max(r.shared[claim.Name], u.catalog.Resolve(devicesOf(source), cmp.Or(claim.Placement, h.Placement)))
 			continue
 		}
-		if source == nil {
-			source = u.Get(claim.Key(h.Namespace))
+		// Until a pod is bound, its claim can be deleted, and is then made again from the template as it is.
+		devices := devicesOf(source)
+		if source == nil || !h.Bound {
+			devices = quota.Max(devices, devicesOf(u.Get(claim.Key(h.Namespace))))
 		}
-		named = quota.Add(named, devicesOf(source))
+		named = quota.Add(named, devices)
 	}
 	// A claim is made before the pod's status names it, and not always from the template that is there now.
 	for _, claim := range u.generatedFor(h) {
@@ -84,13 +87,6 @@ func (u *Usage) generatedFor(h *Holder) []*Holder {
 	return nil
 }
 
-// dependsOn reports whether a claim or a template bears on what a holder holds.
-func (h *Holder) dependsOn(source *Holder) bool {
-	return source.GeneratedFor != "" && source.GeneratedFor == h.UID || slices.ContainsFunc(h.Claims, func(c Claim) bool {
-		return source.Resource == Claims && c.Name == source.Name || source.Resource == ClaimTemplates && c.Template == source.Name
-	})
-}
-
 // refresh resolves again the holders on which a change to the catalog may bear. Nodes come in bursts,
 // so that is left until someone asks.
 func (u *Usage) refresh() {
@@ -98,8 +94,8 @@ func (u *Usage) refresh() {
 		return
 	}
 	for _, in := range u.stored {
-		for _, h := range in.objects {
-			if p := h.Placement; u.classesChanged && h.HasDevices() || p != nil && (p.NodeName == "" || u.nodesChanged.Has(p.NodeName)) {
+		for h := range in.withDevices {
+			if u.classesChanged || !h.Bound || h.Placement != nil && u.nodesChanged.Has(h.Placement.NodeName) {
 				u.recount(in, h)
 			}
 		}

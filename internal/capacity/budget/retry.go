@@ -51,7 +51,7 @@ func (l *LiveLedger) NameForRetry(ctx context.Context, namespace, generateName s
 func (l *LiveLedger) attempts(namespace, prefix string) map[Key]time.Time {
 	const suffixLength = 5
 	attempts := map[Key]time.Time{}
-	budgets := l.known.find(func(b *knownBudget) bool { return len(b.Status.PendingCharges) > 0 })
+	budgets := l.maySelect(namespace)
 	l.view.With(func(u *Usage) {
 		for _, b := range budgets {
 			for i := range b.Status.PendingCharges {

@@ -35,11 +35,11 @@ func (u *Usage) Unserved(b *v1alpha1.Budget) (resources []string) {
 	return resources
 }
 
-// Uncounted lists the namespaces of a budget that changed since it was counted, and so may have
-// joined it, and gives the newest of their versions.
-func (u *Usage) Uncounted(b *v1alpha1.Budget) (names []string, newest v1alpha1.ResourceVersion) {
+// Uncounted lists the namespaces of a budget that changed since it was counted and since a version, and
+// so may have joined it, and gives the newest of their versions.
+func (u *Usage) Uncounted(b *v1alpha1.Budget, since v1alpha1.ResourceVersion) (names []string, newest v1alpha1.ResourceVersion) {
 	for _, name := range u.Selected(b) {
-		if version := u.namespaces[name].version; newer(version, b.Status.CountedVersions[Namespaces]) {
+		if version := u.namespaces[name].version; newer(version, Newest(since, b.Status.CountedVersions[Namespaces])) {
 			names, newest = append(names, name), Newest(newest, version)
 		}
 	}

@@ -75,14 +75,14 @@ func TestOnlySelectedNamespacesThatChangedAreUncounted(t *testing.T) {
 	}
 	usage.Put(Holder{Key: Key{Namespaces, "", "other"}, Version: "11"})
 
-	names, newest := usage.Uncounted(b)
+	names, newest := usage.Uncounted(b, "")
 	slices.Sort(names)
 	if diff := cmp.Diff([]string{"joined", "latest"}, names); diff != "" || newest != "10" {
 		t.Errorf("up to version %s (-want +got):\n%s", newest, diff)
 	}
 	MarkCounted(b, newest)
 	MarkCounted(b, "3")
-	if names, _ := usage.Uncounted(b); names != nil {
+	if names, _ := usage.Uncounted(b, ""); names != nil {
 		t.Errorf("%q are still uncounted", names)
 	}
 }

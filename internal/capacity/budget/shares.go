@@ -22,20 +22,34 @@ type Share struct {
 	Gated resource.Quantity
 }
 
-// Shares lists who holds or waits for a resource in a namespace, largest first.
+// Shares lists who holds or waits for a resource in a namespace, largest first. The result is
+// shared, and must not be changed.
 func (u *Usage) Shares(namespace string, name corev1.ResourceName) []Share {
 	u.refresh()
 	in := u.stored[namespace]
 	if in == nil {
 		return nil
 	}
-	shares := map[Reference]Share{}
+	if in.shares == nil {
+		in.shares = map[corev1.ResourceName][]Share{}
+	}
+	if _, known := in.shares[name]; !known {
+		in.shares[name] = in.sharesOf(name)
+	}
+	return in.shares[name]
+}
+
+func (in *holdings) sharesOf(name corev1.ResourceName) []Share {
+	shares, running := map[Reference]Share{}, map[string]bool{}
 	add := func(more Share) {
 		if s := shares[more.Reference]; isPositive(more.Held) || isPositive(more.Gated) {
 			shares[more.Reference] = Share{more.Reference, plus(s.Held, more.Held), plus(s.Running, more.Running), plus(s.Idle, more.Idle), plus(s.Gated, more.Gated)}
 		}
 	}
 	for _, h := range in.objects {
+		for claim := range h.resolved.shared {
+			running[claim] = running[claim] || h.Bound
+		}
 		switch own := h.resolved.own[name]; {
 		case h.Gated:
 			add(Share{Reference: h.Workload, Gated: h.resolved.total()[name]})
@@ -49,9 +63,9 @@ func (u *Usage) Shares(namespace string, name corev1.ResourceName) []Share {
 			add(Share{Reference: in.chargedAs(h), Held: own})
 		}
 	}
-	for claim, sharers := range in.sharers {
-		share := Share{Reference: Reference{ClaimKind.Kind, claim}, Held: in.sharedCharge(claim)[name]}
-		if slices.ContainsFunc(sharers.UnsortedList(), func(h *Holder) bool { return h.Bound }) {
+	for claim, shared := range in.shared {
+		share := Share{Reference: Reference{ClaimKind.Kind, claim}, Held: shared.charge()[name]}
+		if running[claim] {
 			share.Running = share.Held
 		}
 		add(share)

@@ -119,7 +119,7 @@ func (u *Usage) amountOf(p part) corev1.ResourceList {
 	case in == nil || p.after != "":
 		return nil
 	case p.Resource == sharers:
-		return in.sharedCharge(p.Name)
+		return in.shared[p.Name].charge()
 	case p.Resource == consumers && in.groups[p.Name] != nil:
 		return in.groups[p.Name].consumers
 	}

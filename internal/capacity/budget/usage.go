@@ -159,11 +159,9 @@ func (u *Usage) swap(namespace string, old, h *Holder) {
 		in.count(h)
 		sources = append(sources, h)
 	}
-	if IsClaimed(sources[0].Resource) {
-		for claimant := range in.claimants {
-			if slices.ContainsFunc(sources, claimant.dependsOn) {
-				u.recount(in, claimant)
-			}
+	for _, source := range sources {
+		for claimant := range in.claimantsOf(source) {
+			u.recount(in, claimant)
 		}
 	}
 	if len(in.objects) == 0 {
@@ -196,8 +194,8 @@ func (u *Usage) Replace(resource string, holders []Holder, version v1alpha1.Reso
 	}
 }
 
-// Forget drops the deletions from before a time, when no pending charge can still be about them.
-func (u *Usage) Forget(before time.Time) {
+// ForgetDeletions drops those from before a time, when no pending charge can still be about them.
+func (u *Usage) ForgetDeletions(before time.Time) {
 	maps.DeleteFunc(u.gone, func(_ types.UID, at time.Time) bool { return at.Before(before) })
 }
 

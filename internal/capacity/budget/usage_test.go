@@ -18,6 +18,9 @@ func TestWhatStoredObjectsHold(t *testing.T) {
 	const onH100 = "nodeSelector: {model: h100}"
 	placed := requestOf("job", 6)
 	placed.Placed = []PlacedDevices{{gpus(4), podOf("p", 1, onH100).Placement}}
+	claiming, pinned := requestOf("job", 0), requestOf("job", 4)
+	claiming.Claims = []Claim{{Name: "shared", Placement: placed.Placed[0].Placement}}
+	pinned.Placed = []PlacedDevices{{gpus(4), podOf("p", 1, "nodeName: a100-1").Placement}}
 	named := "status: {resourceClaimStatuses: [{name: c, resourceClaimName: p-c}]}"
 
 	for name, test := range map[string]struct {
@@ -43,7 +46,10 @@ func TestWhatStoredObjectsHold(t *testing.T) {
 		"a template counts for each":  {[]Holder{claimTemplateOf(2), podOf("p", 0, ofTemplate, onH100), podOf("q", 0, ofTemplate, onH100)}, "gpu=4 h100=4"},
 		"once with the claim from it": {[]Holder{claimTemplateOf(2), podOf("p", 0, ofTemplate, onH100), claimOf("p-c", 2, generatedFor("p"))}, "gpu=2 h100=2"},
 		"which outlives it":           {[]Holder{podOf("p", 0, ofTemplate, onH100), claimOf("p-c", 2, generatedFor("p"))}, "gpu=2 h100=2"},
-		"and its larger successor":    {[]Holder{claimTemplateOf(8), podOf("p", 0, ofTemplate, onH100, named), claimOf("p-c", 2, generatedFor("p"))}, "gpu=2 h100=2"},
+		"and its larger successor":    {[]Holder{claimTemplateOf(8), podOf("p", 0, ofTemplate, "nodeName: h100-1", named), claimOf("p-c", 2, generatedFor("p"))}, "gpu=2 h100=2"},
+		"unless it can be made again": {[]Holder{claimTemplateOf(8), podOf("p", 0, ofTemplate, onH100, named), claimOf("p-c", 2, generatedFor("p"))}, "gpu=8 h100=8"},
+		"a request's shared claim":    {[]Holder{claimOf("shared", 2), claiming}, "gpu=2 h100=2"},
+		"a request that names a node": {[]Holder{pinned}, "a100=4 gpu=4"},
 		"and is under the request":    {[]Holder{requestOf("job", 2), claimTemplateOf(2), podOf("p", 0, ofTemplate, consumesJob)}, "a100=2 gpu=2 h100=2"},
 		"the name of a DeviceClass":   {[]Holder{podOf("p", 0, onH100, "containers: [{resources: {requests: {deviceclass.resource.kubernetes.io/gpu: 3}}}]")}, "gpu=3 h100=3"},
 	} {

@@ -64,7 +64,7 @@ func (u *Usage) additionOf(w *Write) addition {
 // growthOfClaimants is what a new claim or template adds to the stored holders that name it. One of
 // that name in the view counts for nothing, since it is gone if this one is ever stored.
 func (u *Usage) growthOfClaimants(source *Holder) (growth resolved) {
-	if in := u.stored[source.Namespace]; in == nil || len(in.claimants) == 0 {
+	if len(u.stored[source.Namespace].claimantsOf(source)) == 0 {
 		return growth
 	}
 	if stored := u.Get(source.Key); stored != nil {
@@ -72,8 +72,8 @@ func (u *Usage) growthOfClaimants(source *Holder) (growth resolved) {
 		defer u.swap(source.Namespace, nil, stored)
 	}
 	before := map[*Holder]resolved{}
-	for claimant := range u.stored[source.Namespace].claimants {
-		if !claimant.Gated && claimant.dependsOn(source) {
+	for claimant := range u.stored[source.Namespace].claimantsOf(source) {
+		if !claimant.Gated {
 			before[claimant] = claimant.resolved
 		}
 	}
@@ -91,17 +91,11 @@ func (u *Usage) growthOfClaimants(source *Holder) (growth resolved) {
 	return growth
 }
 
-const maxEntryResources = 16
-
-// entryFor is a write as a budget keeps it. Resources without a limit are kept in case they get
-// one, unless there are so many that the ledger, with other writes' entries, could not be stored.
+// entryFor is a write as a budget keeps it.
 func (w *Write) entryFor(b *v1alpha1.Budget, a addition) v1alpha1.PendingCharge {
 	entry := v1alpha1.PendingCharge{
 		ID: w.ID, Resource: w.Resource, Namespace: w.Namespace, Name: w.Name, UID: w.UID, After: w.After,
-		Resources: a.own, Request: a.request, Templates: w.Templates,
-	}
-	if len(entry.Resources) > maxEntryResources {
-		entry.Resources = only(entry.Resources, b.Spec.Limits)
+		Resources: only(a.own, b.Spec.Limits), Request: a.request, Templates: w.Templates,
 	}
 	if !LimitsDevices(b) {
 		return entry

@@ -126,8 +126,10 @@ func (f *Factory) SetOf(ctx context.Context, source Source) (set Set, err error)
 	return set, err
 }
 
+// podWithClaims is the pod of a Set. An account adds nothing to a pod's size or placement, so it is read
+// only if a policy may make something of it.
 func (f *Factory) podWithClaims(ctx context.Context, source Source) (*Pod, error) {
-	p, err := f.Pod(ctx, source)
+	p, err := f.pod(ctx, source, f.Defaults != nil && !f.PlainDefaults)
 	if err != nil {
 		return nil, err
 	}

@@ -217,7 +217,7 @@ spec:
 			t.Errorf("%v (-want +got):\n%s", err, diff)
 		}
 	}
-	if diff := cmp.Diff([]string{"get here", "list", "get default", "list", "get gone"}, r.calls); diff != "" {
+	if diff := cmp.Diff([]string{"get here", "list", "list", "get gone"}, r.calls); diff != "" {
 		t.Errorf("calls (-want +got):\n%s", diff)
 	}
 

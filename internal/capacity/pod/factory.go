@@ -26,6 +26,8 @@ type Factory struct {
 	Namespace string
 	// Defaults returns a pod's Object with Usher's own defaults. It is nil where Usher will not see the pod.
 	Defaults func(context.Context, *Pod) (map[string]any, error)
+	// PlainDefaults means that Defaults runs no policy, and so reads nothing that a ServiceAccount adds.
+	PlainDefaults bool
 
 	byTemplateName map[string]Set
 }
@@ -67,6 +69,10 @@ func SourceOfPodTemplate(object map[string]any) Source {
 // Pod returns the pod that a template becomes, as a validating webhook would see it. It takes the
 // steps of the controller and of the API server, in their order.
 func (f *Factory) Pod(ctx context.Context, source Source) (*Pod, error) {
+	return f.pod(ctx, source, true)
+}
+
+func (f *Factory) pod(ctx context.Context, source Source, readAccount bool) (*Pod, error) {
 	created, unknownFields, err := source.create(f.Namespace)
 	if err != nil {
 		return nil, err
@@ -75,7 +81,7 @@ func (f *Factory) Pod(ctx context.Context, source Source) (*Pod, error) {
 	internal := toInternal(created)
 	// After a webhook has changed a pod, the API server runs its plugins and that webhook once more.
 	for range 2 {
-		if err := f.runPlugins(ctx, internal, p); err != nil {
+		if err := f.runPlugins(ctx, internal, p, readAccount); err != nil {
 			return nil, err
 		}
 		if f.Defaults == nil {
@@ -110,7 +116,7 @@ func (f *Factory) Admit(ctx context.Context, object map[string]any) (*Pod, error
 		return nil, err
 	}
 	p, internal := &Pod{}, toInternalAsIs(created)
-	if err := f.runPlugins(ctx, internal, p); err != nil {
+	if err := f.runPlugins(ctx, internal, p, true); err != nil {
 		return nil, err
 	}
 	p.set(internal, unknownFields)

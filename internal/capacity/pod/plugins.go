@@ -47,7 +47,7 @@ const tokenVolume = serviceaccount.ServiceAccountVolumeName + "-" + generated
 
 // runPlugins runs the API server's default admission plugins that change pods, in its order. It notes
 // their gaps and refusals in result.
-func (f *Factory) runPlugins(ctx context.Context, p *core.Pod, result *Pod) error {
+func (f *Factory) runPlugins(ctx context.Context, p *core.Pod, result *Pod, readAccount bool) error {
 	result.Gaps, result.Refusals = nil, nil
 	refuse := func(err error) {
 		if err != nil {
@@ -68,7 +68,7 @@ func (f *Factory) runPlugins(ctx context.Context, p *core.Pod, result *Pod) erro
 		return err
 	}
 	informers := &informerFactory{
-		accounts:   serviceAccountInformers{object: f.serviceAccount(ctx, p, &result.Gaps)},
+		accounts:   serviceAccountInformers{object: f.serviceAccount(ctx, p, readAccount, &result.Gaps)},
 		priorities: priorityClassInformers{objects: f.priorityClasses(ctx, p, &result.Gaps)},
 		runtimes:   runtimeClassInformers{object: runtime},
 	}
@@ -136,12 +136,15 @@ func (f *Factory) get(ctx context.Context, key client.ObjectKey, into client.Obj
 
 // serviceAccount returns the pod's account. A new one stands in for one that cannot be read. That is
 // no gap for a missing default account, which Kubernetes creates like that.
-func (f *Factory) serviceAccount(ctx context.Context, p *core.Pod, gaps *Gaps) *corev1.ServiceAccount {
+func (f *Factory) serviceAccount(ctx context.Context, p *core.Pod, read bool, gaps *Gaps) *corev1.ServiceAccount {
 	name := p.Spec.ServiceAccountName
 	if name == "" {
 		name = serviceaccount.DefaultServiceAccountName
 	}
-	account := &corev1.ServiceAccount{}
+	account, standIn := &corev1.ServiceAccount{}, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: name}}
+	if !read {
+		return standIn
+	}
 	err := f.get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: name}, account)
 	if err == nil {
 		// A Work's manifest need not name its namespace.
@@ -155,7 +158,7 @@ func (f *Factory) serviceAccount(ctx context.Context, p *core.Pod, gaps *Gaps) *
 		}
 		*gaps = append(*gaps, gap)
 	}
-	return &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: name}}
+	return standIn
 }
 
 // priorityClasses returns the class that a pod names, or else all, of which one may be the default.

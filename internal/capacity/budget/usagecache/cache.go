@@ -119,7 +119,7 @@ func (c *Cache) Start(ctx context.Context) error {
 
 // ForgetOldDeletions drops the deletions that no pending charge can still be about.
 func (c *Cache) ForgetOldDeletions() {
-	c.With(func(u *budget.Usage) { u.Forget(c.Clock.Now().Add(-2 * budget.LandingTime)) })
+	c.With(func(u *budget.Usage) { u.ForgetDeletions(c.Clock.Now().Add(-2 * budget.LandingTime)) })
 }
 
 const (
