@@ -75,8 +75,8 @@ func nodeYAML(name, model string, allocatable int) string {
   status: {allocatable: {example.com/gpu: %d}, conditions: [{type: Ready, status: "True"}]}}`, name, model, allocatable)
 }
 
-func podYAML(gpus int, status string) string {
-	return fmt.Sprintf(`{spec: {nodeName: a, containers: [{resources: {requests: {example.com/gpu: %d}}}]}, status: {%s}}`, gpus, status)
+func podYAML(status string) string {
+	return fmt.Sprintf(`{spec: {nodeName: a, containers: [{resources: {requests: {example.com/gpu: 1}}}]}, status: {%s}}`, status)
 }
 
 // sliceYAML is one of the slices of a pool's generation.
@@ -143,7 +143,7 @@ func TestCountingDRADevices(t *testing.T) {
 			claims: []string{claimYAML("pool: a, device: g0, shareID: one"), claimYAML("pool: a, device: g0, shareID: two")},
 		}, [3]int64{2, 1, 1}},
 		"a request and its claim": {cluster{
-			slices: []string{onNode("a", three)}, pods: []string{podYAML(1, claimed)}, claims: []string{claimYAML("pool: a, device: g0")},
+			slices: []string{onNode("a", three)}, pods: []string{podYAML(claimed)}, claims: []string{claimYAML("pool: a, device: g0")},
 		}, [3]int64{3, 2, 2}},
 
 		"the newest generation": {cluster{slices: []string{
@@ -176,13 +176,13 @@ func TestCountingDRADevices(t *testing.T) {
 
 		"a plugin and a driver on one node": {cluster{nodes: plugin, slices: []string{onNode("a", three), onNode("b", two)}}, [3]int64{5, 5, 3}},
 		"a pod and a claim on that node": {cluster{
-			nodes: plugin, slices: []string{onNode("a", three)}, pods: []string{podYAML(1, "")}, claims: []string{claimYAML("pool: a, device: g0")},
+			nodes: plugin, slices: []string{onNode("a", three)}, pods: []string{podYAML("")}, claims: []string{claimYAML("pool: a, device: g0")},
 		}, [3]int64{3, 1, 1}},
 		"a request and its claim on that node": {cluster{
-			nodes: plugin, slices: []string{onNode("a", three)}, pods: []string{podYAML(1, claimed)}, claims: []string{claimYAML("pool: a, device: g0")},
+			nodes: plugin, slices: []string{onNode("a", three)}, pods: []string{podYAML(claimed)}, claims: []string{claimYAML("pool: a, device: g0")},
 		}, [3]int64{3, 2, 2}},
 		"a request whose driver has left that node": {cluster{
-			nodes: plugin, pods: []string{podYAML(1, claimed)}, claims: []string{claimYAML("pool: a, device: g0")},
+			nodes: plugin, pods: []string{podYAML(claimed)}, claims: []string{claimYAML("pool: a, device: g0")},
 		}, [3]int64{3, 2, 2}},
 	} {
 		t.Run(name, func(t *testing.T) {

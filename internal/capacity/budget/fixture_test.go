@@ -64,9 +64,9 @@ func listedUsage(holders ...Holder) *Usage {
 	return u
 }
 
-// pendingPod is for a create in namespace a.
-func pendingPod(name, uid string, n int64) v1alpha1.PendingCharge {
-	return v1alpha1.PendingCharge{ID: uid, Resource: Pods, Namespace: "a", Name: name, UID: types.UID(uid), Resources: gpus(n)}
+// pendingPod is for the create of a pod with one GPU in namespace a.
+func pendingPod(name, uid string) v1alpha1.PendingCharge {
+	return v1alpha1.PendingCharge{ID: uid, Resource: Pods, Namespace: "a", Name: name, UID: types.UID(uid), Resources: gpus(1)}
 }
 
 // holderFrom reads the fields of an object in YAML. It is in namespace a, and has its name as its UID.

@@ -229,7 +229,7 @@ func TestAStaleCopyOfALedgerDecidesNothing(t *testing.T) {
 		server, ledger := newCluster(budgetOf("a", 2))
 		says(t, ledger, oneGPU("first"))
 		server.edit("a", func(b *v1alpha1.Budget) {
-			b.Status.PendingCharges = append(b.Status.PendingCharges, pendingPod("rival", "rival", 1))
+			b.Status.PendingCharges = append(b.Status.PendingCharges, pendingPod("rival", "rival"))
 		})
 		if says(t, ledger, oneGPU("second")) == "" {
 			t.Error("it missed another replica's pending charge")
@@ -279,7 +279,7 @@ func TestARefusalLeavesNothingInAnotherBudget(t *testing.T) {
 			t.Errorf("a refusal that could be foreseen made the calls %v", server.calls)
 		}
 		server.edit("b", func(b *v1alpha1.Budget) {
-			b.Status.PendingCharges = []v1alpha1.PendingCharge{pendingPod("rival", "rival", 1)}
+			b.Status.PendingCharges = []v1alpha1.PendingCharge{pendingPod("rival", "rival")}
 		})
 		if got := says(t, ledger, oneGPU("p")); got == "" || server.calls["write"] == 0 || len(server.pending("a"))+len(server.pending("c")) > 0 {
 			t.Errorf("got %q after the calls %v, with %q and %q left", got, server.calls, server.pending("a"), server.pending("c"))

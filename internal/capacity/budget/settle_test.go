@@ -14,13 +14,13 @@ import (
 )
 
 func TestWhatSettlingRemoves(t *testing.T) {
-	resize := pendingPod("resized", "resized", 1)
+	resize := pendingPod("resized", "resized")
 	resize.After = "3"
 	u, b := listedUsage(podOf("landed", 1), podOf("taken", 2), podOf("resized", 4), podOf("deleted", 8)), budgetOf("a", 6)
 	u.Delete(podOf("deleted", 8), time.Now())
 	b.Status.PendingCharges = []v1alpha1.PendingCharge{
-		pendingPod("landed", "landed", 1), pendingPod("taken", "rival", 1), resize,
-		pendingPod("deleted", "deleted", 1), pendingPod("lost", "lost", 1), pendingPod("on-its-way", "on-its-way", 1),
+		pendingPod("landed", "landed"), pendingPod("taken", "rival"), resize,
+		pendingPod("deleted", "deleted"), pendingPod("lost", "lost"), pendingPod("on-its-way", "on-its-way"),
 	}
 	u.Settle(b, map[string]bool{"lost": true})
 	if diff := cmp.Diff([]string{"on-its-way", "resized", "rival"}, pendingIDs(b)); diff != "" || b.Status.Summary != "nvidia.com/gpu 7/6" {
