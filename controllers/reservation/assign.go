@@ -48,8 +48,10 @@ func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *h
 	if len(waiting) == 0 || len(record.open) >= maxOpenHandOvers {
 		return nil
 	}
-	if err := r.addTemplateDetails(ctx, p, s.podSets); err != nil {
-		return err
+	if len(s.podSets) > 1 {
+		if err := r.addTemplateDetails(ctx, p, s.podSets); err != nil {
+			return err
+		}
 	}
 	var unmatched []*corev1.Pod
 	for _, pod := range waiting {
@@ -74,11 +76,8 @@ func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *h
 	return tryAllInParallel(unmatched, func(pod *corev1.Pod) error { return r.ungateWithWarning(ctx, pod, reasonNoPlaceholder, why) })
 }
 
-// addTemplateDetails reads the labels and sizes that pick needs to choose between several pod sets.
+// addTemplateDetails reads the pod sets' labels, and the sizes of those that have no placeholder.
 func (r *reconciler) addTemplateDetails(ctx context.Context, p *pass, podSets []podSetState) error {
-	if len(podSets) == 1 {
-		return nil
-	}
 	plan, err := r.plan(ctx, p.request)
 	if _, terminal := errors.AsType[*terminalError](err); terminal {
 		return nil // The placeholders that exist are good without their templates.

@@ -167,6 +167,11 @@ func (record *handOverRecord) give(index int, pod types.UID) {
 	record.open[index] = pod
 }
 
+// giveUp ends a slot with no hand-over, since a pod has found room without it.
+func (record *handOverRecord) giveUp(index int) {
+	record.handedOver.SetBit(&record.handedOver, index, 1)
+}
+
 func (record *handOverRecord) takeBack(index int) {
 	record.handedOver.SetBit(&record.handedOver, index, 0)
 	delete(record.open, index)

@@ -11,9 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
@@ -90,15 +87,10 @@ func TestFailsWhatAdmissionWouldRefuse(t *testing.T) {
 func TestHoldsTemplatesToTheRecordOfAdmission(t *testing.T) {
 	f := newFixture(t)
 	template := f.addTemplate("worker", gpus(1))
-	recorded := func(pr *request) {
-		sets, _, err := (&pod.Factory{Reader: plane.Client, Namespace: pr.Namespace}).SetsOf(t.Context(), pr)
-		f.Must(err)
-		pr.Annotations = map[string]string{v1alpha1.AnnotationDemand: budget.NewRecord(sets).String()}
-	}
-	swapped := f.addRequest("swapped", "worker", 1, recorded)
+	swapped := f.addRequest("swapped", "worker", 1, f.recorded)
 	f.Must(plane.Client.Delete(t.Context(), template))
 	f.addTemplate("worker", gpus(8))
-	kept := f.addRequest("kept", "worker", 1, recorded)
+	kept := f.addRequest("kept", "worker", 1, f.recorded)
 	f.start()
 	f.await(swapped, `Failed=True PodTemplateChanged: PodTemplate "worker"`)
 	f.await(kept, "Accepted=True")

@@ -31,18 +31,19 @@ type writer interface {
 type reconciler struct {
 	writer writer
 	// cached has requests and Nodes. It and placeholders are complete once serving is true.
-	cached        client.Reader
-	serving       atomic.Bool
-	placeholders  *trimcache.Store[corev1.Pod, corev1.Pod]
-	consumers     *trimcache.Store[corev1.Pod, corev1.Pod]
-	live          client.Reader
-	recorder      events.EventRecorder
-	clock         clock.PassiveClock
-	pods          placeholder.Options
-	caps          reserve.Caps
-	newPodFactory pod.NewFactory
-	inFlight      *inFlight
-	deadlines     *deadlines
+	cached         client.Reader
+	serving        atomic.Bool
+	placeholders   *trimcache.Store[corev1.Pod, corev1.Pod]
+	consumers      *trimcache.Store[corev1.Pod, corev1.Pod]
+	boundConsumers *trimcache.Store[corev1.Pod, boundConsumer]
+	live           client.Reader
+	recorder       events.EventRecorder
+	clock          clock.PassiveClock
+	pods           placeholder.Options
+	caps           reserve.Caps
+	newPodFactory  pod.NewFactory
+	inFlight       *inFlight
+	deadlines      *deadlines
 }
 
 // pass is the state of one call of Reconcile.

@@ -50,6 +50,9 @@ func (r *reconciler) place(ctx context.Context, p *pass) error {
 	if r.timeOut(p) {
 		return nil
 	}
+	if displaced, err := r.displace(ctx, p, s); displaced || err != nil {
+		return err
+	}
 	if yielded, err := r.yield(ctx, p, s); yielded || err != nil {
 		return err
 	}
@@ -90,6 +93,9 @@ func (r *reconciler) hold(ctx context.Context, p *pass) error {
 	p.wakeBy(expiry)
 	s, err := r.observe(ctx, p)
 	if err != nil {
+		return err
+	}
+	if displaced, err := r.displace(ctx, p, s); displaced || err != nil {
 		return err
 	}
 	err = r.syncPlaceholders(ctx, p, s)

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -46,12 +47,17 @@ func (r *reconciler) watchPods(pods *trimcache.Cache[corev1.Pod]) source.Source 
 			enqueueSoon(q, requestOf(cmp.Or(before, after)))
 			enqueueSoon(q, requestOf(cmp.Or(after, before)))
 		}
+		r.boundConsumers.OnChange = func(before, after *boundConsumer) {
+			if after != nil && (before == nil || before.request != after.request || !quota.Equals(before.requests, after.requests)) {
+				enqueueSoon(q, after.request)
+			}
+		}
 		r.placeholders.OnChange = func(before, after *corev1.Pod) {
 			pod := cmp.Or(after, before)
 			r.inFlight.end(creationOf(pod.Name))
 			enqueueSoon(q, ownerOf(pod))
 		}
-		pods.Subscribe(r.consumers, r.placeholders)
+		pods.Subscribe(r.consumers, r.boundConsumers, r.placeholders)
 		return nil
 	})
 }
