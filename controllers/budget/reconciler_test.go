@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -185,8 +186,23 @@ func TestMatching(t *testing.T) {
 	b.Spec.Limits["gpuclass.usher.dev/h100"] = b.Spec.Limits["cpu"]
 	h.must(h.stored.Update(t.Context(), b))
 	want(`False UnknownResource: spec.limits['gpuclass.usher.dev/h100']: GPUClass "h100" does not exist, so this caps nothing; kubectl get gpuclasses lists them`)
-	h.create(&v1alpha1.GPUClass{ObjectMeta: metav1.ObjectMeta{Name: "h100"}})
+	h.create(&v1alpha1.GPUClass{
+		ObjectMeta: metav1.ObjectMeta{Name: "h100"},
+		Spec:       v1alpha1.GPUClassSpec{ResourceName: "nvidia.com/gpu", NodeSelector: map[string]string{"model": "h100"}},
+	})
 	h.list(budget.GPUClassKind.Resource)
+	want(matched)
+	addNode := func(model string) {
+		h.create(&corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: model, Labels: map[string]string{"model": model}},
+			Status:     corev1.NodeStatus{Allocatable: corev1.ResourceList{"nvidia.com/gpu": b.Spec.Limits["cpu"]}},
+		})
+		h.list(budget.Nodes)
+	}
+	addNode("h100-sxm")
+	want("False UnknownResource: spec.limits['gpuclass.usher.dev/h100']: no node is of this class, so no running pod counts in it; " +
+		"unless its pool is scaled to zero, correct the class's nodeSelector")
+	addNode("h100")
 	want(matched)
 	h.must(h.store(budget.Namespaces).Replace(nil, "100"))
 	want("False NoNamespace: spec.namespaceSelector: no namespace has the labels team=a, so nothing is capped until one does")

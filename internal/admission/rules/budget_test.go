@@ -16,11 +16,12 @@ func TestBudgetRules(t *testing.T) {
 	run(t, map[string]admission{
 		"valid": {object: budget("limits: {cpu: 1, hugepages-2Mi: 1Gi, nvidia.com/gpu: 0, usher.dev/proxies: 2}")},
 		"invalid": {
-			object: budget("namespaceSelector: {matchExpressions: [{key: k, operator: Near}]}, limits: {cpu: -1, requests.memory: 1, 'a b': 1, pod: 1}"),
+			object: budget("namespaceSelector: {matchExpressions: [{key: k, operator: Near}]}, limits: {cpu: -1, requests.memory: 1, 'a b': 1, gpu: 1, pod: 1}"),
 			want: list(
 				`Deny spec.namespaceSelector: "Near" is not a valid label selector operator`,
 				`Deny spec.limits['a b']: "a b" is not a resource name; write one such as cpu or nvidia.com/gpu`,
 				"Deny spec.limits.cpu: "+negative,
+				`Deny spec.limits.gpu: nothing demands "gpu"; write it with its vendor's domain, such as nvidia.com/gpu`,
 				`Deny spec.limits.pod: nothing demands "pod"; use cpu, memory, pods, usher.dev/proxies or a device such as nvidia.com/gpu; did you mean "pods"?`,
 				`Deny spec.limits['requests.memory']: that is how a ResourceQuota names it; write "memory"`),
 		},
@@ -38,12 +39,13 @@ func TestBudgetRules(t *testing.T) {
 		},
 		"and what it lacks": {
 			stored: offers, object: budget(`namespaceSelector: {matchLabels: {tier: tin}}, limits: {gpuclass.usher.dev/h10: 1, example.com/fgpa: 1, other.example/asic: 1,
-				deviceclass.resource.kubernetes.io/gone: 1, nvidia.com/h100: 1}`),
+				deviceclass.resource.kubernetes.io/gone: 1, nvidia.com/h100: 1, nvidia.com/mig-1g10gb: 1}`),
 			want: list(
 				`warning spec.limits['deviceclass.resource.kubernetes.io/gone']: DeviceClass "gone" does not exist, so this caps nothing`,
 				`warning spec.limits['example.com/fgpa']: no node or class has it, so this caps nothing; did you mean "example.com/fpga"?`,
 				`warning spec.limits['gpuclass.usher.dev/h10']: GPUClass "h10" does not exist, so this caps nothing; did you mean "h100"?`,
 				`warning spec.limits['nvidia.com/h100']: no node or class has it; pods ask for nvidia.com/gpu, and a model is gpuclass.usher.dev/<class>`,
+				`warning spec.limits['nvidia.com/mig-1g10gb']: no node or class has it; a MIG slice is named like nvidia.com/mig-1g.10gb`,
 				`warning spec.limits['other.example/asic']: no node or class has it, so this caps nothing`,
 				`warning spec.namespaceSelector: no namespace has the labels tier=tin, so nothing is capped until one does`),
 		},

@@ -77,7 +77,7 @@ func (u *Usage) judgeFor(b *v1alpha1.Budget) (_ *judge, exact bool) {
 		u.Stamp(b)
 		counted = u
 	}
-	return &judge{tally: newTally(b, counted, b.Status.Used), budget: b, shares: u.Shares}, exact
+	return &judge{tally: newTally(b, counted, b.Status.Used), budget: b, shares: u.Shares, inFlight: true}, exact
 }
 
 func (u *Usage) answer(t *ticket, j *judge, exact bool) {

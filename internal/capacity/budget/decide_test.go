@@ -46,6 +46,9 @@ func TestWhatABudgetSaysToAWrite(t *testing.T) {
 	over := func(after, free, used, asked int) string {
 		return fmt.Sprintf("would take a to %d of 8 nvidia.com/gpu; %d are free, with %d used and %d asked for", after, free, used, asked)
 	}
+	pending := func(held int) string {
+		return fmt.Sprintf("; writes that are not stored yet hold %d, and one that failed lets go within a minute", held)
+	}
 	everyDevice := holderFrom(ClaimKind, "shared", devices("allocationMode: All"))
 
 	for name, test := range map[string]struct {
@@ -57,7 +60,7 @@ func TestWhatABudgetSaysToAWrite(t *testing.T) {
 	}{
 		"a pod that fits":          {holders{podOf("old", 4)}, creates(podOf("p", 4)), "", 8},
 		"one that does not":        {holders{podOf("old", 4)}, creates(podOf("p", 5)), over(9, 4, 4, 5) + "; in this namespace Pod old holds 4", 4},
-		"a pending one takes room": {nil, creates(podOf("first", 4), podOf("p", 5)), over(9, 4, 4, 5), 4},
+		"a pending one takes room": {nil, creates(podOf("first", 4), podOf("p", 5)), over(9, 4, 4, 5) + pending(4), 4},
 		"three holders are named": {
 			holders{podOf("w", 1), requestOf("x", 3), podOf("y", 2), podOf("z", 1), podOf("private", 1, "metadata: {namespace: b}")}, creates(podOf("p", 1)),
 			over(9, 0, 8, 1) + "; in this namespace x holds 3, Pod y holds 2, Pod w holds 1", 8,
@@ -81,7 +84,7 @@ func TestWhatABudgetSaysToAWrite(t *testing.T) {
 
 		"a shared claim counts once":   {holders{claimOf("shared", 8)}, creates(podOf("p", 0, ofShared), podOf("q", 0, ofShared)), "", 8},
 		"also with a stored sharer":    {holders{claimOf("shared", 8), podOf("q", 0, ofShared)}, creates(podOf("p", 0, ofShared)), "", 8},
-		"a template counts for each":   {holders{claimTemplateOf(5)}, creates(podOf("p", 0, ofTemplate), podOf("q", 0, ofTemplate)), over(10, 3, 5, 5), 5},
+		"a template counts for each":   {holders{claimTemplateOf(5)}, creates(podOf("p", 0, ofTemplate), podOf("q", 0, ofTemplate)), over(10, 3, 5, 5) + pending(5), 5},
 		"a claim alone adds nothing":   {nil, creates(claimOf("shared", 20)), "", 0},
 		"one after its pods adds once": {holders{podOf("p", 0, ofShared), podOf("q", 0, ofShared)}, creates(claimOf("shared", 8)), "", 8},
 		"a template after its pods":    {holders{podOf("p", 0, ofTemplate), podOf("q", 0, ofTemplate), podOf("r", 0, ofTemplate, queued)}, creates(claimTemplateOf(5)), over(10, 8, 0, 10), 0},

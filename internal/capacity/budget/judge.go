@@ -62,6 +62,8 @@ type judge struct {
 	budget *v1alpha1.Budget
 	// shares gives the largest holders of a resource in a namespace.
 	shares func(namespace string, name corev1.ResourceName) []Share
+	// inFlight means that a pending charge may be of a write that has failed, as it never is offline.
+	inFlight bool
 }
 
 // objectionsTo gives the reasons against a write that would add a to its object, and s to the budget.
@@ -80,7 +82,7 @@ func (j *judge) objectionsTo(w *Write, a addition, s step, doubtful ...corev1.Re
 		if isPositive(a.unbounded[name]) {
 			object(unboundedMessage(name))
 		} else if j.overflows(s, name) || slices.Contains(doubtful, name) {
-			object(j.describeShortage(w.Namespace, name, asked, s))
+			object(j.describeShortage(w.Namespace, name, asked, s) + j.pendingHint(name, s))
 		}
 	}
 	return objections
@@ -101,6 +103,15 @@ func (j *judge) describeShortage(namespace string, name corev1.ResourceName, ask
 	return fmt.Sprintf("would take %s to %s of %s %s; %s are free, with %s used and %s asked for%s%s",
 		j.budget.Name, show(plus(before, s.growth[name])), show(limit), name, show(excess(limit, before)), show(before), show(asked[name]),
 		describeShares(j.shares(namespace, name), limit), classHint(name, asked))
+}
+
+// pendingHint explains a refusal that the holders alone do not.
+func (j *judge) pendingHint(name corev1.ResourceName, s step) string {
+	limit, stored := j.budget.Spec.Limits[name], j.budget.Status.Used[name]
+	if !j.inFlight || !exceeds(j.held[name], stored) || exceeds(plus(stored, s.growth[name]), limit) {
+		return ""
+	}
+	return fmt.Sprintf("; writes that are not stored yet hold %s, and one that failed lets go within a minute", format(excess(j.held[name], stored), limit))
 }
 
 // classHint explains a charge to a class that the author may never have thought of.

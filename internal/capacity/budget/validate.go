@@ -52,6 +52,8 @@ func checkName(name string) string {
 		return fmt.Sprintf("%q is not a resource name; write one such as cpu or nvidia.com/gpu", name)
 	case slices.Contains(plainNames, name), strings.HasPrefix(name, corev1.ResourceHugePagesPrefix), isClass(corev1.ResourceName(name)):
 		return ""
+	case strings.EqualFold(name, "gpu"), strings.EqualFold(name, "gpus"):
+		return fmt.Sprintf("nothing demands %q; write it with its vendor's domain, such as nvidia.com/gpu", name)
 	case domain == "count", strings.HasSuffix(domain, ".storageclass.storage.k8s.io"):
 		return "a Budget counts only pods, proxies and what pods request; cap this with a ResourceQuota"
 	case !hasDomain, domain == v1alpha1.GroupName, strings.HasSuffix(domain, "."+v1alpha1.GroupName):
@@ -95,6 +97,9 @@ func (u *Usage) UnmatchedLimits(b *v1alpha1.Budget, knowsNodes bool) (errs field
 		offered = append(offered, string(name))
 	}
 	for _, name := range Limited(b) {
+		if u.catalog.MissesEveryNode(name) {
+			errs = append(errs, limitError(name, "no node is of this class, so no running pod counts in it; unless its pool is scaled to zero, correct the class's nodeSelector"))
+		}
 		if !device.Is(name) || checkName(string(name)) != "" || slices.Contains(offered, string(name)) || nvidiaSlices.MatchString(string(name)) {
 			continue
 		}
@@ -105,6 +110,8 @@ func (u *Usage) UnmatchedLimits(b *v1alpha1.Budget, knowsNodes bool) (errs field
 			errs = append(errs, limitError(name, fmt.Sprintf("GPUClass %q does not exist, so this caps nothing%s", base, cmp.Or(hint, "; kubectl get gpuclasses lists them"))))
 		case isDeviceClass(name):
 			errs = append(errs, limitError(name, fmt.Sprintf("DeviceClass %q does not exist, so this caps nothing%s", base, hint)))
+		case domain == "nvidia.com" && strings.HasPrefix(base, "mig"):
+			errs = append(errs, limitError(name, "no node or class has it; a MIG slice is named like nvidia.com/mig-1g.10gb"))
 		case len(vendors) > 0:
 			errs = append(errs, limitError(name, fmt.Sprintf("no node or class has it; pods ask for %s/%s, and a model is %s", domain, vendors[0], v1alpha1.ResourceGPUClassPrefix+"<class>")))
 		case knowsNodes || suggest.Hint(string(name), offered) != "":

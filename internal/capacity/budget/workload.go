@@ -130,9 +130,11 @@ func (f *forecast) oversize(name corev1.ResourceName) *Objection {
 		case isPositive(one.unbounded[name]):
 			return &Objection{Budget: f.budget, Field: field, Advisory: w.Scaled || isPositive(old.unbounded[name]), Message: unboundedMessage(name)}
 		case exceeds(asked[name], limit):
-			return &Objection{Budget: f.budget, Field: field, Advisory: w.Scaled || !exceeds(asked[name], old.total()[name]), Message: fmt.Sprintf(
-				"each pod needs %s %s, more than the whole of budget %s (%s), so none can start%s",
-				format(asked[name], limit), name, f.budget.Name, &limit, classHint(name, asked))}
+			message := fmt.Sprintf("each pod needs %s %s, more than the whole of budget %s (%s)", format(asked[name], limit), name, f.budget.Name, &limit)
+			if Denies(f.budget) {
+				message += ", so none can start"
+			}
+			return &Objection{Budget: f.budget, Field: field, Advisory: w.Scaled || !exceeds(asked[name], old.total()[name]), Message: message + classHint(name, asked)}
 		}
 	}
 	total := f.now.total[name]

@@ -141,6 +141,22 @@ func (c *Catalog) Has(name corev1.ResourceName) bool {
 	return ok && c.deviceClasses[class] != nil
 }
 
+// MissesEveryNode reports whether name is that of a GPUClass whose resource some nodes have, but none of its own.
+func (c *Catalog) MissesEveryNode(name corev1.ResourceName) (misses bool) {
+	className, ok := GPUClassOf(name)
+	class := c.gpuClasses[className]
+	if !ok || class == nil {
+		return false
+	}
+	for _, n := range c.nodes {
+		if n.has(class.nodeSelector) {
+			return false
+		}
+		misses = misses || slices.Contains(n.devices, class.resource)
+	}
+	return misses
+}
+
 // Names lists, in order, every name under which a class or a node has devices.
 func (c *Catalog) Names() []corev1.ResourceName {
 	names := map[corev1.ResourceName]bool{}
