@@ -119,7 +119,9 @@ func (c *checker) settleBudgets(items []*item) {
 		}
 	}
 	c.ledger.Settle(entries)
-	c.report.Budgets = c.ledger.Lines()
+	for _, line := range c.ledger.Lines() {
+		c.report.Budgets = append(c.report.Budgets, report.Budget{Line: line})
+	}
 	forEach(len(items), func(i int) {
 		var verdict review.Verdict
 		verdict.AddObjections(entries[i].Objections, specField)

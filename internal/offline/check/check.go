@@ -82,6 +82,7 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 	c.policies.addJudged(sources, c.report)
 	c.usePolicies()
 	c.report.Notes = append(c.report.Notes, c.policies.notes()...)
+	c.report.Summary.Policies = len(c.allPolicies())
 
 	c.judgeInOrder(ctx, slices.Clone(items))
 	c.settleBudgets(items)
@@ -170,14 +171,14 @@ func (c *checker) index(entries []manifest.Entry) (items backlog) {
 	for i, entry := range entries {
 		result := &c.report.Results[i]
 		if entry.Problem != nil {
-			*result = report.Result{Location: entry.Problem.Location, Undecided: []string{entry.Problem.Message}}
+			*result = report.Result{Location: entry.Problem.Location, Target: entry.Target.Name, Undecided: []string{entry.Problem.Message}}
 			continue
 		}
 		it := c.files.newItem(entry.Object, c.DefaultNamespace)
 		c.files.items.add(it)
 		*result = report.Result{
 			Location: it.source.Location, APIVersion: it.source.APIVersion, Kind: it.source.Kind,
-			Namespace: it.key.Namespace, Name: cmp.Or(it.source.Name, it.source.GenerateName),
+			Namespace: it.key.Namespace, Name: cmp.Or(it.source.Name, it.source.GenerateName), Target: entry.Target.Name,
 		}
 		it.result, it.position, items = result, i, append(items, it)
 	}

@@ -16,10 +16,20 @@ type Input struct {
 	Skipped []Skip
 }
 
-// Entry is an object, or the reason why one could not be read. Exactly one field is set.
+// Entry is an object, or the reason why one could not be read. Exactly one of the two is set.
 type Entry struct {
 	Object  *Object
 	Problem *yamldoc.Problem
+	Target  Target
+}
+
+// Target is something that is deployed as a whole, such as an overlay or a chart. Plain files have
+// the zero Target.
+type Target struct {
+	// Name is what a report calls it.
+	Name string
+	// Scope is the same for the targets that go to one cluster, and so see each other's objects.
+	Scope string
 }
 
 // Skip is a file or folder that was left out, and why.
@@ -35,6 +45,8 @@ type Object struct {
 	JSON []byte
 	// Encrypted marks an object that SOPS encrypted. JSON then lacks the top-level sops key.
 	Encrypted bool
+	// Target is that of the object's Entry.
+	Target Target
 
 	// Source is where the object was written.
 	Source Source
@@ -76,6 +88,19 @@ func Parse(name string, data []byte) *Input {
 func (in *Input) add(other *Input) {
 	in.Entries = append(in.Entries, other.Entries...)
 	in.Skipped = append(in.Skipped, other.Skipped...)
+}
+
+// SetTarget gives a target to each entry that has none.
+func (in *Input) SetTarget(target Target) {
+	for i := range in.Entries {
+		entry := &in.Entries[i]
+		if entry.Target == (Target{}) {
+			entry.Target = target
+		}
+		if entry.Object != nil {
+			entry.Object.Target = entry.Target
+		}
+	}
 }
 
 // Failed returns an Input that holds only problems.

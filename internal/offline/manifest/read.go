@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path"
 	"slices"
 	"sync"
 
@@ -51,6 +52,8 @@ func Read(ctx context.Context, paths []string, o Options) (*Input, error) {
 		case t.result != nil:
 		case t.kind == renderedFolder:
 			t.result = t.rendering.plan.Render(ctx, t.Path)
+			name := path.Clean(t.Name)
+			t.result.SetTarget(Target{Name: name, Scope: name})
 		case t.kind == regularFile && slices.ContainsFunc(w.renderings, func(r *rendering) bool { return r.plan.Uses(t.Path) }):
 			t.result = &Input{}
 		default:
@@ -122,6 +125,7 @@ type Renderer interface {
 // Plan is what a Renderer found in its folders. Its methods are called concurrently.
 type Plan interface {
 	// Render returns what one of the folders yields, which is nothing if it is a part of another.
+	// An entry that is given no Target gets the folder's, with a scope of its own.
 	Render(ctx context.Context, folder Path) *Input
 	// Uses reports whether a file goes into a rendering, and so is not to be judged by itself.
 	Uses(file Path) bool

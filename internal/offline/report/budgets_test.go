@@ -11,12 +11,12 @@ import (
 )
 
 func TestBudgetBars(t *testing.T) {
-	line := func(name, before, after, refused, limit string) budget.Line {
+	line := func(name, before, after, refused, limit string) Budget {
 		q := resource.MustParse
-		return budget.Line{Budget: name, Resource: "cpu", Before: q(before), After: q(after), Refused: q(refused), Limit: q(limit)}
+		return Budget{Line: budget.Line{Budget: name, Resource: "cpu", Before: q(before), After: q(after), Refused: q(refused), Limit: q(limit)}}
 	}
 	var got strings.Builder
-	writeBudgets(&got, []budget.Line{
+	writeBudgets(&got, []Budget{
 		line("half", "6", "12", "20", "24"),
 		line("speck", "0", "1m", "0", "100"),
 		line("nearly", "0", "999", "0", "1k"),

@@ -22,12 +22,32 @@ type Report struct {
 	// Results has one entry for each object, or for each piece of input that could not be read.
 	Results []Result
 	Skipped []manifest.Skip
-	Budgets []budget.Line
+	Budgets []Budget
+	Summary Summary
 	// Errors affect the whole run, such as a policy that could not be read. They leave
 	// every result undecided.
 	Errors []string
 	// Notes are about the run, and change no verdict.
 	Notes []string
+}
+
+// Summary has the totals of a run that its results do not tell.
+type Summary struct {
+	// Policies counts the policies that were in force for at least one object.
+	Policies int
+}
+
+// Budget is one limit of a budget in one scope.
+type Budget struct {
+	budget.Line
+	// Target names the scope. It is empty for plain files.
+	Target string
+}
+
+// Waiver is a PolicyException's waiver of a policy that would have refused, warned of or changed an object.
+type Waiver struct {
+	// Rule is empty where the whole policy was waived.
+	Exception, Policy, Rule string
 }
 
 // Result is the verdict on one object.
@@ -36,6 +56,9 @@ type Result struct {
 	APIVersion, Kind, Namespace, Name string
 	Violations                        []Violation
 	Warnings, Undecided               []string
+	// Target is the overlay or chart that the object comes from. It is empty for a plain file.
+	Target string
+	Waived []Waiver
 	// Object is the object after mutation, if it was asked for. It is in JSON, as maps take ten times the memory.
 	Object []byte
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
@@ -77,7 +76,7 @@ func (r *Report) summary() string {
 	return strings.Join(parts, "; ")
 }
 
-func writeBudgets(w io.Writer, lines []budget.Line, paint terminal.Painter) {
+func writeBudgets(w io.Writer, lines []Budget, paint terminal.Painter) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, l := range lines {
 		note := ""
