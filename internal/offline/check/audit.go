@@ -25,6 +25,7 @@ func Audit(ctx context.Context, live *view.Live, namespace string, o Options) (*
 	c.report.Notes = c.policies.notes()
 
 	policies := c.auditedPolicies()
+	c.report.Summary.Policies = len(policies)
 	if !slices.ContainsFunc(policies, (*policy.Policy).Validates) {
 		c.report.Errors = append(c.report.Errors, "there is no policy with validations to judge by; install one, or name one with --policies")
 	}
