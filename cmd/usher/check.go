@@ -24,6 +24,7 @@ type judgeFlags struct {
 	admissionFlags
 
 	format   string
+	reports  reportFiles
 	policies []string
 	user     string
 	groups   []string
@@ -36,6 +37,7 @@ func (f *judgeFlags) bind(cmd *cobra.Command, policiesUsage, userUsage string) {
 	flags.StringVar(&f.user, "as", "", userUsage)
 	flags.StringArrayVar(&f.groups, "as-group", nil, "group of that user (repeatable)")
 	bindFormat(cmd, &f.format, report.FormatNames())
+	flags.Var(&f.reports, "report", "also write the report to a file, as in sarif=usher.sarif (repeatable)")
 	f.kubeconfigFlags.bind(flags)
 	f.admissionFlags.bind(flags)
 	f.completeCluster(cmd)

@@ -42,7 +42,7 @@ func TestCheckExitStatus(t *testing.T) {
 func TestCheckUsage(t *testing.T) {
 	for args, message := range map[string]string{
 		"":                              "name a file or a folder",
-		"-o xml .":                      "use one of github, json, junit, sarif, text, yaml",
+		"-o xml .":                      "use one of github, json, junit, markdown, sarif, text, yaml",
 		"-n Team_A .":                   `--namespace "Team_A"`,
 		"-p - -":                        "only once",
 		"--as-group dev .":              "needs --as",

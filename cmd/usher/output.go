@@ -19,7 +19,12 @@ func bindFormat(cmd *cobra.Command, format *string, names []string) {
 // write prints a report, and returns its outcome as the exit status.
 func (f *judgeFlags) write(cmd *cobra.Command, r *report.Report) error {
 	out := cmd.OutOrStdout()
-	if err := report.Write(out, f.format, r, report.Options{Color: terminal.PainterFor(out), Version: version()}); err != nil {
+	options := report.Options{Version: version(), RepositoryPath: repositoryPaths()}
+	if err := f.reports.write(r, options); err != nil {
+		return err
+	}
+	options.Color = terminal.PainterFor(out)
+	if err := report.Write(out, f.format, r, options); err != nil {
 		return err
 	}
 	// The objects alone would not say why the command failed.

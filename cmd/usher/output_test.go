@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -18,7 +19,7 @@ func TestTextOutput(t *testing.T) {
 	want := outcome{status: 1, stdout: `app/a.yaml:5:3: denied: Deployment default/a: spec.replicas: is more than 3 (policy replicas, rule few)
      5 |   replicas: 4
 
-2 objects: 1 admitted, 1 denied, 0 undecided
+2 objects: 1 admitted, 1 denied, 0 undecided; 1 policy ran
 `}
 	if diff := cmp.Diff(want, o, cmp.AllowUnexported(outcome{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -31,9 +32,12 @@ func TestJSONOutput(t *testing.T) {
 	expected := fmt.Sprintf(`{"version": 1, "results": [
 		{"file": "app/a.yaml", "line": 1, "apiVersion": "apps/v1", "kind": "Deployment", "namespace": "default", "name": "a",
 		 "allowed": false, "warnings": [], "undecided": [],
-		 "violations": [{"policy": "replicas", "rule": "few", "action": "Deny", "message": "is more than 3", "fieldPath": "spec.replicas", "line": 5}]},
+		 "violations": [{"policy": "replicas", "rule": "few", "action": "Deny", "message": "is more than 3", "fieldPath": "spec.replicas", "line": 5}],
+		 "target": "", "waived": []},
 		{"file": "app/b.yaml", "line": 1, "apiVersion": "apps/v1", "kind": "Deployment", "namespace": "default", "name": "b",
-		 "allowed": true, "warnings": [], "undecided": [], "violations": []}],
+		 "allowed": true, "warnings": [], "undecided": [], "violations": [], "target": "", "waived": []}],
+		"summary": {"objects": 2, "admitted": 1, "denied": 1, "undecided": 0, "warnings": 0, "waivers": 0, "readErrors": 0, "skipped": 1,
+		 "targets": 0, "policies": 1},
 		"skipped": [{"file": "app/values.yaml", "reason": %q}]}`, o.json(t).Skipped[0].Reason)
 	var want, got any
 	if err := json.Unmarshal([]byte(expected), &want); err != nil {
@@ -74,5 +78,23 @@ func TestSameInputGivesSameBytes(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestReportFiles(t *testing.T) {
+	usher(t, oneOfEach, "check -p p.yaml app --report sarif=a=b --report markdown=comment").expect(t, 1, "denied: Deployment default/a")
+	for format, path := range map[string]string{"sarif": "a=b", "markdown": "comment"} {
+		got, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(execute(t, "", "check", "-p", "p.yaml", "app", "-o", format).stdout, string(got)); diff != "" {
+			t.Errorf("%s (-output +file):\n%s", format, diff)
+		}
+	}
+	for value, want := range map[string]string{
+		"sarif": "give a format and a file", "html=a": "unknown output format", "yaml=a": "use --output", "json=gone/a": "writing --report json",
+	} {
+		usher(t, oneOfEach, "check app --report "+value).expect(t, 2, want)
 	}
 }

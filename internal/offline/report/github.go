@@ -10,7 +10,9 @@ import (
 )
 
 var (
-	githubLevels = map[level]string{levelDenied: "error", levelUndecided: "error", levelWarning: "warning", levelAudit: "notice", levelNote: "notice"}
+	githubLevels = map[level]string{
+		levelDenied: "error", levelUndecided: "error", levelWarning: "warning", levelAudit: "notice", levelWaived: "notice", levelNote: "notice",
+	}
 	// Without these and terminal.Printable, text from a pull request could forge a workflow command.
 	githubData     = strings.NewReplacer("%", "%25")
 	githubProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
@@ -19,12 +21,12 @@ var (
 )
 
 // writeGitHub writes the workflow commands that GitHub Actions shows as annotations.
-func writeGitHub(w io.Writer, r *Report, _ Options) error {
+func writeGitHub(w io.Writer, r *Report, o Options) error {
 	out := bufio.NewWriter(w)
 	for _, f := range r.findings() {
 		place := ""
-		if f.File != "" && f.File != "-" {
-			place = "file=" + githubProperty.Replace(f.File) + ","
+		if f.File != "" && f.File != stdinName {
+			place = "file=" + githubProperty.Replace(o.repositoryPath(f.File)) + ","
 			if f.Line > 0 {
 				place += fmt.Sprintf("line=%d,col=%d,", f.Line, max(f.Column, 1))
 			}

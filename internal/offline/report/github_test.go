@@ -14,7 +14,7 @@ func TestGitHub(t *testing.T) {
 ::error file=gone.yaml,title=undecided (usher/undecided)::does not exist
 ::notice title=note (usher/note)::a note
 skipped: values.yaml: no objects
-2 objects: 1 admitted, 1 denied, 0 undecided; 1 warning; 1 read error; 1 skipped path
+2 objects: 1 admitted, 1 denied, 0 undecided; 1 warning; 1 read error; 1 skipped path; 0 policies ran
 `
 	if diff := cmp.Diff(want, written(t, "github", sample(), Options{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -22,7 +22,7 @@ skipped: values.yaml: no objects
 }
 
 func TestGitHubLetsUsersTextStartNoCommand(t *testing.T) {
-	command := regexp.MustCompile(`^::(error|warning) (file=[^:,]+,line=\d+,col=\d+,)?title=[^:,]+::`)
+	command := regexp.MustCompile(`^::(error|warning|notice) (file=[^:,]+,line=\d+,col=\d+,)?title=[^:,]+::`)
 	commands := 0
 	for line := range strings.Lines(written(t, "github", hostileReport(), Options{})) {
 		if command.MatchString(line) && strings.Contains(line, "100%250A") {
@@ -34,7 +34,7 @@ func TestGitHubLetsUsersTextStartNoCommand(t *testing.T) {
 			t.Errorf("control character in %q", line)
 		}
 	}
-	if commands != 3 {
-		t.Errorf("got %d commands, want one for each of 3 findings", commands)
+	if commands != 4 {
+		t.Errorf("got %d commands, want one for each of 4 findings", commands)
 	}
 }

@@ -14,6 +14,21 @@ type JSON struct {
 	Budgets []JSONBudget `json:"budgets,omitempty"`
 	Errors  []string     `json:"errors,omitempty"`
 	Notes   []string     `json:"notes,omitempty"`
+	Summary JSONSummary  `json:"summary"`
+}
+
+// JSONSummary has the totals of a run. Objects is the sum of Admitted, Denied and Undecided.
+type JSONSummary struct {
+	Objects    int `json:"objects"`
+	Admitted   int `json:"admitted"`
+	Denied     int `json:"denied"`
+	Undecided  int `json:"undecided"`
+	Warnings   int `json:"warnings"`
+	Waivers    int `json:"waivers"`
+	ReadErrors int `json:"readErrors"`
+	Skipped    int `json:"skipped"`
+	Targets    int `json:"targets"`
+	Policies   int `json:"policies"`
 }
 
 // JSONResult is a Result.
@@ -28,6 +43,15 @@ type JSONResult struct {
 	Warnings   []string        `json:"warnings"`
 	Undecided  []string        `json:"undecided"`
 	Violations []JSONViolation `json:"violations"`
+	Target     string          `json:"target"`
+	Waived     []JSONWaiver    `json:"waived"`
+}
+
+// JSONWaiver is a Waiver.
+type JSONWaiver struct {
+	Exception string `json:"exception"`
+	Policy    string `json:"policy"`
+	Rule      string `json:"rule"`
 }
 
 // JSONViolation is a Violation. A budget's has Budget in place of Policy.
@@ -51,6 +75,7 @@ type JSONBudget struct {
 	After    string `json:"after"`
 	Refused  string `json:"refused"`
 	Limit    string `json:"limit"`
+	Target   string `json:"target,omitempty"`
 }
 
 // JSONSkip is a path that was left out.
@@ -60,9 +85,13 @@ type JSONSkip struct {
 }
 
 func writeJSON(w io.Writer, r *Report, _ Options) error {
-	document := JSON{Version: 1, Results: []JSONResult{}, Skipped: []JSONSkip{}, Errors: r.Errors, Notes: r.Notes}
+	document := JSON{Version: 1, Results: []JSONResult{}, Skipped: []JSONSkip{}, Errors: r.Errors, Notes: r.Notes, Summary: r.totals()}
 	for i := range r.Results {
 		result := &r.Results[i]
+		waived := make([]JSONWaiver, len(result.Waived))
+		for i, waiver := range result.Waived {
+			waived[i] = JSONWaiver(waiver)
+		}
 		document.Results = append(document.Results, JSONResult{
 			File: result.File, Line: result.Line,
 			APIVersion: result.APIVersion, Kind: result.Kind, Namespace: result.Namespace, Name: result.Name,
@@ -70,6 +99,7 @@ func writeJSON(w io.Writer, r *Report, _ Options) error {
 			Warnings:   append([]string{}, result.Warnings...),
 			Undecided:  append([]string{}, slices.Concat(result.Undecided, r.Errors)...),
 			Violations: jsonViolations(result),
+			Target:     result.Target, Waived: waived,
 		})
 	}
 	for _, skip := range r.Skipped {
@@ -77,7 +107,7 @@ func writeJSON(w io.Writer, r *Report, _ Options) error {
 	}
 	for _, l := range r.Budgets {
 		document.Budgets = append(document.Budgets,
-			JSONBudget{l.Budget, string(l.Resource), l.Before.String(), l.After.String(), l.Refused.String(), l.Limit.String()})
+			JSONBudget{l.Budget, string(l.Resource), l.Before.String(), l.After.String(), l.Refused.String(), l.Limit.String(), l.Target})
 	}
 	return encodeJSON(w, document)
 }

@@ -3,7 +3,9 @@ package report
 import (
 	"cmp"
 	"encoding/xml"
+	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -18,6 +20,7 @@ type (
 		junitCounts
 		Skipped int         `xml:"skipped,attr"`
 		Cases   []junitCase `xml:"testcase"`
+		Output  string      `xml:"system-out"`
 	}
 	junitCounts struct {
 		Tests    int `xml:"tests,attr"`
@@ -39,12 +42,16 @@ type (
 	}
 )
 
-// writeJUnit makes each object a test: a denial is a failure, and an undecided one an error.
+// writeJUnit makes each object a test: a denial is a failure, and an undecided one an error. CI servers
+// follow a test by its name and class, so neither has a line number.
 func writeJUnit(w io.Writer, r *Report, _ Options) error {
 	suite := junitSuite{Name: "usher", Skipped: len(r.Skipped)}
 	for i := range r.Results {
 		result := &r.Results[i]
-		test := junitCase{Name: cmp.Or(result.subject(), "read"), Class: cmp.Or(Position(result.Location), "cluster"), File: result.File}
+		test := junitCase{Name: cmp.Or(result.subject(), "read"), Class: cmp.Or(result.File, "cluster"), File: result.File}
+		if result.Target != "" {
+			test.Name += " in " + result.Target
+		}
 		var lines []string
 		for _, f := range result.findings() {
 			lines = append(lines, strings.TrimPrefix(Position(f.Location)+": "+levelLabels[f.level].text+": "+f.message, ": "))
@@ -67,11 +74,23 @@ func writeJUnit(w io.Writer, r *Report, _ Options) error {
 	for _, skip := range r.Skipped {
 		suite.Cases = append(suite.Cases, junitCase{Name: "read", Class: skip.File, File: skip.File, Skipped: &junitMessage{Message: skip.Reason}})
 	}
-	suite.Tests = len(suite.Cases)
+	numberRepeats(suite.Cases)
+	suite.Tests, suite.Output = len(suite.Cases), strings.Join(append(slices.Clone(r.Notes), r.summary()), "\n")
 
 	document, err := xml.MarshalIndent(junitSuites{junitCounts: suite.junitCounts, Suite: suite}, "", "  ")
 	if err == nil {
 		_, err = io.WriteString(w, xml.Header+string(document)+"\n")
 	}
 	return err
+}
+
+// numberRepeats tells apart the tests of one name and class, of which GitLab would keep only one.
+func numberRepeats(tests []junitCase) {
+	counts := map[[2]string]int{}
+	for i, test := range tests {
+		key := [2]string{test.Class, test.Name}
+		if counts[key]++; counts[key] > 1 {
+			tests[i].Name += fmt.Sprintf(" (%d)", counts[key])
+		}
+	}
 }

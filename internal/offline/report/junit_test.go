@@ -11,10 +11,10 @@ import (
 func TestJUnit(t *testing.T) {
 	want := xml.Header + `<testsuites tests="4" failures="1" errors="1">
   <testsuite name="usher" tests="4" failures="1" errors="1" skipped="1">
-    <testcase name="Pod web/a" classname="a.yaml:1:1" file="a.yaml">
+    <testcase name="Pod web/a" classname="a.yaml" file="a.yaml">
       <failure message="denied">my patch.yaml:7:3: denied: is wrong (policy p, rule r)</failure>
     </testcase>
-    <testcase name="Pod web/b" classname="-:4:3" file="-">
+    <testcase name="Pod web/b" classname="-" file="-">
       <system-out>-:5:3: warning: is odd (policy p, rule r)</system-out>
     </testcase>
     <testcase name="read" classname="gone.yaml" file="gone.yaml">
@@ -23,6 +23,7 @@ func TestJUnit(t *testing.T) {
     <testcase name="read" classname="values.yaml" file="values.yaml">
       <skipped message="no objects"></skipped>
     </testcase>
+    <system-out>a note&#xA;2 objects: 1 admitted, 1 denied, 0 undecided; 1 warning; 1 read error; 1 skipped path; 0 policies ran</system-out>
   </testsuite>
 </testsuites>
 `

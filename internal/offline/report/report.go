@@ -3,7 +3,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -110,10 +109,22 @@ type Options struct {
 	Color terminal.Painter
 	// Version is Usher's.
 	Version string
+	// RepositoryPath, if set, names a file from the root of its repository, as GitHub needs it.
+	RepositoryPath func(file string) string
 }
+
+func (o Options) repositoryPath(file string) string {
+	if o.RepositoryPath == nil || file == stdinName {
+		return file
+	}
+	return o.RepositoryPath(file)
+}
+
+const stdinName = "-"
 
 var formats = map[string]func(io.Writer, *Report, Options) error{
 	"text": writeText, "json": writeJSON, "sarif": writeSARIF, "junit": writeJUnit, "github": writeGitHub, "yaml": writeYAML,
+	"markdown": writeMarkdown,
 }
 
 // FormatNames lists the formats.
@@ -141,70 +152,6 @@ func (r *Result) subject() string {
 		return fmt.Sprintf("%s %s/%s", r.Kind, r.Namespace, r.Name)
 	}
 	return strings.TrimSpace(r.Kind + " " + r.Name)
-}
-
-// level is how serious a finding is.
-type level int
-
-const (
-	levelDenied level = iota
-	levelUndecided
-	levelWarning
-	levelAudit
-	levelNote
-)
-
-var actionLevels = map[review.Action]level{review.Deny: levelDenied, review.Warn: levelWarning, review.Audit: levelAudit}
-
-// finding is the form that violations, warnings and undecided reasons share in most formats.
-type finding struct {
-	yamldoc.Location
-	level level
-	// rule identifies what found it.
-	rule            string
-	subject, source string
-	message         string
-}
-
-func (r *Result) findings() []finding {
-	var all []finding
-	for _, v := range r.Violations {
-		rule := cmp.Or(strings.TrimSuffix(v.Policy+"/"+v.Rule, "/"), "usher/built-in")
-		if v.Budget != "" {
-			rule = "budget/" + v.Budget
-		}
-		all = append(all, finding{v.Location, actionLevels[v.Action], rule, r.subject(), v.Source, v.Violation.String()})
-	}
-	for _, reason := range r.Undecided {
-		all = append(all, finding{r.Location, levelUndecided, "usher/undecided", r.subject(), "", reason})
-	}
-	for _, warning := range r.Warnings {
-		all = append(all, finding{r.Location, levelWarning, "usher/warning", r.subject(), "", warning})
-	}
-	return all
-}
-
-// findings are those of every result, then those about the run.
-func (r *Report) findings() []finding {
-	var all []finding
-	for i := range r.Results {
-		all = append(all, r.Results[i].findings()...)
-	}
-	for _, message := range r.Errors {
-		all = append(all, finding{level: levelUndecided, rule: "usher/undecided", message: message})
-	}
-	for _, message := range r.Notes {
-		all = append(all, finding{level: levelNote, rule: "usher/note", message: message})
-	}
-	return all
-}
-
-// text is the message with the object that it is about.
-func (f *finding) text() string {
-	if f.subject == "" {
-		return f.message
-	}
-	return f.subject + ": " + f.message
 }
 
 // Position is a location as file:line:column, with as much of that as is known.

@@ -38,10 +38,26 @@ func hostileReport() *Report {
 	v := violation(review.Deny, hostile, at(hostile, 2))
 	v.Rule, v.Source = hostile, hostile
 	return &Report{
-		Results: []Result{{Location: at(hostile, 1), Kind: hostile, Name: hostile, Violations: []Violation{v}, Warnings: []string{hostile}}},
+		Results: []Result{{
+			Location: at(hostile, 1), Kind: hostile, Name: hostile, Target: hostile,
+			Violations: []Violation{v}, Warnings: []string{hostile}, Waived: []Waiver{{hostile, hostile, hostile}},
+		}},
 		Skipped: []manifest.Skip{{File: hostile, Reason: hostile}},
 		Errors:  []string{hostile},
 	}
+}
+
+// overlays has one base in three targets. In prod, its Pod is in another namespace and has a waiver.
+func overlays() *Report {
+	r := &Report{Summary: Summary{Policies: 2}}
+	for _, target := range []string{"dev", "test", "prod"} {
+		r.Results = append(r.Results, Result{
+			Location: at("base/a.yaml", 1), Kind: "Pod", Namespace: "web", Name: "a", Target: target,
+			Violations: []Violation{violation(review.Deny, "is wrong", at("base/a.yaml", 7))},
+		})
+	}
+	r.Results[2].Namespace, r.Results[2].Waived = "live", []Waiver{{Exception: "legacy", Policy: "q", Rule: "s"}}
+	return r
 }
 
 func written(t *testing.T, format string, r *Report, o Options) string {

@@ -55,7 +55,7 @@ func parseJSON(t *testing.T, text string) any {
 func TestSARIFFitsItsSchema(t *testing.T) {
 	schema := sarifSchema(t)
 	for name, r := range map[string]*Report{
-		"sample": sample(), "hostile": hostileReport(), "empty": {},
+		"sample": sample(), "hostile": hostileReport(), "empty": {}, "overlays": overlays(),
 		"no file":       {Results: []Result{{Kind: "Pod", Name: "a", Warnings: []string{"w"}}}},
 		"absolute path": {Results: []Result{{Location: at("/src/a b.yaml", 1), Undecided: []string{"u"}}}},
 	} {
@@ -79,7 +79,7 @@ func sarifRunOf(t *testing.T, r *Report) *sarif.Run {
 
 func TestSARIF(t *testing.T) {
 	r := sample()
-	r.Errors = []string{"a policy is unreadable"}
+	r.Errors = []string{"a policy is unreadable", "policies/p.yaml:9:1: is misspelt"}
 	run := sarifRunOf(t, r)
 	var got []string
 	for _, result := range run.Results {
@@ -95,9 +95,12 @@ func TestSARIF(t *testing.T) {
 	}
 	want := []string{
 		"error p/r my%20patch.yaml:7 Pod web/a: is wrong (policy p, rule r)",
+		"error usher/undecided gone.yaml:1 does not exist",
+		"error usher/undecided a.yaml:1 a policy is unreadable",
+		"error usher/undecided policies/p.yaml:9 policies/p.yaml:9:1: is misspelt",
 		"warning p/r -:5 Pod web/b: is odd (policy p, rule r)",
-		"error usher/undecided gone.yaml:0 does not exist",
-		"error a policy is unreadable", "note a note", "note values.yaml: skipped: no objects",
+		"note 2 objects: 0 admitted, 1 denied, 1 undecided; 1 warning; 1 read error; 1 skipped path; 0 policies ran",
+		"note a note", "note values.yaml: skipped: no objects",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

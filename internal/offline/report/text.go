@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/usher-k8s/usher/internal/text/terminal"
@@ -18,6 +17,7 @@ var levelLabels = map[level]struct {
 	levelUndecided: {"undecided", terminal.Magenta},
 	levelWarning:   {"warning", terminal.Yellow},
 	levelAudit:     {"audit", terminal.Cyan},
+	levelWaived:    {"waived", terminal.Yellow},
 	levelNote:      {"note", terminal.Cyan},
 }
 
@@ -46,36 +46,6 @@ func writeText(w io.Writer, r *Report, o Options) error {
 	return out.Flush()
 }
 
-func (r *Report) summary() string {
-	outcomes := map[Outcome]int{}
-	objects, unreadable, warnings := 0, 0, 0
-	for i := range r.Results {
-		result := &r.Results[i]
-		if result.Kind == "" {
-			unreadable++
-			continue
-		}
-		objects++
-		outcomes[r.OutcomeOf(result)]++
-		for _, f := range result.findings() {
-			if f.level == levelWarning {
-				warnings++
-			}
-		}
-	}
-	parts := []string{fmt.Sprintf("%s: %d admitted, %d denied, %d undecided",
-		terminal.Count(objects, "object"), outcomes[Admitted], outcomes[Denied], outcomes[Undecided])}
-	for _, extra := range []struct {
-		count int
-		noun  string
-	}{{warnings, "warning"}, {unreadable, "read error"}, {len(r.Skipped), "skipped path"}} {
-		if extra.count > 0 {
-			parts = append(parts, terminal.Count(extra.count, extra.noun))
-		}
-	}
-	return strings.Join(parts, "; ")
-}
-
 func writeBudgets(w io.Writer, lines []Budget, paint terminal.Painter) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, l := range lines {
@@ -83,9 +53,16 @@ func writeBudgets(w io.Writer, lines []Budget, paint terminal.Painter) {
 		if !l.Refused.IsZero() {
 			note = paint.In(terminal.Red, fmt.Sprintf(", %s more refused", &l.Refused))
 		}
-		bar := paint.Bar(l.Before.AsApproximateFloat64(), l.After.AsApproximateFloat64(), l.Limit.AsApproximateFloat64())
+		name := "budget " + l.Budget
+		if l.Target != "" {
+			name += " in " + l.Target
+		}
 		fmt.Fprintf(table, "%s\t%s\t%s  %s → %s of %s%s\n",
-			terminal.Printable("budget "+l.Budget), terminal.Printable(string(l.Resource)), bar, &l.Before, &l.After, &l.Limit, note)
+			terminal.Printable(name), terminal.Printable(string(l.Resource)), l.bar(paint), &l.Before, &l.After, &l.Limit, note)
 	}
 	_ = table.Flush() // The caller's writer keeps the error.
+}
+
+func (b *Budget) bar(paint terminal.Painter) string {
+	return paint.Bar(b.Before.AsApproximateFloat64(), b.After.AsApproximateFloat64(), b.Limit.AsApproximateFloat64())
 }

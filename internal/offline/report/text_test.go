@@ -14,7 +14,7 @@ gone.yaml: undecided: does not exist
 note: a note
 values.yaml: skipped: no objects
 
-2 objects: 1 admitted, 1 denied, 0 undecided; 1 warning; 1 read error; 1 skipped path
+2 objects: 1 admitted, 1 denied, 0 undecided; 1 warning; 1 read error; 1 skipped path; 0 policies ran
 `
 
 func TestText(t *testing.T) {
