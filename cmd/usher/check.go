@@ -36,6 +36,7 @@ func (f *judgeFlags) bind(cmd *cobra.Command, policiesUsage, userUsage string) {
 	flags.StringArrayVarP(&f.policies, "policies", "p", nil, "file or folder of "+policiesUsage+" (repeatable)")
 	flags.StringVar(&f.user, "as", "", userUsage)
 	flags.StringArrayVar(&f.groups, "as-group", nil, "group of that user (repeatable)")
+	cobra.CheckErr(cmd.MarkFlagFilename("policies"))
 	bindFormat(cmd, &f.format, report.FormatNames())
 	flags.Var(&f.reports, "report", "also write the report to a file, as in sarif=usher.sarif (repeatable)")
 	f.kubeconfigFlags.bind(flags)
@@ -61,6 +62,7 @@ func (f *judgeFlags) requester() *authenticationv1.UserInfo {
 type checkFlags struct {
 	judgeFlags
 
+	config           configFile
 	exclude          []string
 	defaultNamespace string
 	cluster          bool
@@ -74,7 +76,8 @@ func newCheckCommand() *cobra.Command {
 		Long: `Judge files, folders, kustomizations or standard input (-) as a cluster with Usher would.
 
 Policies, ValidatingAdmissionPolicies and MutatingAdmissionPolicies apply wherever they are
-found. What --policies names is context, and gets no result of its own.
+found. What --policies names is context, and gets no result of its own. The file .usher.yaml
+can hold the flags, and the paths under the key paths.
 
 The exit status is 0 if all is admitted, 1 if something is denied, and 2 if something could
 not be decided.`,
@@ -88,6 +91,7 @@ not be decided.`,
 	flags.StringVarP(&f.defaultNamespace, "namespace", "n", "default", "namespace of the objects that name none")
 	flags.BoolVar(&f.cluster, "cluster", false, "read what the files lack from the cluster, and judge what exists there as an update")
 	f.bind(cmd, "policies, bindings, parameters, CRDs, budgets and namespaces", "user who applies the objects (default you with --cluster, else unknown)")
+	f.config.bind(cmd)
 	return cmd
 }
 
@@ -104,8 +108,12 @@ func (f *checkFlags) validate(paths []string) error {
 }
 
 func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
-	if err := f.validate(paths); err != nil {
+	paths, err := f.config.apply(cmd.Flags(), paths)
+	if err != nil {
 		return err
+	}
+	if err := f.validate(paths); err != nil {
+		return f.config.annotateError(err)
 	}
 	delayCollection()
 	ctx, progress := cmd.Context(), terminal.NewProgress(cmd.ErrOrStderr())
@@ -130,6 +138,7 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	progress.Clear()
+	f.config.annotate(result)
 	return f.write(cmd, result)
 }
 
