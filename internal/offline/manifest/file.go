@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,6 +33,9 @@ func parseFile(ctx context.Context, name string, data []byte, named bool) *Input
 		return Failed(Unreadable(name, errTooLarge))
 	}
 	documents := yamldoc.Split(name, data)
+	if name == stdinName {
+		nameBySource(documents)
+	}
 	results := make([]documentResult, len(documents))
 	parallel.ForEach(ctx, len(documents), func(i int) { results[i] = readDocument(ctx, documents[i]) })
 
@@ -49,6 +53,18 @@ func parseFile(ctx context.Context, name string, data []byte, named bool) *Input
 		return Skipped(name, notManifest)
 	}
 	return in
+}
+
+// sourceComment is what `helm template` writes above each document.
+var sourceComment = regexp.MustCompile(`\A# Source: (\w[\w.@+/-]{0,255})\r?\n`)
+
+// nameBySource gives each document the name of its template. Lines then count from the comment.
+func nameBySource(documents []*yamldoc.Document) {
+	for _, d := range documents {
+		if comment := sourceComment.FindSubmatch(d.Text); comment != nil && fs.ValidPath(string(comment[1])) {
+			d.Start, d.Text = yamldoc.Location{File: string(comment[1]), Line: 1, Column: 1}, d.Text[len(comment[0]):]
+		}
+	}
 }
 
 func readDocument(ctx context.Context, d *yamldoc.Document) (r documentResult) {

@@ -77,6 +77,14 @@ func TestFolder(t *testing.T) {
 	)
 }
 
+func TestSourceCommentsNameTheFileOnStandardInput(t *testing.T) {
+	text := "---\n# Source: shop/templates/a.yaml\n" + manifesttest.Object("Pod", "a") +
+		"---\n# Source: shop/../../b.yaml\n" + manifesttest.Object("Pod", "b")
+	manifesttest.Files{"all.yaml": text}.Enter(t)
+	manifesttest.CheckInput(t, read(t, manifest.Options{Stdin: strings.NewReader(text)}, "-", "all.yaml"),
+		"shop/templates/a.yaml:1:1 Pod/a", "-:9:1 Pod/b", "all.yaml:3:1 Pod/a", "all.yaml:9:1 Pod/b")
+}
+
 func TestExclude(t *testing.T) {
 	manifesttest.Files{"d/a.yaml": manifesttest.Object("Pod", "a"), "d/sub/b.yaml": manifesttest.Object("Pod", "b")}.Enter(t)
 	const a, b = "d/a.yaml:1:1 Pod/a", "d/sub/b.yaml:1:1 Pod/b"
