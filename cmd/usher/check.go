@@ -13,6 +13,7 @@ import (
 	"github.com/usher-k8s/usher/internal/offline/check"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
+	"github.com/usher-k8s/usher/internal/offline/render/helm"
 	"github.com/usher-k8s/usher/internal/offline/render/kustomize"
 	"github.com/usher-k8s/usher/internal/offline/report"
 	"github.com/usher-k8s/usher/internal/text/terminal"
@@ -73,7 +74,7 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [--policies PATH]... PATH...",
 		Short: "Judge manifests as the cluster would, before they are applied",
-		Long: `Judge files, folders, kustomizations or standard input (-) as a cluster with Usher would.
+		Long: `Judge files, folders, kustomizations, charts or standard input (-) as a cluster with Usher would.
 
 Policies, ValidatingAdmissionPolicies and MutatingAdmissionPolicies apply wherever they are
 found. What --policies names is context, and gets no result of its own. The file .usher.yaml
@@ -124,7 +125,7 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	options.Progress = func(done, total int) { progress.Show("Judged %d of %d objects", done, total) }
 
-	read := manifest.Options{Stdin: cmd.InOrStdin(), Exclude: f.exclude, Renderers: renderers}
+	read := manifest.Options{Stdin: cmd.InOrStdin(), Exclude: f.exclude, Renderers: renderers(ctx, options)}
 	read.Progress = func(files int) { progress.Show("Read %d files", files) }
 	if options.Context, err = readContext(ctx, f.policies, read); err != nil {
 		return err
@@ -159,7 +160,13 @@ func (f *checkFlags) options(ctx context.Context) (check.Options, error) {
 }
 
 // renderers build the folders whose files are not applied as they are.
-var renderers = []manifest.Renderer{kustomize.Renderer{}}
+func renderers(ctx context.Context, o check.Options) []manifest.Renderer {
+	charts := helm.Renderer{Namespace: o.DefaultNamespace}
+	if o.Cluster != nil {
+		charts.Kubernetes = o.Cluster.Release(ctx)
+	}
+	return []manifest.Renderer{kustomize.Renderer{}, charts}
+}
 
 // readContext refuses a path that has nothing in it, which would otherwise admit everything.
 func readContext(ctx context.Context, paths []string, o manifest.Options) ([]manifest.Entry, error) {

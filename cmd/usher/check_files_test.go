@@ -8,7 +8,10 @@ import (
 func TestCheckReadsFilesAsPeopleKeepThem(t *testing.T) {
 	big, small := deployment("a", 4), deployment("a", 1)
 	const denied = "default/a: Deny replicas/few@"
-	chart := files{"app/chart/Chart.yaml": "{apiVersion: v2, name: web}", "app/chart/templates/a.yaml": "replicas: {{ .Values.n }}", "app/a.yaml": small}
+	chart := files{
+		"app/chart/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}", "app/chart/values.yaml": "size: 9",
+		"app/chart/templates/a.yaml": strings.Replace(big, "replicas: 4", "replicas: {{ .Values.size }}", 1),
+	}
 	cases := []checkCase{
 		{
 			name: "a kustomization", status: 1, want: []string{"prod/a: Deny replicas/few@app/big/patch.yaml:5"}, says: []string{"app/big/patch.yaml:5:3", "replicas: 9"},
@@ -19,8 +22,8 @@ func TestCheckReadsFilesAsPeopleKeepThem(t *testing.T) {
 				"app/prod/kustomization.yaml": "namespace: prod\nresources: [../base]\ncomponents: [../big]",
 			},
 		},
-		{name: "a Helm chart", files: chart, want: []string{"default/a: ok"}, says: []string{"app/chart: skipped", "helm template", "| usher check -"}},
-		{name: "only a Helm chart", files: chart, args: "app/chart", status: 2},
+		{name: "a Helm chart", files: chart, status: 1, want: []string{denied + "app/chart/values.yaml:1"}, says: []string{"size: 9"}},
+		{name: "a Helm chart by name", files: chart, args: "-n shop app/chart", status: 1, want: []string{"shop/a: Deny replicas/few@app/chart/values.yaml:1"}},
 		{name: "values in a folder", files: files{"app/a.yaml": small, "app/values.yaml": "n: 1"}, want: []string{"default/a: ok"}, says: []string{"app/values.yaml: skipped"}},
 		{name: "values by name", files: files{"values.yaml": "n: 1"}, args: "values.yaml", status: 2, want: []string{"values.yaml:1: undecided"}},
 		{name: "no kind", files: files{"app/a.yaml": strings.Replace(small, "kind: Deployment\n", "", 1)}, status: 2, want: []string{"app/a.yaml:1: undecided"}},

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/usher-k8s/usher/internal/offline/check"
 	"github.com/usher-k8s/usher/internal/offline/policytest"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
@@ -21,7 +22,7 @@ exit status is 0 if all pass, 1 if one fails, and 2 if a test file cannot be use
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			delayCollection()
-			outcome, err := policytest.Run(cmd.Context(), paths, admission.settings(), renderers...)
+			outcome, err := policytest.Run(cmd.Context(), paths, admission.settings(), renderers(cmd.Context(), check.Options{})...)
 			if err != nil {
 				return err
 			}

@@ -41,8 +41,6 @@ func TestFolder(t *testing.T) {
 		"notes.txt":              manifesttest.Object("Pod", "text"),
 		".git/x.yaml":            manifesttest.Object("Pod", "git"),
 		".github/ci.yaml":        "on: push\non: pull_request\n",
-		"chart/Chart.yaml":       "apiVersion: v2\nname: c\n",
-		"chart/templates/a.yaml": head + "a: {{ .b }}\n",
 		"other/empty.yaml":       "",
 		"other/kind.yaml":        "apiVersion: kind.x-k8s.io/v1alpha4\nkind: Cluster\n",
 		"other/patch.json":       `[{"op": "remove", "path": "/a"}]`,
@@ -60,7 +58,6 @@ func TestFolder(t *testing.T) {
 		"b.YML:1:1 Pod/b",
 		"flux.yaml:1:1 Kustomization/f",
 		"skip .github/ci.yaml is not a Kubernetes object…",
-		"skip chart is an unrendered Helm chart; run `helm template chart | usher check -`",
 		"skip other/empty.yaml holds no objects",
 		"skip other/kind.yaml configures a tool…",
 		"skip other/patch.json is a bare list…",
@@ -68,12 +65,11 @@ func TestFolder(t *testing.T) {
 		"skip other/values.yaml is not a Kubernetes object…",
 	)
 	manifesttest.CheckInput(t, read(t, manifest.Options{Stdin: strings.NewReader(manifesttest.Object("Pod", "in"))},
-		"notes.txt", "missing", "-", "other/values.yaml", "chart/templates/a.yaml", "chart/Chart.yaml", "chart", "./notes.txt", "-"),
+		"notes.txt", "missing", "-", "other/values.yaml", "./notes.txt", "-"),
 		"notes.txt:1:1 Pod/text",
 		"missing:0:0 no such file or folder…",
 		"-:1:1 Pod/in",
 		"other/values.yaml:1:1 is not a Kubernetes object…",
-		"skip chart is an unrendered Helm chart…",
 	)
 }
 

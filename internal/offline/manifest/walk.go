@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -47,7 +48,12 @@ type walker struct {
 }
 
 func (w *walker) add(t target) {
-	if known := w.byPath[t.Real]; known != nil {
+	key := t.Real
+	if t.kind == renderedFolder {
+		// A folder can be both a chart and a kustomization.
+		key += "\x00" + strconv.Itoa(slices.Index(w.renderings, t.rendering))
+	}
+	if known := w.byPath[key]; known != nil {
 		known.named = known.named || t.named
 		if t.rendering == nil && known.kind != renderedFolder {
 			known.rendering = nil
@@ -57,7 +63,7 @@ func (w *walker) add(t target) {
 	if t.kind == renderedFolder {
 		t.rendering.folders = append(t.rendering.folders, t.Path)
 	}
-	w.byPath[t.Real] = &t
+	w.byPath[key] = &t
 	w.targets = append(w.targets, &t)
 }
 
@@ -73,10 +79,10 @@ func (w *walker) addArgument(ctx context.Context, name string) {
 		w.targets = append(w.targets, &target{result: Skipped(p.Name, "matches --exclude")})
 	case err != nil:
 		w.add(target{Path: p, result: Failed(Unreadable(p.Name, err))})
+	case chartOf(name) != "" && w.renderingOf(chartFile) != nil:
+		w.add(target{Path: resolve(chartOf(name)), kind: renderedFolder, rendering: w.renderingOf(chartFile)})
 	case r != nil && !info.IsDir():
 		w.add(target{Path: resolve(filepath.Dir(name)), kind: renderedFolder, rendering: r})
-	case chartOf(name) != "":
-		w.skipChart(resolve(chartOf(name)))
 	case info.IsDir():
 		w.addFolder(ctx, p, "", nil)
 	case info.Mode().IsRegular():
@@ -101,13 +107,13 @@ func (w *walker) addFolder(ctx context.Context, dir Path, below string, r *rende
 		return e.Name() == ".git" || len(w.excludes) > 0 &&
 			(w.excludes.match(path.Join(below, e.Name())) || w.excludes.match(dir.Join(e.Name()).Name))
 	})
-	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return w.renderingOf(e.Name()) != nil && !e.IsDir() }); i >= 0 {
-		r = w.renderingOf(entries[i].Name())
-		w.add(target{Path: dir, kind: renderedFolder, rendering: r})
-	} else if isFile(filepath.Join(dir.Real, chartFile)) {
-		w.skipChart(dir)
-		return
+	for _, entry := range entries {
+		if found := w.renderingOf(entry.Name()); found != nil && !entry.IsDir() {
+			r = found
+			w.add(target{Path: dir, kind: renderedFolder, rendering: r})
+		}
 	}
+	entries = withoutChartParts(dir, entries)
 	for _, entry := range entries {
 		p, mode, err := followLink(dir, entry)
 		switch {
@@ -115,8 +121,6 @@ func (w *walker) addFolder(ctx context.Context, dir Path, below string, r *rende
 			// A link to a parent is a loop, which would also lead out of the named folder.
 		case mode.IsDir():
 			w.addFolder(ctx, p, path.Join(below, entry.Name()), r)
-		case entry.Name() == chartFile:
-			w.skipChart(dir)
 		case !hasManifestExtension(entry.Name()) || w.renderingOf(entry.Name()) != nil:
 		case err != nil:
 			w.add(target{Path: p, result: Failed(Unreadable(p.Name, err))})
@@ -146,10 +150,13 @@ func followLink(dir Path, entry fs.DirEntry) (Path, fs.FileMode, error) {
 	return p.Resolved(), info.Mode(), nil
 }
 
-func (w *walker) skipChart(dir Path) {
-	name := path.Clean(dir.Name)
-	reason := "is an unrendered Helm chart; run `helm template " + name + " | usher check -`"
-	w.add(target{Path: dir.Join(chartFile), result: Skipped(name, reason)})
+// withoutChartParts leaves out what only Helm can read, if dir is a chart.
+func withoutChartParts(dir Path, entries []fs.DirEntry) []fs.DirEntry {
+	if !isFile(filepath.Join(dir.Real, chartFile)) {
+		return entries
+	}
+	parts := []string{"values.yaml", "values.schema.json", "requirements.yaml", "templates", "crds", "charts"}
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(parts, e.Name()) })
 }
 
 // chartOf returns the folder of the Helm chart whose Chart.yaml, values.yaml or template is at

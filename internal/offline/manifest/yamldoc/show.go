@@ -47,7 +47,7 @@ func (n Node) Show() (Location, string) {
 	if n.document.sharesLine || l.hidden[line] || line > len(l.lines) {
 		return n.Location(), ""
 	}
-	return n.Location(), printable(bytes.TrimRight(l.lines[line-1], " \t\r"))
+	return n.Location(), Printable(bytes.TrimRight(l.lines[line-1], " \t\r"))
 }
 
 // Block returns a literal block scalar as a document whose lines and columns are those of the
@@ -61,8 +61,8 @@ func (n Node) Block() *Document {
 	return &Document{Start: Location{at.File, at.Line + 1, 1}, Text: bytes.Join(lines[n.value.Line:last], newline)}
 }
 
-// printable shortens a line and blanks what a terminal would act on. Columns stay in place.
-func printable(line []byte) string {
+// Printable shortens a line and blanks what a terminal would act on. Columns stay in place.
+func Printable(line []byte) string {
 	var text strings.Builder
 	for count := 0; len(line) > 0; count++ {
 		if count == maxSourceLine {

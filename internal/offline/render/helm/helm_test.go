@@ -1,0 +1,221 @@
+package helm
+
+import (
+	"bytes"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/usher-k8s/usher/internal/kube/apiserver"
+	"github.com/usher-k8s/usher/test/manifesttest"
+)
+
+type files = manifesttest.Files
+
+func TestWhatAWalkAndANameRender(t *testing.T) {
+	small(configMap("{{ .Release.Name }}.{{ .Release.Namespace }}", "a: b"), files{
+		"c/templates/kustomization.yaml": manifesttest.Object("Kustomization", "k"),
+		"c/charts/sub/Chart.yaml":        metadata("sub"),
+		"c/charts/sub/templates/a.yaml":  manifesttest.Object("Pod", "{{ .Chart.Name }}-{{ .Chart.IsRoot }}"),
+		"c/values.yaml":                  "a: b\n",
+		"c/examples/pod.yaml":            manifesttest.Object("Pod", "example"),
+		"library/Chart.yaml":             metadata("library") + "type: library\n",
+	}).Enter(t)
+	whole := []string{
+		"c/templates/a.yaml:1:1 ConfigMap/release-name.team",
+		"c/charts/sub/templates/a.yaml:1:1 Pod/sub-false",
+		"c/templates/kustomization.yaml:1:1 Kustomization/k",
+	}
+	manifesttest.CheckInput(t, read(t, "."), append(whole, "skip c/examples/pod.yaml is in the folder of a chart…", "skip library is a library chart…")...)
+	for _, name := range []string{"c/Chart.yaml", "c/values.yaml", "c/templates", "c/templates/a.yaml"} {
+		manifesttest.CheckInput(t, read(t, name), whole...)
+	}
+	manifesttest.CheckInput(t, read(t, "c/charts/sub"), "c/charts/sub/templates/a.yaml:1:1 Pod/sub-true")
+	manifesttest.CheckInput(t, read(t, "c/examples/pod.yaml"), "c/examples/pod.yaml:1:1 Pod/example")
+}
+
+func TestAChartThatCannotBeRenderedIsAProblem(t *testing.T) {
+	const a, chart, values, schema = "c/templates/a.yaml", "c/Chart.yaml", "c/values.yaml", "c/values.schema.json"
+	good, password := configMap("a", "a: b"), files{values: "a: 1\npassword: hunter2\n"}
+	for name, tt := range map[string]struct {
+		files files
+		want  string
+	}{
+		"no version":         {small(good, files{chart: "apiVersion: v2\nname: c\n"}), chart + ":1:1 Helm refuses the chart or a subchart (chart.metadata.version is required)…"},
+		"missing dependency": {small(good, files{chart: metadata("c") + "dependencies: [{name: db}]\n"}), chart + ":4:1 depends on db, which charts/ lacks, and nothing is downloaded; run `helm dependency build c`"},
+		"old Kubernetes":     {small(good, files{chart: metadata("c") + "kubeVersion: <1.20\n"}), chart + ":4:1 kubeVersion leaves out Kubernetes v1.…"},
+		"broken archive":     {small(good, files{"c/charts/db.tgz": "version https://git-lfs"}), "c/charts/db.tgz:1:1 is not a chart archive…"},
+		"broken values":      {small(good, files{values: "a: 1\nb: *hunter2\n"}), values + ":2:4 an alias has no anchor…"},
+		"alias bomb":         {small(good, files{values: manifesttest.AliasBomb("{a: b}")}), values + ":15:23 aliases expand too far…"},
+		"nothing by default": {small("{{ range .Values.apps }}"+good+"{{ end }}", nil), chart + ":1:1 renders no objects with its default values…"},
+		"required":           {small("\n{{ required \"set host\" .Values.host }}", nil), a + `:2:4 the chart refuses its values: "set host"; correct them, or pass the chart to --exclude…`},
+		"fail with a value":  {small(`{{ fail (print "bad " .Values.password) }}`, password), a + ":1:4 the chart refuses its values (`helm template c` prints the details)…"},
+		"unset value":        {small(`{{ include "x" . }}`, files{"c/templates/_x.tpl": "{{ define \"x\" }}\n{{ .Values.db.host }}{{ end }}"}), "c/templates/_x.tpl:2:4 reads .host of a value that is not set…"},
+		"range over text":    {small("{{ range .Values.password }}{{ end }}", password), a + ":1:10 cannot be rendered: a template fails here…"},
+		"broken tpl":         {small("{{ tpl (print .Values.password \"{{\") . }}", password), a + ":1:4 cannot be rendered: a template fails here…"},
+		"syntax":             {small("\n\n{{ end }}", nil), a + ":3:1 is not a valid template (unexpected {{end}})…"},
+		"environment":        {small("\n{{ env \"HOME\" }}", nil), a + ":2:4 Helm has no function env…"},
+		"a hook's name":      {small("{{ "+hookLeave+" }}", nil), a + ":1:1 is not a valid template…"},
+		"invalid YAML":       {small("{{/*\n*/}}\n"+configMap("a", "a: {{ .Values.password }}: x"), password), a + ":8:3 as rendered: invalid YAML…"},
+		"schema":             {small(good, files{values: password[values], schema: `{"properties": {"password": {"pattern": "^x"}}}`}), values + ":2:1 .Values.password breaks the rule pattern…"},
+		"schema requires":    {small(good, files{schema: `{"required": ["host"]}`}), schema + ":1:1 .Values lacks host…"},
+		"invalid schema":     {small(good, files{schema: `{"type": 1}`}), schema + ":1:1 is not a valid JSON Schema…"},
+		"subchart's schema": {small(good, files{
+			values: "db:\n  size: hunter2\n", "c/charts/db/Chart.yaml": metadata("db"), "c/charts/db/values.schema.json": `{"properties": {"size": {"type": "integer"}}}`,
+		}), values + ":2:3 .Values.size is of type string…"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tt.files.Enter(t)
+			manifesttest.CheckInput(t, read(t, "."), tt.want)
+		})
+	}
+}
+
+func TestARunawayTemplateIsRefusedWithinBounds(t *testing.T) {
+	const cycle = `{{ $d := dict }}{{ $_ := set $d "d" $d }}`
+	const doubled = `{{ $l := list "a" }}{{ range 60 }}{{ $l = list $l $l }}{{ end }}`
+	for template, want := range map[string]error{
+		`{{ range 9000000000 }}{{ end }}`:                                  errTooLong,
+		`{{ tpl "{{ range 9000000000 }}{{ end }}" . }}`:                    errTooLong,
+		`{{ until 200000 | uniq }}`:                                        errTooLong,
+		`{{ $s := repeat 1000000 "a" }}{{ range 9000 }}{{ $s }}{{ end }}`:  errTooLarge,
+		`{{ $s := "a" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}`:     errTooLarge,
+		`{{ $l := list 1 }}{{ range 60 }}{{ $l = concat $l $l }}{{ end }}`: errTooLarge,
+		`{{ $s := repeat 1000000 "a" }}{{ replace "a" $s $s }}`:            errTooLarge,
+		`{{ $s := repeat 1000000 "a" }}{{ regexReplaceAll "." $s $s }}`:    errTooLarge,
+		`{{ printf (repeat 9000 "%999999[1]d") 1 }}`:                       errTooLarge,
+		`{{ repeat 9000000000 "a" }}`:                                      errTooLarge,
+		`{{ until 9000000000 }}`:                                           errTooLarge,
+		`{{ seq 9000000000 }}`:                                             errTooLarge,
+		`{{ indent 9000000000 "a" }}`:                                      errTooLarge,
+		`{{ randAlpha 9000000000 }}`:                                       errTooLarge,
+		doubled + `{{ $l | toYaml }}`:                                      errTooLarge,
+		doubled + `{{ $l }}`:                                               errTooLarge,
+		cycle + `{{ deepCopy $d }}`:                                        errTooDeep,
+		cycle + `{{ eq $d $d }}`:                                           errTooDeep,
+		`{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`:    errTooDeep,
+		`{{ tpl "{{ tpl .t . }}" (dict "t" "{{ tpl .t . }}") }}`:           errTooDeep,
+	} {
+		t.Run(template, func(t *testing.T) {
+			small(template, nil).Enter(t)
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, problems := manifesttest.Decoded(t, read(t, "c"))
+			runtime.ReadMemStats(&after)
+			if len(problems) != 1 || problems[0].File != "c/templates/a.yaml" || !strings.HasSuffix(problems[0].Message, want.Error()) {
+				t.Errorf("got %+v, want %v", problems, want)
+			}
+			if grown := (after.Sys - before.Sys) >> 20; grown > 512 {
+				t.Errorf("the process grew by %d MiB", grown)
+			}
+		})
+	}
+}
+
+func TestLoadingIsBounded(t *testing.T) {
+	good := configMap("a", "a: b")
+	t.Run("archives", func(t *testing.T) {
+		large := packed(t, files{"db/Chart.yaml": metadata("db"), "db/zeros": strings.Repeat("0", 60<<20)})
+		small(good, files{"c/charts/a.tgz": large, "c/charts/b.tgz": large}).Enter(t)
+		manifesttest.CheckInput(t, read(t, "c"), "c:1:1 is larger than 100 MiB…")
+	})
+	t.Run("aliases", func(t *testing.T) {
+		chart := metadata("c") + "dependencies:\n"
+		for i := range 40 {
+			chart += fmt.Sprintf("- {name: c, version: 1.x, alias: a%d}\n", i)
+		}
+		small(good, files{"c/Chart.yaml": chart, "c/charts/c/Chart.yaml": chart, "c/charts/c/charts/c/Chart.yaml": metadata("c")}).Enter(t)
+		manifesttest.CheckInput(t, read(t, "c"), "c/Chart.yaml:4:1 has more than 1000 subcharts…")
+	})
+}
+
+func TestASchemaFetchesNothing(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	defer server.Close()
+	schema := strings.ReplaceAll(`{"properties": {"a": {"oneOf": [{"$ref": "URL/a.json#/x"}, {"$ref": "URL/b.json"}]}, "b": {"type": "string"}}}`, "URL", server.URL)
+	const skip = "skip c/values.schema.json refers to other schemas…"
+	for values, want := range map[string]string{"a: 1\n": "c/templates/a.yaml:1:1 ConfigMap/a", "a: 1\nb: 2\n": "c/values.yaml:2:1 .Values.b is of type number…"} {
+		small(configMap("a", "a: b"), files{"c/values.schema.json": schema, "c/values.yaml": values}).Enter(t)
+		manifesttest.CheckInput(t, read(t, "c"), want, skip)
+	}
+	if n := requests.Load(); n > 0 {
+		t.Errorf("the server got %d requests", n)
+	}
+}
+
+// Helm's warning about a value that replaces a mapping quotes the mapping.
+func TestHelmLogsNoValue(t *testing.T) {
+	small(configMap("a", "a: b"), files{
+		"c/values.yaml": "db: {auth: {login: none}}", "c/charts/db/Chart.yaml": metadata("db"), "c/charts/db/values.yaml": "auth: {login: {password: hunter2}}",
+	}).Enter(t)
+	var logged bytes.Buffer
+	log.SetOutput(&logged)
+	silenceHelm = sync.OnceFunc(discardLogs)
+	manifesttest.CheckInput(t, read(t, "c"), "c/templates/a.yaml:1:1 ConfigMap/a")
+	if logged.Len() > 0 {
+		t.Errorf("Helm logged %s", &logged)
+	}
+}
+
+func dataOf(t *testing.T, release Release) map[string]string {
+	t.Helper()
+	in := load(t, "c").Render(t.Context(), release)
+	if in.Entries[0].Problem != nil {
+		t.Fatal(*in.Entries[0].Problem)
+	}
+	var object struct{ Data map[string]string }
+	if err := json.Unmarshal(in.Entries[0].Object.JSON, &object); err != nil {
+		t.Fatal(err)
+	}
+	return object.Data
+}
+
+func TestChanceAndTimeGiveTheSameResultEachRun(t *testing.T) {
+	data := `{{ $c := genSignedCert "a" nil (list "a.example.com") 1 (genCA "ca" 1) }}`
+	for name, expression := range map[string]string{
+		"one": "randAlphaNum 9", "other": "randAlphaNum 9", "uuid": "uuidv4", "now": "now", "int": "randInt 0 99999999", "bytes": "randBytes 9",
+		"date": `date "15:04:05.999999" nil`, "hash": `htpasswd "a" "b"`, "shuffled": `shuffle "abcdefghij"`, "rsa": `genPrivateKey "rsa"`,
+		"keys": `keys (merge (dict) .Chart .Release)`, "aes": `encryptAES "a" "b"`, "cert": "$c.Cert", "key": "$c.Key",
+	} {
+		data += fmt.Sprintf("\n  %s: {{ %s | quote }}", name, expression)
+	}
+	small(configMap("a", data), nil).Enter(t)
+	first := dataOf(t, Release{})
+	if diff := cmp.Diff(first, dataOf(t, Release{})); diff != "" {
+		t.Error(diff)
+	}
+	if len(first["one"]) != 9 || first["one"] == first["other"] {
+		t.Errorf("two random texts are %q and %q", first["one"], first["other"])
+	}
+	if _, err := tls.X509KeyPair([]byte(first["cert"]), []byte(first["key"])); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestCapabilitiesAreThoseOfTheCluster(t *testing.T) {
+	data := "version: {{ .Capabilities.KubeVersion.Version }}"
+	for _, api := range []string{"v1", "policy/v1/PodDisruptionBudget", "policy/v1beta1", "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"} {
+		data += fmt.Sprintf("\n  %s: '{{ .Capabilities.APIVersions.Has %[1]q }}'", api)
+	}
+	small(configMap("a", data), nil).Enter(t)
+	for release, mutating := range map[apiserver.Release]string{34: "false", 37: "true"} {
+		want := map[string]string{
+			"version": fmt.Sprintf("v1.%d.0", release), "v1": "true", "policy/v1/PodDisruptionBudget": "true", "policy/v1beta1": "false",
+			"admissionregistration.k8s.io/v1/MutatingAdmissionPolicy": mutating,
+		}
+		if diff := cmp.Diff(want, dataOf(t, Release{Kubernetes: release})); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	}
+}

@@ -1,0 +1,155 @@
+package helm
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
+	"github.com/usher-k8s/usher/internal/text/clip"
+)
+
+const (
+	schemaURL         = "file:///" + schemaFile
+	maxSchemaProblems = 20
+)
+
+// validate holds each chart's values to its schema.
+func (c *Chart) validate(scopes []scope) *manifest.Input {
+	in := &manifest.Input{}
+	for _, s := range scopes {
+		if s.chart.Schema == nil || s.values == nil {
+			continue
+		}
+		file := c.nameOf(s.chart.Schema)
+		schema, partial, err := compileSchema(s.chart.Schema)
+		if err != nil {
+			return manifest.Failed(problemIn(file, "is not a valid JSON Schema; correct it (%s)", c.detailsHint()))
+		}
+		if partial {
+			in.Skipped = append(in.Skipped, manifest.Skip{File: file, Reason: "refers to other schemas, and nothing is downloaded; the values that those describe are not checked"})
+		}
+		if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(s.values)); ok {
+			in.Entries = append(in.Entries, manifest.Failed(c.schemaProblems(s, file, causes(invalid, partial))...).Entries...)
+		}
+	}
+	return in
+}
+
+// compileSchema reads nothing but data. If that refers to other documents, it is partial: it lacks the references.
+func compileSchema(data []byte) (schema *jsonschema.Schema, partial bool, err error) {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
+	if err != nil {
+		return nil, false, err
+	}
+	compile := func() (*jsonschema.Schema, error) {
+		compiler := jsonschema.NewCompiler()
+		compiler.UseLoader(jsonschema.SchemeURLLoader{})
+		if err := compiler.AddResource(schemaURL, document); err != nil {
+			return nil, err
+		}
+		return compiler.Compile(schemaURL)
+	}
+	schema, err = compile()
+	if _, partial = errors.AsType[*jsonschema.LoadURLError](err); partial {
+		dropReferences(document)
+		schema, err = compile()
+	}
+	return schema, partial, err
+}
+
+// dropReferences removes what leads out of a schema, and the keywords that would refuse more without it.
+func dropReferences(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, element := range value {
+			dropReferences(element)
+		}
+	case map[string]any:
+		for _, keyword := range []string{"$ref", "$dynamicRef", "$schema"} {
+			if url, ok := value[keyword].(string); ok && !strings.HasPrefix(url, "#") && !strings.Contains(url, "//json-schema.org/draft") {
+				delete(value, keyword)
+			}
+		}
+		for _, keyword := range []string{"if", "unevaluatedProperties", "unevaluatedItems"} {
+			delete(value, keyword)
+		}
+		for _, field := range value {
+			dropReferences(field)
+		}
+	}
+}
+
+// causes returns the errors that are each one mistake. A partial schema matches too much, so a value
+// is not blamed for matching.
+func causes(err *jsonschema.ValidationError, partial bool) (found []*jsonschema.ValidationError) {
+	switch k := err.ErrorKind.(type) {
+	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
+		for _, cause := range err.Causes {
+			found = append(found, causes(cause, partial)...)
+		}
+		return found
+	case *kind.Not:
+		if partial {
+			return nil
+		}
+	case *kind.OneOf:
+		if partial && len(k.Subschemas) > 0 {
+			return nil
+		}
+	}
+	return []*jsonschema.ValidationError{err}
+}
+
+func (c *Chart) schemaProblems(s scope, file string, errs []*jsonschema.ValidationError) (problems []*yamldoc.Problem) {
+	for _, err := range errs {
+		path := valuePath(s.values, err.InstanceLocation)
+		problem := problemIn(file, "%s %s; correct the values, or %s",
+			clip.To(200, strings.TrimSuffix(".Values."+path.String(), ".")), clip.To(300, describe(err.ErrorKind)), c.valuesHint())
+		if nodes := s.sources.find(path); len(nodes) > 0 {
+			problem.Location = nodes[0].Location()
+		}
+		problems = append(problems, problem)
+	}
+	slices.SortFunc(problems, func(a, b *yamldoc.Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
+	})
+	return problems[:min(len(problems), maxSchemaProblems)]
+}
+
+func valuePath(values map[string]any, steps []string) (path fieldpath.Path) {
+	for _, step := range steps {
+		if _, isList := path.Get(values).([]any); isList {
+			index, _ := strconv.Atoi(step) // The library counted it.
+			path = path.At(index)
+		} else {
+			path = path.Child(step)
+		}
+	}
+	return path
+}
+
+// describe says what is wrong with a value. The library's own words would quote it.
+func describe(k jsonschema.ErrorKind) string {
+	switch k := k.(type) {
+	case *kind.Required:
+		return "lacks " + strings.Join(k.Missing, ", ") + ", which " + schemaFile + " requires"
+	case *kind.AdditionalProperties:
+		return "has " + strings.Join(slices.Sorted(slices.Values(k.Properties)), ", ") + ", which " + schemaFile + " does not allow"
+	case *kind.Type:
+		return fmt.Sprintf("is of type %s, but %s wants %s", k.Got, schemaFile, strings.Join(k.Want, " or "))
+	}
+	if keywords := k.KeywordPath(); len(keywords) > 0 {
+		return "breaks the rule " + keywords[0] + " of " + schemaFile
+	}
+	return "is not allowed by " + schemaFile
+}
