@@ -53,6 +53,7 @@ func (r *Review) isWaived(ctx context.Context, p *policy.Policy, rule string, de
 		if e.Spec.Policy == p.Name && r.Now.Before(e.Spec.ExpiresAt.Time) && matchesAny(e.Spec.Rules, rule) &&
 			matchesAny(e.Spec.Namespaces, r.Namespace) && matchesAny(e.Spec.Names, name) {
 			r.annotate(exceptionsAnnotation, e.Name)
+			r.Waivers = appendNew(r.Waivers, Waiver{e.Name, p.Name, rule})
 			return true
 		}
 	}

@@ -73,6 +73,11 @@ type Failure struct {
 	Err    error
 }
 
+// Waiver is an exception that a request needed. Rule is empty where it needed all of the policy waived.
+type Waiver struct {
+	Exception, Policy, Rule string
+}
+
 // Verdict is the answer to a request.
 type Verdict struct {
 	// Violations come from built-in rules, then policies by name, then budgets.
@@ -88,6 +93,7 @@ type Verdict struct {
 	Unjudged []string
 	// Matched has the policies whose validations matched.
 	Matched []*policy.Policy
+	Waivers []Waiver
 	// Annotations are for the audit event. A key has each of its values once.
 	Annotations map[string][]string
 }
@@ -110,6 +116,9 @@ func (v *Verdict) Merge(other Verdict) {
 	}
 	for _, reason := range other.Undecided {
 		v.Undecided = appendNew(v.Undecided, reason)
+	}
+	for _, waiver := range other.Waivers {
+		v.Waivers = appendNew(v.Waivers, waiver)
 	}
 	v.Failures, v.Unjudged = append(v.Failures, other.Failures...), append(v.Unjudged, other.Unjudged...)
 	for key, values := range other.Annotations {

@@ -172,6 +172,11 @@ func (r *Result) Add(verdict review.Verdict, locate func(*Violation)) {
 			}
 		}
 	}
+	for _, waiver := range verdict.Waivers {
+		if !slices.Contains(r.Waived, Waiver(waiver)) {
+			r.Waived = append(r.Waived, Waiver(waiver))
+		}
+	}
 	merged := review.Verdict{Warnings: r.Warnings, Undecided: r.Undecided}
 	merged.Merge(review.Verdict{Warnings: verdict.Warnings, Undecided: verdict.Undecided})
 	r.Warnings, r.Undecided = merged.Warnings, merged.Undecided
