@@ -27,6 +27,8 @@ type Path struct {
 	Name string
 	// Real is absolute and free of symbolic links, so it identifies the file.
 	Real string
+	// Named is set for what the user named, and did not only reach through a folder.
+	Named bool
 }
 
 // Resolved returns p with its links followed.
@@ -41,14 +43,16 @@ func (p Path) Resolved() Path {
 	return p
 }
 
-func resolve(name string) Path { return Path{filepath.ToSlash(name), name}.Resolved() }
+func named(name string) Path {
+	return Path{Name: filepath.ToSlash(name), Real: name, Named: true}.Resolved()
+}
 
 // Join returns a path relative to the folder p, without resolving links.
 func (p Path) Join(relative string) Path {
 	if filepath.IsAbs(relative) {
-		return Path{filepath.ToSlash(relative), relative}
+		return Path{Name: filepath.ToSlash(relative), Real: relative}
 	}
-	return Path{filepath.ToSlash(filepath.Join(p.Name, relative)), filepath.Join(p.Real, relative)}
+	return Path{Name: filepath.ToSlash(filepath.Join(p.Name, relative)), Real: filepath.Join(p.Real, relative)}
 }
 
 func isFile(path string) bool {

@@ -126,18 +126,32 @@ func readByItem(ctx context.Context, d *yamldoc.Document) (entries []Entry, ok b
 }
 
 // toolGroups are the API groups of files that look like objects but configure a local tool.
-var toolGroups = []string{"builtin", "k3d.io", "kind.x-k8s.io", "kubeadm.k8s.io", "skaffold"}
+var toolGroups = []string{
+	// Clusters and their components.
+	"eksctl.io", "k3d.io", "kind.x-k8s.io", "kubeadm.k8s.io", "k0sctl.k0sproject.io", "ctlptl.dev", "kubeone.k8c.io", "audit.k8s.io",
+	"apiserver.config.k8s.io", "kubelet.config.k8s.io", "kubeproxy.config.k8s.io", "kubescheduler.config.k8s.io",
+	// Builds, catalogues, linters and tests.
+	"builtin", "skaffold", "kpt.dev", "garden.io", "vendir.k14s.io", "kbld.k14s.io", "kapp.k14s.io", "backstage.io",
+	"cli.kyverno.io", "chainsaw.kyverno.io", "test.gatekeeper.sh", "kuttl.dev",
+}
+
+// isToolFile also knows a kubeconfig, and the files whose apiVersion is a bare number, as Grafana's is.
+func isToolFile(root yamldoc.Node) bool {
+	apiVersion, kind := root.Get("apiVersion"), root.Get("kind")
+	group, _, _ := strings.Cut(apiVersion.Text(), "/")
+	return slices.Contains(toolGroups, group) || apiVersion.Text() == "v1" && kind.Text() == "Config" ||
+		apiVersion.Exists() && strings.Trim(apiVersion.Text(), "0123456789") == "" && !kind.Exists() && !root.Get("metadata").Exists()
+}
 
 // classify says what a document is that is not meant as a manifest, and what to do about it.
 func classify(root yamldoc.Node, text []byte) (what, fix string) {
-	apiVersion, kind := root.Get("apiVersion").Text(), root.Get("kind").Text()
-	group, _, _ := strings.Cut(apiVersion, "/")
+	group, _, _ := strings.Cut(root.Get("apiVersion").Text(), "/")
 	switch {
 	case root.IsSequence():
 		return "is a bare list, not a Kubernetes object", "put objects under the items of a List, or separate them with ---"
 	case group == "kustomize.config.k8s.io":
 		return "is a kustomization, which is built only from a file named kustomization.yaml", "name its folder instead"
-	case slices.Contains(toolGroups, group) || apiVersion == "v1" && kind == "Config":
+	case isToolFile(root):
 		return "configures a tool and is not for a cluster", "leave the file out"
 	case root.Get("apiVersion").Exists(),
 		root.Get("kind").Exists() && (root.Get("metadata").Exists() || root.Get("items").Exists()),

@@ -77,8 +77,8 @@ func (t *target) read(ctx context.Context, stdin io.Reader) *Input {
 	if err != nil {
 		return Failed(Unreadable(t.Name, err))
 	}
-	in := parseFile(ctx, t.Name, data, t.named)
-	if t.rendering != nil && !t.named && len(in.Entries) > 0 {
+	in := parseFile(ctx, t.Name, data, t.Named)
+	if t.rendering != nil && !t.Named && len(in.Entries) > 0 {
 		return Skipped(t.Name, t.rendering.plan.UnusedReason())
 	}
 	return in
@@ -124,7 +124,7 @@ type Renderer interface {
 
 // Plan is what a Renderer found in its folders. Its methods are called concurrently.
 type Plan interface {
-	// Render returns what one of the folders yields, which is nothing if it is a part of another.
+	// Render returns what one of the folders yields, which is nothing if it is only a part of another.
 	// An entry that is given no Target gets the folder's, with a scope of its own.
 	Render(ctx context.Context, folder Path) *Input
 	// Uses reports whether a file goes into a rendering, and so is not to be judged by itself.

@@ -22,8 +22,7 @@ const (
 // target is something to read.
 type target struct {
 	Path
-	kind  targetKind
-	named bool
+	kind targetKind
 	// rendering builds a renderedFolder. A file has that of the nearest such folder above it.
 	rendering *rendering
 	// result is set early if the outcome is known without reading.
@@ -44,7 +43,8 @@ type walker struct {
 	renderings []*rendering
 	targets    []*target
 	byPath     map[string]*target
-	walked     map[string]bool
+	// walked says of each folder whether it was reached outside every rendered folder.
+	walked map[string]bool
 }
 
 func (w *walker) add(t target) {
@@ -54,7 +54,7 @@ func (w *walker) add(t target) {
 		key += "\x00" + strconv.Itoa(slices.Index(w.renderings, t.rendering))
 	}
 	if known := w.byPath[key]; known != nil {
-		known.named = known.named || t.named
+		known.Named = known.Named || t.Named
 		if t.rendering == nil && known.kind != renderedFolder {
 			known.rendering = nil
 		}
@@ -69,10 +69,10 @@ func (w *walker) add(t target) {
 
 func (w *walker) addArgument(ctx context.Context, name string) {
 	if name == stdinName {
-		w.add(target{Path: Path{name, name}, kind: stream, named: true})
+		w.add(target{Path: Path{Name: name, Real: name, Named: true}, kind: stream})
 		return
 	}
-	p := resolve(name)
+	p := named(name)
 	info, err := os.Stat(name)
 	switch r := w.renderingOf(filepath.Base(name)); {
 	case w.excludes.matchNamed(p.Name):
@@ -80,24 +80,25 @@ func (w *walker) addArgument(ctx context.Context, name string) {
 	case err != nil:
 		w.add(target{Path: p, result: Failed(Unreadable(p.Name, err))})
 	case chartOf(name) != "" && w.renderingOf(chartFile) != nil:
-		w.add(target{Path: resolve(chartOf(name)), kind: renderedFolder, rendering: w.renderingOf(chartFile)})
+		w.add(target{Path: named(chartOf(name)), kind: renderedFolder, rendering: w.renderingOf(chartFile)})
 	case r != nil && !info.IsDir():
-		w.add(target{Path: resolve(filepath.Dir(name)), kind: renderedFolder, rendering: r})
+		w.add(target{Path: named(filepath.Dir(name)), kind: renderedFolder, rendering: r})
 	case info.IsDir():
 		w.addFolder(ctx, p, "", nil)
 	case info.Mode().IsRegular():
-		w.add(target{Path: p, named: true})
+		w.add(target{Path: p})
 	default:
-		w.add(target{Path: p, kind: stream, named: true})
+		w.add(target{Path: p, kind: stream})
 	}
 }
 
 // addFolder walks dir, which is at the path below from the folder that the user named.
 func (w *walker) addFolder(ctx context.Context, dir Path, below string, r *rendering) {
-	if w.walked[dir.Real] || ctx.Err() != nil {
+	// What is named is judged, even if it was passed over as a part of something else.
+	if alone, walked := w.walked[dir.Real]; walked && !dir.Named && (alone || r != nil) || ctx.Err() != nil {
 		return
 	}
-	w.walked[dir.Real] = true
+	w.walked[dir.Real] = r == nil
 	entries, err := os.ReadDir(dir.Real)
 	if err != nil {
 		w.add(target{Path: dir, result: Failed(Unreadable(dir.Name, err))})

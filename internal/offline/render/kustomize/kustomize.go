@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
 // Renderer builds the folders that have a kustomization file.
@@ -20,9 +21,9 @@ func (Renderer) Recognizes(fileName string) bool {
 }
 
 // Plan decides which of the kustomizations are built. What another one uses, be it a kustomization
-// or a file, is judged only as a part of that build.
+// or a file, is judged only as a part of that build, unless the user named it.
 func (Renderer) Plan(ctx context.Context, folders []manifest.Path) manifest.Plan {
-	p := &plan{loader{map[string]*kustomization{}, map[string]*inputFile{}}, map[*kustomization]bool{}, map[*kustomization]bool{}}
+	p := &plan{loader{map[string]*kustomization{}, map[string]*inputFile{}}, map[*kustomization]bool{}, map[*kustomization]bool{}, map[*inputFile]bool{}}
 	for _, folder := range folders {
 		if ctx.Err() == nil {
 			p.load(folder)
@@ -31,6 +32,9 @@ func (Renderer) Plan(ctx context.Context, folders []manifest.Path) manifest.Plan
 	for _, k := range p.kustomizations {
 		for _, child := range k.children {
 			p.included[child] = true
+		}
+		for _, file := range k.resources {
+			p.resources[file] = true
 		}
 	}
 	for _, k := range p.kustomizations {
@@ -45,11 +49,16 @@ type plan struct {
 	loader
 	// included are the kustomizations that another one refers to, and built are those that a build reaches.
 	included, built map[*kustomization]bool
+	// resources are the files that hold whole objects.
+	resources map[*inputFile]bool
 }
 
 func (p *plan) Render(ctx context.Context, folder manifest.Path) *manifest.Input {
 	k := p.kustomizations[folder.Real]
 	switch {
+	case folder.Named && !k.isComponent():
+	case folder.Named && !p.built[k]:
+		return manifest.Failed(yamldoc.Problemf(k.start(), "is a Component, which cannot be judged alone; name an overlay that uses it too"))
 	case !p.built[k] && !p.included[k]:
 		return manifest.Skipped(k.file.Name, "is a Component that no kustomization here uses; check an overlay that does")
 	case !p.built[k]:
@@ -60,7 +69,11 @@ func (p *plan) Render(ctx context.Context, folder manifest.Path) *manifest.Input
 	return k.build(ctx)
 }
 
-func (p *plan) Uses(file manifest.Path) bool { return p.files[file.Real] != nil }
+// Uses is false for a resource that the user named. A patch means nothing alone, named or not.
+func (p *plan) Uses(file manifest.Path) bool {
+	f := p.files[file.Real]
+	return f != nil && (!file.Named || !p.resources[f])
+}
 
 func (*plan) UnusedReason() string {
 	return "is in the folder of a kustomization, but none uses it; list it under resources, or name the file"
