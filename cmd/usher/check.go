@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/internal/offline/check"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
@@ -65,6 +66,8 @@ type checkFlags struct {
 
 	config           configFile
 	exclude          []string
+	schemas          []string
+	requireSchemas   bool
 	defaultNamespace string
 	cluster          bool
 }
@@ -89,7 +92,10 @@ not be decided.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "glob of files and folders to leave out, such as '**/testdata' (repeatable)")
-	flags.StringVarP(&f.defaultNamespace, "namespace", "n", "default", "namespace of the objects that name none")
+	flags.StringVarP(&f.defaultNamespace, "namespace", "n", "", "namespace of the objects that name none (default the context's with --cluster, else default)")
+	flags.StringArrayVar(&f.schemas, "schemas", nil, "file or folder of CRDs, for the kinds that have none elsewhere (repeatable)")
+	cobra.CheckErr(cmd.MarkFlagFilename("schemas"))
+	flags.BoolVar(&f.requireSchemas, "require-schemas", false, "leave an object undecided if its kind has no CRD")
 	flags.BoolVar(&f.cluster, "cluster", false, "read what the files lack from the cluster, and judge what exists there as an update")
 	f.bind(cmd, "policies, bindings, parameters, CRDs, budgets and namespaces", "user who applies the objects (default you with --cluster, else unknown)")
 	f.config.bind(cmd)
@@ -100,12 +106,14 @@ func (f *checkFlags) validate(paths []string) error {
 	switch {
 	case len(paths) == 0:
 		return errors.New("name a file or a folder to check, or - for standard input")
+	case slices.Contains(f.schemas, "-"):
+		return errors.New("--schemas takes a file or a folder, and not standard input")
 	case slices.Contains(paths, "-") && slices.Contains(f.policies, "-"):
 		return errors.New("standard input can be read only once; give --policies or the objects as a file")
 	case !f.cluster && f.kubeconfigFlags != kubeconfigFlags{}:
 		return errors.New("--kubeconfig and --context are used only with --cluster; add it, or leave them out")
 	}
-	return cmp.Or(checkNamespace(f.defaultNamespace), f.judgeFlags.validate())
+	return cmp.Or(checkNamespace(cmp.Or(f.defaultNamespace, metav1.NamespaceDefault)), f.judgeFlags.validate())
 }
 
 func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
@@ -130,6 +138,9 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	if options.Context, err = readContext(ctx, f.policies, read); err != nil {
 		return err
 	}
+	if options.Schemas, err = readSchemas(ctx, f.schemas, read); err != nil {
+		return err
+	}
 	input, err := manifest.Read(ctx, paths, read)
 	if err != nil {
 		return err
@@ -144,13 +155,21 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 }
 
 func (f *checkFlags) options(ctx context.Context) (check.Options, error) {
-	options := check.Options{Settings: f.settings(), DefaultNamespace: f.defaultNamespace, KeepObjects: f.format == "yaml", User: f.requester()}
+	options := check.Options{
+		Settings: f.settings(), DefaultNamespace: cmp.Or(f.defaultNamespace, metav1.NamespaceDefault), RequireSchemas: f.requireSchemas,
+		KeepObjects: f.format == "yaml", User: f.requester(),
+	}
 	if !f.cluster {
 		return options, nil
 	}
 	live, err := f.connect()
 	if err != nil {
 		return options, err
+	}
+	if f.defaultNamespace == "" {
+		if options.DefaultNamespace, _, err = f.loader().Namespace(); err != nil {
+			return options, fmt.Errorf("reading the context's namespace: %w", err)
+		}
 	}
 	self, err := live.WhoAmI(ctx)
 	options.User = cmp.Or(options.User, self)
@@ -166,6 +185,21 @@ func renderers(ctx context.Context, o check.Options) []manifest.Renderer {
 		charts.Kubernetes = o.Cluster.Release(ctx)
 	}
 	return []manifest.Renderer{kustomize.Renderer{}, charts}
+}
+
+// readSchemas refuses a path that has no CRD, which would otherwise leave every schema unchecked.
+func readSchemas(ctx context.Context, paths []string, o manifest.Options) (entries []manifest.Entry, _ error) {
+	for _, path := range paths {
+		input, err := manifest.Read(ctx, []string{path}, o)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(input.Entries, func(e manifest.Entry) bool { return e.Problem != nil || e.Object.Kind == "CustomResourceDefinition" }) {
+			return nil, fmt.Errorf("--schemas %s has no CustomResourceDefinition; kubectl get crds -o yaml prints a cluster's", path)
+		}
+		entries = append(entries, input.Entries...)
+	}
+	return entries, nil
 }
 
 // readContext refuses a path that has nothing in it, which would otherwise admit everything.

@@ -23,7 +23,7 @@ func TestCheckRunsNativePolicies(t *testing.T) {
 	cases := []checkCase{
 		{name: "Deny", files: with(native("Validating", "configmaps", refuse, deny)), status: 1, want: []string{denied}},
 		{name: "Warn", files: with(native("Validating", "configmaps", refuse, "validationActions: [Warn]")), want: []string{"default/a: ok, Warn native/validations[0]@2"}},
-		{name: "no binding", files: with(native("Validating", "configmaps", refuse, "")), want: []string{"default/a: ok"}, says: []string{"no binding names it"}},
+		{name: "no binding", files: with(native("Validating", "configmaps", refuse, "")), status: 2, want: []string{"default/a: undecided"}, says: []string{"no binding names it"}},
 		{
 			name: "a binding narrows", want: []string{"default/a: ok"},
 			files: with(native("Validating", "configmaps", refuse, deny+", matchResources: {objectSelector: {matchLabels: {a: b}}}")),

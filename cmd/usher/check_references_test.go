@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 var (
@@ -79,15 +77,4 @@ func TestCheckReferences(t *testing.T) {
 			status: 1, want: []string{"bad: Deny spec.validations[0].expression@8"},
 		},
 	})
-}
-
-func TestCheckSaysWhenAPolicyIsReplaced(t *testing.T) {
-	all := files{"p.yaml": replicasPolicy, "app/a.yaml": deployment("a", 4), "app/p.yaml": policyFor("replicas", "deployments", rule("true"))}
-	want := []string{"app/p.yaml:2:1: Policy replicas replaces a different one of that name, which judges nothing in this run"}
-	if diff := cmp.Diff(want, usher(t, all, "check -o json -p p.yaml app").json(t).Notes); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-	if notes := usher(t, all, "check -o json -p p.yaml p.yaml").json(t).Notes; len(notes) > 0 {
-		t.Errorf("the same policy twice gives notes %q", notes)
-	}
 }

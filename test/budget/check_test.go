@@ -66,9 +66,12 @@ func TestCheckStartsFromLiveUsage(t *testing.T) {
 		"what is stored counts once": {stored + stored, 0, [4]string{"6", "6", "0", "12"}},
 		"what is new adds":           {stored + requestYAML("name: new", 2) + requestYAML("generateName: job-", 4), 0, [4]string{"6", "12", "0", "12"}},
 		"the last does not fit":      {requestYAML("name: new", 4) + stored + requestYAML("name: last", 3), 1, [4]string{"6", "10", "3", "12"}},
-		"the files raise the limit": {requestYAML("name: new", 10) + fmt.Sprintf(`---
+		"the files cannot raise the limit": {requestYAML("name: new", 10) + fmt.Sprintf(`---
 {apiVersion: usher.dev/v1alpha1, kind: Budget, metadata: {name: %[1]s},
- spec: {namespaceSelector: {matchLabels: {%[1]s: "yes"}}, limits: {nvidia.com/gpu: 16}}}`, b.name), 0, [4]string{"6", "16", "0", "16"}},
+ spec: {namespaceSelector: {matchLabels: {%[1]s: "yes"}}, limits: {nvidia.com/gpu: 16}}}`, b.name), 1, [4]string{"6", "6", "10", "12"}},
+		"the files lower the limit": {requestYAML("name: new", 4) + fmt.Sprintf(`---
+{apiVersion: usher.dev/v1alpha1, kind: Budget, metadata: {name: %[1]s},
+ spec: {namespaceSelector: {matchLabels: {%[1]s: "yes"}}, limits: {nvidia.com/gpu: 8}}}`, b.name), 1, [4]string{"6", "6", "4", "8"}},
 		"the files move a namespace in": {stored + requestYAML("name: new", 2) + fmt.Sprintf(`---
 {apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {%s: "yes"}}}`, outside.namespace, b.name), 1, [4]string{"11", "11", "2", "12"}},
 	} {

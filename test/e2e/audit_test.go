@@ -80,7 +80,7 @@ func (f auditFixture) preview(t *testing.T) {
 		t.Errorf("in a namespace that the installation exempts: got status %d:\n%s", status, output)
 	}
 	output, _ = f.audit(t, "--policies", file(t, policyOn(f.ns, "typo", "/configmap", denyAll)))
-	harness.Contains(t, output, `no resource "configmap" is known`)
+	harness.Contains(t, output, `can match nothing: "configmap" is no resource; write "configmaps"`)
 }
 
 func (f auditFixture) formats(t *testing.T) {

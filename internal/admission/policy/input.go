@@ -142,9 +142,13 @@ func (in *Input) demandVariable(ctx context.Context) (ref.Val, error) {
 			if set.Template == nil {
 				gone := fmt.Errorf("PodTemplate %q no longer exists", set.TemplateName)
 				podSet["template"], podSet["resources"] = gone, gone
-			} else if podSet["template"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(set.Template); err != nil {
+				continue
+			}
+			template, err := runtime.DefaultUnstructuredConverter.ToUnstructured(set.Template)
+			if err != nil {
 				return nil, fmt.Errorf("converting template %s: %w", set.TemplateName, err)
 			}
+			podSet["template"] = in.concealed(template)
 		}
 		return toCEL(map[string]any{"resources": quantities(d.Resources, &d), "podSets": podSets}), nil
 	})

@@ -27,6 +27,8 @@ type Request struct {
 
 	// Gaps are the parts of Object, a pod, that are only guessed. An expression that reads one fails.
 	Gaps pod.Gaps
+	// Conceal, if set, returns an object as expressions get it, with an error in place of what is not final.
+	Conceal func(map[string]any) map[string]any
 
 	// Exempt means that none of Usher's policies applies.
 	Exempt bool
@@ -41,7 +43,7 @@ type Request struct {
 
 // Creating returns the same user's request to create an object, which is yet to be filled in.
 func (r *Request) Creating(resource schema.GroupVersionResource, kind, namespace, name string) Request {
-	create := Request{AdmissionRequest: r.AdmissionRequest, UnknownUser: r.UnknownUser}
+	create := Request{AdmissionRequest: r.AdmissionRequest, UnknownUser: r.UnknownUser, Conceal: r.Conceal}
 	create.Kind, create.Resource = metav1.GroupVersionKind(resource.GroupVersion().WithKind(kind)), metav1.GroupVersionResource(resource)
 	create.RequestKind, create.RequestResource = new(create.Kind), new(create.Resource)
 	create.Operation, create.Namespace, create.Name = admissionv1.Create, namespace, name
@@ -49,6 +51,13 @@ func (r *Request) Creating(resource schema.GroupVersionResource, kind, namespace
 		create.Namespace = name
 	}
 	return create
+}
+
+func (r *Request) concealed(object map[string]any) map[string]any {
+	if r.Conceal == nil || object == nil {
+		return object
+	}
+	return r.Conceal(object)
 }
 
 // From returns a request that has only its user, or if that is nil, why the user is unknown.

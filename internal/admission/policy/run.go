@@ -154,7 +154,7 @@ func (r *run) resolve(name string) (ref.Val, bool) {
 	switch name {
 	case plugincel.ObjectVarName:
 		r.reads.object = true
-		return toCEL(r.in.Gaps.Mark(r.in.Object)), true
+		return toCEL(r.in.Gaps.Mark(r.in.concealed(r.in.Object))), true
 	case plugincel.VariableVarName:
 		return (*variables)(r), true
 	case plugincel.OldObjectVarName:

@@ -17,9 +17,11 @@ import (
 type Options struct {
 	// CRDs are in JSON. A later one wins over an earlier, and all win over the other sources.
 	CRDs [][]byte
-	// Fetch, if set, returns the CRD of a kind from a live cluster, or nil if there is none. It is
+	// Fetch, if set, returns the CRD of a kind from elsewhere, as from a cluster, or nil if there is none. It is
 	// asked once for each kind that is neither built in nor in CRDs.
 	Fetch func(schema.GroupKind) ([]byte, error)
+	// Kinds are those that Fetch is known to have. They are found by their resources too.
+	Kinds []schema.GroupKind
 	// Release is the Kubernetes whose feature gates apply.
 	Release Release
 }
@@ -28,6 +30,7 @@ type Options struct {
 type Server struct {
 	release Release
 	fetch   func(schema.GroupKind) ([]byte, error)
+	kinds   []schema.GroupKind
 	given   func() map[schema.GroupKind][]byte
 
 	lock   sync.Mutex
@@ -39,6 +42,7 @@ func New(o Options) *Server {
 	return &Server{
 		release: o.Release,
 		fetch:   o.Fetch,
+		kinds:   o.Kinds,
 		given:   sync.OnceValue(func() map[schema.GroupKind][]byte { return indexCRDs(o.CRDs) }),
 		custom:  map[schema.GroupKind]func() (*definition, error){},
 	}

@@ -71,7 +71,7 @@ func notServed(gvk schema.GroupVersionKind, d *definition) error {
 // knownKinds lists, in order, the kinds that are known without asking a cluster.
 func (s *Server) knownKinds() []schema.GroupKind {
 	known := slices.AppendSeq(embeddedKinds(), maps.Keys(builtIn()))
-	known = slices.AppendSeq(known, maps.Keys(s.given()))
+	known = slices.AppendSeq(append(known, s.kinds...), maps.Keys(s.given()))
 	slices.SortFunc(known, compareKinds)
 	return slices.Compact(known)
 }

@@ -21,6 +21,7 @@ import (
 // that the cluster has, if any. One that kubectl apply manages is merged as kubectl would. Any other
 // is replaced, which can only miss fields that others set, and never hides one that was removed. If
 // the server would not let those fields go, as with a claim's volumeName, the file is laid over them.
+// So is a Namespace, whose labels say which rules apply.
 func (c *checker) applyToStored(ctx context.Context, it *item, decoded map[string]any) (object, old map[string]any, err error) {
 	if c.Cluster == nil || it.key.Name == "" {
 		return decoded, nil, nil
@@ -32,9 +33,9 @@ func (c *checker) applyToStored(ctx context.Context, it *item, decoded map[strin
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("cannot tell whether this is an update: %w", err)
 	}
-	c.files.secrets.learn(it.gvk.GroupKind(), stored.Object)
+	c.secrets.learn(it.gvk.GroupKind(), stored.Object)
 	lastApplied := stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
-	if it.source.Encrypted || lastApplied == "" && !c.isRefusedOnlyAsUpdate(it, decoded, stored.Object) {
+	if it.source.Encrypted || lastApplied == "" && it.gvk.GroupKind() != namespaceKind && !c.isRefusedOnlyAsUpdate(it, decoded, stored.Object) {
 		return decoded, stored.Object, nil
 	}
 
@@ -65,7 +66,7 @@ func threeWayMerge(it *item, lastApplied []byte, stored *unstructured.Unstructur
 		return nil, err
 	}
 	// kubectl always sends annotations, so their absence from the file does not remove them all.
-	modified, err := jsonpatch.MergePatch([]byte(`{"metadata": {"annotations": {}}}`), it.source.JSON)
+	modified, err := jsonpatch.MergePatch([]byte(`{"metadata": {"annotations": {}}}`), it.data)
 	if err != nil {
 		return nil, err
 	}

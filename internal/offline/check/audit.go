@@ -19,19 +19,19 @@ import (
 // judges by those alone, as they would apply beside the installed ones.
 func Audit(ctx context.Context, live *view.Live, namespace string, o Options) (*report.Report, error) {
 	o.Cluster = live
-	c := newChecker(ctx, &manifest.Input{}, o)
-	c.useWorkloadKinds(ctx)
-	c.usePolicies()
-	c.report.Notes = c.policies.notes()
+	c := newRun(ctx, &manifest.Input{}, o).base
+	c.loadWorkloadKinds(ctx)
+	c.useWorkloadKinds()
+	c.noteHalves(false)
 
 	policies := c.auditedPolicies()
 	c.report.Summary.Policies = len(policies)
 	if !slices.ContainsFunc(policies, (*policy.Policy).Validates) {
 		c.report.Errors = append(c.report.Errors, "there is no policy with validations to judge by; install one, or name one with --policies")
 	}
-	if len(o.Context) > 0 {
-		c.report.Notes = append(c.report.Notes, c.checkSpelling(ctx, policies)...)
-	}
+	errs, notes := c.checkContextPolicies(ctx)
+	c.report.Errors, c.report.Notes = append(c.report.Errors, errs...), append(c.report.Notes, notes...)
+	c.report.Summary.Policies = len(policies)
 	auditor := &audit.Auditor{
 		Reviewer: c.reviewer, Client: live.Client(), Discovery: live.Discovery(), Policies: policies, Namespace: namespace, User: o.User,
 		Judged: func(request policy.Request, verdict review.Verdict) { c.addAudited(ctx, request, verdict) },
@@ -42,18 +42,16 @@ func Audit(ctx context.Context, live *view.Live, namespace string, o Options) (*
 	if err := auditor.Run(ctx); err != nil {
 		return nil, err
 	}
-	c.files.secrets.hide(c.report)
+	c.secrets.hide(c.report)
 	return c.report, nil
 }
 
 func (c *checker) auditedPolicies() []*policy.Policy {
 	previewed := map[string]bool{}
-	for _, kind := range sourceKinds {
-		for key, it := range c.files.context[kind] {
-			// A binding previews the policy that it names.
-			name, _, _ := unstructured.NestedString(it.content(), "spec", "policyName")
-			previewed[cmp.Or(name, key.Name)] = true
-		}
+	for _, it := range c.context.all(sourceKinds...) {
+		// A binding previews the policy that it names.
+		name, _, _ := unstructured.NestedString(it.content(), "spec", "policyName")
+		previewed[cmp.Or(name, it.key.Name)] = true
 	}
 	return slices.DeleteFunc(slices.Clone(c.reviewer.Policies().All()), func(p *policy.Policy) bool {
 		return len(previewed) > 0 && !previewed[p.Name]
@@ -70,7 +68,7 @@ func (c *checker) addAudited(ctx context.Context, request policy.Request, verdic
 		keepObject(&result, mutated)
 	}
 	if len(result.Violations)+len(result.Warnings) > 0 {
-		c.files.secrets.learn(object.GroupVersionKind().GroupKind(), request.Object)
+		c.secrets.learn(object.GroupVersionKind().GroupKind(), request.Object)
 	}
 	c.report.Results = append(c.report.Results, result)
 	if c.Progress != nil {

@@ -3,9 +3,12 @@ package check
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 )
@@ -30,15 +33,37 @@ func isAutoscaler(it *item) bool {
 	return ok
 }
 
+// versionsOf returns what the input has of a name for the scope, or else what the context has.
+func (c *checker) versionsOf(id identity) []*item {
+	if versions := c.files.inInput(id); len(versions) > 0 {
+		return versions
+	}
+	return c.context.get(id)
+}
+
+// visible returns the items of a kind in the namespaces that the scope deploys to.
+func (c *checker) visible(kind schema.GroupKind) (items []*item) {
+	namespaces := sets.New[string]()
+	for _, it := range c.items {
+		if namespace := it.key.Namespace; namespace != "" && !namespaces.Has(namespace) {
+			namespaces.Insert(namespace)
+			for _, id := range slices.Concat(c.input.list(kind, namespace), c.context.list(kind, namespace)) {
+				items = append(items, c.versionsOf(id)...)
+			}
+		}
+	}
+	return items
+}
+
 // findAutoscalers returns those of the files by their targets. Where several have one, their largest numbers hold.
 func (c *checker) findAutoscalers() map[objectRef]autoscaler {
 	found := map[objectRef]autoscaler{}
 	for groupKind, kind := range autoscalerKinds {
-		for key, it := range c.files.items[groupKind] {
-			object := it.content()
+		for _, it := range c.visible(groupKind) {
+			object, key := it.content(), it.key
 			// KEDA's own HorizontalPodAutoscaler cannot say that the minimum is zero.
 			if owner := readOwnership(it).controller(); owner != nil && owner.Kind == "ScaledObject" &&
-				c.files.items.has(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), key.Namespace, owner.Name) {
+				c.versionsOf(identity{schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), client.ObjectKey{Namespace: key.Namespace, Name: owner.Name}}) != nil {
 				continue
 			}
 			number := func(field string, otherwise int64) int64 {

@@ -2,8 +2,8 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
@@ -26,6 +27,17 @@ var (
 	podKind     = budget.PodKind.GroupVersionKind
 )
 
+// openLedgers gives each scope a ledger of its own.
+func (r *run) openLedgers(ctx context.Context) {
+	r.eachScope(func(c *checker) { c.ledger, c.ledgerErr = c.openLedger(ctx) })
+	for _, c := range r.scopes {
+		if unusable, ok := errors.AsType[unusableError](c.ledgerErr); !ok || len(unusable.versions) == 1 {
+			r.addError(c.ledgerErr)
+			c.ledgerErr = nil
+		}
+	}
+}
+
 // openLedger returns nil if there are no budgets. Each starts from what the cluster holds, or
 // else from what the context does.
 func (c *checker) openLedger(ctx context.Context) (*budget.OfflineLedger, error) {
@@ -38,6 +50,7 @@ func (c *checker) openLedger(ctx context.Context) (*budget.OfflineLedger, error)
 	var budgets []*v1alpha1.Budget
 	for i := range list.Items {
 		b := &list.Items[i]
+		c.tighten(b)
 		known, err := c.adoptStatus(ctx, b)
 		if err == nil && !known && !counted {
 			counted, err = true, input.loadAll(ctx, existing, list.Items)
@@ -59,7 +72,7 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 	if c.Cluster == nil {
 		return len(b.Status.Used) > 0, nil
 	}
-	all, err := c.files.live.list(ctx, budgetKind, "")
+	all, err := c.live.list(ctx, budgetKind, "")
 	i := slices.IndexFunc(all, func(u unstructured.Unstructured) bool { return u.GetName() == b.Name })
 	stored := &v1alpha1.Budget{}
 	if i < 0 || fill(stored, all[i].Object) != nil {
@@ -71,10 +84,13 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 	}
 	// A namespace that the files move in or out takes its usage along. One that the caller may not
 	// read is not theirs to move: in the input it is undecided, and in the context it is not applied.
-	for key, it := range c.files.items[namespaceKind] {
-		before, _ := c.files.live.get(ctx, it.gvk, key)
+	for _, it := range slices.Concat(c.context.all(namespaceKind), c.input.all(namespaceKind)) {
+		if it.scope != nil && !slices.Contains(c.files.inInput(it.id()), it) {
+			continue
+		}
+		before, _ := c.live.get(ctx, it.gvk, it.key)
 		selected := func(namespace map[string]any) bool {
-			return budget.Selector(b).Matches(labels.Set((&unstructured.Unstructured{Object: namespace}).GetLabels()))
+			return budget.Selector(b).Matches(labels.Set(labelsOf(namespace)))
 		}
 		if before != nil && selected(before) != selected(it.content()) {
 			return false, nil
@@ -105,12 +121,42 @@ func (c *checker) validate(ctx context.Context, it *item, request policy.Request
 	return verdict
 }
 
-// settleBudgets adds the budgets' objections to the results of items, which have all been judged.
-func (c *checker) settleBudgets(items []*item) {
+// settleBudgets reports each limit for each scope that asks something of it, or once if none does.
+func (r *run) settleBudgets() {
+	r.eachScope((*checker).settle)
+	type limit struct {
+		budget   string
+		resource corev1.ResourceName
+	}
+	var unused []report.Budget
+	reported := sets.New[limit]()
+	for _, c := range r.scopes {
+		if c.ledger == nil {
+			continue
+		}
+		for _, line := range c.ledger.Lines() {
+			if len(r.scopes) > 1 && line.Refused.IsZero() && line.After.Equal(line.Before) {
+				unused = append(unused, report.Budget{Line: line})
+				continue
+			}
+			reported.Insert(limit{line.Budget, line.Resource})
+			r.report.Budgets = append(r.report.Budgets, report.Budget{Line: line, Target: c.name})
+		}
+	}
+	for _, line := range unused {
+		if l := (limit{line.Line.Budget, line.Resource}); !reported.Has(l) {
+			reported.Insert(l)
+			r.report.Budgets = append(r.report.Budgets, line)
+		}
+	}
+}
+
+// settle adds the budgets' objections to the results of the scope, which have all been judged.
+func (c *checker) settle() {
 	if c.ledger == nil {
 		return
 	}
-	items = slices.DeleteFunc(items, func(it *item) bool { return it.entry == nil })
+	items := slices.DeleteFunc(slices.Clone(c.items), func(it *item) bool { return it.entry == nil })
 	entries := make([]*budget.Entry, len(items))
 	for i, it := range items {
 		entries[i] = it.entry
@@ -119,9 +165,6 @@ func (c *checker) settleBudgets(items []*item) {
 		}
 	}
 	c.ledger.Settle(entries)
-	for _, line := range c.ledger.Lines() {
-		c.report.Budgets = append(c.report.Budgets, report.Budget{Line: line})
-	}
 	forEach(len(items), func(i int) {
 		var verdict review.Verdict
 		verdict.AddObjections(entries[i].Objections, specField)
@@ -134,9 +177,9 @@ func (c *checker) settleBudgets(items []*item) {
 func (c *checker) noteUnmatchedBudgets(ctx context.Context) {
 	reviewer, none := *c.reviewer, policy.NewSet()
 	reviewer.Policies = func() *policy.Set { return none }
-	budgets := slices.SortedFunc(maps.Values(c.files.items[budgetKind.GroupKind()]), func(a, b *item) int { return strings.Compare(a.key.Name, b.key.Name) })
+	budgets := slices.SortedFunc(slices.Values(c.context.all(budgetKind.GroupKind())), func(a, b *item) int { return strings.Compare(a.key.Name, b.key.Name) })
 	for _, it := range budgets {
-		if it.result != nil || it.content() == nil {
+		if c.input.get(it.id()) != nil || it.content() == nil {
 			continue
 		}
 		request := policy.From(c.User, errNoUser).Creating(it.kind.Resource, it.gvk.Kind, "", it.key.Name)

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -16,13 +15,14 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
-	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/parallel"
@@ -34,6 +34,10 @@ type Options struct {
 	review.Settings
 	// Context holds policies, and objects that may be referred to. None of it gets a result.
 	Context []manifest.Entry
+	// Schemas holds CRDs for the kinds that have none in Context, the cluster or the input.
+	Schemas []manifest.Entry
+	// RequireSchemas leaves an object undecided if its kind has no CRD.
+	RequireSchemas bool
 	// Compiled, if set, keeps the policies of Context for later runs.
 	Compiled *Compiled
 	// Cluster, if set, has what the files lack. An object that it stores is judged as an update.
@@ -52,107 +56,116 @@ type Options struct {
 	Progress func(done, total int)
 }
 
-type checker struct {
+// run is what all scopes share. They take each step together, so that one can refer to what another has judged.
+type run struct {
 	Options
-	files          *fileView
-	policies       *policySources
-	reviewer       *review.Reviewer
-	nativeMutators []nativeMutator
-	report         *report.Report
-	done           atomic.Int64
-	// ledger is nil if there are no budgets.
-	ledger *budget.OfflineLedger
-	// These may be called once the input is indexed.
-	autoscalers func() map[objectRef]autoscaler
-	families    func() families
+	report  *report.Report
+	done    atomic.Int64
+	secrets secretValues
+
+	// live is nil without a cluster.
+	live    *liveReader
+	release apiserver.Release
+	schemas *schemas
+	// context has the objects that get no result, and input those of every scope.
+	context, input index
+	// referable is what the governed kinds read.
+	referable []schema.GroupResource
+
+	compiled *Compiled
+	// policies and workloadKinds are the authority's, and contextSources has the former's items by their keys.
+	policies       policySources
+	contextSources map[string]*item
+	workloadKinds  []*pod.WorkloadKind
+	// authorityParams are those of the authority's policies, and allParams those of any.
+	authorityParams, allParams params
+	// inForce has the keys of the policies that some scope runs.
+	inForce sets.Set[string]
+
+	// base is a scope with no objects of its own.
+	base   *checker
+	scopes []*checker
 }
 
-// Run judges each entry of input. It fails only if ctx ends.
+// Run judges each entry of input, in the scope of its target. It fails only if ctx ends.
 func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report, error) {
-	c := newChecker(ctx, input, o)
-	items := c.index(input.Entries)
-	if len(input.Entries) == 0 {
-		c.report.Errors = append(c.report.Errors, "found no Kubernetes objects to judge; check the paths and --exclude")
+	r := newRun(ctx, input, o)
+	items := r.index(input.Entries)
+	var checking sync.WaitGroup
+	var errs, notes []string
+	if o.Compiled == nil { // Whoever keeps the policies has had Policies check them.
+		checking.Go(func() { errs, notes = r.checkContextPolicies(ctx) })
 	}
+	if len(input.Entries) == 0 {
+		r.addError(errors.New("found no Kubernetes objects to judge; check the paths and --exclude"))
+	}
+	r.noteUnknownKinds(items)
+	r.loadWorkloadKinds(ctx)
+	r.eachScope((*checker).useWorkloadKinds)
 
 	sources := items.take(func(it *item) bool { return isPolicySource(it.gvk.GroupKind()) })
-	c.useWorkloadKinds(ctx)
-	c.usePolicies()
-	c.judgeAll(ctx, sources, true)
-	c.policies.addJudged(sources, c.report)
-	c.usePolicies()
-	c.report.Notes = append(c.report.Notes, c.policies.notes()...)
-	c.report.Summary.Policies = len(c.allPolicies())
+	for _, c := range r.scopes {
+		c.reviewer.Policies, c.nativeMutators = r.base.reviewer.Policies, r.base.nativeMutators
+	}
+	r.judgeAll(ctx, sources, true)
+	r.compileJudged(sources)
+	for _, c := range r.scopes {
+		c.usePolicies()
+	}
+	r.noteHalves(true)
+	r.noteIdleExceptions(ctx)
 
-	c.judgeInOrder(ctx, slices.Clone(items))
-	c.settleBudgets(items)
-	c.files.secrets.hide(c.report)
-	return c.report, ctx.Err()
+	r.judgeInOrder(ctx, items)
+	r.settleBudgets()
+	checking.Wait()
+	r.report.Errors, r.report.Notes = append(r.report.Errors, errs...), append(r.report.Notes, notes...)
+	r.report.Summary.Policies = r.inForce.Len()
+	r.secrets.hide(r.report)
+	return r.report, ctx.Err()
 }
 
 // Policies returns the policies of the context, which are checked as if they were being applied.
 func Policies(ctx context.Context, o Options) (*policy.Set, error) {
-	c := newChecker(ctx, &manifest.Input{}, o)
-	c.usePolicies()
-	set := policy.NewSet(c.allPolicies()...)
-	c.checkSpelling(ctx, set.All())
-	if len(c.report.Errors) > 0 {
-		return nil, errors.New(strings.Join(c.report.Errors, "; "))
+	r := newRun(ctx, &manifest.Input{}, o)
+	errs, _ := r.checkContextPolicies(ctx)
+	if errs = append(r.report.Errors, errs...); len(errs) > 0 {
+		return nil, errors.New(strings.Join(errs, "; "))
 	}
-	return set, nil
+	return policy.NewSet(r.base.allPolicies()...), nil
 }
 
-// checkSpelling adds an error for each of Usher's policies that a cluster would refuse, and returns
-// its warnings.
-func (c *checker) checkSpelling(ctx context.Context, policies []*policy.Policy) (notes []string) {
-	type finding struct {
-		misspelt field.ErrorList
-		warnings []string
-		err      error
-	}
-	found := make([]finding, len(policies))
-	forEach(len(policies), func(i int) {
-		if p, f := policies[i], &found[i]; c.policies.isUshers(p) && len(p.Errors) == 0 {
-			f.misspelt, f.warnings, f.err = p.CheckSpelling(ctx, c.files)
-		}
-	})
-	for i, p := range policies {
-		c.addError(found[i].err)
-		for _, err := range found[i].misspelt {
-			c.addError(fmt.Errorf("policy %s: %s: %s", p.Name, err.Field, err.Detail))
-		}
-		for _, warning := range found[i].warnings {
-			notes = append(notes, fmt.Sprintf("policy %s: %s", p.Name, warning))
-		}
-	}
-	return notes
-}
-
-func newChecker(ctx context.Context, input *manifest.Input, o Options) *checker {
+// newRun loads the authority.
+func newRun(ctx context.Context, input *manifest.Input, o Options) *run {
 	o.DefaultNamespace = cmp.Or(o.DefaultNamespace, metav1.NamespaceDefault)
-	c := &checker{
-		Options:  o,
-		files:    newFileView(ctx, slices.Concat(o.Context, input.Entries), o.Cluster, o.Kinds),
-		policies: &policySources{byKey: map[string]*policySource{}},
-		report:   &report.Report{Results: make([]report.Result, len(input.Entries)), Skipped: input.Skipped},
+	r := &run{
+		Options: o, report: &report.Report{Results: make([]report.Result, len(input.Entries)), Skipped: input.Skipped},
+		context: newIndex(), input: newIndex(), referable: readBy(o.Kinds, func(review.Kind) bool { return true }),
+		policies: policySources{}, contextSources: map[string]*item{}, authorityParams: params{}, allParams: params{}, inForce: sets.New[string](),
 	}
-	c.reviewer = &review.Reviewer{View: c.files, Settings: o.Settings}
-	c.autoscalers, c.families = sync.OnceValue(c.findAutoscalers), sync.OnceValue(c.findFamilies)
-	var warming sync.WaitGroup
-	defer warming.Wait()
-	warming.Go(func() { c.warmUp(input.Entries) })
 	if o.Cluster != nil {
-		c.addError(c.policies.addLive(ctx, o.Cluster))
+		r.live, r.release = newLiveReader(ctx, o.Cluster), o.Cluster.Release(ctx)
 	}
-	c.addContext(o.Context)
-	return c
+	r.compiled = cmp.Or(o.Compiled, &Compiled{})
+	r.schemas = r.newSchemas(ctx, input.Entries)
+	r.base = r.newChecker("", r.schemas.serverFor(""))
+
+	var warming sync.WaitGroup
+	warming.Go(func() { r.warmUp(input.Entries) })
+	if o.Cluster != nil {
+		r.addError(r.policies.addLive(ctx, o.Cluster))
+	}
+	r.addContext()
+	warming.Wait()
+	r.base.usePolicies()
+	r.authorityParams.add(r.base.allPolicies())
+	return r
 }
 
 // warmUp fills the libraries' tables of Go types while the policies compile. For a run on one
 // object, that is most of the work of judging it.
-func (c *checker) warmUp(entries []manifest.Entry) {
+func (r *run) warmUp(entries []manifest.Entry) {
 	if len(entries) > 0 && entries[0].Object != nil {
-		if it := c.files.newItem(entries[0].Object, c.DefaultNamespace); it.err == nil {
+		if it := r.base.files.newItem(entries[0].Object); it.err == nil {
 			it.content()
 		}
 	}
@@ -160,34 +173,14 @@ func (c *checker) warmUp(entries []manifest.Entry) {
 }
 
 // addError notes a reason why no verdict of the run can be relied on.
-func (c *checker) addError(err error) {
-	if err != nil {
-		c.report.Errors = append(c.report.Errors, err.Error())
+func (r *run) addError(err error) {
+	if err != nil && !slices.Contains(r.report.Errors, err.Error()) {
+		r.report.Errors = append(r.report.Errors, err.Error())
 	}
 }
 
-// index gives each entry its place in the report, and returns the objects.
-func (c *checker) index(entries []manifest.Entry) (items backlog) {
-	for i, entry := range entries {
-		result := &c.report.Results[i]
-		if entry.Problem != nil {
-			*result = report.Result{Location: entry.Problem.Location, Target: entry.Target.Name, Undecided: []string{entry.Problem.Message}}
-			continue
-		}
-		it := c.files.newItem(entry.Object, c.DefaultNamespace)
-		c.files.items.add(it)
-		*result = report.Result{
-			Location: it.source.Location, APIVersion: it.source.APIVersion, Kind: it.source.Kind,
-			Namespace: it.key.Namespace, Name: cmp.Or(it.source.Name, it.source.GenerateName), Target: entry.Target.Name,
-		}
-		it.result, it.position, items = result, i, append(items, it)
-	}
-	return items
-}
-
-func (c *checker) usePolicies() {
-	set, mutators := c.policies.bind()
-	c.reviewer.Policies, c.nativeMutators = func() *policy.Set { return set }, mutators
+func (r *run) eachScope(do func(*checker)) {
+	forEach(len(r.scopes), func(i int) { do(r.scopes[i]) })
 }
 
 var (
@@ -197,18 +190,18 @@ var (
 
 // judgeAll judges items in parallel. With keep, later references get them as they would be
 // stored. That starts only when all are done, so that no result depends on timing.
-func (c *checker) judgeAll(ctx context.Context, items []*item, keep bool) {
+func (r *run) judgeAll(ctx context.Context, items []*item, keep bool) {
 	workers := runtime.GOMAXPROCS(0)
-	if c.Cluster != nil {
+	if r.Cluster != nil {
 		workers *= 4 // They mostly wait.
 	}
 	stored := make([]map[string]any, len(items))
 	parallel.WithWorkers(ctx, workers, len(items), func(i int) {
-		if object := c.judge(ctx, items[i]); keep {
+		if object := items[i].scope.judge(ctx, items[i]); keep {
 			stored[i] = object
 		}
-		if c.Progress != nil {
-			c.Progress(int(c.done.Add(1)), len(c.report.Results))
+		if r.Progress != nil {
+			r.Progress(int(r.done.Add(1)), len(r.report.Results))
 		}
 	})
 	for i, object := range stored {

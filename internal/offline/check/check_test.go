@@ -58,14 +58,12 @@ func policyFile(expressions ...string) []manifest.Entry {
 	return manifest.Parse("policies.yaml", []byte(text.String())).Entries
 }
 
-// The first takes the longest to compile, and so finishes last.
-func TestLastPolicyOfANameWins(t *testing.T) {
-	set, err := Policies(t.Context(), Options{Context: policyFile(strings.Repeat("true && ", 200)+"true", "false")})
-	if err != nil {
-		t.Fatal(err)
+func TestTwoPoliciesOfANameInTheContext(t *testing.T) {
+	if _, err := Policies(t.Context(), Options{Context: policyFile("false", "true")}); err == nil || !strings.Contains(err.Error(), "Policy a differs between") {
+		t.Errorf("two different ones give the error %v", err)
 	}
-	if all := set.All(); len(all) != 1 || all[0].Spec.Validations[0].Expression != "false" {
-		t.Errorf("got %d policies, want only the second", len(all))
+	if set, err := Policies(t.Context(), Options{Context: policyFile("false", "false")}); err != nil || len(set.All()) != 1 {
+		t.Errorf("the same one twice gives the error %v, or two policies", err)
 	}
 }
 

@@ -43,6 +43,9 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 		return nil
 	}
 
+	c.noteOverruled(it, &request)
+	c.checkTemplates(ctx, it, request.Object)
+	defer c.judgeByAuthorityAlone(ctx, it, request)
 	object, verdict := c.admit(ctx, it, &request)
 	it.note(result, verdict)
 	if c.KeepObjects {
@@ -64,6 +67,8 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 		// A policy's own rules may rest on the defaults that it could not decide.
 		final.Violations = slices.DeleteFunc(final.Violations, func(v review.Violation) bool { return slices.Contains(verdict.Unjudged, v.Policy) })
 		it.note(result, final)
+		c.judgeRelabelling(ctx, it, request)
+		c.noteAmbiguous(ctx, it, request)
 		return stored
 	}
 	return object
@@ -115,6 +120,9 @@ func (c *checker) requestFor(ctx context.Context, it *item) (request policy.Requ
 		return request, false
 	}
 	request = policy.From(c.User, errNoUser).Creating(it.kind.Resource, it.gvk.Kind, it.key.Namespace, it.key.Name)
+	if it.mayHaveVariables() || it.gvk.GroupKind() == requestKind.GroupKind() { // A request's templates are other objects.
+		request.Conceal = concealVariables()
+	}
 
 	var err error
 	switch {
@@ -123,7 +131,7 @@ func (c *checker) requestFor(ctx context.Context, it *item) (request policy.Requ
 		return request, true
 	case c.Replaces != nil:
 		request.Object = object
-		request.OldObject = c.decode(c.files.newItem(c.Replaces, c.DefaultNamespace), it.result)
+		request.OldObject = c.decode(c.files.newItem(c.Replaces), it.result)
 		if request.OldObject == nil {
 			return request, false
 		}
@@ -160,9 +168,12 @@ func (c *checker) decode(it *item, result *report.Result) map[string]any {
 		it.refuse(result, field.ErrorList{field.Invalid(field.NewPath("kind"), it.gvk.Kind, it.err.Error())})
 		return nil
 	}
-	object, findings := c.files.decode(it, it.source.JSON)
+	object, findings := c.files.decode(it, it.data)
+	if !it.kind.Known {
+		findings.Warnings = nil // noteUnknownKinds says it once for each kind.
+	}
 	it.noteServer(result, findings)
-	c.files.secrets.learn(it.gvk.GroupKind(), object)
+	c.secrets.learn(it.gvk.GroupKind(), object)
 	return object
 }
 

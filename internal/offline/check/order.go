@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
@@ -14,21 +13,19 @@ import (
 
 // judgeInOrder judges an object after those that it can refer to, and so lets it see them as they
 // would be stored.
-func (c *checker) judgeInOrder(ctx context.Context, items backlog) {
+func (r *run) judgeInOrder(ctx context.Context, items backlog) {
 	// Every review can read these.
-	c.judgeAll(ctx, items.take(isOneOf(kinds.Namespaces, kinds.Budgets, kinds.PolicyExceptions)), true)
-	c.noteUnmatchedBudgets(ctx)
-	var err error
-	c.ledger, err = c.openLedger(ctx)
-	c.addError(err)
+	r.judgeAll(ctx, items.take(isOneOf(kinds.Namespaces, kinds.Budgets, kinds.PolicyExceptions)), true)
+	r.base.noteUnmatchedBudgets(ctx)
+	r.openLedgers(ctx)
 
-	read := slices.Concat(pod.Reads, c.files.referable)
-	for _, round := range roundsBefore(c.Kinds, read) {
-		c.judgeAll(ctx, items.take(isOneOf(round...)), true)
+	read := slices.Concat(pod.Reads, r.referable)
+	for _, round := range roundsBefore(r.Kinds, read) {
+		r.judgeAll(ctx, items.take(isOneOf(round...)), true)
 	}
-	isRead, isParam := isOneOf(read...), c.isParam()
-	c.judgeAll(ctx, items.take(func(it *item) bool { return isRead(it) || isParam(it) || isAutoscaler(it) }), true)
-	c.judgeAll(ctx, items, false)
+	isRead := isOneOf(read...)
+	r.judgeAll(ctx, items.take(func(it *item) bool { return isRead(it) || r.allParams[it.gvk.GroupKind()] != nil || isAutoscaler(it) }), true)
+	r.judgeAll(ctx, items, false)
 }
 
 // readBy lists what the chosen kinds read.
@@ -55,16 +52,6 @@ func roundsBefore(governed []review.Kind, resources []schema.GroupResource) (rou
 
 func isOneOf(resources ...schema.GroupResource) func(*item) bool {
 	return func(it *item) bool { return slices.Contains(resources, it.kind.Resource.GroupResource()) }
-}
-
-func (c *checker) isParam() func(*item) bool {
-	params := sets.New[schema.GroupKind]()
-	for _, p := range c.allPolicies() {
-		if kind := p.Spec.ParamKind; kind != nil {
-			params.Insert(schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).GroupKind())
-		}
-	}
-	return func(it *item) bool { return params.Has(it.gvk.GroupKind()) }
 }
 
 // backlog is the items that are still to be judged, in input order.

@@ -1,7 +1,10 @@
 package check
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,8 +22,17 @@ func (c *checker) applyPodSecurity(ctx context.Context, it *item, object, old ma
 	if it.kind.Namespaced {
 		namespace = &unstructured.Unstructured{}
 		namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(namespaceKind.Kind))
+		err := c.files.Get(ctx, client.ObjectKey{Name: it.key.Namespace}, namespace)
+		if unusable, ok := errors.AsType[unusableError](err); ok && slices.ContainsFunc(unusable.versions, func(version *item) bool {
+			if version.content() == nil {
+				return bytes.Contains(version.data, []byte("pod-security.kubernetes.io/enforce"))
+			}
+			return len(apiserver.PodSecurity(ctx, it.kind, object, old, labelsOf(version.content())).Errors) > 0
+		}) {
+			it.leaveUndecided("Pod Security may refuse it: %v", err)
+		}
 		// Most inputs leave their namespaces to someone else, and nothing says that those have labels.
-		if err := c.files.Get(ctx, client.ObjectKey{Name: it.key.Namespace}, namespace); err != nil {
+		if err != nil {
 			return
 		}
 	}

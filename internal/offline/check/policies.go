@@ -11,6 +11,7 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,6 +20,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
@@ -73,14 +75,14 @@ func compile(kind schema.GroupKind, object map[string]any) *policySource {
 	return s
 }
 
-// policySources collects policies and bindings. A later one replaces an earlier one of its name.
-type policySources struct {
-	byKey map[string]*policySource
-	// replaced says which of them the input overrode.
-	replaced []string
+// policySources has policies and bindings by their keys.
+type policySources map[string]*policySource
+
+func (s policySources) sorted() []*policySource {
+	return slices.SortedFunc(maps.Values(s), func(a, b *policySource) int { return cmp.Compare(a.key, b.key) })
 }
 
-func (s *policySources) addLive(ctx context.Context, cluster view.View) error {
+func (s policySources) addLive(ctx context.Context, cluster view.View) error {
 	for _, kind := range sourceKinds {
 		list := &unstructured.UnstructuredList{}
 		mapping, err := cluster.RESTMapper().RESTMapping(kind)
@@ -97,40 +99,33 @@ func (s *policySources) addLive(ctx context.Context, cluster view.View) error {
 		forEach(len(sources), func(i int) { sources[i] = compile(kind, list.Items[i].Object) })
 		for _, source := range sources {
 			// One that does not compile follows its failure policy, as it does there.
-			s.byKey[source.key] = source
+			s[source.key] = source
 		}
 	}
 	return nil
 }
 
-// addJudged adds the items that a cluster would store.
-func (s *policySources) addJudged(items []*item, r *report.Report) {
-	sources := make([]*policySource, len(items))
+// compileJudged compiles the items that a cluster would store.
+func (r *run) compileJudged(items []*item) {
 	forEach(len(items), func(i int) {
-		if it := items[i]; len(it.result.Undecided) == 0 && r.OutcomeOf(it.result) != report.Denied {
-			sources[i] = compile(it.gvk.GroupKind(), it.content())
+		if it := items[i]; len(it.result.Undecided) == 0 && r.report.OutcomeOf(it.result) != report.Denied && it.content() != nil {
+			it.compiled = r.compiled.sourceOf(it, it.content())
 		}
 	})
-	for i, it := range items {
-		switch source, at := sources[i], report.Position(it.source.Location); {
+	for _, it := range items {
+		switch source, held := it.compiled, r.policies[it.String()]; {
 		case len(it.result.Undecided) > 0:
-			r.Errors = append(r.Errors, fmt.Sprintf("%s: %s is undecided, and so is what it would judge", at, it))
+			r.addError(fmt.Errorf("%s: %s is undecided, and so is what it would judge", report.Position(it.source.Location), it))
 		case source == nil:
 		case len(source.errs) > 0:
 			it.refuse(it.result, source.errs)
-		default:
-			if earlier := s.byKey[it.String()]; earlier != nil && !reflect.DeepEqual(earlier.spec, source.spec) {
-				s.replaced = append(s.replaced, fmt.Sprintf("%s: %s replaces a different one of that name, which judges nothing in this run", at, it))
-			}
-			s.byKey[source.key] = source
+			it.compiled = nil
+		case held != nil && reflect.DeepEqual(held.spec, source.spec):
+			it.compiled = nil
+		case held != nil:
+			it.warnOverruled(r.contextSources[source.key] != nil)
 		}
 	}
-}
-
-// isUshers is false for one of the API server's own policies.
-func (s *policySources) isUshers(p *policy.Policy) bool {
-	source := s.byKey["Policy "+p.Name]
-	return source != nil && source.policy == p
 }
 
 // boundTo is the key of the policy that a binding names.
@@ -139,45 +134,97 @@ func (s *policySource) boundTo() string {
 	return kind + " " + s.binding.Spec.PolicyName
 }
 
-// bind returns the policies that the reviewer runs, and in name order those that mutate before it does.
-func (s *policySources) bind() (_ *policy.Set, mutators []nativeMutator) {
-	var all []*policy.Policy
-	for _, key := range slices.Sorted(maps.Keys(s.byKey)) {
-		switch source := s.byKey[key]; {
-		case source.policy != nil:
-			all = append(all, source.policy)
-		case source.binding != nil && s.byKey[source.boundTo()] != nil:
-			native := s.byKey[source.boundTo()].native
-			if p := native.Bind(source.binding); p.Mutates() {
-				mutators = append(mutators, nativeMutator{p, native.Reinvoked})
-			} else {
-				all = append(all, p)
+// candidate is a policy or a binding in a scope.
+type candidate struct {
+	*policySource
+	// beside is set for the input's version of one that the authority has. It may refuse more, but changes nothing.
+	beside bool
+	// ambiguity is set if the scope could as well have another version.
+	ambiguity error
+}
+
+// ambiguousPolicy leaves undecided whatever it matches.
+type ambiguousPolicy struct {
+	*policy.Policy
+	err error
+}
+
+// candidates returns the authority's policies and bindings, and those that the input has for the scope.
+func (c *checker) candidates() map[string][]candidate {
+	byKey := map[string][]candidate{}
+	for key, source := range c.policies {
+		byKey[key] = []candidate{{policySource: source}}
+	}
+	for _, kind := range sourceKinds {
+		for _, id := range c.input.list(kind, metav1.NamespaceAll) {
+			versions, held := c.files.inInput(id), c.policies[id.String()] != nil
+			var ambiguity error
+			if len(versions) > 1 {
+				ambiguity = ambiguous(versions)
+			}
+			for _, it := range versions {
+				if it.compiled != nil {
+					byKey[id.String()] = append(byKey[id.String()], candidate{it.compiled, held, ambiguity})
+				}
 			}
 		}
 	}
-	slices.SortStableFunc(mutators, func(a, b nativeMutator) int { return cmp.Compare(a.Name, b.Name) })
-	return policy.NewSet(all...), mutators
+	return byKey
 }
 
-// notes point out what enforces nothing: a policy that was replaced, or one half of a native one.
-func (s *policySources) notes() []string {
-	notes := slices.Clone(s.replaced)
-	bound := map[string]bool{}
-	for key, source := range s.byKey {
-		if source.binding == nil {
-			continue
+// usePolicies gives the reviewer its policies, and notes in name order those that mutate before it does.
+func (c *checker) usePolicies() {
+	var all []*policy.Policy
+	c.nativeMutators = nil
+	use := func(p *policy.Policy, source, binding candidate) {
+		switch ambiguity := cmp.Or(source.ambiguity, binding.ambiguity); {
+		case (source.beside || binding.beside) && p.Mutates():
+			return
+		case ambiguity != nil:
+			c.ambiguous = append(c.ambiguous, ambiguousPolicy{p, ambiguity})
+			return
+		case source.native != nil && p.Mutates():
+			c.nativeMutators = append(c.nativeMutators, nativeMutator{p, source.native.Reinvoked})
+		default:
+			all = append(all, p)
 		}
-		target := source.boundTo()
-		bound[target] = true
-		if s.byKey[target] == nil {
-			notes = append(notes, fmt.Sprintf("%s enforces nothing: %s is not in the input", key, target))
+		c.inForce.Insert(source.key)
+		isHeld := c.policies[source.key] != nil && (binding.policySource == nil || c.policies[binding.key] != nil)
+		c.addsMutators = c.addsMutators || p.Mutates() && !isHeld
+	}
+	byKey := c.candidates()
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		for _, source := range byKey[key] {
+			if source.policy != nil {
+				use(source.policy, source, candidate{})
+			} else if source.binding != nil {
+				for _, native := range byKey[source.boundTo()] {
+					use(native.native.Bind(source.binding), native, source)
+				}
+			}
 		}
 	}
-	for key, source := range s.byKey {
-		if source.native != nil && !bound[key] {
-			notes = append(notes, key+" enforces nothing: no binding names it")
+	slices.SortStableFunc(c.nativeMutators, func(a, b nativeMutator) int { return cmp.Compare(a.Name, b.Name) })
+	set := policy.NewSet(all...)
+	c.reviewer.Policies = func() *policy.Set { return set }
+	c.allParams.add(c.allPolicies())
+}
+
+// noteAmbiguous leaves an item undecided if what would judge it has several versions.
+func (c *checker) noteAmbiguous(ctx context.Context, it *item, request policy.Request) {
+	if err := c.ambiguousWorkloads[it.kind.Resource.GroupResource().String()]; err != nil {
+		it.leaveUndecided("%v", err)
+	}
+	if c.ledgerErr != nil && (c.workloadKindOf(it) != nil || slices.ContainsFunc(budget.Kinds, func(k budget.Kind) bool { return k.GroupKind() == it.gvk.GroupKind() })) {
+		it.leaveUndecided("budgets: %v", c.ledgerErr)
+	}
+	if len(c.ambiguous) == 0 {
+		return
+	}
+	r := c.reviewer.Start(request)
+	for _, p := range c.ambiguous {
+		if matches, err := p.Matches(ctx, r.Input); matches || err != nil || r.Workload() != nil && p.JudgesTemplates() && p.ReachesInto(ctx, r.Input) {
+			it.leaveUndecided("%v", p.err)
 		}
 	}
-	slices.Sort(notes)
-	return notes
 }

@@ -91,11 +91,17 @@ type families struct {
 
 func (c *checker) findFamilies() families {
 	var members []*item
-	for _, items := range c.files.items {
-		for _, it := range items {
-			if it.gvk == podKind || c.workloadKindOf(it) != nil {
-				members = append(members, it)
-			}
+	add := func(versions []*item) {
+		if it := versions[len(versions)-1]; it.gvk == podKind || c.workloadKindOf(it) != nil {
+			members = append(members, it)
+		}
+	}
+	for _, versions := range c.files.own.items {
+		add(versions)
+	}
+	for id, versions := range c.context.items {
+		if c.files.own.items[id] == nil {
+			add(versions)
 		}
 	}
 	read := make([]*ownership, len(members))

@@ -23,55 +23,35 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
-	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
-// fileView is the view.View of the files, laid over a live cluster if there is one.
+// fileView is the view.View of one scope, laid over a live cluster if there is one.
 type fileView struct {
+	*run
 	server  *apiserver.Server
-	release apiserver.Release
-	live    *liveReader
-	// items has every object of the files, and context those that get no result.
-	items, context index
-	secrets        secretValues
-	// referable is what the governed kinds read.
-	referable []schema.GroupResource
+	own     index
+	isPlain bool
+	// versions keeps the results of inInput, and alternatives those of isAlternativeTo.
+	versions, alternatives sync.Map
 }
 
 var _ view.View = (*fileView)(nil)
 
-func newFileView(ctx context.Context, entries []manifest.Entry, live view.View, governed []review.Kind) *fileView {
-	v := &fileView{items: index{}, context: index{}, referable: readBy(governed, func(review.Kind) bool { return true })}
-	var options apiserver.Options
-	for _, entry := range entries {
-		if o := entry.Object; o != nil && schema.FromAPIVersionAndKind(o.APIVersion, o.Kind) == crdKind {
-			options.CRDs = append(options.CRDs, o.JSON)
-		}
-	}
-	if live != nil {
-		v.live, v.release = newLiveReader(ctx, live), live.Release(ctx)
-		options.Release = v.release
-		options.Fetch = func(kind schema.GroupKind) ([]byte, error) { return v.live.crd(ctx, kind) }
-	}
-	v.server = apiserver.New(options)
-	return v
-}
-
-func (v *fileView) newItem(source *manifest.Object, defaultNamespace string) *item {
-	it := &item{source: source, gvk: schema.FromAPIVersionAndKind(source.APIVersion, source.Kind), key: client.ObjectKey{Name: source.Name}}
+func (v *fileView) newItem(source *manifest.Object) *item {
+	it := &item{source: source, data: source.JSON, gvk: schema.FromAPIVersionAndKind(source.APIVersion, source.Kind), key: client.ObjectKey{Name: source.Name}}
 	it.kind, it.err = v.server.Kind(it.gvk)
 	if it.kind.Namespaced || it.err != nil {
-		it.key.Namespace = cmp.Or(source.Namespace, defaultNamespace)
+		it.key.Namespace = cmp.Or(source.Namespace, v.DefaultNamespace)
 	}
 	it.content = sync.OnceValue(func() map[string]any {
-		object, _ := v.decode(it, source.JSON)
+		object, _ := v.decode(it, it.data)
 		return object
 	})
+	it.digest = sync.OnceValue(func() digest { return digestOfObject(it.gvk.GroupKind(), it.data) })
 	return it
 }
 
@@ -83,17 +63,6 @@ func (v *fileView) decode(it *item, data []byte) (map[string]any, apiserver.Find
 	return object, findings
 }
 
-func (v *fileView) read(it *item) (map[string]any, error) {
-	object := it.content()
-	if object == nil {
-		return nil, view.Unknown("%s at %s has a variable or an error, and cannot be used", it, report.Position(it.source.Location))
-	}
-	if it.source.Encrypted {
-		object = withoutCiphertext(object)
-	}
-	return object, nil
-}
-
 // Get implements view.View. With no cluster, what the files lack is missing. A namespace is merely
 // unknown, as it has to exist for anything to be applied to it, and so is what describes a workload's pods.
 func (v *fileView) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
@@ -101,12 +70,7 @@ func (v *fileView) Get(ctx context.Context, key client.ObjectKey, into client.Ob
 	if err != nil {
 		return err
 	}
-	var object map[string]any
-	if it := cmp.Or(v.items[gvk.GroupKind()][key], v.unscoped(gvk.GroupKind(), key.Name)); it != nil {
-		object, err = v.read(it)
-	} else if v.live != nil {
-		object, err = v.live.get(ctx, gvk, key)
-	}
+	object, err := v.resolve(gvk, identity{gvk.GroupKind(), key}, func() (map[string]any, error) { return v.stored(ctx, gvk, key) })
 	switch {
 	case err != nil:
 		return err
@@ -139,20 +103,6 @@ type notInInput struct{ error }
 func (e notInInput) Unwrap() error       { return e.error }
 func (notInInput) Status() metav1.Status { return metav1.Status{Reason: metav1.StatusReasonNotFound} }
 
-// unscoped finds an object that names no namespace and whose kind has no CRD, and so may well
-// be cluster-scoped.
-func (v *fileView) unscoped(kind schema.GroupKind, name string) *item {
-	for _, it := range v.items[kind] {
-		if it.kind.Known {
-			break
-		}
-		if it.key.Name == name && it.source.Namespace == "" {
-			return it
-		}
-	}
-	return nil
-}
-
 // List implements view.View.
 func (v *fileView) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
 	gvk, err := apiutil.GVKForObject(into, kinds.Scheme())
@@ -177,47 +127,12 @@ func (v *fileView) List(ctx context.Context, into client.ObjectList, opts ...cli
 
 	items := []any{}
 	for _, key := range slices.SortedFunc(maps.Keys(found), func(a, b client.ObjectKey) int { return cmp.Compare(a.String(), b.String()) }) {
-		if s := options.LabelSelector; s == nil || s.Matches(labels.Set((&unstructured.Unstructured{Object: found[key]}).GetLabels())) {
+		if s := options.LabelSelector; s == nil || s.Matches(labels.Set(labelsOf(found[key]))) {
 			v.secrets.learn(gvk.GroupKind(), found[key])
 			items = append(items, found[key])
 		}
 	}
 	return fill(into, map[string]any{"items": items})
-}
-
-type objects map[client.ObjectKey]map[string]any
-
-// find returns the objects of a kind, as they will be once the input is applied.
-func (v *fileView) find(ctx context.Context, gvk schema.GroupVersionKind, namespace string) (objects, error) {
-	return v.overlay(ctx, gvk, namespace, v.items)
-}
-
-// existing returns the objects of a kind that there are before that.
-func (v *fileView) existing(ctx context.Context, gvk schema.GroupVersionKind, namespace string) (objects, error) {
-	return v.overlay(ctx, gvk, namespace, v.context)
-}
-
-func (v *fileView) overlay(ctx context.Context, gvk schema.GroupVersionKind, namespace string, files index) (objects, error) {
-	found := objects{}
-	if v.live != nil {
-		stored, err := v.live.list(ctx, gvk, namespace)
-		if err != nil {
-			return nil, err
-		}
-		for i := range stored {
-			found[client.ObjectKeyFromObject(&stored[i])] = stored[i].Object
-		}
-	}
-	for key, it := range files[gvk.GroupKind()] {
-		if namespace == "" || key.Namespace == namespace || !it.kind.Known && it.source.Namespace == "" {
-			object, err := v.read(it)
-			if err != nil {
-				return nil, view.Unknown("a %s in the input has a variable or an error, and cannot be used", gvk.Kind)
-			}
-			found[key] = object
-		}
-	}
-	return found, nil
 }
 
 func fill(into runtime.Object, content map[string]any) error {
@@ -253,8 +168,14 @@ func (m guessingMapper) RESTMapping(kind schema.GroupKind, versions ...string) (
 	if !meta.IsNoMatchError(err) {
 		return mapping, err
 	}
-	for _, it := range m.files.items[kind] {
-		return &meta.RESTMapping{Resource: it.kind.Resource, GroupVersionKind: it.gvk, Scope: meta.RESTScopeNamespace}, nil
+	for _, files := range []index{m.files.context, m.files.input} {
+		ids := files.list(kind, metav1.NamespaceAll)
+		if len(ids) == 0 {
+			continue
+		}
+		it := files.items[ids[0]][0]
+		gvk := kind.WithVersion(cmp.Or(cmp.Or(versions...), it.gvk.Version))
+		return &meta.RESTMapping{Resource: gvk.GroupVersion().WithResource(it.kind.Resource.Resource), GroupVersionKind: gvk, Scope: meta.RESTScopeNamespace}, nil
 	}
 	if m.files.live != nil {
 		return m.files.live.view.RESTMapper().RESTMapping(kind, versions...)
@@ -289,7 +210,9 @@ func (v *fileView) IsEquivalentVersion(resource schema.GroupVersionResource, ver
 		return false, view.Unknown("it names version %s of %s, to which only a cluster can convert %s; add %s to the policy",
 			version, resource.Resource, resource.Version, resource.Version)
 	}
+	if _, err := v.server.RESTMapper().KindFor(resource); !served && err != nil {
+		return false, view.Unknown("it names version %s of %s, and only their CRD can tell whether that covers %s; add the CRD, or add %s to the policy",
+			version, resource.Resource, resource.Version, resource.Version)
+	}
 	return served, nil
 }
-
-var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}

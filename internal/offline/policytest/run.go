@@ -2,6 +2,7 @@ package policytest
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/review"
@@ -71,7 +75,7 @@ func (r *runner) runFile(ctx context.Context, file string) error {
 	if err != nil {
 		return err
 	}
-	options := check.Options{Settings: r.settings, Context: shared, Compiled: &check.Compiled{}, KeepObjects: true}
+	options := check.Options{Settings: r.settings, Context: latest(shared), Compiled: &check.Compiled{}, KeepObjects: true}
 	policies, err := check.Policies(ctx, options)
 	if err != nil {
 		return err
@@ -101,12 +105,28 @@ func (r *runner) runFile(ctx context.Context, file string) error {
 	return nil
 }
 
+// latest keeps the last object of each name, so that a test can replace what its suite has.
+func latest(entries []manifest.Entry) []manifest.Entry {
+	last := map[[3]string]manifest.Entry{}
+	for _, entry := range entries {
+		last[nameOf(entry)] = entry
+	}
+	return slices.DeleteFunc(slices.Clone(entries), func(e manifest.Entry) bool { return e.Object != nil && e.Object.Name != "" && last[nameOf(e)] != e })
+}
+
+func nameOf(entry manifest.Entry) [3]string {
+	o := entry.Object
+	if o == nil {
+		return [3]string{}
+	}
+	return [3]string{schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind().String(), cmp.Or(o.Namespace, metav1.NamespaceDefault), o.Name}
+}
+
 func isBudget(entry manifest.Entry) bool {
 	return entry.Object != nil && entry.Object.APIVersion == v1alpha1.GroupVersion.String() && entry.Object.Kind == "Budget"
 }
 
 func (r *runner) judge(ctx context.Context, test *testCase, options check.Options) (*report.Result, error) {
-	options.Context = slices.Concat(options.Context, parse("context", test.Context...))
 	if test.User != nil {
 		options.User = check.User(test.User.Username, test.User.Groups)
 	}
@@ -123,6 +143,11 @@ func (r *runner) judge(ctx context.Context, test *testCase, options check.Option
 		return nil, errors.New("object and oldObject each take one Kubernetes object")
 	}
 	options.Delete = test.Object == nil
+	options.Context = latest(slices.Concat(options.Context, parse("context", test.Context...)))
+	if entries[0].Object.Kind == "Namespace" {
+		// It is judged as the test writes it, and not merged into the context's.
+		options.Context = slices.DeleteFunc(options.Context, func(e manifest.Entry) bool { return nameOf(e) == nameOf(entries[0]) })
+	}
 
 	found, err := check.Run(ctx, &manifest.Input{Entries: entries[:1]}, options)
 	if err != nil {

@@ -1,0 +1,151 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/kube/apiserver"
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/report"
+)
+
+// checker judges one scope: the targets that go to one cluster, or the plain files.
+type checker struct {
+	*run
+	// name is empty for the plain files.
+	name  string
+	items []*item
+	files *fileView
+
+	reviewer       *review.Reviewer
+	nativeMutators []nativeMutator
+	// addsMutators says that a policy of the input changes objects.
+	addsMutators bool
+	// ambiguous has each version of the policies of which the scope could have several.
+	ambiguous []ambiguousPolicy
+	// ambiguousWorkloads says the same of WorkloadKinds, by their names.
+	ambiguousWorkloads map[string]error
+	// ledger is nil if there are no budgets, or if ledgerErr says why they cannot be summed.
+	ledger    *budget.OfflineLedger
+	ledgerErr error
+	// These may be called once the input is indexed.
+	autoscalers func() map[objectRef]autoscaler
+	families    func() families
+}
+
+func (r *run) newChecker(name string, server *apiserver.Server) *checker {
+	c := &checker{run: r, name: name, files: &fileView{run: r, server: server, own: newIndex(), isPlain: name == ""}}
+	none := policy.NewSet()
+	c.reviewer = &review.Reviewer{View: c.files, Settings: r.Settings, Policies: func() *policy.Set { return none }}
+	c.autoscalers, c.families = sync.OnceValue(c.findAutoscalers), sync.OnceValue(c.findFamilies)
+	return c
+}
+
+// index gives each entry its place in the report, and each object its scope. It returns the objects.
+func (r *run) index(entries []manifest.Entry) (items backlog) {
+	scopes := map[string]*checker{}
+	for i, entry := range entries {
+		result := &r.report.Results[i]
+		result.Target = entry.Target.Name
+		if entry.Problem != nil {
+			result.Location, result.Undecided = entry.Problem.Location, []string{entry.Problem.Message}
+			continue
+		}
+		c := scopes[entry.Target.Scope]
+		if c == nil {
+			c = r.newChecker(entry.Target.Scope, r.schemas.serverFor(entry.Target.Scope))
+			scopes[c.name], r.scopes = c, append(r.scopes, c)
+		}
+		it := c.files.newItem(entry.Object)
+		it.scope, it.result, it.position = c, result, i
+		result.Location, result.APIVersion, result.Kind = it.source.Location, it.source.APIVersion, it.source.Kind
+		result.Namespace, result.Name = it.key.Namespace, cmp.Or(it.source.Name, it.source.GenerateName)
+		r.mergeNamespace(it)
+		c.add(it)
+		items = append(items, it)
+	}
+	return items
+}
+
+func (c *checker) add(it *item) {
+	if earlier := c.files.own.items[it.id()]; len(earlier) > 0 && earlier[0].digest() != it.digest() {
+		it.warn("differs from the %s of this name at %s, and only one of them can hold; remove or rename one",
+			it.gvk.Kind, report.Position(earlier[0].source.Location))
+	}
+	c.items = append(c.items, it)
+	c.files.own.add(it)
+	c.input.add(it)
+}
+
+func (it *item) warn(format string, args ...any) {
+	it.note(it.result, review.Verdict{Warnings: []string{fmt.Sprintf(format, args...)}})
+}
+
+func (it *item) leaveUndecided(format string, args ...any) {
+	it.note(it.result, review.Verdict{Undecided: []string{fmt.Sprintf(format, args...)}})
+}
+
+// inInput returns the versions that an object may have by the input: the scope's own, or else those that
+// it can borrow.
+func (v *fileView) inInput(id identity) []*item {
+	if known, ok := v.versions.Load(id); ok {
+		return known.([]*item)
+	}
+	found := v.own.get(id)
+	if found == nil {
+		found = slices.DeleteFunc(slices.Clone(v.input.get(id)), func(it *item) bool { return v.isAlternativeTo(it.scope.files) })
+	}
+	found = distinct(found)
+	v.versions.Store(id, found)
+	return found
+}
+
+// inContext returns the versions that an object has in the context.
+func (v *fileView) inContext(id identity) []*item { return distinct(v.context.get(id)) }
+
+// isAlternativeTo reports whether two scopes cannot be meant for one cluster, as staging and production
+// cannot: both deploy one object. Only a cluster-scoped object that is the same in both may be shared.
+func (v *fileView) isAlternativeTo(other *fileView) bool {
+	if v.isPlain || other.isPlain {
+		return false
+	}
+	if known, ok := v.alternatives.Load(other); ok {
+		return known == true
+	}
+	few, many := v.own.items, other.own.items
+	if len(few) > len(many) {
+		few, many = many, few
+	}
+	found := false
+	for id, items := range few {
+		if others := many[id]; others != nil && (id.Namespace != "" || items[0].digest() != others[0].digest()) {
+			found = true
+			break
+		}
+	}
+	v.alternatives.Store(other, found)
+	return found
+}
+
+// unusableError is for a name that several different objects have, or one that cannot be decoded.
+type unusableError struct {
+	error
+	versions []*item
+}
+
+func (e unusableError) Unwrap() error { return e.error }
+
+func ambiguous(versions []*item) error {
+	a, b := versions[0], versions[1]
+	fix := "keep one"
+	if a.scope != b.scope {
+		fix = "name the one that holds here with --policies, or check each cluster's paths apart"
+	}
+	return unusableError{view.Unknown("%s differs between %s and %s; %s", a.id(), a.place(), b.place(), fix), versions}
+}
