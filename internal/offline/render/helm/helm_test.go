@@ -85,29 +85,31 @@ func TestARunawayTemplateIsRefusedWithinBounds(t *testing.T) {
 	const cycle = `{{ $d := dict }}{{ $_ := set $d "d" $d }}`
 	const doubled = `{{ $l := list "a" }}{{ range 60 }}{{ $l = list $l $l }}{{ end }}`
 	for template, want := range map[string]error{
-		`{{ range 9000000000 }}{{ end }}`:                                  errTooLong,
-		`{{ tpl "{{ range 9000000000 }}{{ end }}" . }}`:                    errTooLong,
-		`{{ until 200000 | uniq }}`:                                        errTooLong,
-		`{{ $s := repeat 1000000 "a" }}{{ range 9000 }}{{ $s }}{{ end }}`:  errTooLarge,
-		`{{ $s := "a" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}`:     errTooLarge,
-		`{{ $l := list 1 }}{{ range 60 }}{{ $l = concat $l $l }}{{ end }}`: errTooLarge,
-		`{{ $s := repeat 1000000 "a" }}{{ replace "a" $s $s }}`:            errTooLarge,
-		`{{ $s := repeat 1000000 "a" }}{{ regexReplaceAll "." $s $s }}`:    errTooLarge,
-		`{{ printf (repeat 9000 "%999999[1]d") 1 }}`:                       errTooLarge,
-		`{{ repeat 9000000000 "a" }}`:                                      errTooLarge,
-		`{{ until 9000000000 }}`:                                           errTooLarge,
-		`{{ seq 9000000000 }}`:                                             errTooLarge,
-		`{{ indent 9000000000 "a" }}`:                                      errTooLarge,
-		`{{ randAlpha 9000000000 }}`:                                       errTooLarge,
-		doubled + `{{ $l | toYaml }}`:                                      errTooLarge,
-		doubled + `{{ $l }}`:                                               errTooLarge,
-		cycle + `{{ deepCopy $d }}`:                                        errTooDeep,
-		cycle + `{{ eq $d $d }}`:                                           errTooDeep,
-		`{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`:    errTooDeep,
-		`{{ tpl "{{ tpl .t . }}" (dict "t" "{{ tpl .t . }}") }}`:           errTooDeep,
+		`{{ range 9000000000 }}{{ end }}`:                                                                                            errTooLong,
+		`{{ tpl "{{ range 9000000000 }}{{ end }}" . }}`:                                                                              errTooLong,
+		`{{ until 200000 | uniq }}`:                                                                                                  errTooLong,
+		`{{ $s := repeat 1000000 "a" }}{{ range 9000 }}{{ $s }}{{ end }}`:                                                            errTooLarge,
+		`{{ $s := "a" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}`:                                                               errTooLarge,
+		`{{ $l := list 1 }}{{ range 60 }}{{ $l = concat $l $l }}{{ end }}`:                                                           errTooLarge,
+		`{{ $s := repeat 1000000 "a" }}{{ replace "a" $s $s }}`:                                                                      errTooLarge,
+		`{{ $s := repeat 1000000 "a" }}{{ regexReplaceAll "." $s $s }}`:                                                              errTooLarge,
+		`{{ printf (repeat 9000 "%999999[1]d") 1 }}`:                                                                                 errTooLarge,
+		`{{ range 9000 }}{{ $_ := list ($.Files.Get "large") }}{{ end }}`:                                                            errTooLarge,
+		`{{ $y := print "a: &a " (repeat 9000 "a") "\nb: [" (repeat 900 "*a,") "]" }}{{ range 99 }}{{ $_ := fromYaml $y }}{{ end }}`: errTooLarge,
+		`{{ repeat 9000000000 "a" }}`:                                                                                                errTooLarge,
+		`{{ until 9000000000 }}`:                                                                                                     errTooLarge,
+		`{{ seq 9000000000 }}`:                                                                                                       errTooLarge,
+		`{{ indent 9000000000 "a" }}`:                                                                                                errTooLarge,
+		`{{ randAlpha 9000000000 }}`:                                                                                                 errTooLarge,
+		doubled + `{{ $l | toYaml }}`:                                                                                                errTooLarge,
+		doubled + `{{ $l }}`:                                                                                                         errTooLarge,
+		cycle + `{{ deepCopy $d }}`:                                                                                                  errTooDeep,
+		cycle + `{{ eq $d $d }}`:                                                                                                     errTooDeep,
+		`{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`:                                                              errTooDeep,
+		`{{ tpl "{{ tpl .t . }}" (dict "t" "{{ tpl .t . }}") }}`:                                                                     errTooDeep,
 	} {
 		t.Run(template, func(t *testing.T) {
-			small(template, nil).Enter(t)
+			small(template, files{"c/large": strings.Repeat("a", 1<<20)}).Enter(t)
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			_, problems := manifesttest.Decoded(t, read(t, "c"))

@@ -105,8 +105,9 @@ func (w *rewriter) list(list *parse.ListNode, bound bindings) {
 			w.action(node, bound)
 		case *parse.TemplateNode:
 			// As a call of include, it is recorded like any other action.
+			w.begin(node, node.Pipe, bound)
 			data := "nil"
-			if w.begin(node, node.Pipe, bound); node.Pipe != nil {
+			if node.Pipe != nil {
 				data = "(" + node.Pipe.String() + ")"
 			}
 			fmt.Fprintf(w, "{{include %s %s | %s}}", strconv.Quote(node.Name), data, hookPrint)
@@ -122,7 +123,7 @@ func (w *rewriter) list(list *parse.ListNode, bound bindings) {
 	}
 }
 
-// begin announces an action, and guards the calls in its pipeline. It returns the action's site.
+// begin announces an action, and guards the calls in its pipeline. It returns the action's site, and the values that it reads.
 func (w *rewriter) begin(node parse.Node, pipe *parse.PipeNode, bound bindings) (int, []fieldpath.Path) {
 	s := &site{offset: int(node.Position())}
 	if pipe != nil {
@@ -171,18 +172,22 @@ func (w *rewriter) guard(node parse.Node) {
 	case *parse.PipeNode:
 		var commands []*parse.CommandNode
 		for i, command := range node.Cmds {
-			for _, argument := range command.Args {
+			for j, argument := range command.Args {
 				w.guard(argument)
+				if j > 0 && copiesFiles(argument) {
+					command.Args[j] = through(hookWalk, argument)
+				}
 			}
 			hook, count := hookFor(command)
 			for j := 1; j <= min(count, len(command.Args)-1); j++ {
-				command.Args[j] = &parse.PipeNode{Cmds: []*parse.CommandNode{call(hook, command.Args[j])}}
+				command.Args[j] = through(hook, command.Args[j])
 			}
 			if i > 0 && count >= len(command.Args) {
 				commands = append(commands, call(hook))
 			}
 			commands = append(commands, command)
-			if copiesFiles(command) {
+			// Aliases can make parsed YAML far larger than its text.
+			if hook == hookParse || copiesFiles(command.Args[0]) {
 				commands = append(commands, call(hookWalk))
 			}
 		}
@@ -192,6 +197,11 @@ func (w *rewriter) guard(node parse.Node) {
 
 func call(function string, arguments ...parse.Node) *parse.CommandNode {
 	return &parse.CommandNode{Args: append([]parse.Node{parse.NewIdentifier(function)}, arguments...)}
+}
+
+// through returns the argument (hook node).
+func through(hook string, node parse.Node) parse.Node {
+	return &parse.PipeNode{Cmds: []*parse.CommandNode{call(hook, node)}}
 }
 
 // hookFor returns the hook for a command's first count arguments.
@@ -216,10 +226,10 @@ func hookFor(command *parse.CommandNode) (hook string, count int) {
 	return "", 0
 }
 
-// copiesFiles reports whether a command may call a method of .Files that copies their content.
-func copiesFiles(command *parse.CommandNode) bool {
+// copiesFiles reports whether a node may be a method of .Files that copies their content.
+func copiesFiles(node parse.Node) bool {
 	var fields []string
-	switch node := command.Args[0].(type) {
+	switch node := node.(type) {
 	case *parse.FieldNode:
 		fields = node.Ident
 	case *parse.VariableNode:

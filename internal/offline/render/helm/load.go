@@ -119,7 +119,8 @@ func (r *reader) reserve(name string, size int64) *yamldoc.Problem {
 	if strings.Count(name, "/") > maxPathDepth {
 		return problemIn(r.chart.folder, "nests folders more than %d deep; look for a link that leads to its own parent", maxPathDepth)
 	}
-	if r.left -= size; r.left < 0 {
+	r.left -= size
+	if r.left < 0 {
 		return problemIn(r.chart.folder, "is larger than %d MiB with its subcharts unpacked; list what it does not need in .helmignore", maxChartBytes>>20)
 	}
 	return nil

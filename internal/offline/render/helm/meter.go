@@ -41,14 +41,16 @@ func (m *meter) step(count int) error {
 		return m.refuse(errTooLong)
 	default:
 	}
-	if m.steps += count; m.steps > maxSteps {
+	m.steps += count
+	if m.steps > maxSteps {
 		return m.refuse(errTooLong)
 	}
 	return m.err
 }
 
 func (m *meter) allocate(bytes int) error {
-	if m.allocated += min(max(bytes, 0), maxAllocated+1); m.allocated > maxAllocated {
+	m.allocated += min(max(bytes, 0), maxAllocated+1)
+	if m.allocated > maxAllocated {
 		return m.refuse(errTooLarge)
 	}
 	return m.err

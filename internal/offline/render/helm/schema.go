@@ -60,7 +60,8 @@ func compileSchema(data []byte) (schema *jsonschema.Schema, partial bool, err er
 		return compiler.Compile(schemaURL)
 	}
 	schema, err = compile()
-	if _, partial = errors.AsType[*jsonschema.LoadURLError](err); partial {
+	_, partial = errors.AsType[*jsonschema.LoadURLError](err)
+	if partial {
 		dropReferences(document)
 		schema, err = compile()
 	}

@@ -103,7 +103,8 @@ func (p piece) trace(line, offset int, text string, isFirst bool, found *origin)
 		if repeats < len(equal) {
 			inner := *found
 			called.trace(equal[repeats], &inner)
-			if found.references = inner.references; isFirst {
+			found.references = inner.references
+			if isFirst {
 				*found = inner
 			}
 			return
