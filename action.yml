@@ -7,7 +7,7 @@ inputs:
     description: Files and folders to check, one a line. The default is the paths in .usher.yaml.
     default: ""
   policies:
-    description: Files and folders for --policies, one a line. With them, .usher.yaml can change no verdict.
+    description: Files and folders for --policies, one a line. With them, .usher.yaml can lift nothing.
     default: ""
   args:
     description: More arguments of usher check, one a line, such as --namespace=shop.

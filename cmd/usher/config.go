@@ -32,7 +32,7 @@ var (
 	// authorityFlags say what the objects are judged by. Beside one on the command line, the file may set only harmlessFlags.
 	authorityFlags = []string{"policies", "cluster"}
 	// harmlessFlags cannot turn a failure into a pass. Any flag that is not listed is taken to be able to.
-	harmlessFlags = []string{"output"}
+	harmlessFlags = []string{"output", "require-schemas"}
 )
 
 // configFile gives a command's flags their values from a file.

@@ -62,6 +62,8 @@ func TestConfigCannotLiftPoliciesOnTheCommandLine(t *testing.T) {
 	usher(t, configured("exclude: [big.yaml]", nil), "check --config .usher.yaml -p policies apps").expect(t, 1, "may not set exclude")
 	usher(t, configured("paths: [apps/small.yaml]", nil), "check -p policies").expect(t, 2, "may not set paths", "name the files")
 	usher(t, configured("paths: [apps/small.yaml]", nil), "check --cluster --kubeconfig missing").expect(t, 2, "may not set paths when the command line has --cluster")
+	widget := files{"apps/widget.yaml": object("example.com/v1", "Widget", "name: a", "")}
+	usher(t, configured("require-schemas: true", widget), "check -p policies apps").expect(t, 2, "sets require-schemas: true", "1 undecided")
 	usher(t, configured("output: github", nil), "check -p policies apps").expect(t, 1, "::error file=apps/big.yaml")
 }
 
