@@ -37,13 +37,15 @@ func TestWhatIsNotKnownIsNoPass(t *testing.T) {
 func TestSchemas(t *testing.T) {
 	all := files{"apps/a.yaml": gadget("a", 1) + gadget("b", 4), "crds/gadget.yaml": gadgetCRD(3), "loose.yaml": gadgetCRD(9)}
 	runVerdictCases(t, map[string]verdictCase{
-		"one warning for a kind": {files: all, says: "1 warning"},
-		"required":               {files: all, args: "--require-schemas apps", status: 2, failed: []string{"a: undecided", "b: undecided"}},
-		"from a folder":          {files: all, args: "--require-schemas --schemas crds apps", status: 1, failed: []string{"b: denied"}},
-		"the input comes first":  {files: all, args: "--schemas crds apps loose.yaml"},
-		"a missing folder":       {files: all, args: "--schemas gone apps", status: 2, says: "no such file"},
-		"tools' own files": {args: "--require-schemas apps", says: "3 skipped", files: files{
+		"one warning for a kind":     {files: all, says: "1 warning"},
+		"required":                   {files: all, args: "--require-schemas apps", status: 2, failed: []string{"a: undecided", "b: undecided"}},
+		"from a folder":              {files: all, args: "--require-schemas --schemas crds apps", status: 1, failed: []string{"b: denied"}},
+		"the input comes first":      {files: all, args: "--schemas crds apps loose.yaml"},
+		"a missing folder":           {files: all, args: "--schemas gone apps", status: 2, says: "no such file"},
+		"an object with no metadata": {files: files{"apps/a.yaml": "{apiVersion: example.com/v1, kind: Gadget}"}, status: 1, failed: []string{": denied"}},
+		"tools' own files": {args: "--require-schemas apps", says: "4 skipped", files: files{
 			"apps/a.yaml": configMap("name: a", ""), "apps/eks.yaml": object("eksctl.io/v1alpha5", "ClusterConfig", "name: a", ""),
+			"apps/.lint.yml":    "{apiVersion: lint.example.com/v1, kind: Rules, skip: [a]}",
 			"apps/grafana.yaml": "{apiVersion: 1, datasources: []}", "apps/.kube-linter.yaml": "checks: {addAllBuiltIn: true}",
 		}},
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -135,12 +136,19 @@ var toolGroups = []string{
 	"cli.kyverno.io", "chainsaw.kyverno.io", "test.gatekeeper.sh", "kuttl.dev",
 }
 
-// isToolFile also knows a kubeconfig, and the files whose apiVersion is a bare number, as Grafana's is.
+// isToolFile also knows other tools' files by their lack of metadata, which every object has: if they are
+// hidden, have the kind Config, or have a bare number for apiVersion, as Grafana's do.
 func isToolFile(root yamldoc.Node) bool {
 	apiVersion, kind := root.Get("apiVersion"), root.Get("kind")
 	group, _, _ := strings.Cut(apiVersion.Text(), "/")
-	return slices.Contains(toolGroups, group) || apiVersion.Text() == "v1" && kind.Text() == "Config" ||
-		apiVersion.Exists() && strings.Trim(apiVersion.Text(), "0123456789") == "" && !kind.Exists() && !root.Get("metadata").Exists()
+	switch {
+	case slices.Contains(toolGroups, group), apiVersion.Text() == "v1" && kind.Text() == "Config":
+		return true
+	case !apiVersion.Exists() || root.Get("metadata").Exists() || root.Get("items").Exists():
+		return false
+	}
+	return strings.HasPrefix(path.Base(root.Location().File), ".") || kind.Text() == "Config" || kind.Text() == "Configuration" ||
+		strings.Trim(apiVersion.Text(), "0123456789") == "" && !kind.Exists()
 }
 
 // classify says what a document is that is not meant as a manifest, and what to do about it.
