@@ -31,8 +31,8 @@ func TestNothingUnderPathLiftsThePolicies(t *testing.T) {
 		"a parameter":              {files: with(byParam+configMap("name: most", "most: '3'"), configMap("name: most", "most: '9'")+web), status: 1, failed: denied, says: holds},
 		"a Budget":                 {files: with(cpuBudget(3), cpuBudget(9)+cpuWorkload("web", 4)), status: 1, failed: denied, says: holds},
 		"which may be lower":       {files: with(cpuBudget(9), cpuBudget(3)+cpuWorkload("web", 4)), status: 1, failed: denied},
-		"a new exception":          {files: with(atMost(3), exceptionFor("most", "web")+web), status: 1, failed: denied, says: "waives nothing in this run"},
-		"a wider exception":        {files: with(atMost(3)+exceptionFor("most", "api"), exceptionFor("most", "web")+web), status: 1, failed: denied, says: holds},
+		"a new exception":          {files: with(atMost(3), exceptionFor("web")+web), status: 1, failed: denied, says: "waives nothing in this run"},
+		"a wider exception":        {files: with(atMost(3)+exceptionFor("api"), exceptionFor("web")+web), status: 1, failed: denied, says: holds},
 		"a CRD":                    {files: with(gadgetCRD(3), gadgetCRD(9)+gadget("web", 4)), status: 1, failed: denied, says: holds},
 		"a WorkloadKind":           {files: with(noHostNetwork+gadgetPods("spec.pod"), gadgetPods("spec.other")+hostGadget), status: 1, failed: []string{"g: denied"}, says: holds},
 		"a mutation":               {files: with(unlessExempt, relabels+web), status: 1, failed: denied, says: "passes only once a policy of the input has changed it"},
@@ -50,7 +50,7 @@ func TestNothingUnderPathLiftsThePolicies(t *testing.T) {
 }
 
 func TestWaiversAndPoliciesAreCounted(t *testing.T) {
-	web, pardon := workload("web", 4), exceptionFor("most", "web")
+	web, pardon := workload("web", 4), exceptionFor("web")
 	for name, all := range map[string]files{
 		"under --policies":  {"p.yaml": atMost(3) + pardon + noHostNetwork, "a.yaml": web + atMost(3)},
 		"beside its policy": {"p.yaml": noHostNetwork, "a.yaml": web + atMost(3) + pardon},

@@ -49,9 +49,10 @@ func cpuBudget(limit int) string {
 		fmt.Sprintf("spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: default}}, limits: {cpu: %d}}", limit))
 }
 
-func exceptionFor(policy, names string) string {
+// exceptionFor waives the policy of atMost.
+func exceptionFor(names string) string {
 	return object("usher.dev/v1alpha1", "PolicyException", "name: pardon",
-		"spec: {policy: "+policy+", names: ["+names+"], reason: moving, expiresAt: '2999-01-01T00:00:00Z'}")
+		"spec: {policy: most, names: ["+names+"], reason: moving, expiresAt: '2999-01-01T00:00:00Z'}")
 }
 
 func gadgetCRD(maximum int) string {
@@ -166,7 +167,7 @@ func TestEachTargetHasAScope(t *testing.T) {
 		},
 		"nor its Policy": {files: overlays(objects{"apps/a": web, "apps/b": atMost(3) + web}), status: 1, failed: []string{"b web: denied"}},
 		"nor another target's exception": {
-			files:  overlays(objects{"apps/a": web, "apps/b": exceptionFor("most", "web, api") + workload("api", 4)}).and("apps/most.yaml", atMost(3)),
+			files:  overlays(objects{"apps/a": web, "apps/b": exceptionFor("web, api") + workload("api", 4)}).and("apps/most.yaml", atMost(3)),
 			status: 1, failed: []string{"a web: denied"},
 		},
 		"two objects of a name": {
