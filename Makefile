@@ -8,7 +8,8 @@ export GOFLAGS := $(GOFLAGS) -tags=kustomize_disable_go_plugin_support
 RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
 
 # Tests wait as well as compute, so one more package runs than there are cores. Vetting is left to lint.
-TESTFLAGS = -p $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1) -timeout 30m -vet=off -toolexec '"$(CURDIR)/hack/keep-links.sh"'
+CORES = $(shell getconf _NPROCESSORS_ONLN)
+TESTFLAGS = -p $(shell expr $(CORES) + 1) -timeout 30m -vet=off -toolexec '"$(CURDIR)/hack/keep-links.sh"'
 export GORACE := atexit_sleep_ms=0
 
 # SUITES drive Usher's binary, so the race detector goes into that and not into them. VERDICTS compare
@@ -47,7 +48,8 @@ test: controlplane build ## Run every test that needs only Go.
 	go build -C test/kueue/manager -o ../../../bin/kueue .
 	hack/coverage.sh $(TESTFLAGS) $(RACE)
 	@go test $(TESTFLAGS) $(RACE) $(call except,$(CORE) $(addprefix test/,faults $(SUITES) $(VERDICTS)))
-	USHER_TEST_RACE=$(RACE) go test $(TESTFLAGS) -skip FiveHundredAtOnce $(addprefix ./test/,$(SUITES))
+	@# With more suites than cores, a webhook under the race detector can miss its timeout.
+	USHER_TEST_RACE=$(RACE) go test $(TESTFLAGS) -p $(CORES) -skip FiveHundredAtOnce $(addprefix ./test/,$(SUITES))
 	go test $(TESTFLAGS) $(addprefix ./test/,$(VERDICTS))
 	go test -C hack/release .
 	@# 500 concurrent writes need both cores.

@@ -79,7 +79,9 @@ func TestWarnBudgetNeverRefuses(t *testing.T) {
 	tm.create(gpuPod("large-", 8))
 	harness.Contains(t, tm.warnings.take(), "8 of 4")
 	tm.must(tm.try(deployment("large", 2, podSpec(8)), client.DryRunAll))
-	harness.Contains(t, tm.warnings.take(), "none can start")
+	warning := tm.warnings.take()
+	harness.Contains(t, warning, "each pod needs 8 nvidia.com/gpu, more than the whole of budget")
+	harness.Lacks(t, warning, "none can start")
 	for _, fault := range []http.HandlerFunc{failing, hanging} {
 		mend := b.breakLedger(fault)
 		tm.create(gpuPod("large-", 8), template("shape-", 1), request("job-", 8))

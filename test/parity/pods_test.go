@@ -135,7 +135,8 @@ func TestTemplatesBecomeThePodsThatControllersCreate(t *testing.T) {
 			t.Fatal(err)
 		}
 		if workload.GetKind() == "CronJob" {
-			job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: workload.GetName()}}
+			// Its controller would wait for the schedule, and name the Job after that time in minutes.
+			job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: workload.GetName() + "-30000000"}}
 			encoded, _ := workload.MarshalJSON()
 			job.Spec = fixture.Typed[batchv1.CronJob](t, string(encoded)).Spec.JobTemplate.Spec
 			if err := c.Client.Create(t.Context(), job); err != nil {
