@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -55,7 +56,13 @@ func populate(b *testing.B, cp *controlplane.ControlPlane, nodes, pods, spare in
 		node := node.DeepCopy()
 		node.Name = fmt.Sprint("gpu-", i)
 		node.Labels[corev1.LabelHostname] = node.Name
-		return cp.Client.Create(ctx, node)
+		taints := slices.Clone(node.Spec.Taints)
+		if err := cp.Client.Create(ctx, node); err != nil {
+			return err
+		}
+		// The API server taints a new node as not ready.
+		node.Spec.Taints = taints
+		return cp.Client.Update(ctx, node)
 	})
 	times(b, pods, func(i int) error {
 		pod := pod.DeepCopy()
