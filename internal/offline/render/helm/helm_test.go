@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -81,7 +82,21 @@ func TestAChartThatCannotBeRenderedIsAProblem(t *testing.T) {
 	}
 }
 
+func setMaxDuration(t *testing.T, d time.Duration) {
+	usual := maxDuration
+	maxDuration = d
+	t.Cleanup(func() { maxDuration = usual })
+}
+
+func TestRenderingHasADeadline(t *testing.T) {
+	setMaxDuration(t, time.Millisecond)
+	small(`{{ range 9000000000 }}{{ end }}`, nil).Enter(t)
+	manifesttest.CheckInput(t, read(t, "c"), "c/Chart.yaml:1:1 takes more than 1ms to render…")
+}
+
 func TestARunawayTemplateIsRefusedWithinBounds(t *testing.T) {
+	// The meter alone must stop each, however slow the machine is.
+	setMaxDuration(t, time.Hour)
 	const cycle = `{{ $d := dict }}{{ $_ := set $d "d" $d }}`
 	const doubled = `{{ $l := list "a" }}{{ range 60 }}{{ $l = list $l $l }}{{ end }}`
 	for template, want := range map[string]error{

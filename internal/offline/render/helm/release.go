@@ -22,12 +22,11 @@ import (
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
-const (
-	// maxCharts counts each alias of a subchart, since Helm copies it for each.
-	maxCharts = 1000
-	// maxDuration stops what the meter cannot count, such as a costly schema or password hash.
-	maxDuration = 20 * time.Second
-)
+// maxCharts counts each alias of a subchart, since Helm copies it for each.
+const maxCharts = 1000
+
+// maxDuration stops what the meter cannot count, such as a costly schema or password hash.
+var maxDuration = 20 * time.Second
 
 // Release is one installation of a chart.
 type Release struct {
