@@ -8,10 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	quota "k8s.io/apiserver/pkg/quota/v1"
-	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/device"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
@@ -100,7 +100,7 @@ func cheapestFirst(slots []slot, podSets []podSetState) []slot {
 // A little spare CPU does not cost a worker its place.
 func displaces(excess, size corev1.ResourceList) bool {
 	for name, asked := range size {
-		if used := excess[name]; asked.Sign() > 0 && used.Sign() > 0 && (corehelper.IsExtendedResourceName(name) || used.Cmp(asked) >= 0) {
+		if used := excess[name]; asked.Sign() > 0 && used.Sign() > 0 && (device.Is(name) || used.Cmp(asked) >= 0) {
 			return true
 		}
 	}
