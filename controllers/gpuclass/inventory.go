@@ -9,6 +9,7 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
@@ -104,7 +105,7 @@ func (r *record) equal(other *record) bool {
 
 // podRecord is nil unless the pod is bound, unfinished, and requests a device.
 func podRecord(p *corev1.Pod) *record {
-	if p.Spec.NodeName == "" || p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
+	if p.Spec.NodeName == "" || podutil.IsPodTerminal(p) {
 		return nil
 	}
 	devices := devicesIn(pod.Requests(&p.Spec))

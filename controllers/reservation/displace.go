@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	quota "k8s.io/apiserver/pkg/quota/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/budget"
@@ -23,8 +24,7 @@ type boundConsumer struct {
 
 func newBoundConsumerStore() *trimcache.Store[corev1.Pod, boundConsumer] {
 	return trimcache.NewStore(func(pod *corev1.Pod) *boundConsumer {
-		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		if pod.Spec.NodeName == "" || finished || pod.DeletionTimestamp != nil || requestOf(pod).Name == "" {
+		if pod.Spec.NodeName == "" || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil || requestOf(pod).Name == "" {
 			return nil
 		}
 		return &boundConsumer{request: requestOf(pod), requests: requestsOf(pod)}

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
@@ -117,7 +118,7 @@ func (r *reconciler) observePod(ctx context.Context, p *pass, s *observed, pod *
 	switch {
 	case pod.DeletionTimestamp != nil || r.inFlight.has(deletionOf(pod)):
 		s.toDelete = append(s.toDelete, pod)
-	case pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded:
+	case podutil.IsPodTerminal(pod):
 		if due := pod.CreationTimestamp.Add(minLifetime); p.now.Before(due) {
 			p.wakeBy(due)
 		} else {

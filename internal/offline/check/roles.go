@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
@@ -79,7 +80,7 @@ func (o *ownership) controller() *metav1.OwnerReference {
 }
 
 func (o *ownership) isFinishedDependent() bool {
-	return o.controller() != nil && (o.Status.Phase == corev1.PodSucceeded || o.Status.Phase == corev1.PodFailed)
+	return o.controller() != nil && podutil.IsPodPhaseTerminal(o.Status.Phase)
 }
 
 // families has the pods that the workloads of the input control, directly or not.

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/egress/provider"
@@ -194,7 +195,7 @@ func instanceOf(pod *corev1.Pod, service *corev1.Service) provider.Instance {
 		instance.State = provider.Deleting
 	case !instance.Address.IsValid():
 		instance.State, instance.Detail = provider.Stopped, "its Service is gone"
-	case phase == corev1.PodFailed || phase == corev1.PodSucceeded:
+	case podutil.IsPodTerminal(pod):
 		instance.State, instance.Detail = provider.Stopped, "its pod ended: "+cmp.Or(pod.Status.Reason, string(phase))
 	case phase == corev1.PodRunning:
 		instance.State = provider.Running
