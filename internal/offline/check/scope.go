@@ -12,6 +12,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
@@ -54,7 +55,7 @@ func (r *run) index(entries []manifest.Entry) (items backlog) {
 		result := &r.report.Results[i]
 		result.Target = entry.Target.Name
 		if entry.Problem != nil {
-			result.Location, result.Undecided = entry.Problem.Location, []string{entry.Problem.Message}
+			noteProblem(result, entry.Problem)
 			continue
 		}
 		c := scopes[entry.Target.Scope]
@@ -71,6 +72,15 @@ func (r *run) index(entries []manifest.Entry) (items backlog) {
 		items = append(items, it)
 	}
 	return items
+}
+
+func noteProblem(result *report.Result, problem *yamldoc.Problem) {
+	result.Location = problem.Location
+	if problem.Denied {
+		result.Violations = []report.Violation{{Violation: review.Violation{Action: review.Deny, Message: problem.Message}, Location: problem.Location}}
+	} else {
+		result.Undecided = []string{problem.Message}
+	}
 }
 
 func (c *checker) add(it *item) {

@@ -44,7 +44,7 @@ func (d *Document) report(p *nodeProblem) *Problem {
 	if p == nil {
 		return nil
 	}
-	return &Problem{d.place(p.node), p.message}
+	return &Problem{Location: d.place(p.node), Message: p.message}
 }
 
 // place returns where in the file a node of the document is.
@@ -139,6 +139,8 @@ func renumber(n *yaml.Node, starts []Location) {
 type Problem struct {
 	Location
 	Message string
+	// Denied is set if whatever deploys the input would refuse it too. Otherwise it is undecided.
+	Denied bool
 }
 
 // Location is a place in a file. Line and Column count from 1, in characters; both are 0 when
@@ -150,7 +152,12 @@ type Location struct {
 
 // Problemf returns a Problem with a formatted message.
 func Problemf(at Location, format string, args ...any) *Problem {
-	return &Problem{at, fmt.Sprintf(format, args...)}
+	return &Problem{Location: at, Message: fmt.Sprintf(format, args...)}
+}
+
+// Denialf returns a Problem for which the deployer would refuse the input.
+func Denialf(at Location, format string, args ...any) *Problem {
+	return &Problem{Location: at, Message: fmt.Sprintf(format, args...), Denied: true}
 }
 
 // after returns where text ends if it starts at l.

@@ -158,7 +158,7 @@ func (s *splitter) takeBrokenJSON(err error) {
 			message = tooDeep
 		}
 	}
-	s.take(length).problem = &Problem{at, message}
+	s.take(length).problem = &Problem{Location: at, Message: message}
 }
 
 // refusedForDepth reports whether the decoder stopped at a bracket where any other value would do.

@@ -73,7 +73,7 @@ func (d *Document) syntaxProblem(e syntaxError) *Problem {
 	case e.controlCharacter:
 		return Problemf(d.offset(bytes.IndexFunc(d.Text, isForbidden)), "has a control character; remove it, and save the file as UTF-8")
 	case e.tooDeep:
-		return &Problem{at, tooDeep}
+		return &Problem{Location: at, Message: tooDeep}
 	case e.inFlow && flowVariable.Match(text):
 		return Problemf(at, "a ${…} variable inside {…} or […] is not valid YAML; quote it, or substitute the variables first, as with envsubst")
 	case goTemplate.Match(d.Text):
