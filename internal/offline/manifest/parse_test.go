@@ -53,7 +53,7 @@ func TestParse(t *testing.T) {
 			[]string{"a:4:3 is not a Kubernetes object…", "a:5:10 duplicate key…", "a:6:4 has no apiVersion and no kind…", "a:7:4 A/"}},
 		{"List without items", "apiVersion: v1\nkind: List\nitem: []\n", []string{"a:1:1 kubectl reads this as a List…"}},
 		{"all encrypted", "apiVersion: ENC[x]\nkind: ENC[y]\nsops: {mac: z}\n", []string{"a:1:1 SOPS encrypted even its kind…"}},
-		{"alias bomb", manifesttest.AliasBomb("{a: b}") + "---\n" + pod, []string{"a:15:23 aliases expand too far…", "a:34:1 Pod/p"}},
+		{"alias bomb", manifesttest.AliasBomb("{a: b}") + "---\n" + pod, []string{"a:14:23 aliases expand too far…", "a:34:1 Pod/p"}},
 		{"anchor in itself", head + "a: &a {<<: *a}\n", []string{"a:3:12 aliases expand too far…"}},
 		{"deep YAML", head + "a: " + strings.Repeat("[", 2000) + strings.Repeat("]", 2000), []string{"a:3:1004 is nested more than 1000…"}},
 		{"very deep YAML", head + "a: " + strings.Repeat("[", 1e6), []string{"a:3:1 is nested more than 1000…"}},

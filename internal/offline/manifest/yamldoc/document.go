@@ -26,6 +26,8 @@ type Document struct {
 	problem *Problem
 	// sharesLine is set when another document, perhaps a Secret, is on one of its lines.
 	sharesLine bool
+	// otherAliasingBytes is the size of the file's other documents that may have aliases.
+	otherAliasingBytes int
 	// confidential leads to the parts whose lines must not be shown.
 	confidential []fieldpath.Path
 
@@ -75,7 +77,7 @@ func (d *Document) Parse() (root Node, surplus bool, problem *Problem) {
 	if tree == nil {
 		return Node{}, false, problem
 	}
-	if p := newMeter(len(d.Text)).visit(tree, 0); p != nil {
+	if p := newMeter(len(d.Text), d.otherAliasingBytes).visit(tree, 0); p != nil {
 		return Node{}, false, d.report(p)
 	}
 	if d.isItem {

@@ -37,6 +37,7 @@ func (d *Document) CutItems() (rest Node, items []*Document) {
 			s.take(item.to - item.from).isItem = true
 		}
 	}
+	shareAllowance(s.documents)
 	for _, item := range s.documents {
 		item.sharesLine = item.sharesLine || d.sharesLine
 	}

@@ -49,6 +49,7 @@ func Split(file string, data []byte) []*Document {
 		s.splitJSON()
 	}
 	s.splitYAML()
+	shareAllowance(s.documents)
 	return s.documents
 }
 
