@@ -57,7 +57,7 @@ func TestAChartThatCannotBeRenderedIsAProblem(t *testing.T) {
 		"old Kubernetes":     {small(good, files{chart: metadata("c") + "kubeVersion: <1.20\n"}), chart + ":4:1 kubeVersion leaves out Kubernetes v1.…"},
 		"broken archive":     {small(good, files{"c/charts/db.tgz": "version https://git-lfs"}), "c/charts/db.tgz:1:1 is not a chart archive…"},
 		"broken values":      {small(good, files{values: "a: 1\nb: *hunter2\n"}), values + ":2:4 an alias has no anchor…"},
-		"alias bomb":         {small(good, files{values: manifesttest.AliasBomb("{a: b}")}), values + ":15:23 aliases expand too far…"},
+		"alias bomb":         {small(good, files{values: manifesttest.AliasBomb("{a: b}")}), values + ":14:23 aliases expand too far…"},
 		"nothing by default": {small("{{ range .Values.apps }}"+good+"{{ end }}", nil), chart + ":1:1 renders no objects with its default values…"},
 		"required":           {small("\n{{ required \"set host\" .Values.host }}", nil), a + `:2:4 the chart refuses its values: "set host"; correct them, or pass the chart to --exclude…`},
 		"fail with a value":  {small(`{{ fail (print "bad " .Values.password) }}`, password), a + ":1:4 the chart refuses its values (`helm template c` prints the details)…"},

@@ -4,32 +4,20 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
-
-// building serializes builds, because kustomize keeps its schema in a global variable.
-var building sync.Mutex
-
-// builtObject is an object that kustomize built. Its origin is nil if that is not known.
-type builtObject struct {
-	json   []byte
-	origin *resource.Origin
-}
 
 func (k *kustomization) build(ctx context.Context) *manifest.Input {
 	tree := k.tree()
@@ -49,8 +37,8 @@ func (k *kustomization) build(ctx context.Context) *manifest.Input {
 	}
 	in := &manifest.Input{}
 	for _, p := range objects {
-		for _, entry := range manifest.Parse("", p.json).Entries {
-			in.Entries = append(in.Entries, k.addTrace(tree, entry, p.origin))
+		for _, entry := range manifest.Parse("", p.JSON).Entries {
+			in.Entries = append(in.Entries, k.addTrace(tree, entry, p.Origin))
 		}
 	}
 	return in
@@ -59,26 +47,20 @@ func (k *kustomization) build(ctx context.Context) *manifest.Input {
 // buildWithOrigins builds with kustomize's origin annotations, and again without them if they may have
 // changed the result, as when a replacement copies an object's annotations.
 func (k *kustomization) buildWithOrigins(ctx context.Context, tree []*kustomization) ([]builtObject, error) {
-	building.Lock()
-	defer building.Unlock()
-	if err := ctx.Err(); err != nil {
+	if err := checkRepetition(tree); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(tree, func(k *kustomization) bool { return len(k.spec.OpenAPI) > 0 }) {
-		openapi.ResetOpenAPI()
-		defer openapi.ResetOpenAPI()
-	}
 	if k.spec.CheckEmpty() != nil || slices.Contains(k.spec.BuildMetadata, types.OriginAnnotations) {
-		return k.run(tree, false)
+		return k.run(ctx, tree, false)
 	}
-	traced, err := k.run(tree, true)
-	if err == nil && !slices.ContainsFunc(traced, mentionsOrigin) {
-		return traced, nil
+	traced, err := k.run(ctx, tree, true)
+	if _, isLimit := errors.AsType[limitError](err); isLimit || err == nil && !slices.ContainsFunc(traced, mentionsOrigin) {
+		return traced, err
 	}
-	plain, err := k.run(tree, false)
+	plain, err := k.run(ctx, tree, false)
 	if len(plain) == len(traced) {
 		for i := range plain {
-			plain[i].origin = traced[i].origin
+			plain[i].Origin = traced[i].Origin
 		}
 	}
 	return plain, err
@@ -86,11 +68,10 @@ func (k *kustomization) buildWithOrigins(ctx context.Context, tree []*kustomizat
 
 func mentionsOrigin(p builtObject) bool {
 	marks := []string{"config.kubernetes.io/origin", "config.kubernetes.io/transformations", types.OriginAnnotations}
-	return slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(p.json, []byte(mark)) })
+	return slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(p.JSON, []byte(mark)) })
 }
 
-func (k *kustomization) run(tree []*kustomization, trace bool) (objects []builtObject, err error) {
-	defer recoverAs(&err)
+func (k *kustomization) run(ctx context.Context, tree []*kustomization, trace bool) (objects []builtObject, err error) {
 	files := newCheckedFiles(tree)
 	if trace {
 		files.content[k.file.Real], err = k.withOrigins()
@@ -98,27 +79,8 @@ func (k *kustomization) run(tree []*kustomization, trace bool) (objects []builtO
 			return nil, err
 		}
 	}
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionUnspecified // The order that kubectl gives.
-	built, err := krusty.MakeKustomizer(options).Run(files, k.dir.Real)
-	if err != nil {
-		return nil, err
-	}
-	for _, r := range built.Resources() {
-		var p builtObject
-		p.origin, _ = r.GetOrigin() // Without one, the object is traced by its name.
-		if trace {
-			if err := r.SetOrigin(nil); err != nil {
-				return nil, err
-			}
-		}
-		p.json, err = r.MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, p)
-	}
-	return objects, nil
+	customSchema := slices.ContainsFunc(tree, func(k *kustomization) bool { return len(k.spec.OpenAPI) > 0 })
+	return sharedBuilder.build(ctx, files, buildRequest{Dir: k.dir.Real, DropOrigins: trace, CustomSchema: customSchema})
 }
 
 // withOrigins returns the kustomization file with origin annotations turned on.
@@ -171,6 +133,7 @@ var buildFailures = []struct{ text, cause string }{
 	{"already registered id", "two resources have the same kind, namespace and name; remove or rename one"},
 	{"failed to find unique target", "a patch matches no resource, or several; correct its kind, name or namespace"},
 	{"operation does not apply", "a JSON patch names a path that its target lacks; correct the path"},
+	{"accumulated size increase of copy", "a JSON patch copies more than 3 MiB; look for a value that is copied into itself"},
 	{"cannot merge or replace", "a generator merges into or replaces an object that does not exist; correct its name or behavior"},
 	{"behavior must be merge or replace", "a generator makes an object that exists already; set its behavior to merge or replace"},
 	{"invalid literal source", "a generator has a literal that is not key=value; correct it"},
@@ -199,6 +162,9 @@ func parseError(err error) (field, cause string) {
 
 // explain says why a build failed. It prefers the mistakes in the files themselves, which come with a line.
 func (k *kustomization) explain(tree []*kustomization, err error) (problems []*yamldoc.Problem) {
+	if limit, ok := errors.AsType[limitError](err); ok {
+		return append(problems, yamldoc.Problemf(k.start(), "cannot be built: %s", limit))
+	}
 	for _, below := range tree {
 		for _, f := range below.resources {
 			for _, entry := range f.parsed().Entries {

@@ -199,7 +199,7 @@ func TestBrokenKustomizations(t *testing.T) {
 		"stray patch":      {manifesttest.Files{k: "patches: [{path: a.yaml}]\n", "k/a.yaml": deployment}, k + ":1:1 cannot be built: a patch matches no resource…"},
 		"repeated":         {manifesttest.Files{k: "resources: [a.yaml, a.yaml]\n", "k/a.yaml": deployment}, k + ":1:1 cannot be built: two resources…"},
 		"secret literal":   {manifesttest.Files{k: "secretGenerator: [{name: a, literals: [hunter2]}]\n"}, k + ":1:1 cannot be built: a generator has a literal…"},
-		"alias bomb":       {manifesttest.Files{k: "resources: [a.yaml]\n", "k/a.yaml": manifesttest.AliasBomb("{a: b}")}, "k/a.yaml:15:23 aliases expand too far…"},
+		"alias bomb":       {manifesttest.Files{k: "resources: [a.yaml]\n", "k/a.yaml": manifesttest.AliasBomb("{a: b}")}, "k/a.yaml:14:23 aliases expand too far…"},
 		"Helm":             {manifesttest.Files{k: "namespace: a\nhelmCharts: [{name: a}]\n"}, k + ":2:1 uses a Helm chart, and no program is run; pipe the build in: `kustomize build --enable-helm k | usher check -`"},
 		"plugin":           {manifesttest.Files{k: "generators: [a.yaml]\n", "k/a.yaml": manifesttest.Object("Ksops", "a")}, k + ":1:14 uses a plugin, and no program is run…"},
 		"base of overlays": {manifesttest.Files{k: "resources: [a]\n", "l/kustomization.yaml": "resources: [../k]\n", "m/kustomization.yaml": "resources: [../k]\n"}, k + ":1:13 refers to a file…"},
