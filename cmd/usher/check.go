@@ -180,7 +180,7 @@ func (f *checkFlags) options(ctx context.Context) (check.Options, error) {
 
 // renderers build the folders whose files are not applied as they are.
 func renderers(ctx context.Context, o check.Options) []manifest.Renderer {
-	charts := helm.Renderer{Namespace: o.DefaultNamespace}
+	charts := helm.Renderer{Namespace: o.DefaultNamespace, Cache: &helm.Cache{}}
 	if o.Cluster != nil {
 		charts.Kubernetes = o.Cluster.Release(ctx)
 	}

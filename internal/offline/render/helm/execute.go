@@ -2,6 +2,7 @@ package helm
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -19,30 +20,32 @@ import (
 
 // output is what one template file rendered.
 type output struct {
-	source *source
-	values valueSources
-	text   string
-	frame  *frame
+	rendering *rendering
+	source    *source
+	values    valueSources
+	text      string
+	frame     *frame
 }
 
 // execute runs Helm's engine on instrumented templates. With no cluster and no DNS given to it, lookup
 // and getHostByName find nothing. The outputs are in the order of their names.
-func (c *Chart) execute(ctx context.Context, scopes []scope, values common.Values) ([]*output, *yamldoc.Problem) {
-	r := newRecorder(&meter{done: ctx.Done()})
-	byName, problem := c.instrumentAll(r, scopes)
+func (r *rendering) execute(ctx context.Context, scopes []scope, values common.Values) ([]*output, *yamldoc.Problem) {
+	rec := newRecorder(&meter{done: ctx.Done()})
+	byName, problem := r.instrumentAll(rec, scopes)
 	if problem != nil {
 		return nil, problem
 	}
-	custom := functions(r.meter)
-	maps.Copy(custom, r.hooks())
+	custom := functions(rec.meter)
+	maps.Copy(custom, rec.hooks())
+	maps.Copy(custom, rec.clusterHooks(values["Capabilities"].(*common.Capabilities).APIVersions))
 	rendered, err := engine.Engine{CustomTemplateFuncs: custom}.RenderWithContext(ctx, scopes[0].chart, values)
 	if err != nil {
-		return nil, c.explain(r, err)
+		return nil, r.explain(rec, err)
 	}
 	var outputs []*output
 	for _, name := range slices.Sorted(maps.Keys(rendered)) {
 		if o := byName[name]; !strings.HasSuffix(name, "NOTES.txt") {
-			o.text, o.frame = rendered[name], r.files[o.source]
+			o.text, o.frame = rendered[name], rec.files[o.source]
 			outputs = append(outputs, o)
 		}
 	}
@@ -50,7 +53,7 @@ func (c *Chart) execute(ctx context.Context, scopes []scope, values common.Value
 }
 
 // instrumentAll replaces the charts' templates, and returns an empty output for each by Helm's name for it.
-func (c *Chart) instrumentAll(r *recorder, scopes []scope) (map[string]*output, *yamldoc.Problem) {
+func (r *rendering) instrumentAll(rec *recorder, scopes []scope) (map[string]*output, *yamldoc.Problem) {
 	byName := map[string]*output{}
 	// The aliases of a subchart share their templates, and the subcharts further down.
 	done := map[*chartv2.Chart]bool{}
@@ -64,16 +67,16 @@ func (c *Chart) instrumentAll(r *recorder, scopes []scope) (map[string]*output, 
 			if s.chart.Metadata.Type == "library" && !strings.HasPrefix(path.Base(f.Name), "_") {
 				continue
 			}
-			written := &source{c.nameOf(f.Data), string(f.Data)}
-			if r.allocate(len(f.Data)+parsedFactor*pieceBytes*strings.Count(written.text, "{{")/4) != nil {
+			written := &source{r.nameOf(f.Data), string(f.Data)}
+			if rec.allocate(len(f.Data)+parsedFactor*pieceBytes*strings.Count(written.text, "{{")/4) != nil {
 				return nil, problemIn(written.file, "the chart's templates are too large; split the chart")
 			}
-			text, err := r.instrument(written)
+			text, err := rec.instrument(written)
 			if err != nil {
 				return nil, syntaxProblem(written, err)
 			}
 			templates = append(templates, &common.File{Name: f.Name, Data: []byte(text)})
-			byName[path.Join(s.chart.ChartFullPath(), f.Name)] = &output{source: written, values: s.sources}
+			byName[path.Join(s.chart.ChartFullPath(), f.Name)] = &output{rendering: r, source: written, values: s.sources}
 		}
 		s.chart.Templates = templates
 	}
@@ -92,50 +95,62 @@ func syntaxProblem(s *source, err error) *yamldoc.Problem {
 	return problem
 }
 
-func (c *Chart) explain(r *recorder, err error) *yamldoc.Problem {
-	text, at := err.Error(), r.failedAt()
+func (r *rendering) explain(rec *recorder, err error) *yamldoc.Problem {
+	text, at := err.Error(), rec.failedAt()
 	if at == nil {
-		return c.explainUndefined(r, text)
+		return r.explainUndefined(rec, text)
 	}
 	location := at.source.locate(at.offset)
-	if r.err != nil {
-		return yamldoc.Problemf(location, "cannot be rendered: %v", r.err)
+	if rec.err != nil {
+		return yamldoc.Problemf(location, "cannot be rendered: %v", rec.err)
 	}
+	cause, fix := r.valuesMistake(at, text)
+	switch {
+	case cause == "" && strings.Contains(text, "no template "):
+		return yamldoc.Problemf(location, "cannot be rendered: it includes a template that is not defined; correct the template or its values (%s)", r.detailsHint())
+	case cause == "":
+		return yamldoc.Problemf(location, "cannot be rendered: a template fails here; correct the template or its values (%s)", r.detailsHint())
+	case rec.unknown != "" && r.isDeployed():
+		return yamldoc.Problemf(location, "%s, perhaps only for lack of %s; %s", cause, rec.unknown, fix)
+	}
+	return r.refusal(location, cause, fix)
+}
+
+// valuesMistake explains an error that Helm would give for these values too. The cause is empty for any other.
+func (r *rendering) valuesMistake(at *site, text string) (cause, fix string) {
 	if parts := regexp.MustCompile(`(?s)^execution error at \(.*?\): (.*)`).FindStringSubmatch(text); parts != nil {
 		// A message that the template put together may hold a value.
 		if message := parts[1]; strings.Contains(at.source.text, strconv.Quote(message)) {
-			return yamldoc.Problemf(location, "the chart refuses its values: %q; correct them, or %s", clip.To(300, message), c.valuesHint())
+			return fmt.Sprintf("the chart refuses its values: %q", clip.To(300, message)), "correct them"
 		}
-		return yamldoc.Problemf(location, "the chart refuses its values (%s); correct them, or %s", c.detailsHint(), c.valuesHint())
+		return "the chart refuses its values (" + r.detailsHint() + ")", "correct them"
 	}
 	if field := regexp.MustCompile(`nil pointer evaluating interface \{\}\.(\w+)\s*$`).FindStringSubmatch(text); field != nil {
-		return yamldoc.Problemf(location, "reads .%s of a value that is not set; set it, or %s", field[1], c.valuesHint())
+		return "reads ." + field[1] + " of a value that is not set", "set it"
 	}
-	cause := "a template fails here"
 	for _, known := range []struct{ text, cause string }{
-		{"no template ", "it includes a template that is not defined"},
 		{"wrong type for value", "a function is given a value that is not set, or is of the wrong type"},
 		{"invalid value; expected", "a function is given a value that is not set"},
-		{"wrong number of args", "a function is given the wrong number of arguments"},
 		{"can't evaluate field", "it reads a field of a value that has none"},
+		{"range can't iterate over", "it ranges over a value that is neither a list nor a mapping"},
 		{"incompatible types for comparison", "it compares values of different types"},
 	} {
 		if strings.Contains(text, known.text) {
-			cause = known.cause
+			return "cannot be rendered: " + known.cause, "correct the template or its values (" + r.detailsHint() + ")"
 		}
 	}
-	return yamldoc.Problemf(location, "cannot be rendered: %s; correct the template or its values (%s)", cause, c.detailsHint())
+	return "", ""
 }
 
 // explainUndefined finds the use of a function that Helm lacks, which is all that its parser can still refuse.
-func (c *Chart) explainUndefined(r *recorder, text string) *yamldoc.Problem {
+func (r *rendering) explainUndefined(rec *recorder, text string) *yamldoc.Problem {
 	function := regexp.MustCompile(`function "(\w+)" not defined`).FindStringSubmatch(text)
 	if function == nil {
-		return c.problemf("cannot be rendered; %s", c.detailsHint())
+		return r.problemf("cannot be rendered; %s", r.detailsHint())
 	}
-	problem := c.problemf("Helm has no function %s; correct the name", function[1])
+	problem := r.problemf("Helm has no function %s; correct the name", function[1])
 	use := regexp.MustCompile(`(?:^|[\s(|])` + function[1] + `\b`)
-	for _, s := range r.sites {
+	for _, s := range rec.sites {
 		if action, _, _ := strings.Cut(s.source.text[s.offset:], "}}"); s.literal == "" && s.offset > 0 && use.MatchString(action) {
 			problem.Location = s.source.locate(s.offset)
 			break

@@ -46,7 +46,7 @@ func packed(t *testing.T, files manifesttest.Files) string {
 
 func read(t *testing.T, paths ...string) *manifest.Input {
 	t.Helper()
-	in, err := manifest.Read(t.Context(), paths, manifest.Options{Renderers: []manifest.Renderer{Renderer{Namespace: "team"}}})
+	in, err := manifest.Read(t.Context(), paths, manifest.Options{Renderers: []manifest.Renderer{Renderer{Namespace: "team", Cache: &Cache{Dir: t.TempDir()}}}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +55,7 @@ func read(t *testing.T, paths ...string) *manifest.Input {
 
 func load(t *testing.T, folder string) *Chart {
 	t.Helper()
-	chart, problem := Load(manifest.Path{Name: folder, Real: folder}.Resolved())
+	chart, problem := new(Cache).Load(t.Context(), manifest.Path{Name: folder, Real: folder}.Resolved())
 	if problem != nil {
 		t.Fatal(problem)
 	}

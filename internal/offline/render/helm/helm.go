@@ -1,7 +1,7 @@
 // Package helm renders charts as `helm template` does, with Helm's engine, but with no network, no
 // randomness and bounded work. It traces each field of the result to a template or a value.
 //
-// Load reads a Chart, and Chart.Render gives the objects of one Release. Renderer does both for the
+// A Cache loads a Chart, and Chart.Render gives the objects of one Release. Renderer does both for the
 // chart folders that package manifest finds.
 package helm
 
@@ -27,6 +27,8 @@ type Renderer struct {
 	Namespace string
 	// Kubernetes is the release that the charts are rendered for.
 	Kubernetes apiserver.Release
+	// Cache has the dependencies that a chart lacks.
+	Cache *Cache
 }
 
 // Recognizes reports whether a file of this name makes its folder a chart.
@@ -38,7 +40,7 @@ func (r Renderer) Plan(context.Context, []manifest.Path) manifest.Plan { return 
 type plan Renderer
 
 func (p plan) Render(ctx context.Context, folder manifest.Path) *manifest.Input {
-	chart, problem := Load(folder)
+	chart, problem := p.Cache.Load(ctx, folder)
 	if problem != nil {
 		return manifest.Failed(problem)
 	}
@@ -49,7 +51,7 @@ func (p plan) Render(ctx context.Context, folder manifest.Path) *manifest.Input 
 	in := chart.Render(ctx, Release{Name: defaultRelease, Namespace: p.Namespace, Kubernetes: p.Kubernetes})
 	if len(in.Entries) == 0 {
 		// Its objects wait for values that are kept elsewhere, so nothing of it has been judged.
-		return manifest.Failed(chart.problemf("renders no objects with its default values; %s", chart.valuesHint()))
+		return manifest.Failed(chart.problemf("renders no objects with its default values; %s", chart.excludeHint()))
 	}
 	return in
 }

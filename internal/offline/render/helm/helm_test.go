@@ -53,7 +53,7 @@ func TestAChartThatCannotBeRenderedIsAProblem(t *testing.T) {
 		want  string
 	}{
 		"no version":         {small(good, files{chart: "apiVersion: v2\nname: c\n"}), chart + ":1:1 Helm refuses the chart or a subchart (chart.metadata.version is required)…"},
-		"missing dependency": {small(good, files{chart: metadata("c") + "dependencies: [{name: db}]\n"}), chart + ":4:1 depends on db, which charts/ lacks, and nothing is downloaded; run `helm dependency build c`"},
+		"missing dependency": {small(good, files{chart: metadata("c") + "dependencies: [{name: db}]\n"}), chart + ":4:17 depends on db, which charts/ lacks, and gives no URL for its repository; add one, or run `helm dependency build c`"},
 		"old Kubernetes":     {small(good, files{chart: metadata("c") + "kubeVersion: <1.20\n"}), chart + ":4:1 kubeVersion leaves out Kubernetes v1.…"},
 		"broken archive":     {small(good, files{"c/charts/db.tgz": "version https://git-lfs"}), "c/charts/db.tgz:1:1 is not a chart archive…"},
 		"broken values":      {small(good, files{values: "a: 1\nb: *hunter2\n"}), values + ":2:4 an alias has no anchor…"},
@@ -62,7 +62,7 @@ func TestAChartThatCannotBeRenderedIsAProblem(t *testing.T) {
 		"required":           {small("\n{{ required \"set host\" .Values.host }}", nil), a + `:2:4 the chart refuses its values: "set host"; correct them, or pass the chart to --exclude…`},
 		"fail with a value":  {small(`{{ fail (print "bad " .Values.password) }}`, password), a + ":1:4 the chart refuses its values (`helm template c` prints the details)…"},
 		"unset value":        {small(`{{ include "x" . }}`, files{"c/templates/_x.tpl": "{{ define \"x\" }}\n{{ .Values.db.host }}{{ end }}"}), "c/templates/_x.tpl:2:4 reads .host of a value that is not set…"},
-		"range over text":    {small("{{ range .Values.password }}{{ end }}", password), a + ":1:10 cannot be rendered: a template fails here…"},
+		"range over text":    {small("{{ range .Values.password }}{{ end }}", password), a + ":1:10 cannot be rendered: it ranges over a value…"},
 		"broken tpl":         {small("{{ tpl (print .Values.password \"{{\") . }}", password), a + ":1:4 cannot be rendered: a template fails here…"},
 		"syntax":             {small("\n\n{{ end }}", nil), a + ":3:1 is not a valid template (unexpected {{end}})…"},
 		"environment":        {small("\n{{ env \"HOME\" }}", nil), a + ":2:4 Helm has no function env…"},

@@ -24,6 +24,7 @@ const (
 	hookTpl    = hookPrefix + "Tpl"
 	hookWalk   = hookPrefix + "Walk"
 	hookParse  = hookPrefix + "Parse"
+	hookAPI    = hookPrefix + "API"
 )
 
 // source is the text of a template. Text that was given to tpl has no file.
@@ -206,6 +207,9 @@ func through(hook string, node parse.Node) parse.Node {
 
 // hookFor returns the hook for a command's first count arguments.
 func hookFor(command *parse.CommandNode) (hook string, count int) {
+	if fields := fieldsOf(command.Args[0]); len(fields) > 1 && slices.Equal(fields[len(fields)-2:], []string{"APIVersions", "Has"}) {
+		return hookAPI, 1
+	}
 	function, ok := command.Args[0].(*parse.IdentifierNode)
 	if !ok {
 		return "", 0
@@ -228,16 +232,20 @@ func hookFor(command *parse.CommandNode) (hook string, count int) {
 
 // copiesFiles reports whether a node may be a method of .Files that copies their content.
 func copiesFiles(node parse.Node) bool {
-	var fields []string
+	fields := fieldsOf(node)
+	return len(fields) > 0 && slices.Contains([]string{"Get", "Lines", "AsConfig", "AsSecrets"}, fields[len(fields)-1])
+}
+
+func fieldsOf(node parse.Node) []string {
 	switch node := node.(type) {
 	case *parse.FieldNode:
-		fields = node.Ident
+		return node.Ident
 	case *parse.VariableNode:
-		fields = node.Ident
+		return node.Ident
 	case *parse.ChainNode:
-		fields = node.Field
+		return node.Field
 	}
-	return len(fields) > 0 && slices.Contains([]string{"Get", "Lines", "AsConfig", "AsSecrets"}, fields[len(fields)-1])
+	return nil
 }
 
 func isConstant(node parse.Node) bool {

@@ -4,18 +4,17 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
-	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/ignore"
 	kubeyaml "sigs.k8s.io/yaml"
 
@@ -41,39 +40,57 @@ var silenceHelm = sync.OnceFunc(discardLogs)
 
 func discardLogs() { slog.SetDefault(slog.New(slog.DiscardHandler)) }
 
-// Chart is the files of a chart and its subcharts. It can be rendered many times, also concurrently.
-type Chart struct {
-	folder string
-	files  []*archive.BufferedFile
-	// names has what messages call each file, by the address of its content. Helm renames files and
-	// charts, but does not copy them.
-	names map[*byte]string
+// reader makes a Chart. It unpacks the subcharts that are archives, which Helm would do with no bound on their sum.
+type reader struct {
+	chart *Chart
+	left  int64
+	// rules are those of the folder that is being read, whose path in the chart is root.
+	rules *ignore.Rules
+	root  string
 }
 
-// Load reads a chart's folder, without what .helmignore leaves out. It unpacks the subcharts that are
-// archives, which Helm would do with no bound on their sum.
-func Load(folder manifest.Path) (*Chart, *yamldoc.Problem) {
+func newReader(folder string) *reader {
 	silenceHelm()
-	r := reader{chart: &Chart{folder: path.Clean(folder.Name), names: map[*byte]string{}}, rules: ignore.Empty(), left: maxChartBytes}
+	return &reader{chart: newChart(folder), left: maxChartBytes}
+}
+
+func isFile(p manifest.Path) bool {
+	info, err := os.Stat(p.Real)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// addChart reads a chart's folder, without what its .helmignore leaves out.
+func (r *reader) addChart(folder manifest.Path, inChart string) *yamldoc.Problem {
+	r.rules, r.root = ignore.Empty(), inChart
 	ignoreFile := folder.Join(ignore.HelmIgnore)
 	if data, err := ignoreFile.Read(); err == nil {
 		if r.rules, err = ignore.Parse(bytes.NewReader(data)); err != nil {
-			return nil, problemIn(ignoreFile.Name, "has a pattern that Helm refuses, such as one with **; correct it")
+			return problemIn(ignoreFile.Name, "has a pattern that Helm refuses, such as one with **; correct it")
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, manifest.Unreadable(ignoreFile.Name, err)
+		return manifest.Unreadable(ignoreFile.Name, err)
 	}
 	r.rules.AddDefaults()
-	if problem := r.addFolder(folder, ""); problem != nil {
-		return nil, problem
-	}
-	return r.chart, nil
+	return r.addFolder(folder, inChart)
 }
 
-type reader struct {
-	chart *Chart
-	rules *ignore.Rules
-	left  int64
+// addPackage reads a chart's archive. dependency is the place that brought it in, if it is not the chart itself.
+func (r *reader) addPackage(file manifest.Path, inChart string, dependency yamldoc.Location) *yamldoc.Problem {
+	data, err := file.Read()
+	if err != nil {
+		return manifest.Unreadable(file.Name, err)
+	}
+	first := len(r.chart.files)
+	problem := r.addArchive(path.Clean(file.Name), inChart, data)
+	if problem != nil && dependency.File != "" {
+		return yamldoc.Problemf(dependency, "%s: %s", problem.File, problem.Message)
+	}
+	for _, f := range r.chart.files[first:] {
+		if len(f.Data) > 0 {
+			r.chart.packed[r.chart.nameOf(f.Data)] = dependency
+		}
+	}
+	return problem
 }
 
 // addFolder reads a folder whose path in the chart is inChart.
@@ -88,7 +105,7 @@ func (r *reader) addFolder(folder manifest.Path, inChart string) *yamldoc.Proble
 		if err != nil {
 			return manifest.Unreadable(p.Name, err)
 		}
-		if name == ".git" || r.rules.Ignore(name, info) {
+		if own := strings.TrimPrefix(name, r.root+"/"); own == ".git" || r.rules.Ignore(own, info) {
 			continue
 		}
 		if problem := r.addEntry(p, name, info); problem != nil {
@@ -131,8 +148,9 @@ func (r *reader) addFile(shown, name string, data []byte) *yamldoc.Problem {
 	switch part := chartPart().FindStringSubmatch(name); {
 	case part == nil:
 	case isSubchartArchive(part[1]):
-		return r.addArchive(shown, name, data)
-	case part[1] == chartFile || part[1] == valuesFile || part[1] == schemaFile || part[1] == "requirements.yaml":
+		// The suffix keeps Helm from taking the folder for an archive.
+		return r.addArchive(shown, name+".d", data)
+	case slices.Contains([]string{chartFile, valuesFile, schemaFile, requirementsFile, "Chart.lock", "requirements.lock"}, part[1]):
 		if problem := checkSettings(shown, data); problem != nil {
 			return problem
 		}
@@ -150,7 +168,7 @@ func isSubchartArchive(name string) bool {
 }
 
 func (r *reader) addArchive(shown, name string, data []byte) *yamldoc.Problem {
-	broken := problemIn(shown, "is not a chart archive; run `helm dependency build %s`", r.chart.folder)
+	broken := problemIn(shown, "is not a chart archive; fetch or package it again")
 	unzipped, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return broken
@@ -164,8 +182,8 @@ func (r *reader) addArchive(shown, name string, data []byte) *yamldoc.Problem {
 		return broken
 	}
 	for _, f := range files {
-		// The suffix keeps Helm from taking the folder for an archive.
-		if problem := r.addFile(path.Join(shown, f.Name), path.Join(name+".d", f.Name), f.Data); problem != nil {
+		r.chart.packed[path.Join(shown, f.Name)] = yamldoc.Location{}
+		if problem := r.addFile(path.Join(shown, f.Name), path.Join(name, f.Name), f.Data); problem != nil {
 			return problem
 		}
 	}
@@ -190,39 +208,4 @@ func checkSettings(name string, data []byte) *yamldoc.Problem {
 		}
 	}
 	return nil
-}
-
-func (c *Chart) isLibrary() bool {
-	for _, f := range c.files {
-		if f.Name == chartFile {
-			var metadata chartv2.Metadata
-			return kubeyaml.Unmarshal(f.Data, &metadata) == nil && metadata.Type == "library"
-		}
-	}
-	return false
-}
-
-// nameOf returns what messages call the file that has this content.
-func (c *Chart) nameOf(data []byte) string {
-	if len(data) == 0 {
-		return c.folder
-	}
-	return c.names[&data[0]]
-}
-
-// problemf returns a problem of the chart as a whole.
-func (c *Chart) problemf(format string, args ...any) *yamldoc.Problem {
-	return problemIn(path.Join(c.folder, chartFile), format, args...)
-}
-
-func problemIn(file, format string, args ...any) *yamldoc.Problem {
-	return yamldoc.Problemf(yamldoc.Location{File: file, Line: 1, Column: 1}, format, args...)
-}
-
-func (c *Chart) valuesHint() string {
-	return fmt.Sprintf("pass the chart to --exclude, and check it with its values: `helm template %s -f FILE | usher check -`", c.folder)
-}
-
-func (c *Chart) detailsHint() string {
-	return fmt.Sprintf("`helm template %s` prints the details", c.folder)
 }

@@ -18,19 +18,26 @@ import (
 )
 
 // definitions returns what is in the crds folders. Those files are not templates.
-func (c *Chart) definitions(root *chartv2.Chart) (entries []manifest.Entry) {
+func (r *rendering) definitions(root *chartv2.Chart) (entries []manifest.Entry) {
 	seen := map[string]bool{}
 	for _, crd := range root.CRDObjects() {
-		if name := c.nameOf(crd.File.Data); !seen[name] {
+		if name := r.nameOf(crd.File.Data); !seen[name] {
 			seen[name] = true
 			entries = append(entries, manifest.Parse(name, crd.File.Data).Entries...)
+		}
+	}
+	for _, entry := range entries {
+		if object := entry.Object; object != nil {
+			object.Trace = func(path fieldpath.Path) (yamldoc.Location, string) {
+				return r.show(object.Source.Node().Follow(path).Show())
+			}
 		}
 	}
 	return entries
 }
 
 // objectsOf reads the outputs. The objects are in Helm's order: by kind, with hooks and tests last.
-func objectsOf(outputs []*output) []manifest.Entry {
+func (r *rendering) objectsOf(outputs []*output) []manifest.Entry {
 	var plain, hooks []manifest.Entry
 	for _, o := range outputs {
 		documents := releaseutil.SplitManifests(o.text)
@@ -42,10 +49,10 @@ func objectsOf(outputs []*output) []manifest.Entry {
 			skipped := strings.Index(o.text[offset:], text)
 			line += strings.Count(o.text[offset:offset+skipped], "\n")
 			entries := (&trace{o, line}).read(text)
-			switch isHook, isKnown := hookOf(text, entries); {
+			switch isHook, events := hookOf(text, entries); {
 			case !isHook:
 				plain = append(plain, entries...)
-			case isKnown:
+			case len(events) > 0 && !r.SkipHooks && (!r.SkipTests || !slices.Contains(events, releasev1.HookTest)):
 				hooks = append(hooks, entries...)
 			}
 			offset, line = offset+skipped+len(text), line+strings.Count(text, "\n")
@@ -56,13 +63,16 @@ func objectsOf(outputs []*output) []manifest.Entry {
 	return append(plain, hooks...)
 }
 
-// hookOf reports whether a document is a hook, and whether Helm knows its events. It drops one if not.
-func hookOf(text string, entries []manifest.Entry) (isHook, isKnown bool) {
+// hookOf reports whether a document is a hook, and gives its events. There are none if Helm does not know one, and drops it.
+func hookOf(text string, entries []manifest.Entry) (isHook bool, events []releasev1.HookEvent) {
 	if !strings.Contains(text, releasev1.HookAnnotation) || slices.ContainsFunc(entries, func(e manifest.Entry) bool { return e.Problem != nil }) {
-		return false, false
+		return false, nil
 	}
 	hooks, plain, err := releaseutil.SortManifests(map[string]string{"document": text}, nil, nil)
-	return err == nil && len(plain) == 0, len(hooks) > 0
+	if len(hooks) > 0 {
+		events = hooks[0].Events
+	}
+	return err == nil && len(plain) == 0, events
 }
 
 func compareKinds(a, b manifest.Entry) int {

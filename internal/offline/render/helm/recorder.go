@@ -2,8 +2,11 @@ package helm
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"text/template"
+
+	"helm.sh/helm/v4/pkg/chart/common"
 )
 
 const (
@@ -45,6 +48,8 @@ type recorder struct {
 	// rewritten has the instrumented form of each text that was given to tpl.
 	rewritten map[string]string
 	printer   *template.Template
+	// unknown is the last thing that the current file asked for, and that only a cluster could give.
+	unknown string
 }
 
 func newRecorder(m *meter) *recorder {
@@ -67,6 +72,24 @@ func (r *recorder) hooks() template.FuncMap {
 	}
 }
 
+// clusterHooks note the questions whose answer a cluster may give differently, so that a chart's refusal is not blamed on its values.
+func (r *recorder) clusterHooks(served common.VersionSet) template.FuncMap {
+	return template.FuncMap{
+		"lookup": func(_, _, _, _ string) map[string]any {
+			r.unknown = "an object that it looks up in the cluster"
+			return map[string]any{}
+		},
+		hookAPI: func(api string) string {
+			group, _, _ := strings.Cut(api, "/")
+			isKnown := func(known string) bool { return strings.HasPrefix(known, group+"/") }
+			if strings.Contains(group, ".") && !slices.ContainsFunc(served, isKnown) {
+				r.unknown = "a custom resource whose CRD is not in the input"
+			}
+			return api
+		},
+	}
+}
+
 func (r *recorder) top() *frame { return r.stack[len(r.stack)-1] }
 
 func (r *recorder) enter(number int) (string, error) {
@@ -75,7 +98,7 @@ func (r *recorder) enter(number int) (string, error) {
 	case len(r.stack) >= maxNesting:
 		return "", r.refuse(errTooDeep)
 	case len(r.stack) == 0:
-		r.files[f.start.source] = f
+		r.files[f.start.source], r.unknown = f, ""
 	default:
 		r.top().called = append(r.top().called, f)
 	}

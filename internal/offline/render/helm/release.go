@@ -3,7 +3,6 @@ package helm
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
@@ -35,22 +33,63 @@ type Release struct {
 	Name, Namespace string
 	// Values are mappings that are laid over the chart's defaults. The last one wins.
 	Values []yamldoc.Node
+	// Confidential are those of Values that came from a Secret. No line of them is shown.
+	Confidential []yamldoc.Node
+	// ReplaceDefaults makes Values take the place of the chart's values.yaml.
+	ReplaceDefaults bool
+	// Set is applied after Values.
+	Set []Setting
 	// Kubernetes gives .Capabilities.
 	Kubernetes apiserver.Release
+	// APIVersions are added to .Capabilities, as group/version and group/version/Kind.
+	APIVersions []string
+	// SkipHooks leaves out tests too.
+	SkipCRDs, SkipTests, SkipHooks, SkipSchemaValidation bool
+	// At is the place that asks for the release. If it is set, what the chart refuses is denied, and a
+	// finding that would point into an archive points here.
+	At yamldoc.Location
+}
+
+// Setting is a value as it is given on Helm's command line. Its text is never shown.
+type Setting struct {
+	// Assignment is as for --set.
+	Assignment string
+	// AsString is as for --set-string, and Literal as for --set-literal.
+	AsString, Literal bool
+	At                yamldoc.Location
+}
+
+// rendering is a chart with one of its releases.
+type rendering struct {
+	*Chart
+	Release
 }
 
 // Render returns what `helm template --include-crds` would print, or why that cannot be known.
 func (c *Chart) Render(ctx context.Context, release Release) *manifest.Input {
+	r := &rendering{c, release}
+	in := r.renderInTime(ctx)
+	for _, entry := range in.Entries {
+		if entry.Problem != nil {
+			r.relocate(entry.Problem)
+		} else {
+			entry.Object.Location, _ = r.standIn(entry.Object.Location)
+		}
+	}
+	return in
+}
+
+func (r *rendering) renderInTime(ctx context.Context) *manifest.Input {
 	ctx, cancel := context.WithTimeout(ctx, maxDuration)
 	defer cancel()
 	done := make(chan *manifest.Input, 1)
 	go func() {
 		defer func() {
 			if recover() != nil {
-				done <- manifest.Failed(c.problemf("cannot be rendered; %s", c.detailsHint()))
+				done <- manifest.Failed(r.problemf("cannot be rendered; %s", r.detailsHint()))
 			}
 		}()
-		done <- c.render(ctx, release)
+		done <- r.render(ctx)
 	}()
 	select {
 	case in := <-done:
@@ -59,20 +98,21 @@ func (c *Chart) Render(ctx context.Context, release Release) *manifest.Input {
 		}
 	case <-ctx.Done():
 	}
-	return manifest.Failed(c.problemf("takes more than %s to render; simplify its templates or its schema", maxDuration))
+	return manifest.Failed(r.problemf("takes more than %s to render; simplify its templates or its schema", maxDuration))
 }
 
-func (c *Chart) render(ctx context.Context, release Release) *manifest.Input {
-	capabilities := capabilitiesOf(release.Kubernetes)
-	root, problem := c.build(capabilities)
+func (r *rendering) render(ctx context.Context) *manifest.Input {
+	capabilities := capabilitiesOf(r.Kubernetes)
+	capabilities.APIVersions = append(capabilities.APIVersions, r.APIVersions...)
+	root, problem := r.build(capabilities)
 	if problem != nil {
 		return manifest.Failed(problem)
 	}
-	overrides, problem := mergeValues(release.Values)
+	overrides, problem := r.overrides(root)
 	if problem != nil {
 		return manifest.Failed(problem)
 	}
-	options := common.ReleaseOptions{Name: release.Name, Namespace: cmp.Or(release.Namespace, "default"), Revision: 1, IsInstall: true}
+	options := common.ReleaseOptions{Name: r.Name, Namespace: cmp.Or(r.Namespace, "default"), Revision: 1, IsInstall: true}
 	var values common.Values
 	err := chartutil.ProcessDependencies(root, overrides)
 	if err == nil {
@@ -80,53 +120,59 @@ func (c *Chart) render(ctx context.Context, release Release) *manifest.Input {
 		values, err = commonutil.ToRenderValuesWithSchemaValidation(root, overrides, options, capabilities, true)
 	}
 	if err != nil {
-		return manifest.Failed(c.problemf("the values of a subchart are not a mapping; correct them (%s)", c.detailsHint()))
+		return manifest.Failed(r.refusal(cmp.Or(r.At, r.problemf("").Location), "the values of a subchart are not a mapping", "correct them"))
 	}
-	scopes := c.scopes(root, values["Values"].(common.Values), givenSources(release.Values))
-	in := c.validate(scopes)
+	scopes := r.scopes(root, values["Values"].(common.Values), r.givenSources())
+	in := &manifest.Input{}
+	if !r.SkipSchemaValidation {
+		in = r.validate(scopes)
+	}
 	if len(in.Entries) > 0 {
 		return in
 	}
-	outputs, problem := c.execute(ctx, scopes, values)
+	outputs, problem := r.execute(ctx, scopes, values)
 	if problem != nil {
 		return manifest.Failed(problem)
 	}
-	in.Entries = append(c.definitions(root), objectsOf(outputs)...)
+	if !r.SkipCRDs {
+		in.Entries = r.definitions(root)
+	}
+	in.Entries = append(in.Entries, r.objectsOf(outputs)...)
 	return in
 }
 
 // build returns Helm's form of the chart. A rendering changes that, so each has its own.
-func (c *Chart) build(capabilities *common.Capabilities) (*chartv2.Chart, *yamldoc.Problem) {
-	root, err := loader.LoadFiles(c.files)
+func (r *rendering) build(capabilities *common.Capabilities) (*chartv2.Chart, *yamldoc.Problem) {
+	root, err := r.parsed()
 	if err != nil {
 		// Only what Helm says of Chart.yaml is sure to quote no value.
 		if cause := regexp.MustCompile(`validation: .{1,200}|Chart\.yaml file is missing`).FindString(err.Error()); cause != "" {
-			return nil, c.problemf("Helm refuses the chart or a subchart (%s); correct its Chart.yaml", strings.TrimPrefix(cause, "validation: "))
+			return nil, r.problemf("Helm refuses the chart or a subchart (%s); correct its Chart.yaml", strings.TrimPrefix(cause, "validation: "))
 		}
-		return nil, c.problemf("Helm cannot load the chart or a subchart; correct its Chart.yaml or values.yaml (%s)", c.detailsHint())
+		return nil, r.problemf("Helm cannot load the chart or a subchart; correct its Chart.yaml or values.yaml (%s)", r.detailsHint())
 	}
+	root = copyOf(root)
 	metadata := root.Metadata
 	switch missing := missingDependencies(root); {
 	case metadata.APIVersion != chartv2.APIVersionV1 && metadata.APIVersion != chartv2.APIVersionV2:
-		return nil, c.problemAt(root, "apiVersion", "Helm does not install charts of this apiVersion; use v2")
+		return nil, r.problemAt("apiVersion", "Helm does not install charts of this apiVersion; use v2")
 	case metadata.Type == "library":
-		return nil, c.problemAt(root, "type", "a library chart cannot be installed; use a chart that depends on it")
+		return nil, r.problemAt("type", "a library chart cannot be installed; use a chart that depends on it")
 	case len(missing) > 0:
-		return nil, c.problemAt(root, "dependencies", "depends on %s, which charts/ lacks, and nothing is downloaded; run `helm dependency build %s`",
-			strings.Join(missing, ", "), c.folder)
+		return nil, r.problemAt("dependencies", "depends on %s, but no subchart has that name; correct it, or run `helm dependency build`", strings.Join(missing, ", "))
 	case metadata.KubeVersion != "" && !chartutil.IsCompatibleRange(metadata.KubeVersion, capabilities.KubeVersion.Version):
-		return nil, c.problemAt(root, "kubeVersion", "kubeVersion leaves out Kubernetes %s, which the chart is judged for; widen it, or use `helm template --kube-version VERSION %s | usher check -`",
-			capabilities.KubeVersion.Version, c.folder)
+		return nil, r.problemAt("kubeVersion", "kubeVersion leaves out Kubernetes %s, which the chart is judged for; widen it, or use `helm template --kube-version VERSION %s | usher check -`",
+			capabilities.KubeVersion.Version, r.folder)
 	case sortAndCount(root) > maxCharts:
-		return nil, c.problemAt(root, "dependencies", "has more than %d subcharts, counting each alias; split it", maxCharts)
+		return nil, r.problemAt("dependencies", "has more than %d subcharts, counting each alias; split it", maxCharts)
 	}
 	return root, nil
 }
 
 // problemAt returns a problem at a key of Chart.yaml.
-func (c *Chart) problemAt(root *chartv2.Chart, key, format string, args ...any) *yamldoc.Problem {
-	problem := c.problemf(format, args...)
-	if node := c.document(root, chartFile)().Get(key); node.Exists() {
+func (r *rendering) problemAt(key, format string, args ...any) *yamldoc.Problem {
+	problem := r.problemf(format, args...)
+	if node := r.parse(r.file(chartFile)).Get(key); node.Exists() {
 		problem.Location = node.Location()
 	}
 	return problem
@@ -158,22 +204,6 @@ func sortAndCount(chart *chartv2.Chart) int {
 		count = min(count+max(uses, 1)*sortAndCount(sub), maxCharts+1)
 	}
 	return count
-}
-
-func mergeValues(nodes []yamldoc.Node) (map[string]any, *yamldoc.Problem) {
-	merged := map[string]any{}
-	for _, node := range nodes {
-		encoded, problem := node.JSON()
-		if problem != nil {
-			return nil, problem
-		}
-		var values map[string]any
-		if json.Unmarshal(encoded, &values) != nil {
-			return nil, yamldoc.Problemf(node.Location(), "a chart's values must be a mapping; write them as keys and values")
-		}
-		merged = loader.MergeMaps(merged, values)
-	}
-	return merged, nil
 }
 
 // capabilitiesOf lists what a cluster's discovery would. The default of `helm template` has no kinds,

@@ -24,22 +24,22 @@ const (
 )
 
 // validate holds each chart's values to its schema.
-func (c *Chart) validate(scopes []scope) *manifest.Input {
+func (r *rendering) validate(scopes []scope) *manifest.Input {
 	in := &manifest.Input{}
 	for _, s := range scopes {
 		if s.chart.Schema == nil || s.values == nil {
 			continue
 		}
-		file := c.nameOf(s.chart.Schema)
+		file := r.nameOf(s.chart.Schema)
 		schema, partial, err := compileSchema(s.chart.Schema)
 		if err != nil {
-			return manifest.Failed(problemIn(file, "is not a valid JSON Schema; correct it (%s)", c.detailsHint()))
+			return manifest.Failed(problemIn(file, "is not a valid JSON Schema; correct it (%s)", r.detailsHint()))
 		}
 		if partial {
 			in.Skipped = append(in.Skipped, manifest.Skip{File: file, Reason: "refers to other schemas, and nothing is downloaded; the values that those describe are not checked"})
 		}
 		if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(s.values)); ok {
-			in.Entries = append(in.Entries, manifest.Failed(c.schemaProblems(s, file, causes(invalid, partial))...).Entries...)
+			in.Entries = append(in.Entries, manifest.Failed(r.schemaProblems(s, file, causes(invalid, partial))...).Entries...)
 		}
 	}
 	return in
@@ -111,15 +111,15 @@ func causes(err *jsonschema.ValidationError, partial bool) (found []*jsonschema.
 	return []*jsonschema.ValidationError{err}
 }
 
-func (c *Chart) schemaProblems(s scope, file string, errs []*jsonschema.ValidationError) (problems []*yamldoc.Problem) {
+func (r *rendering) schemaProblems(s scope, file string, errs []*jsonschema.ValidationError) (problems []*yamldoc.Problem) {
 	for _, err := range errs {
 		path := valuePath(s.values, err.InstanceLocation)
-		problem := problemIn(file, "%s %s; correct the values, or %s",
-			clip.To(200, strings.TrimSuffix(".Values."+path.String(), ".")), clip.To(300, describe(err.ErrorKind)), c.valuesHint())
-		if nodes := s.sources.find(path); len(nodes) > 0 {
-			problem.Location = nodes[0].Location()
+		at := yamldoc.Location{File: file, Line: 1, Column: 1}
+		if values := s.sources.find(path); len(values) > 0 {
+			at, _ = values[0].show()
 		}
-		problems = append(problems, problem)
+		cause := clip.To(200, strings.TrimSuffix(".Values."+path.String(), ".")) + " " + clip.To(300, describe(err.ErrorKind))
+		problems = append(problems, r.refusal(at, cause, "correct the values"))
 	}
 	slices.SortFunc(problems, func(a, b *yamldoc.Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))

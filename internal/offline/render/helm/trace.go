@@ -34,16 +34,12 @@ func (t *trace) locate(object yamldoc.Node, path fieldpath.Path) (yamldoc.Locati
 	at := from.location()
 	line := yamldoc.Printable([]byte(lineAt(from.source.text, from.offset)))
 	if value := t.values.setter(from.references, path, field); len(path) > 0 && value.Exists() {
-		at, line = value.Show()
-		// Values do not say which of them are secret, so a line with several is not shown.
-		if strings.ContainsAny(line, "{[") && strings.Count(line, ":")+strings.Count(line, ",") > 1 {
-			line = ""
-		}
+		at, line = value.show()
 	}
 	if renderedLine == "" {
 		line = ""
 	}
-	return at, line
+	return t.rendering.show(at, line)
 }
 
 func lineAt(text string, offset int) string {

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -27,18 +28,33 @@ type valueSource struct {
 	root func() yamldoc.Node
 	// prefix leads to a subchart's values in those of a chart above it.
 	prefix fieldpath.Path
+	// at, if it is set, stands for every place in root.
+	at           yamldoc.Location
+	confidential bool
 }
 
-func givenSources(nodes []yamldoc.Node) (sources valueSources) {
-	for _, node := range slices.Backward(nodes) {
-		sources = append(sources, valueSource{root: func() yamldoc.Node { return node }})
+// value is a place in a valueSource.
+type value struct {
+	yamldoc.Node
+	source valueSource
+}
+
+// show returns the value's place, and its line if that can reveal no secret.
+func (v value) show() (yamldoc.Location, string) {
+	at, line := v.Show()
+	// Values do not say which of them are secret, so a line with several is not shown.
+	if v.source.confidential || strings.ContainsAny(line, "{[") && strings.Count(line, ":")+strings.Count(line, ",") > 1 {
+		line = ""
 	}
-	return sources
+	return cmp.Or(v.source.at, at), line
 }
 
 // scopes lists a chart and then its subcharts. above are the sources that override its own values.
-func (c *Chart) scopes(chart *chartv2.Chart, values map[string]any, above valueSources) []scope {
-	sources := append(slices.Clip(above), valueSource{root: c.document(chart, valuesFile)})
+func (r *rendering) scopes(chart *chartv2.Chart, values map[string]any, above valueSources) []scope {
+	sources := above
+	if !chart.IsRoot() || !r.ReplaceDefaults {
+		sources = append(slices.Clip(above), valueSource{root: r.defaults(chart)})
+	}
 	all := []scope{{chart, values, sources}}
 	for _, sub := range chart.Dependencies() {
 		inherited := slices.Clone(sources)
@@ -46,22 +62,16 @@ func (c *Chart) scopes(chart *chartv2.Chart, values map[string]any, above valueS
 			inherited[i].prefix = inherited[i].prefix.Child(sub.Name())
 		}
 		subValues, _ := values[sub.Name()].(map[string]any)
-		all = append(all, c.scopes(sub, subValues, inherited)...)
+		all = append(all, r.scopes(sub, subValues, inherited)...)
 	}
 	return all
 }
 
-// document returns a function that gives the root of one of a chart's files, parsed when it is first needed.
-func (c *Chart) document(chart *chartv2.Chart, file string) func() yamldoc.Node {
+// defaults returns a function that gives the root of a chart's values.yaml, parsed when it is first needed.
+func (r *rendering) defaults(chart *chartv2.Chart) func() yamldoc.Node {
 	for _, f := range chart.Raw {
-		if f.Name == file {
-			name, data := c.nameOf(f.Data), f.Data
-			return sync.OnceValue(func() yamldoc.Node {
-				if d := yamldoc.First(name, data); d != nil {
-					return d.Root()
-				}
-				return yamldoc.Node{}
-			})
+		if f.Name == valuesFile {
+			return sync.OnceValue(func() yamldoc.Node { return r.parse(f.Data) })
 		}
 	}
 	return func() yamldoc.Node { return yamldoc.Node{} }
@@ -69,14 +79,17 @@ func (c *Chart) document(chart *chartv2.Chart, file string) func() yamldoc.Node 
 
 // find returns where the value at path is written. Each source that has it gives a node, or with a
 // [*] one for each element.
-func (sources valueSources) find(path fieldpath.Path) (found []yamldoc.Node) {
+func (sources valueSources) find(path fieldpath.Path) (found []value) {
 	for _, source := range sources {
+		root, shortest := source.root(), len(source.prefix)
 		if len(path) > 0 && path[:1].String() == "global" {
-			for length := range len(source.prefix) {
-				found = append(found, descend(source.root(), slices.Concat(source.prefix[:length], path))...)
+			shortest = 0
+		}
+		for length := shortest; length <= len(source.prefix); length++ {
+			for _, node := range descend(root, slices.Concat(source.prefix[:length], path)) {
+				found = append(found, value{node, source})
 			}
 		}
-		found = append(found, descend(source.root(), slices.Concat(source.prefix, path))...)
 	}
 	return found
 }
@@ -103,18 +116,18 @@ func descend(node yamldoc.Node, path fieldpath.Path) (found []yamldoc.Node) {
 
 // setter returns the value that set a field, among those that the references lead to. It goes by
 // content: a value that is the field or holds it, or else the only one that is a part of its text.
-func (sources valueSources) setter(references []fieldpath.Path, path fieldpath.Path, field yamldoc.Node) yamldoc.Node {
+func (sources valueSources) setter(references []fieldpath.Path, path fieldpath.Path, field yamldoc.Node) value {
 	want := canonical(field)
 	if want == "" {
-		return yamldoc.Node{}
+		return value{}
 	}
-	var parts []yamldoc.Node
+	var parts []value
 	for _, reference := range references {
 		for i, node := range sources.find(reference) {
-			if found := holder(node, path, want); found.Exists() {
-				return found
+			if found := holder(node.Node, path, want); found.Exists() {
+				return value{found, node.source}
 			}
-			isNew := !slices.ContainsFunc(parts, func(part yamldoc.Node) bool { return part.Location() == node.Location() })
+			isNew := !slices.ContainsFunc(parts, func(part value) bool { return part.Location() == node.Location() })
 			if text := node.Text(); i == 0 && isNew && text != "" && strings.Contains(field.Text(), text) {
 				parts = append(parts, node)
 			}
@@ -123,7 +136,7 @@ func (sources valueSources) setter(references []fieldpath.Path, path fieldpath.P
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return yamldoc.Node{}
+	return value{}
 }
 
 // holder returns the part of a value that is at an end of path and has the wanted content.

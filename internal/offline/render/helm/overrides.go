@@ -1,0 +1,81 @@
+package helm
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/strvals"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
+)
+
+// overrides returns the values that are laid over the chart's. With ReplaceDefaults it changes the chart's too.
+func (r *rendering) overrides(root *chartv2.Chart) (map[string]any, *yamldoc.Problem) {
+	merged := map[string]any{}
+	for _, node := range r.Release.Values {
+		if !node.Exists() {
+			continue
+		}
+		encoded, problem := node.JSON()
+		if problem != nil {
+			return nil, problem
+		}
+		var values map[string]any
+		if json.Unmarshal(encoded, &values) != nil {
+			return nil, r.refusal(node.Location(), "a chart's values must be a mapping", "write them as keys and values")
+		}
+		merged = loader.MergeMaps(merged, values)
+	}
+	for _, setting := range r.Set {
+		if setting.apply(merged) != nil {
+			return nil, r.refusal(cmp.Or(setting.At, r.At), "Helm cannot set this value", "write its name as for --set, such as a.b[0].c")
+		}
+	}
+	if !r.ReplaceDefaults {
+		return merged, nil
+	}
+	// The subcharts keep their defaults, and only an override can remove one of those with a null.
+	root.Values = merged
+	forSubcharts := map[string]any{}
+	for _, d := range root.Metadata.Dependencies {
+		if values, ok := merged[cmp.Or(d.Alias, d.Name)]; ok {
+			forSubcharts[cmp.Or(d.Alias, d.Name)] = values
+		}
+	}
+	return forSubcharts, nil
+}
+
+func (s Setting) apply(values map[string]any) error {
+	switch {
+	case s.Literal:
+		return strvals.ParseLiteralInto(s.Assignment, values)
+	case s.AsString:
+		return strvals.ParseIntoString(s.Assignment, values)
+	}
+	return strvals.ParseInto(s.Assignment, values)
+}
+
+// givenSources returns where the release's own values are written.
+func (r *rendering) givenSources() (sources valueSources) {
+	for _, setting := range slices.Backward(r.Set) {
+		sources = append(sources, valueSource{root: setting.node, at: cmp.Or(setting.At, r.At), confidential: true})
+	}
+	for _, node := range slices.Backward(r.Release.Values) {
+		confidential := slices.ContainsFunc(r.Confidential, func(secret yamldoc.Node) bool {
+			return node.Exists() && secret.Exists() && secret.Location() == node.Location()
+		})
+		sources = append(sources, valueSource{root: func() yamldoc.Node { return node }, confidential: confidential})
+	}
+	return sources
+}
+
+// node returns the values that a setting gives by itself.
+func (s Setting) node() yamldoc.Node {
+	values := map[string]any{}
+	_ = s.apply(values)                // It has been applied once.
+	encoded, _ := json.Marshal(values) // It holds only what JSON can.
+	return yamldoc.First("--set", encoded).Root()
+}
