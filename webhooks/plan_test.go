@@ -22,6 +22,7 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
 	webhookrules "k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -173,7 +174,7 @@ func newAPIServerHook(w admissionregistrationv1.ValidatingWebhook) apiServerHook
 	for _, c := range w.MatchConditions {
 		expressions = append(expressions, &matchconditions.MatchCondition{Name: c.Name, Expression: c.Expression})
 	}
-	compiled := conditionCompiler.CompileCondition(expressions, plugincel.OptionalVariableDeclarations{}, environment.NewExpressions)
+	compiled := conditionCompiler.CompileCondition(expressions, plugincel.OptionalVariableDeclarations{HasAuthorizer: true}, environment.NewExpressions)
 	return apiServerHook{w, matchconditions.NewMatcher(compiled, new(admissionregistrationv1.Fail), "webhook", "validating", w.Name)}
 }
 
@@ -200,7 +201,7 @@ func (h apiServerHook) isCalledFor(t *testing.T, r *policy.Request) bool {
 	}
 	result := h.conditions.Match(t.Context(), &admission.VersionedAttributes{
 		Attributes: attributes, VersionedObject: admission.NewLazyObject(objects[0]), VersionedOldObject: admission.NewLazyObject(objects[1]),
-	}, nil, nil)
+	}, nil, authorizerfactory.NewAlwaysDenyAuthorizer())
 	if result.Error != nil {
 		t.Fatalf("webhook %s: %v", h.Name, result.Error)
 	}

@@ -91,7 +91,7 @@ func CELList[T ~string](values []T) string {
 }
 
 // onlyBookkeeping reports whether an update changes nothing but finalizers, owner references
-// and what the server manages. Such an update always passes, so no object is ever trapped.
+// and what the server manages. No rule applies to it but guardRecords, so no object is ever trapped.
 func onlyBookkeeping(r *policy.Request) bool {
 	return r.Operation == admissionv1.Update && r.OldObject != nil &&
 		reflect.DeepEqual(withoutBookkeeping(r.Object), withoutBookkeeping(r.OldObject))
@@ -119,9 +119,10 @@ func withoutBookkeeping(object map[string]any) map[string]any {
 	return content
 }
 
-// NotBookkeeping is CEL that is false for an update which is only bookkeeping.
-const NotBookkeeping = `request.operation != 'UPDATE' || oldObject == null
+// NotBookkeeping is CEL that is false for an update which is only bookkeeping, and which its author may make.
+var NotBookkeeping = `request.operation != 'UPDATE' || oldObject == null
  || object.?metadata.labels != oldObject.?metadata.labels
  || object.?metadata.annotations != oldObject.?metadata.annotations
  || object.exists(k, k != 'metadata' && (!(k in oldObject) || object[k] != oldObject[k]))
- || oldObject.exists(k, k != 'metadata' && !(k in object))`
+ || oldObject.exists(k, k != 'metadata' && !(k in object))
+ || ` + removesGuardedFinalizer()

@@ -24,8 +24,11 @@ func (rv *Reviewer) Mutate(ctx context.Context, request policy.Request) (map[str
 	if request.Object == nil || request.Operation == admissionv1.Connect {
 		return request.Object, Verdict{}
 	}
-	r := rv.Start(request)
-	object, err := r.applyDefaults(ctx)
+	r, err := rv.startWithRecords(ctx, request)
+	object := r.Object
+	if err == nil {
+		object, err = r.applyDefaults(ctx)
+	}
 	for _, kind := range r.matchingKinds((*Kind).MutatingMatches) {
 		if kind.Mutate != nil && err == nil {
 			object, err = kind.Mutate(ctx, r, object)

@@ -97,6 +97,7 @@ func (rv *Reviewer) KnownWorkloads() *pod.Workloads {
 func (rv *Reviewer) Validate(ctx context.Context, request policy.Request) Verdict {
 	r := rv.Start(request)
 	governed := r.matchingKinds((*Kind).ValidatingMatches)
+	r.guardRecords(ctx)
 	r.applyRules(ctx, governed)
 	r.applyPolicies(ctx, append([]*policy.Input{r.Input}, r.impliedPodWrites()...)...)
 	r.applyPoliciesToScaled(ctx)
