@@ -105,6 +105,26 @@ func (n Node) Follow(path fieldpath.Path) Node {
 	return n
 }
 
+// PathTo returns the path from n to a value below it, or nil if there is none.
+func (n Node) PathTo(inner Node) fieldpath.Path {
+	var find func(Node, fieldpath.Path) fieldpath.Path
+	find = func(at Node, path fieldpath.Path) (found fieldpath.Path) {
+		if at.Location() == inner.Location() && at.value.Kind == inner.value.Kind && at.value.Value == inner.value.Value {
+			return path
+		}
+		for i := 0; i < len(at.fields) && found == nil; i++ {
+			found = find(at.document.node(at.fields[i].key, at.fields[i].value), path.Child(at.fields[i].name))
+		}
+		for i, element := range at.Elements() {
+			if found == nil {
+				found = find(element, path.At(i))
+			}
+		}
+		return found
+	}
+	return find(n, fieldpath.Path{})
+}
+
 // Search returns the first key or scalar below n that is written as text.
 func (n Node) Search(text string) (found Node) {
 	walk(n.value, func(below *yaml.Node) {

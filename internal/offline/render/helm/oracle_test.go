@@ -47,7 +47,7 @@ func TestObjectsEqualThoseOfHelmTemplate(t *testing.T) {
 				t.Fatalf("Helm printed %d objects: %v", len(want), err)
 			}
 			values := yamldoc.First("given.yaml", []byte(tt.values)).Root()
-			got, problems := manifesttest.Decoded(t, load(t, tt.chart).Render(t.Context(), Release{Name: "one", Namespace: "team", Values: []yamldoc.Node{values}}))
+			got, problems := manifesttest.Decoded(t, load(t, tt.chart).Render(t.Context(), Release{Name: "one", Namespace: "team", Values: []Values{{Node: values}}}))
 			for _, problem := range problems {
 				t.Error(*problem)
 			}

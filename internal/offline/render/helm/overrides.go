@@ -9,6 +9,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/strvals"
 
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
@@ -25,7 +26,8 @@ func (r *rendering) overrides(root *chartv2.Chart) (map[string]any, *yamldoc.Pro
 		}
 		var values map[string]any
 		if json.Unmarshal(encoded, &values) != nil {
-			return nil, r.refusal(node.Location(), "a chart's values must be a mapping", "write them as keys and values")
+			at, _ := value{node.Node, valueSource{root: func() yamldoc.Node { return node.Node }, locate: node.Locate}}.show()
+			return nil, r.refusal(at, "a chart's values must be a mapping", "write them as keys and values")
 		}
 		merged = loader.MergeMaps(merged, values)
 	}
@@ -61,13 +63,11 @@ func (s Setting) apply(values map[string]any) error {
 // givenSources returns where the release's own values are written.
 func (r *rendering) givenSources() (sources valueSources) {
 	for _, setting := range slices.Backward(r.Set) {
-		sources = append(sources, valueSource{root: setting.node, at: cmp.Or(setting.At, r.At), confidential: true})
+		locate := func(fieldpath.Path) (yamldoc.Location, string) { return cmp.Or(setting.At, r.At), "" }
+		sources = append(sources, valueSource{root: setting.node, locate: locate})
 	}
-	for _, node := range slices.Backward(r.Release.Values) {
-		confidential := slices.ContainsFunc(r.Confidential, func(secret yamldoc.Node) bool {
-			return node.Exists() && secret.Exists() && secret.Location() == node.Location()
-		})
-		sources = append(sources, valueSource{root: func() yamldoc.Node { return node }, confidential: confidential})
+	for _, given := range slices.Backward(r.Release.Values) {
+		sources = append(sources, valueSource{root: func() yamldoc.Node { return given.Node }, locate: given.Locate})
 	}
 	return sources
 }

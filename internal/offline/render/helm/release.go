@@ -16,6 +16,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
@@ -32,9 +33,7 @@ type Release struct {
 	// `helm template`, an object that names no namespace is left without one.
 	Name, Namespace string
 	// Values are mappings that are laid over the chart's defaults. The last one wins.
-	Values []yamldoc.Node
-	// Confidential are those of Values that came from a Secret. No line of them is shown.
-	Confidential []yamldoc.Node
+	Values []Values
 	// ReplaceDefaults makes Values take the place of the chart's values.yaml.
 	ReplaceDefaults bool
 	// Set is applied after Values.
@@ -48,6 +47,13 @@ type Release struct {
 	// At is the place that asks for the release. If it is set, what the chart refuses is denied, and a
 	// finding that would point into an archive points here.
 	At yamldoc.Location
+}
+
+// Values is a mapping of values.
+type Values struct {
+	yamldoc.Node
+	// Locate, if set, finds where a value was written, for a mapping that was cut out of an object.
+	Locate func(fieldpath.Path) (at yamldoc.Location, sourceLine string)
 }
 
 // Setting is a value as it is given on Helm's command line. Its text is never shown.

@@ -12,7 +12,7 @@ func TestFieldsAreTracedToTemplatesAndValues(t *testing.T) {
 	shop(t).Enter(t)
 	given := yamldoc.First("prod.yaml", []byte("first:\n  size: 9\n")).Root()
 	objects := map[string]*manifest.Object{}
-	for _, entry := range load(t, "shop").Render(t.Context(), Release{Name: "one", Values: []yamldoc.Node{given}}).Entries {
+	for _, entry := range load(t, "shop").Render(t.Context(), Release{Name: "one", Values: []Values{{Node: given}}}).Entries {
 		if entry.Problem != nil {
 			t.Fatal(*entry.Problem)
 		}

@@ -2,7 +2,6 @@ package helm
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -28,9 +27,8 @@ type valueSource struct {
 	root func() yamldoc.Node
 	// prefix leads to a subchart's values in those of a chart above it.
 	prefix fieldpath.Path
-	// at, if it is set, stands for every place in root.
-	at           yamldoc.Location
-	confidential bool
+	// locate is as for Values.
+	locate func(fieldpath.Path) (yamldoc.Location, string)
 }
 
 // value is a place in a valueSource.
@@ -42,11 +40,14 @@ type value struct {
 // show returns the value's place, and its line if that can reveal no secret.
 func (v value) show() (yamldoc.Location, string) {
 	at, line := v.Show()
+	if v.source.locate != nil {
+		at, line = v.source.locate(v.source.root().PathTo(v.Node))
+	}
 	// Values do not say which of them are secret, so a line with several is not shown.
-	if v.source.confidential || strings.ContainsAny(line, "{[") && strings.Count(line, ":")+strings.Count(line, ",") > 1 {
+	if strings.ContainsAny(line, "{[") && strings.Count(line, ":")+strings.Count(line, ",") > 1 {
 		line = ""
 	}
-	return cmp.Or(v.source.at, at), line
+	return at, line
 }
 
 // scopes lists a chart and then its subcharts. above are the sources that override its own values.
