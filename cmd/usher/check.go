@@ -65,6 +65,7 @@ type checkFlags struct {
 	judgeFlags
 
 	config           configFile
+	charts           chartFlags
 	exclude          []string
 	schemas          []string
 	requireSchemas   bool
@@ -98,6 +99,7 @@ not be decided.`,
 	flags.BoolVar(&f.requireSchemas, "require-schemas", false, "leave an object undecided if its kind has no CRD")
 	flags.BoolVar(&f.cluster, "cluster", false, "read what the files lack from the cluster, and judge what exists there as an update")
 	f.bind(cmd, "policies, bindings, parameters, CRDs, budgets and namespaces", "user who applies the objects (default you with --cluster, else unknown)")
+	f.charts.bind(cmd)
 	f.config.bind(cmd)
 	return cmd
 }
@@ -133,7 +135,7 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	options.Progress = func(done, total int) { progress.Show("Judged %d of %d objects", done, total) }
 
-	read := manifest.Options{Stdin: cmd.InOrStdin(), Exclude: f.exclude, Renderers: renderers(ctx, options)}
+	read := manifest.Options{Stdin: cmd.InOrStdin(), Exclude: f.exclude, Renderers: renderers(ctx, options, f.charts.newCache())}
 	read.Progress = func(files int) { progress.Show("Read %d files", files) }
 	if options.Context, err = readContext(ctx, f.policies, read); err != nil {
 		return err
@@ -179,8 +181,8 @@ func (f *checkFlags) options(ctx context.Context) (check.Options, error) {
 }
 
 // renderers build the folders whose files are not applied as they are.
-func renderers(ctx context.Context, o check.Options) []manifest.Renderer {
-	charts := helm.Renderer{Namespace: o.DefaultNamespace, Cache: &helm.Cache{}}
+func renderers(ctx context.Context, o check.Options, cache *helm.Cache) []manifest.Renderer {
+	charts := helm.Renderer{Namespace: o.DefaultNamespace, Cache: cache}
 	if o.Cluster != nil {
 		charts.Kubernetes = o.Cluster.Release(ctx)
 	}

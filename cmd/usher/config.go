@@ -27,8 +27,8 @@ const (
 
 // A pull request can edit the file, so it is trusted less than the command line.
 var (
-	// commandLineOnly are the flags that use the caller's credentials, write files, or choose the file itself.
-	commandLineOnly = []string{"cluster", "kubeconfig", "context", "report", "config", "help"}
+	// commandLineOnly are the flags that use the caller's credentials or network, write files, stand in for charts, or choose the file itself.
+	commandLineOnly = []string{"cluster", "kubeconfig", "context", "report", "pull", "cache-dir", "config", "help"}
 	// authorityFlags say what the objects are judged by. Beside one on the command line, the file may set only harmlessFlags.
 	authorityFlags = []string{"policies", "cluster"}
 	// harmlessFlags cannot turn a failure into a pass. Any flag that is not listed is taken to be able to.

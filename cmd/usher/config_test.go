@@ -112,6 +112,8 @@ func TestConfigErrors(t *testing.T) {
 		"--output: json":                      `did you mean "output"?`,
 		"check: {output: json}":               `unknown key "check"; the keys are`,
 		"kubeconfig: admin.conf":              `.usher.yaml:1:1: a pull request could change "kubeconfig" here; give --kubeconfig on the command line`,
+		"pull: true":                          "give --pull on the command line",
+		"cache-dir: charts":                   "give --cache-dir on the command line",
 		"context: prod":                       "give --context on the command line",
 		"cluster: true":                       "give --cluster on the command line",
 		"report: json=apps/big.yaml":          "give --report on the command line",

@@ -22,7 +22,7 @@ exit status is 0 if all pass, 1 if one fails, and 2 if a test file cannot be use
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			delayCollection()
-			outcome, err := policytest.Run(cmd.Context(), paths, admission.settings(), renderers(cmd.Context(), check.Options{})...)
+			outcome, err := policytest.Run(cmd.Context(), paths, admission.settings(), renderers(cmd.Context(), check.Options{}, chartFlags{}.newCache())...)
 			if err != nil {
 				return err
 			}

@@ -32,7 +32,7 @@ type Dialer struct {
 // Dial connects to the first permitted address of host that answers. It dials the very address
 // that it judged, so a name cannot change its answer between the check and the use.
 func (d Dialer) Dial(ctx context.Context, host string, port uint16) (net.Conn, error) {
-	addrs, err := d.Network.resolve(ctx, host)
+	addrs, err := d.Network.Lookup(ctx, host)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,8 @@ func (d Dialer) Dial(ctx context.Context, host string, port uint16) (net.Conn, e
 	return nil, err
 }
 
-func (n Network) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+// Lookup returns the addresses of a host, which may be one itself.
+func (n Network) Lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{addr}, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 	"github.com/usher-k8s/usher/internal/offline/render/helm/store"
@@ -19,6 +20,8 @@ type Cache struct {
 	Dir string
 	// Pull allows fetching them. Without it, nothing uses the network.
 	Pull bool
+	// Network is the real one if it is zero.
+	Network guard.Network
 
 	start    sync.Once
 	store    *store.Store
@@ -27,7 +30,7 @@ type Cache struct {
 }
 
 func (c *Cache) find(ctx context.Context, ref Reference) (store.Archive, error) {
-	c.start.Do(func() { c.store = &store.Store{Dir: c.Dir} })
+	c.start.Do(func() { c.store = &store.Store{Dir: c.Dir, Pull: c.Pull, Network: c.Network} })
 	return c.store.Find(ctx, ref)
 }
 

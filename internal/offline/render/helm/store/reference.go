@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"path"
 	"path/filepath"
@@ -73,6 +74,11 @@ func (r Reference) parse() (*request, error) {
 func (r *request) isOCI() bool    { return r.repository.Scheme == schemeOCI }
 func (r *request) isDigest() bool { return digestPattern().MatchString(r.version) }
 
+func (r *request) isLoopback() bool {
+	addr, err := netip.ParseAddr(r.repository.Hostname())
+	return r.repository.Hostname() == "localhost" || err == nil && addr.IsLoopback()
+}
+
 // String names the chart without the credentials that a URL may have.
 func (r *request) String() string {
 	return fmt.Sprintf("chart %s of %s", clip.To(200, strings.TrimSpace(r.name+" "+r.version)), display(r.repository))
@@ -85,7 +91,7 @@ func display(u *url.URL) string {
 // folder is where the store keeps the chart's versions. What came without TLS never stands in for what needs it.
 func (r *request) folder() string {
 	parts := []string{"charts", r.repository.Scheme, escape(r.repository.Host)}
-	if r.plainHTTP {
+	if r.plainHTTP && !r.isLoopback() {
 		parts[1] += "+http"
 	}
 	for part := range strings.SplitSeq(r.repository.Path, "/") {
