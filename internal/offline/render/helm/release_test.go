@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 	"github.com/usher-k8s/usher/test/charttest"
 	"github.com/usher-k8s/usher/test/manifesttest"
@@ -15,7 +16,9 @@ import (
 
 var releaseAt = yamldoc.Location{File: "release.yaml", Line: 7, Column: 3}
 
-func valuesIn(file, text string) yamldoc.Node { return yamldoc.First(file, []byte(text)).Root() }
+func valuesIn(file, text string) Values {
+	return Values{Node: yamldoc.First(file, []byte(text)).Root()}
+}
 
 // loadPacked returns the chart c of the files, from an archive.
 func loadPacked(t *testing.T, all files) *Chart {
@@ -29,9 +32,9 @@ func TestOptionsAreThoseOfHelmTemplate(t *testing.T) {
 	shop(t).Enter(t)
 	chart, capabilities := load(t, "shop"), capabilitiesOf(0)
 	for flags, release := range map[string]Release{
-		"--include-crds --skip-tests --set env[1].value=x,first.size=010,idle.enabled=true --set-string replicas=3,second.size=3 --skip-schema-validation": {
+		"--include-crds --skip-tests --set env[0].name=x,first.size=010,idle.enabled=true --set-string replicas=3,second.size=3 --skip-schema-validation": {
 			SkipTests: true, SkipSchemaValidation: true,
-			Set: []Setting{{Assignment: "env[1].value=x,first.size=010,idle.enabled=true"}, {Assignment: "replicas=3,second.size=3", AsString: true}},
+			Set: []Setting{{Assignment: "env[0].name=x,first.size=010,idle.enabled=true"}, {Assignment: "replicas=3,second.size=3", AsString: true}},
 		},
 		"--no-hooks --set securityContext=null --set-literal image.tag=a,b=c": {
 			SkipHooks: true, SkipCRDs: true, Set: []Setting{{Assignment: "securityContext=null"}, {Assignment: "image.tag=a,b=c", Literal: true}},
@@ -68,7 +71,7 @@ func TestValuesFilesReplaceTheDefaults(t *testing.T) {
 		if problem != nil || !found {
 			t.Fatalf("%s: %v, %v", name, problem, found)
 		}
-		release.Values = append(release.Values, values)
+		release.Values = append(release.Values, Values{Node: values})
 	}
 	release.Values = append(release.Values, valuesIn("own.yaml", "{c: {e: null}, db: {f: null}}"))
 	if diff := cmp.Diff(map[string]string{"all": `{"b":3,"c":{"d":4},"db":{"g":7,"global":{}}}`, "api": "true"}, dataOf(t, release)); diff != "" {
@@ -86,9 +89,12 @@ func TestAFindingInAnArchivePointsAtTheUsersFiles(t *testing.T) {
 	chart := loadPacked(t, small(configMap("a", "fixed: x\n  a: {{ .Values.a }}\n  b: {{ .Values.b }}\n  c: {{ .Values.c }}\n  d: {{ .Values.d }}"), files{
 		"c/values.yaml": "a: default", "c/crds/a.yaml": manifesttest.Object("CustomResourceDefinition", "a"),
 	}))
-	secret := valuesIn("secret.yaml", "c: hunter2")
+	secret := valuesIn("decoded", "c: hunter2")
+	secret.Locate = func(fieldpath.Path) (yamldoc.Location, string) {
+		return yamldoc.Location{File: "secret.yaml", Line: 1, Column: 1}, ""
+	}
 	in := chart.Render(t.Context(), Release{
-		At: releaseAt, Values: []yamldoc.Node{valuesIn("own.yaml", "\nb: own"), secret}, Confidential: []yamldoc.Node{secret},
+		At: releaseAt, Values: []Values{valuesIn("own.yaml", "\nb: own"), secret},
 		Set: []Setting{{Assignment: "d=hunter2", At: yamldoc.Location{File: "app.yaml", Line: 9, Column: 5}}},
 	})
 	manifesttest.CheckInput(t, in, "release.yaml:7:3 CustomResourceDefinition/a", "release.yaml:7:3 ConfigMap/a")
@@ -124,7 +130,7 @@ func TestOnlyWhatTheDeployerWouldRefuseIsDenied(t *testing.T) {
 		if template == "schema" {
 			all["c/values.schema.json"] = `{"properties": {"size": {"type": "integer"}}}`
 		}
-		chart, release := loadPacked(t, all), Release{At: releaseAt, Values: []yamldoc.Node{valuesIn("own.yaml", "size: hunter2")}}
+		chart, release := loadPacked(t, all), Release{At: releaseAt, Values: []Values{valuesIn("own.yaml", "size: hunter2")}}
 		p := chart.Render(t.Context(), release).Entries[0].Problem
 		if got := fmt.Sprint(p.Denied, " ", manifesttest.Position(p.Location), " ", p.Message); !strings.HasPrefix(got, want) || strings.Contains(got, "--exclude") {
 			t.Errorf("got  %s\nwant %s", got, want)
