@@ -12,6 +12,9 @@ inputs:
   args:
     description: More arguments of usher check, one a line, such as --namespace=shop.
     default: ""
+  pull:
+    description: Whether to fetch Helm charts from their repositories, as --pull does, and cache them between runs.
+    default: "false"
   comment:
     description: Whether to keep the report in a comment on the pull request. It needs the permission to write pull-requests.
     default: "false"
@@ -58,6 +61,13 @@ runs:
     with:
       path: ${{ steps.source.outputs.bin }}
       key: ${{ steps.source.outputs.key }}
+  - id: charts
+    if: inputs.pull == 'true'
+    uses: actions/cache/restore@v4
+    with:
+      path: ${{ runner.temp }}/usher-charts
+      key: usher-charts-${{ github.run_id }}
+      restore-keys: usher-charts-
   - id: check
     name: Check the manifests
     shell: bash
@@ -65,7 +75,13 @@ runs:
       PATHS: ${{ inputs.paths }}
       POLICIES: ${{ inputs.policies }}
       ARGS: ${{ inputs.args }}
+      PULL: ${{ inputs.pull }}
     run: bash "$GITHUB_ACTION_PATH/hack/action/check.sh"
+  - if: steps.check.outputs.charts != '' && steps.check.outputs.charts != steps.charts.outputs.cache-matched-key
+    uses: actions/cache/save@v4
+    with:
+      path: ${{ runner.temp }}/usher-charts
+      key: ${{ steps.check.outputs.charts }}
   - id: comment
     name: Comment on the pull request
     if: inputs.comment == 'true' && github.event.pull_request.number

@@ -16,12 +16,21 @@ add() {
 
 reports=$(mktemp -d "$RUNNER_TEMP/usher-report.XXXXXX")
 add --policies= "$POLICIES"
+charts=$RUNNER_TEMP/usher-charts
+if [[ $PULL == true ]]; then
+	command+=(--pull "--cache-dir=$charts")
+fi
 add '' "$ARGS"
 command+=(--output=github "--report=markdown=$reports/usher.md" "--report=sarif=$reports/usher.sarif" --)
 add '' "$PATHS"
 
 status=0
 "${command[@]}" </dev/null 2>"$reports/errors" || status=$?
+
+# The key is of the charts' names, so that the cache is saved again only when it has gained one.
+if [[ $PULL == true && -d $charts ]]; then
+	echo "charts=usher-charts-$(cd "$charts" && find . -type f | LC_ALL=C sort | git hash-object --stdin)" >>"$GITHUB_OUTPUT"
+fi
 
 # An error may quote a pull request's text. As the data of one workflow command, it can start no other.
 if [[ -s $reports/errors ]]; then

@@ -1,11 +1,13 @@
 package action
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/usher-k8s/usher/test/charttest"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 
@@ -59,6 +61,33 @@ func TestDenialIsShownAndFailsTheJob(t *testing.T) {
 	wantIn(t, read(t, j.temp, "summary"), "Usher: denied", "Pod shop/root")
 	wantIn(t, read(t, j.output("markdown")), "Usher: denied")
 	wantIn(t, read(t, j.output("sarif")), `"uri": "my%20apps/pod.yaml"`)
+}
+
+func TestPulledChartsAreCachedUnderAKeyOfTheirNames(t *testing.T) {
+	j := deniedJob(t)
+	charttest.Isolate(t)
+	published := t.TempDir()
+	server := charttest.Serve(t, http.FileServer(http.Dir(published)))
+	write(t, filepath.Join(j.workspace, "db/templates/pod.yaml"), privilegedPod)
+	write(t, filepath.Join(j.workspace, "db/Chart.yaml"), "{apiVersion: v2, name: db, version: 1.0.0}")
+	write(t, filepath.Join(j.workspace, "shop/Chart.yaml"), "{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [{name: db, version: 1.x, repository: '"+server.URL+"'}]}")
+	j.values["inputs.paths"] = "shop"
+	if status := j.run(t, "check", "verdict"); status != 2 {
+		t.Errorf("without pull, exit status %d, want 2:\n%s", status, j.log)
+	}
+	j.values["inputs.pull"] = "true"
+	var keys []string
+	for _, version := range []string{"1.0.0", "1.0.0", "1.1.0"} {
+		charttest.Helm(t, "package", filepath.Join(j.workspace, "db"), "--version", version, "--destination", published)
+		charttest.Helm(t, "repo", "index", published)
+		if status := j.run(t, "check", "verdict"); status != 1 {
+			t.Errorf("exit status %d, want 1:\n%s", status, j.log)
+		}
+		keys = append(keys, j.values["steps.check.outputs.charts"])
+	}
+	if !strings.HasPrefix(keys[0], "usher-charts-") || keys[1] != keys[0] || keys[2] == keys[0] {
+		t.Errorf("the keys are %v", keys)
+	}
 }
 
 func TestInputsAreOnlyArguments(t *testing.T) {
