@@ -115,6 +115,13 @@ func (rv *Reviewer) Validate(ctx context.Context, request policy.Request) Verdic
 	return r.Verdict
 }
 
+// Charge puts a request to the budgets alone, whatever the other rules make of it.
+func (rv *Reviewer) Charge(ctx context.Context, request policy.Request) Verdict {
+	r := rv.Start(request)
+	r.applyBudgets(ctx, r.matchingKinds((*Kind).ValidatingMatches))
+	return r.Verdict
+}
+
 // ChargeUnchanged puts to the budgets an update that Validate passes unseen, as mere bookkeeping. A sum
 // over files needs the workloads that stay as they are too. For any other request it does nothing.
 func (rv *Reviewer) ChargeUnchanged(ctx context.Context, request policy.Request) Verdict {

@@ -142,6 +142,8 @@ type Entry struct {
 	// One of these is set if there are accounts.
 	write    *Write
 	workload *Workload
+	// earlier is set by Follow.
+	earlier *Entry
 }
 
 var _ Ledger = (*Entry)(nil)
@@ -206,20 +208,26 @@ func (e *Entry) MaySelect(ctx context.Context, namespace string) bool {
 // Settle charges the entries, and gives each its objections. What a cluster would refuse for lack of room
 // comes before what would only wait for it. Within each step, the room goes in the order of the entries.
 func (l *OfflineLedger) Settle(entries []*Entry) {
-	chargeWrites := func(wanted func(resource string) bool) {
+	chargeWrites := func(kept bool, wanted func(resource string) bool) {
 		for _, e := range entries {
-			if len(e.accounts) > 0 && e.write != nil && wanted(e.write.Resource) {
+			if len(e.accounts) > 0 && e.write != nil && e.keepsWrite() == kept && wanted(e.write.Resource) {
 				e.chargeWrite()
 			}
 		}
 	}
 	// A claim is charged for what it adds to stored pods, so the view must not have it before that.
-	chargeWrites(IsClaimed)
+	chargeWrites(true, IsClaimed)
+	chargeWrites(false, IsClaimed)
 	for _, h := range l.claims {
 		l.usage.Put(*h)
 	}
-	chargeWrites(func(resource string) bool { return !IsClaimed(resource) && resource != Pods })
-	chargeWrites(func(resource string) bool { return resource == Pods })
+	chargeHolders := func(kept bool) {
+		chargeWrites(kept, func(resource string) bool { return !IsClaimed(resource) && resource != Pods })
+		chargeWrites(kept, func(resource string) bool { return resource == Pods })
+	}
+	chargeHolders(true)
+	l.keepWorkloads(entries)
+	chargeHolders(false)
 	l.chargeWorkloads(entries)
 }
 
@@ -236,6 +244,9 @@ func (e *Entry) chargeWrite() {
 		}
 	}
 	admitted := w.Commit && !e.Withdrawn && !refused(e.Objections)
+	if e.keepsWrite() {
+		admitted, e.Objections = true, nil
+	}
 	for i, a := range e.accounts {
 		if !admitted {
 			a.noteRefusal(w.Key, steps[i].growth)

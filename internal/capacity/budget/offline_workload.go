@@ -128,6 +128,9 @@ func (w *offlineWorkload) charge() {
 			declared[i] = w.stepIn(&a.declared, w.least)
 		}
 		f := a.usage.forecast(&a.judge, w.workload)
+		if w.earlier != nil {
+			f.before = a.usage.sizeOf(w.workload.Namespace, w.earlier.workload.Pods)
+		}
 		for _, name := range Limited(a.budget) {
 			if o := w.objection(a, f, name, added[i], declared[i]); o != nil {
 				w.Objections = append(w.Objections, *o)
