@@ -141,10 +141,14 @@ func lists[T ~string](values []T, value T) bool {
 }
 
 func (c constraints) selects(ctx context.Context, in *Input) (bool, error) {
-	if !c.objects.Empty() && !selectsObject(c.objects, in.Object) && !selectsObject(c.objects, in.OldObject) {
+	if !c.selectsEitherObject(in) {
 		return false, nil
 	}
 	return in.InNamespace(ctx, c.namespaces)
+}
+
+func (c constraints) selectsEitherObject(in *Input) bool {
+	return c.objects.Empty() || selectsObject(c.objects, in.Object) || selectsObject(c.objects, in.OldObject)
 }
 
 // InNamespace reports whether selector selects the request's namespace, as it would in a webhook.

@@ -41,6 +41,8 @@ type run struct {
 	budget    int64
 	variables []ref.Val
 	matching  bool
+	// falseCondition names the match condition for which applies was false.
+	falseCondition string
 	// uncounted is set in a run that takes the shortcut, whose expressions share it.
 	uncounted *interpreter.ExecutionFrame
 	// hasTurn is set during a costly expression, whose variables need no turn of their own.
@@ -72,6 +74,7 @@ func (r *run) applies() (bool, error) {
 		if ok, err := r.test(condition); err != nil && failure == nil {
 			failure = fmt.Errorf("match condition %s: %w", r.policy.Spec.MatchConditions[i].Name, err)
 		} else if err == nil && !ok {
+			r.falseCondition = r.policy.Spec.MatchConditions[i].Name
 			return false, nil
 		}
 	}
