@@ -64,7 +64,7 @@ func (f *auditFlags) run(cmd *cobra.Command) error {
 			return err
 		}
 	}
-	if options.Context, err = readContext(ctx, f.policies, manifest.Options{Stdin: cmd.InOrStdin(), Renderers: renderers(ctx, options, chartFlags{}.newCache())}); err != nil {
+	if options.Context, err = readContext(ctx, f.policies, manifest.Options{Stdin: cmd.InOrStdin(), Renderers: renderers(ctx, options, chartFlags{}.newCache())}, readPath); err != nil {
 		return err
 	}
 	result, err := check.Audit(ctx, live, f.only, options)

@@ -26,5 +26,9 @@ func (f chartFlags) newCache() *helm.Cache {
 	if base, err := os.UserCacheDir(); err == nil && f.cacheDir == "" {
 		f.cacheDir = filepath.Join(base, "usher")
 	}
+	// The base revision is read from another working directory.
+	if absolute, err := filepath.Abs(f.cacheDir); err == nil && f.cacheDir != "" {
+		f.cacheDir = absolute
+	}
 	return &helm.Cache{Dir: f.cacheDir, Pull: f.pull}
 }

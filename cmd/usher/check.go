@@ -71,10 +71,13 @@ type checkFlags struct {
 	requireSchemas   bool
 	defaultNamespace string
 	cluster          bool
+	base             string
+	explain          bool
 }
 
-func newCheckCommand() *cobra.Command {
-	var f checkFlags
+func newCheckCommand() *cobra.Command { return new(checkFlags).command() }
+
+func (f *checkFlags) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [--policies PATH]... PATH...",
 		Short: "Judge manifests as the cluster would, before they are applied",
@@ -88,6 +91,7 @@ The exit status is 0 if all is admitted, 1 if something is denied, and 2 if some
 not be decided.`,
 		Example: `  usher check --policies platform/ apps/
   helm template my-chart | usher check --policies platform/ -
+  usher check --base origin/main -o markdown --policies platform/ apps/
   usher check --cluster -o github apps/`,
 		RunE: f.run,
 	}
@@ -98,6 +102,8 @@ not be decided.`,
 	cobra.CheckErr(cmd.MarkFlagFilename("schemas"))
 	flags.BoolVar(&f.requireSchemas, "require-schemas", false, "leave an object undecided if its kind has no CRD")
 	flags.BoolVar(&f.cluster, "cluster", false, "read what the files lack from the cluster, and judge what exists there as an update")
+	flags.StringVar(&f.base, "base", "", "git revision, such as origin/main: judge what has changed since, and fail only on new findings")
+	flags.BoolVar(&f.explain, "explain", false, "say which policies met each object, and why the others did not, in text or json")
 	f.bind(cmd, "policies, bindings, parameters, CRDs, budgets and namespaces", "user who applies the objects (default you with --cluster, else unknown)")
 	f.charts.bind(cmd)
 	f.config.bind(cmd)
@@ -112,6 +118,8 @@ func (f *checkFlags) validate(paths []string) error {
 		return errors.New("--schemas takes a file or a folder, and not standard input")
 	case slices.Contains(paths, "-") && slices.Contains(f.policies, "-"):
 		return errors.New("standard input can be read only once; give --policies or the objects as a file")
+	case f.explain && !slices.ContainsFunc(append(reportFiles{{format: f.format}}, f.reports...), reportFile.hasExplanations):
+		return errors.New("--explain is shown in text and json only; choose one with --output or --report")
 	case !f.cluster && f.kubeconfigFlags != kubeconfigFlags{}:
 		return errors.New("--kubeconfig and --context are used only with --cluster; add it, or leave them out")
 	}
@@ -119,6 +127,7 @@ func (f *checkFlags) validate(paths []string) error {
 }
 
 func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
+	line := commandLineOf(cmd.Flags(), paths)
 	paths, err := f.config.apply(cmd.Flags(), paths)
 	if err != nil {
 		return err
@@ -135,19 +144,14 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	options.Progress = func(done, total int) { progress.Show("Judged %d of %d objects", done, total) }
 
-	read := manifest.Options{Stdin: cmd.InOrStdin(), Exclude: f.exclude, Renderers: renderers(ctx, options, f.charts.newCache())}
-	read.Progress = func(files int) { progress.Show("Read %d files", files) }
-	if options.Context, err = readContext(ctx, f.policies, read); err != nil {
-		return err
+	s := session{options: options, read: manifest.Options{Stdin: cmd.InOrStdin()}, charts: f.charts.newCache(), inputs: map[string]*manifest.Input{}}
+	s.read.Progress = func(files int) { progress.Show("Read %d files", files) }
+	var result *report.Report
+	if f.base != "" {
+		result, err = f.checkChange(ctx, line, paths, s)
+	} else {
+		result, err = f.checkAll(ctx, paths, s)
 	}
-	if options.Schemas, err = readSchemas(ctx, f.schemas, read); err != nil {
-		return err
-	}
-	input, err := manifest.Read(ctx, paths, read)
-	if err != nil {
-		return err
-	}
-	result, err := check.Run(ctx, input, options)
 	if err != nil {
 		return err
 	}
@@ -156,10 +160,63 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	return f.write(cmd, result)
 }
 
+// session is what the readings of one command share.
+type session struct {
+	// options have no context yet.
+	options check.Options
+	read    manifest.Options
+	charts  *helm.Cache
+	// inputs has what each path of --policies and --schemas holds, since a pipe can be read only once.
+	inputs map[string]*manifest.Input
+}
+
+// pathReader reads one path of --policies or --schemas. It returns nil for one that is to be passed over.
+type pathReader func(ctx context.Context, path string, o manifest.Options) (*manifest.Input, error)
+
+func readPath(ctx context.Context, path string, o manifest.Options) (*manifest.Input, error) {
+	return manifest.Read(ctx, []string{path}, o)
+}
+
+func (s session) workTree(ctx context.Context, path string, o manifest.Options) (_ *manifest.Input, err error) {
+	if s.inputs[path] == nil {
+		s.inputs[path], err = readPath(ctx, path, o)
+	}
+	return s.inputs[path], err
+}
+
+func (f *checkFlags) checkAll(ctx context.Context, paths []string, s session) (*report.Report, error) {
+	options, err := f.withContext(ctx, s, s.workTree)
+	if err != nil {
+		return nil, err
+	}
+	input, err := f.readInput(ctx, paths, options, s)
+	if err != nil {
+		return nil, err
+	}
+	return check.Run(ctx, input, options)
+}
+
+// withContext returns the session's options with what --policies and --schemas name.
+func (f *checkFlags) withContext(ctx context.Context, s session, read pathReader) (o check.Options, err error) {
+	o = s.options
+	s.read.Exclude, s.read.Renderers = f.exclude, renderers(ctx, o, s.charts)
+	if o.Context, err = readContext(ctx, f.policies, s.read, read); err != nil {
+		return o, err
+	}
+	o.Schemas, err = readSchemas(ctx, f.schemas, s.read, read)
+	return o, err
+}
+
+// readInput reads and renders the objects to judge. With --base it runs for each side, in that side's working directory.
+func (f *checkFlags) readInput(ctx context.Context, paths []string, o check.Options, s session) (*manifest.Input, error) {
+	s.read.Exclude, s.read.Renderers = f.exclude, renderers(ctx, o, s.charts)
+	return manifest.Read(ctx, paths, s.read)
+}
+
 func (f *checkFlags) options(ctx context.Context) (check.Options, error) {
 	options := check.Options{
 		Settings: f.settings(), DefaultNamespace: cmp.Or(f.defaultNamespace, metav1.NamespaceDefault), RequireSchemas: f.requireSchemas,
-		KeepObjects: f.format == "yaml", User: f.requester(),
+		KeepObjects: f.format == "yaml", User: f.requester(), Explain: f.explain,
 	}
 	if !f.cluster {
 		return options, nil
@@ -190,11 +247,13 @@ func renderers(ctx context.Context, o check.Options, cache *helm.Cache) []manife
 }
 
 // readSchemas refuses a path that has no CRD, which would otherwise leave every schema unchecked.
-func readSchemas(ctx context.Context, paths []string, o manifest.Options) (entries []manifest.Entry, _ error) {
+func readSchemas(ctx context.Context, paths []string, o manifest.Options, read pathReader) (entries []manifest.Entry, _ error) {
 	for _, path := range paths {
-		input, err := manifest.Read(ctx, []string{path}, o)
+		input, err := read(ctx, path, o)
 		if err != nil {
 			return nil, err
+		} else if input == nil {
+			continue
 		}
 		if !slices.ContainsFunc(input.Entries, func(e manifest.Entry) bool { return e.Problem != nil || e.Object.Kind == "CustomResourceDefinition" }) {
 			return nil, fmt.Errorf("--schemas %s has no CustomResourceDefinition; kubectl get crds -o yaml prints a cluster's", path)
@@ -205,12 +264,14 @@ func readSchemas(ctx context.Context, paths []string, o manifest.Options) (entri
 }
 
 // readContext refuses a path that has nothing in it, which would otherwise admit everything.
-func readContext(ctx context.Context, paths []string, o manifest.Options) ([]manifest.Entry, error) {
+func readContext(ctx context.Context, paths []string, o manifest.Options, read pathReader) ([]manifest.Entry, error) {
 	var entries []manifest.Entry
 	for _, path := range paths {
-		input, err := manifest.Read(ctx, []string{path}, o)
+		input, err := read(ctx, path, o)
 		if err != nil {
 			return nil, err
+		} else if input == nil {
+			continue
 		}
 		if len(input.Entries) == 0 {
 			problem := &yamldoc.Problem{Location: yamldoc.Location{File: path}, Message: "--policies names it, but it has no Kubernetes objects"}

@@ -23,12 +23,19 @@ func TestNothingUnderPathLiftsThePolicies(t *testing.T) {
 	relabels := policyFor("relabel", "deployments", "defaults: [{path: metadata.labels.exempt, value: 'yes'}]")
 	unlessExempt := policyFor("most", "deployments", rule("object.spec.replicas <= 3 || object.metadata.?labels.exempt.hasValue()"))
 	runVerdictCases(t, map[string]verdictCase{
-		"a Policy":                 {files: with(atMost(3), atMost(9)+web), status: 1, failed: denied, says: holds},
-		"which may be stricter":    {files: with(atMost(9), atMost(3)+web), status: 1, failed: denied},
-		"but changes nothing":      {files: with(atMost(3), policyFor("most", "deployments", `mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: Object.spec{replicas: 1}}"}}]`)+web), status: 1, failed: denied},
-		"a native policy":          {files: with(nativeMost("3", "Deny"), nativeMost("9", "Deny")+web), status: 1, failed: denied, says: holds},
-		"a binding":                {files: with(nativeMost("3", "Deny"), nativeMost("3", "Audit")+web), status: 1, failed: denied, says: holds},
-		"a parameter":              {files: with(byParam+configMap("name: most", "most: '3'"), configMap("name: most", "most: '9'")+web), status: 1, failed: denied, says: holds},
+		"a Policy":              {files: with(atMost(3), atMost(9)+web), status: 1, failed: denied, says: holds},
+		"which may be stricter": {files: with(atMost(9), atMost(3)+web), status: 1, failed: denied},
+		"but changes nothing":   {files: with(atMost(3), policyFor("most", "deployments", `mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: Object.spec{replicas: 1}}"}}]`)+web), status: 1, failed: denied},
+		"a native policy":       {files: with(nativeMost("3", "Deny"), nativeMost("9", "Deny")+web), status: 1, failed: denied, says: holds},
+		"a binding":             {files: with(nativeMost("3", "Deny"), nativeMost("3", "Audit")+web), status: 1, failed: denied, says: holds},
+		"a parameter":           {files: with(byParam+configMap("name: most", "most: '3'"), configMap("name: most", "most: '9'")+web), status: 1, failed: denied, says: holds},
+		"a stricter one":        {files: with(byParam+configMap("name: most", "most: '9'"), configMap("name: most", "most: '3'")+web), status: 1, failed: denied},
+		"a stricter selected one": {
+			files:  with(strings.Replace(byParam, "name: most, p", "selector: {matchLabels: {a: b}}, p", 1)+configMap("name: most, labels: {a: b}", "most: '9'"), configMap("name: most, labels: {a: b}", "most: '3'")+web),
+			status: 1, failed: denied,
+		},
+		"a stricter CRD":           {files: with(gadgetCRD(9), gadgetCRD(3)+gadget("web", 4)+gadget("api", 3)), status: 1, failed: denied, says: "less than or equal to 3"},
+		"one that drops a field":   {files: with(gadgetCRD(9), strings.Replace(gadgetCRD(9), "size", "width", 1)+gadget("web", 4)), status: 1, failed: denied, says: "size"},
 		"a Budget":                 {files: with(cpuBudget(3), cpuBudget(9)+cpuWorkload("web", 4)), status: 1, failed: denied, says: holds},
 		"which may be lower":       {files: with(cpuBudget(9), cpuBudget(3)+cpuWorkload("web", 4)), status: 1, failed: denied},
 		"a new exception":          {files: with(atMost(3), exceptionFor("web")+web), status: 1, failed: denied, says: "waives nothing in this run"},

@@ -56,7 +56,7 @@ func TestCheckReadsFilesAsPeopleKeepThem(t *testing.T) {
 			name: "generateName", files: files{"app/a.yaml": strings.Replace(big, "name: a", "generateName: a-", 1)},
 			status: 1, want: []string{"default/a-: Deny replicas/few@5"},
 		},
-		{name: "the same object twice", files: files{"app/a.yaml": big + "---\n" + small}, status: 1, want: []string{denied + "5", "default/a: ok"}, says: []string{"differs from the Deployment of this name at app/a.yaml:1:1"}},
+		{name: "the same object twice", files: files{"app/a.yaml": big + "---\n" + small}, status: 1, want: []string{denied + "5", "default/a: Deny metadata.name@15"}, says: []string{"differs from the Deployment of this name at app/a.yaml:1:1"}},
 		{
 			name: "broken input hides nothing", status: 2,
 			files: files{"app/a.yaml": "apiVersion: v1\nkind: Pod\nspec: a: b\n---\n" + big, "app/b/kustomization.yaml": "resources: [gone.yaml]", "app/c.yaml": big},

@@ -170,8 +170,11 @@ func TestEachTargetHasAScope(t *testing.T) {
 			files:  overlays(objects{"apps/a": web, "apps/b": exceptionFor("web, api") + workload("api", 4)}).and("apps/most.yaml", atMost(3)),
 			status: 1, failed: []string{"a web: denied"},
 		},
+		"two objects of a name in a folder": {files: files{"apps/a.yaml": web, "apps/b.yaml": workload("web", 1)}, status: 1, failed: []string{"web: denied"}, says: "remove or rename one"},
+		"or in a target":                    {files: files{"apps/Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}", "apps/templates/a.yaml": web + workload("web", 1)}, status: 1, failed: []string{"apps web: denied"}},
+		"unless one is a hook":              {files: files{"apps/a.yaml": web, "apps/b.yaml": annotated(workload("web", 1), "helm.sh/hook: pre-install")}, says: "warning: "},
 		"two objects of a name": {
-			files:  files{"apps/a.yaml": live + web, "apps/b.yaml": trial, "p.yaml": inTier(atMost(3))},
+			files:  files{"apps/a.yaml": live + web, "apps/b/b.yaml": trial, "p.yaml": inTier(atMost(3))},
 			status: 2, failed: []string{"web: undecided"}, says: "differs from the Namespace of this name at apps/a.yaml:2:2",
 		},
 		"one object twice": {files: files{"apps/a.yaml": trial + web, "apps/b.yaml": trial, "p.yaml": inTier(atMost(3))}, says: "3 admitted"},

@@ -27,12 +27,13 @@ const (
 
 // A pull request can edit the file, so it is trusted less than the command line.
 var (
-	// commandLineOnly are the flags that use the caller's credentials or network, write files, stand in for charts, or choose the file itself.
-	commandLineOnly = []string{"cluster", "kubeconfig", "context", "report", "pull", "cache-dir", "config", "help"}
+	// commandLineOnly are the flags that use the caller's credentials or network, write files, stand in for charts, or choose
+	// the file itself or the revision whose findings are old.
+	commandLineOnly = []string{"cluster", "kubeconfig", "context", "report", "pull", "cache-dir", "config", "base", "help"}
 	// authorityFlags say what the objects are judged by. Beside one on the command line, the file may set only harmlessFlags.
 	authorityFlags = []string{"policies", "cluster"}
 	// harmlessFlags cannot turn a failure into a pass. Any flag that is not listed is taken to be able to.
-	harmlessFlags = []string{"output", "require-schemas"}
+	harmlessFlags = []string{"output", "require-schemas", "explain"}
 )
 
 // configFile gives a command's flags their values from a file.
@@ -40,6 +41,17 @@ type configFile struct {
 	path string
 	// notes say what became of the file's settings.
 	notes []string
+	// verdictSettings are those that were used and can change a verdict, in order.
+	verdictSettings []string
+	// locate, if set, says where a path is on the disk.
+	locate func(path string) string
+}
+
+func (c *configFile) onDisk(path string) string {
+	if c.locate == nil {
+		return path
+	}
+	return c.locate(path)
 }
 
 func (c *configFile) bind(cmd *cobra.Command) {
@@ -50,12 +62,12 @@ func (c *configFile) bind(cmd *cobra.Command) {
 // apply sets the flags that the command line left alone, and returns the paths to check.
 func (c *configFile) apply(flags *pflag.FlagSet, paths []string) ([]string, error) {
 	if !flags.Changed("config") {
-		c.path = findConfig()
+		c.path = c.find()
 	}
 	if c.path == "" {
 		return paths, nil
 	}
-	settings, err := readSettings(c.path)
+	settings, err := readSettings(c.onDisk(c.path))
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +91,11 @@ func (c *configFile) apply(flags *pflag.FlagSet, paths []string) ([]string, erro
 			}
 		}
 		used = append(used, s.key+": "+clip.To(200, strings.Join(values, ", ")))
+		if s.key != "output" && s.key != "explain" {
+			c.verdictSettings = append(c.verdictSettings, fmt.Sprintf("%s %q", s.key, values))
+		}
 	}
+	slices.Sort(c.verdictSettings)
 	if len(used) > 0 {
 		c.notes = append(c.notes, c.path+" sets "+strings.Join(used, "; "))
 	}
@@ -187,16 +203,16 @@ func (c *configFile) annotateError(err error) error {
 	return fmt.Errorf("%w (%s)", err, terminal.Printable(strings.Join(c.notes, "; ")))
 }
 
-// findConfig returns the nearest file from the working directory up to the root of its repository, or "".
+// find returns the nearest file from the working directory up to the root of its repository, or "".
 // Outside a repository it looks no higher, where the file could be anyone's.
-func findConfig() string {
+func (c *configFile) find() string {
 	levels := 0
 	if _, prefix := findRepository(); prefix != "." {
 		levels = len(strings.Split(prefix, string(filepath.Separator)))
 	}
 	for level := range levels + 1 {
 		path := strings.Repeat("../", level) + configName
-		if _, err := os.Lstat(path); err == nil {
+		if _, err := os.Lstat(c.onDisk(path)); err == nil {
 			return path
 		}
 	}

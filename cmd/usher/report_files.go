@@ -14,6 +14,11 @@ type reportFiles []reportFile
 
 type reportFile struct{ format, path string }
 
+// hasExplanations is true for yaml too, which comes with the text report.
+func (f reportFile) hasExplanations() bool {
+	return f.format == "text" || f.format == "json" || f.format == "yaml"
+}
+
 func (*reportFiles) Type() string { return "FORMAT=FILE" }
 
 func (*reportFiles) String() string { return "" }

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -100,10 +101,10 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 	return true, nil
 }
 
-// validate judges an item's final request, and notes what it asks of the budgets.
-func (c *checker) validate(ctx context.Context, it *item, request policy.Request) review.Verdict {
+// withLedger takes a step of the review on an item's final request, and notes what it asks of the budgets.
+func (c *checker) withLedger(ctx context.Context, it *item, request policy.Request, step func(*review.Reviewer, context.Context, policy.Request) review.Verdict) review.Verdict {
 	if c.ledger == nil {
-		return c.reviewer.Validate(ctx, request)
+		return step(c.reviewer, ctx, request)
 	}
 	reviewer := *c.reviewer
 	role, counts := c.roleOf(ctx, it, &request)
@@ -111,7 +112,7 @@ func (c *checker) validate(ctx context.Context, it *item, request policy.Request
 		it.entry = c.ledger.NewEntry(role)
 		reviewer.Ledger = it.entry
 	}
-	verdict := reviewer.Validate(ctx, request)
+	verdict := step(&reviewer, ctx, request)
 	if c.workloadKindOf(it) != nil {
 		// Only an autoscaler can make an unchanged workload grow, so no other is undecided by this.
 		if unchanged := reviewer.ChargeUnchanged(ctx, request); role.Autoscaler != nil {
@@ -135,7 +136,9 @@ func (r *run) settleBudgets() {
 			continue
 		}
 		for _, line := range c.ledger.Lines() {
-			if len(r.scopes) > 1 && line.Refused.IsZero() && line.After.Equal(line.Before) {
+			isUnused := line.Refused.IsZero() && line.After.Equal(line.Before)
+			line.Before = c.usedBefore(line)
+			if len(r.scopes) > 1 && isUnused && line.After.Equal(line.Before) {
 				unused = append(unused, report.Budget{Line: line})
 				continue
 			}
@@ -151,6 +154,26 @@ func (r *run) settleBudgets() {
 	}
 }
 
+// usedBefore adds what the base holds to the usage that a line starts from. A cluster's usage has that already.
+func (c *checker) usedBefore(line budget.Line) resource.Quantity {
+	used := line.Before.DeepCopy()
+	if c.Cluster != nil {
+		return used
+	}
+	for _, earlier := range c.predecessors {
+		if earlier.ledger == nil {
+			continue
+		}
+		for _, then := range earlier.ledger.Lines() {
+			if then.Budget == line.Budget && then.Resource == line.Resource {
+				used.Add(then.After)
+				used.Sub(then.Before)
+			}
+		}
+	}
+	return budget.InNotationOf(used, line.Limit)
+}
+
 // settle adds the budgets' objections to the results of the scope, which have all been judged.
 func (c *checker) settle() {
 	if c.ledger == nil {
@@ -160,7 +183,8 @@ func (c *checker) settle() {
 	entries := make([]*budget.Entry, len(items))
 	for i, it := range items {
 		entries[i] = it.entry
-		if len(it.result.Undecided) > 0 || c.report.OutcomeOf(it.result) == report.Denied {
+		// Whatever is wrong with an object of the base, it is taken to run.
+		if isBase := c.comparison != nil && !c.isChange(); !isBase && (len(it.result.Undecided) > 0 || c.report.OutcomeOf(it.result) == report.Denied) {
 			it.entry.Withdrawn = true
 		}
 	}

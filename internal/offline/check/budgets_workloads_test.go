@@ -91,7 +91,7 @@ func TestWorkloadsAreSummed(t *testing.T) {
 			"web: Warn by a: some pods will wait for room: it would take a to 9 of 8 nvidia.com/gpu; 4 are free, with 4 used and 5 asked for; in this namespace Pod running holds 4",
 			"a: 4 to 9 of 8, 0 refused",
 		}},
-		"the same workload twice":       {eightGPUs, web + web + deploymentYAML("web", 6) + deploymentYAML("other", 2), adds(8)},
+		"the same workload twice":       {eightGPUs, web + web + replicatedYAML("Deployment", "name: web, annotations: {helm.sh/hook: pre-install}", 6, gpuSpec(1)) + deploymentYAML("other", 2), adds(8)},
 		"one name in two kinds":         {eightGPUs, web + jobYAML("name: web", "parallelism: 2"), adds(7)},
 		"each generateName is new":      {eightGPUs, strings.Repeat(jobYAML("generateName: job-", "parallelism: 2"), 2), adds(4)},
 		"no replicas":                   {eightGPUs, replicatedYAML("Deployment", "name: idle, namespace: unknown", 0, gpuSpec(9)) + web, adds(5)},

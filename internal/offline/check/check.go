@@ -52,6 +52,8 @@ type Options struct {
 	Delete bool
 	// KeepObjects puts the mutated objects in the results.
 	KeepObjects bool
+	// Explain puts in the results which policies met each object.
+	Explain bool
 	// Progress, if set, is called after each object, from any goroutine.
 	Progress func(done, total int)
 }
@@ -85,18 +87,31 @@ type run struct {
 	// base is a scope with no objects of its own.
 	base   *checker
 	scopes []*checker
+
+	// proposedServers maps the digest of a CRD to a function that returns a server with only that one.
+	proposedServers sync.Map
+	// comparison is nil in a run that has no base, and is none.
+	comparison *comparison
 }
 
 // Run judges each entry of input, in the scope of its target. It fails only if ctx ends.
 func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report, error) {
 	r := newRun(ctx, input, o)
+	r.judgeInput(ctx, input)
+	r.secrets.hide(r.report)
+	return r.report, ctx.Err()
+}
+
+func (r *run) judgeInput(ctx context.Context, input *manifest.Input) {
 	items := r.index(input.Entries)
+	r.pair(items)
+	r.pairProblems(input.Entries)
 	var checking sync.WaitGroup
 	var errs, notes []string
-	if o.Compiled == nil { // Whoever keeps the policies has had Policies check them.
+	if r.Compiled == nil { // Whoever keeps the policies has had Policies check them.
 		checking.Go(func() { errs, notes = r.checkContextPolicies(ctx) })
 	}
-	if len(input.Entries) == 0 {
+	if len(input.Entries) == 0 && (!r.isChange() || len(r.comparison.removed) == 0) {
 		r.addError(errors.New("found no Kubernetes objects to judge; check the paths and --exclude"))
 	}
 	r.noteUnknownKinds(items)
@@ -111,17 +126,21 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 	r.compileJudged(sources)
 	for _, c := range r.scopes {
 		c.usePolicies()
+		c.proposedParams = c.findProposedParams(ctx)
 	}
+	r.findChangedRules()
 	r.noteHalves(true)
 	r.noteIdleExceptions(ctx)
 
 	r.judgeInOrder(ctx, items)
+	r.setOldAside() // An old denial must not keep an object from its room.
 	r.settleBudgets()
+	r.setOldAside()
+	r.judgeRemovals(ctx)
 	checking.Wait()
 	r.report.Errors, r.report.Notes = append(r.report.Errors, errs...), append(r.report.Notes, notes...)
 	r.report.Summary.Policies = r.inForce.Len()
-	r.secrets.hide(r.report)
-	return r.report, ctx.Err()
+	r.listPolicies()
 }
 
 // Policies returns the policies of the context, which are checked as if they were being applied.

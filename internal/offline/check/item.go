@@ -36,6 +36,8 @@ type item struct {
 	scope    *checker
 	result   *report.Result
 	position int
+	// earlier is the base's version, if there is one.
+	earlier *item
 	// entry is what the object asks of the budgets, if they judge it.
 	entry *budget.Entry
 	// compiled is set for a policy or a binding that a cluster would store, and workloadKind for a WorkloadKind.

@@ -30,19 +30,34 @@ var (
 
 var errNoUser = view.Unknown("it reads request.userInfo; say who applies this with --as and --as-group")
 
-// judge fills in an item's result, and returns the object as it would be stored. Like the API
-// server, it stops after a step that leaves nothing sound to go on with.
+// judge fills in an item's result, and returns the object as it would be stored.
 func (c *checker) judge(ctx context.Context, it *item) map[string]any {
-	result := it.result
+	if c.comparison != nil {
+		return c.judgeInChange(ctx, it)
+	}
 	request, ok := c.requestFor(ctx, it)
 	if !ok {
 		return nil
 	}
 	if request.Operation == admissionv1.Delete {
-		it.note(result, c.reviewer.Validate(ctx, request))
+		it.note(it.result, c.reviewer.Validate(ctx, request))
 		return nil
 	}
+	return c.judgeRequest(ctx, it, request).object
+}
 
+// judgement is how far a write got.
+type judgement struct {
+	// object is as it would be stored, or as the last step left it.
+	object map[string]any
+	// final is the request that validation got, or nil.
+	final *policy.Request
+}
+
+// judgeRequest takes a write through the API server's steps. Like the server, it stops after one that leaves nothing sound to go on with.
+func (c *checker) judgeRequest(ctx context.Context, it *item, request policy.Request) (j judgement) {
+	result, submitted := it.result, request
+	defer func() { c.explain(ctx, it, submitted, j.final) }()
 	c.noteOverruled(it, &request)
 	c.checkTemplates(ctx, it, request.Object)
 	defer c.judgeByAuthorityAlone(ctx, it, request)
@@ -52,26 +67,29 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 		keepObject(result, object)
 	}
 	if object == nil || verdict.Denied() {
-		return object
+		return judgement{object: object}
+	}
+	stored, ok := c.prepare(it, result, it.named(object), request.OldObject)
+	if !ok {
+		return judgement{object: object}
 	}
 
-	request.Object, ok = c.prepare(it, result, it.named(object), request.OldObject)
-	if ok {
-		request.Name = (&unstructured.Unstructured{Object: request.Object}).GetName()
-		stored := request.Object
-		c.applyPodSecurity(ctx, it, stored, request.OldObject)
-		if it.source.Encrypted {
-			request.Object = withoutCiphertext(request.Object)
-		}
-		final := c.validate(ctx, it, request)
-		// A policy's own rules may rest on the defaults that it could not decide.
-		final.Violations = slices.DeleteFunc(final.Violations, func(v review.Violation) bool { return slices.Contains(verdict.Unjudged, v.Policy) })
-		it.note(result, final)
-		c.judgeRelabelling(ctx, it, request)
-		c.noteAmbiguous(ctx, it, request)
-		return stored
+	request.Object, request.Name = stored, (&unstructured.Unstructured{Object: stored}).GetName()
+	c.judgeByProposedCRD(ctx, it, request)
+	c.applyPodSecurity(ctx, it, stored, request.OldObject)
+	if it.source.Encrypted {
+		request.Object = withoutCiphertext(request.Object)
 	}
-	return object
+	final := c.withLedger(ctx, it, request, (*review.Reviewer).Validate)
+	// A policy's own rules may rest on the defaults that it could not decide.
+	final.Violations = slices.DeleteFunc(final.Violations, func(v review.Violation) bool { return slices.Contains(verdict.Unjudged, v.Policy) })
+	it.note(result, final)
+	if len(verdict.Unjudged) == 0 {
+		c.judgeByProposedParams(ctx, it, request)
+	}
+	c.judgeRelabelling(ctx, it, request)
+	c.noteAmbiguous(ctx, it, request)
+	return judgement{stored, &request}
 }
 
 // admit runs the mutating steps of admission. The object is nil if they leave none that can be read.
@@ -114,15 +132,22 @@ func (c *checker) admit(ctx context.Context, it *item, request *policy.Request) 
 	return object, verdict
 }
 
+// creationOf is the request that creates an item as object.
+func (c *checker) creationOf(it *item, object map[string]any) policy.Request {
+	request := policy.From(c.User, errNoUser).Creating(it.kind.Resource, it.gvk.Kind, it.key.Namespace, it.key.Name)
+	if it.mayHaveVariables() || it.gvk.GroupKind() == requestKind.GroupKind() { // A request's templates are other objects.
+		request.Conceal = concealVariables()
+	}
+	request.Object = object
+	return request
+}
+
 func (c *checker) requestFor(ctx context.Context, it *item) (request policy.Request, ok bool) {
 	object := c.decode(it, it.result)
 	if object == nil {
 		return request, false
 	}
-	request = policy.From(c.User, errNoUser).Creating(it.kind.Resource, it.gvk.Kind, it.key.Namespace, it.key.Name)
-	if it.mayHaveVariables() || it.gvk.GroupKind() == requestKind.GroupKind() { // A request's templates are other objects.
-		request.Conceal = concealVariables()
-	}
+	request = c.creationOf(it, nil)
 
 	var err error
 	switch {

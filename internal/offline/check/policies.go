@@ -175,8 +175,11 @@ func (c *checker) candidates() map[string][]candidate {
 // usePolicies gives the reviewer its policies, and notes in name order those that mutate before it does.
 func (c *checker) usePolicies() {
 	var all []*policy.Policy
-	c.nativeMutators = nil
+	c.nativeMutators, c.origins = nil, map[*policy.Policy]report.PolicyMatch{}
 	use := func(p *policy.Policy, source, binding candidate) {
+		if c.Explain {
+			c.origins[p] = originOf(source, binding)
+		}
 		switch ambiguity := cmp.Or(source.ambiguity, binding.ambiguity); {
 		case (source.beside || binding.beside) && p.Mutates():
 			return
@@ -218,6 +221,10 @@ func (c *checker) noteAmbiguous(ctx context.Context, it *item, request policy.Re
 	if c.ledgerErr != nil && (c.workloadKindOf(it) != nil || slices.ContainsFunc(budget.Kinds, func(k budget.Kind) bool { return k.GroupKind() == it.gvk.GroupKind() })) {
 		it.leaveUndecided("budgets: %v", c.ledgerErr)
 	}
+	c.noteAmbiguousPolicies(ctx, it, request)
+}
+
+func (c *checker) noteAmbiguousPolicies(ctx context.Context, it *item, request policy.Request) {
 	if len(c.ambiguous) == 0 {
 		return
 	}

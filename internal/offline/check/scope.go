@@ -28,6 +28,12 @@ type checker struct {
 	nativeMutators []nativeMutator
 	// addsMutators says that a policy of the input changes objects.
 	addsMutators bool
+	// predecessors are the scopes of the base that this one takes the place of.
+	predecessors []*checker
+	// origins names each policy for an explanation.
+	origins map[*policy.Policy]report.PolicyMatch
+	// proposedParams are the input's versions of the authority's parameters.
+	proposedParams map[identity][]*item
 	// ambiguous has each version of the policies of which the scope could have several.
 	ambiguous []ambiguousPolicy
 	// ambiguousWorkloads says the same of WorkloadKinds, by their names.
@@ -84,9 +90,8 @@ func noteProblem(result *report.Result, problem *yamldoc.Problem) {
 }
 
 func (c *checker) add(it *item) {
-	if earlier := c.files.own.items[it.id()]; len(earlier) > 0 && earlier[0].digest() != it.digest() {
-		it.warn("differs from the %s of this name at %s, and only one of them can hold; remove or rename one",
-			it.gvk.Kind, report.Position(earlier[0].source.Location))
+	if earlier := c.files.own.items[it.id()]; len(earlier) > 0 {
+		it.noteDuplicate(earlier)
 	}
 	c.items = append(c.items, it)
 	c.files.own.add(it)

@@ -78,6 +78,11 @@ func (s *secretValues) hide(r *report.Report) {
 				v.Message = replacer.Replace(v.Message)
 			}
 		}
+		if e := result.Explanation; e != nil {
+			for j := range e.Policies {
+				e.Policies[j].Detail = replacer.Replace(e.Policies[j].Detail)
+			}
+		}
 		for j, warning := range result.Warnings {
 			result.Warnings[j] = replacer.Replace(warning)
 		}

@@ -16,6 +16,9 @@ type level int
 const (
 	levelDenied level = iota
 	levelUndecided
+	// levelLifted is a denial that only the base's rules give, and levelRules a change to those.
+	levelLifted
+	levelRules
 	levelWarning
 	levelAudit
 	levelWaived
@@ -29,6 +32,7 @@ const (
 	ruleBuiltIn      = "usher/built-in"
 	ruleUndecided    = "usher/undecided"
 	ruleWarning      = "usher/warning"
+	ruleChanged      = "usher/rules-changed"
 	ruleNote         = "usher/note"
 	ruleBudgetPrefix = "budget/"
 )
@@ -47,6 +51,8 @@ type finding struct {
 	// field and source are a violation's field path and the text of its line.
 	field, source string
 	message       string
+	// remark says what the finding has to do with a change.
+	remark string
 	// targets has an entry for each target in which it was found, and none for a plain file.
 	targets []occurrence
 }
@@ -73,7 +79,7 @@ func (r *Result) findings() []finding {
 		all = append(all, finding{Location: r.Location, level: levelWaived, rule: ruleName(w.Policy, w.Rule), message: w.String()})
 	}
 	for i := range all {
-		all[i].kind, all[i].subject = r.Kind, r.subject()
+		all[i].kind, all[i].subject, all[i].remark = r.Kind, r.subject(), r.remark(all[i].level)
 		if r.Target != "" {
 			all[i].targets = []occurrence{{r.Target, all[i].subject}}
 		}
@@ -97,7 +103,7 @@ func (r *Report) findings() []finding {
 	for i := range r.Results {
 		all = append(all, r.Results[i].findings()...)
 	}
-	all = fold(all)
+	all = append(fold(all), r.Change.findings()...)
 	for _, message := range r.Errors {
 		all = append(all, finding{level: levelUndecided, rule: ruleUndecided, message: message})
 	}
@@ -112,8 +118,8 @@ func (r *Report) findings() []finding {
 func fold(all []finding) []finding {
 	type sameness struct {
 		yamldoc.Location
-		level               level
-		rule, kind, message string
+		level                       level
+		rule, kind, message, remark string
 	}
 	type inTarget struct {
 		sameness
@@ -127,7 +133,7 @@ func fold(all []finding) []finding {
 			folded = append(folded, f)
 			continue
 		}
-		same := sameness{f.Location, f.level, f.rule, f.kind, f.message}
+		same := sameness{f.Location, f.level, f.rule, f.kind, f.message, f.remark}
 		key := inTarget{same, f.targets[0].target}
 		if n := seen[key]; n < len(places[same]) {
 			first := &folded[places[same][n]]
@@ -154,6 +160,9 @@ func (f *finding) text() string {
 	}
 	if len(f.targets) > 0 {
 		text += " [" + f.where() + "]"
+	}
+	if f.remark != "" {
+		text += " [" + f.remark + "]"
 	}
 	return text
 }

@@ -12,6 +12,7 @@ import (
 var (
 	githubLevels = map[level]string{
 		levelDenied: "error", levelUndecided: "error", levelWarning: "warning", levelAudit: "notice", levelWaived: "notice", levelNote: "notice",
+		levelLifted: "warning", levelRules: "warning",
 	}
 	// Without these and terminal.Printable, text from a pull request could forge a workflow command.
 	githubData     = strings.NewReplacer("%", "%25")

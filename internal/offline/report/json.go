@@ -15,6 +15,9 @@ type JSON struct {
 	Errors  []string     `json:"errors,omitempty"`
 	Notes   []string     `json:"notes,omitempty"`
 	Summary JSONSummary  `json:"summary"`
+	// Base is present with a base revision, and Policies with explanations.
+	Base     *JSONChange `json:"base,omitempty"`
+	Policies []Policy    `json:"policies,omitempty"`
 }
 
 // JSONSummary has the totals of a run. Objects is the sum of Admitted, Denied and Undecided.
@@ -45,6 +48,10 @@ type JSONResult struct {
 	Violations []JSONViolation `json:"violations"`
 	Target     string          `json:"target"`
 	Waived     []JSONWaiver    `json:"waived"`
+
+	Change      ObjectChange `json:"change,omitempty"`
+	OldFindings int          `json:"oldFindings,omitempty"`
+	Explanation *Explanation `json:"explanation,omitempty"`
 }
 
 // JSONWaiver is a Waiver.
@@ -86,21 +93,9 @@ type JSONSkip struct {
 
 func writeJSON(w io.Writer, r *Report, _ Options) error {
 	document := JSON{Version: 1, Results: []JSONResult{}, Skipped: []JSONSkip{}, Errors: r.Errors, Notes: r.Notes, Summary: r.totals()}
+	document.Base, document.Policies = r.jsonChange(), r.Policies
 	for i := range r.Results {
-		result := &r.Results[i]
-		waived := make([]JSONWaiver, len(result.Waived))
-		for i, waiver := range result.Waived {
-			waived[i] = JSONWaiver(waiver)
-		}
-		document.Results = append(document.Results, JSONResult{
-			File: result.File, Line: result.Line,
-			APIVersion: result.APIVersion, Kind: result.Kind, Namespace: result.Namespace, Name: result.Name,
-			Allowed:    r.OutcomeOf(result) == Admitted,
-			Warnings:   append([]string{}, result.Warnings...),
-			Undecided:  append([]string{}, slices.Concat(result.Undecided, r.Errors)...),
-			Violations: jsonViolations(result),
-			Target:     result.Target, Waived: waived,
-		})
+		document.Results = append(document.Results, r.jsonResult(&r.Results[i]))
 	}
 	for _, skip := range r.Skipped {
 		document.Skipped = append(document.Skipped, JSONSkip(skip))
@@ -110,6 +105,23 @@ func writeJSON(w io.Writer, r *Report, _ Options) error {
 			JSONBudget{l.Budget, string(l.Resource), l.Before.String(), l.After.String(), l.Refused.String(), l.Limit.String(), l.Target})
 	}
 	return encodeJSON(w, document)
+}
+
+func (r *Report) jsonResult(result *Result) JSONResult {
+	waived := make([]JSONWaiver, len(result.Waived))
+	for i, waiver := range result.Waived {
+		waived[i] = JSONWaiver(waiver)
+	}
+	return JSONResult{
+		File: result.File, Line: result.Line,
+		APIVersion: result.APIVersion, Kind: result.Kind, Namespace: result.Namespace, Name: result.Name,
+		Allowed:    r.OutcomeOf(result) == Admitted,
+		Warnings:   append([]string{}, result.Warnings...),
+		Undecided:  append([]string{}, slices.Concat(result.Undecided, r.Errors)...),
+		Violations: jsonViolations(result),
+		Target:     result.Target, Waived: waived,
+		Change: result.Change, OldFindings: result.Old, Explanation: result.Explanation,
+	}
 }
 
 func jsonViolations(result *Result) []JSONViolation {

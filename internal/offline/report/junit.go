@@ -55,6 +55,9 @@ func writeJUnit(w io.Writer, r *Report, _ Options) error {
 		var lines []string
 		for _, f := range result.findings() {
 			lines = append(lines, strings.TrimPrefix(Position(f.Location)+": "+levelLabels[f.level].text+": "+f.message, ": "))
+			if f.remark != "" {
+				lines[len(lines)-1] += " [" + f.remark + "]"
+			}
 		}
 		text := strings.Join(append(lines, r.Errors...), "\n")
 		switch r.OutcomeOf(result) {
@@ -75,7 +78,11 @@ func writeJUnit(w io.Writer, r *Report, _ Options) error {
 		suite.Cases = append(suite.Cases, junitCase{Name: "read", Class: skip.File, File: skip.File, Skipped: &junitMessage{Message: skip.Reason}})
 	}
 	numberRepeats(suite.Cases)
-	suite.Tests, suite.Output = len(suite.Cases), strings.Join(append(slices.Clone(r.Notes), r.summary()), "\n")
+	notes := slices.Clone(r.Notes)
+	for _, f := range r.Change.findings() {
+		notes = append(notes, Position(f.Location)+": "+levelLabels[f.level].text+": "+f.text())
+	}
+	suite.Tests, suite.Output = len(suite.Cases), strings.Join(append(notes, r.summary()), "\n")
 
 	document, err := xml.MarshalIndent(junitSuites{junitCounts: suite.junitCounts, Suite: suite}, "", "  ")
 	if err == nil {

@@ -44,7 +44,7 @@ func writeMarkdown(w io.Writer, r *Report, _ Options) error {
 		room -= s.fill(share)
 	}
 	var out strings.Builder
-	fmt.Fprintf(&out, "## %s\n\n%s\n", markdownVerdicts[r.Outcome()], r.summary())
+	fmt.Fprintf(&out, "## %s\n\n%s\n", markdownVerdict(r), r.summary())
 	for _, s := range sections {
 		room -= s.fill(room)
 		s.write(&out)
@@ -53,10 +53,27 @@ func writeMarkdown(w io.Writer, r *Report, _ Options) error {
 	return err
 }
 
+func markdownVerdict(r *Report) string {
+	switch outcome := r.Outcome(); {
+	case r.Change == nil || len(r.Change.Rules) == 0:
+		return markdownVerdicts[outcome]
+	case outcome == Admitted && len(r.Change.Lifted) > 0:
+		return "⚠️ Usher: admitted only because this change alters the rules"
+	default:
+		return markdownVerdicts[outcome] + ", and this change alters the rules"
+	}
+}
+
 func markdownSections(r *Report) []*section {
 	byLevel := map[level][]string{}
+	var newlyRefused []string
 	for _, f := range r.findings() {
-		byLevel[f.level] = append(byLevel[f.level], markdownFinding(&f))
+		if f.remark == newlyRefusedRemark {
+			f.remark = ""
+			newlyRefused = append(newlyRefused, markdownFinding(&f))
+		} else {
+			byLevel[f.level] = append(byLevel[f.level], markdownFinding(&f))
+		}
 	}
 	var budgets, skipped []string
 	for _, b := range r.Budgets {
@@ -66,7 +83,10 @@ func markdownSections(r *Report) []*section {
 		skipped = append(skipped, "- "+code(skip.File)+" "+code(skip.Reason)+"\n")
 	}
 	return slices.DeleteFunc([]*section{
+		{title: "Denied by the base's rules, which this change lifts", items: byLevel[levelLifted]},
+		{title: "Changes to the rules", items: byLevel[levelRules]},
 		{title: "Denied", items: byLevel[levelDenied]},
+		{title: "Unchanged, and newly refused", items: newlyRefused},
 		{title: "Undecided", items: byLevel[levelUndecided]},
 		{title: "Waived", items: byLevel[levelWaived]},
 		{title: "Budgets", items: budgets, header: "| Budget | Resource | Use | Before | After | Limit | Refused |\n|---|---|---|--:|--:|--:|--:|\n"},
@@ -110,6 +130,9 @@ func markdownFinding(f *finding) string {
 	}
 	if len(f.targets) > 0 {
 		heading = append(heading, "in "+code(strings.TrimPrefix(f.where(), "in ")))
+	}
+	if f.remark != "" && f.level != levelLifted {
+		heading = append(heading, "("+f.remark+")")
 	}
 	if len(heading) == 0 {
 		return "- " + code(f.message) + "\n"

@@ -3,6 +3,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -28,6 +29,10 @@ type Report struct {
 	Errors []string
 	// Notes are about the run, and change no verdict.
 	Notes []string
+	// Change is set for a run against a base revision.
+	Change *Change
+	// Policies lists those that ran, if explanations were asked for.
+	Policies []Policy
 }
 
 // Summary has the totals of a run that its results do not tell.
@@ -60,6 +65,11 @@ type Result struct {
 	Waived []Waiver
 	// Object is the object after mutation, if it was asked for. It is in JSON, as maps take ten times the memory.
 	Object []byte
+	// Change is set in a run against a base revision. Old counts the findings that were left out, as the base has them too.
+	Change ObjectChange
+	Old    int
+	// Explanation is set if it was asked for, and the object got as far as the policies.
+	Explanation *Explanation
 }
 
 // Violation is a violation and its place in a file.
@@ -160,6 +170,19 @@ func Position(at yamldoc.Location) string {
 		return at.File
 	}
 	return fmt.Sprintf("%s:%d:%d", at.File, at.Line, max(at.Column, 1))
+}
+
+// Adopt adds what was found in another judgement of the object.
+func (r *Result) Adopt(other *Result) {
+	for _, found := range other.Violations {
+		r.Add(review.Verdict{Violations: []review.Violation{found.Violation}}, func(v *Violation) { *v = found })
+	}
+	verdict := review.Verdict{Warnings: other.Warnings, Undecided: other.Undecided}
+	for _, waiver := range other.Waived {
+		verdict.Waivers = append(verdict.Waivers, review.Waiver(waiver))
+	}
+	r.Add(verdict, nil)
+	r.Explanation = cmp.Or(other.Explanation, r.Explanation)
 }
 
 // Add merges a verdict into the result, without repeats. locate, if set, gives each new violation its place.

@@ -95,6 +95,7 @@ const (
 
 var sarifLevels = map[level]string{
 	levelDenied: "error", levelUndecided: "error", levelWarning: "warning", levelAudit: "note", levelWaived: "note", levelNote: "note",
+	levelLifted: "warning", levelRules: "warning",
 }
 
 var sarifLink = regexp.MustCompile(`(\\*)\]\(`)

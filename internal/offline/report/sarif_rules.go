@@ -27,6 +27,10 @@ var ownRules = map[string]ruleHelp{
 		"Could not be judged", "Something that a verdict needs is missing or cannot be read. That is never a pass.",
 		"Add or correct what the message names.", "check.md#what-is-undecided",
 	},
+	ruleChanged: {
+		"The rules change", "The change alters what is allowed, and is judged by its own version. This does not fail the check.",
+		"Have the owners of the rules review it.", "changes.md#changes-to-the-rules",
+	},
 	ruleWarning: {
 		"Warning", "The object may not work as it was meant to. This does not fail the check.",
 		"Make the change that the message suggests.", "check.md",

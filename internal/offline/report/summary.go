@@ -18,7 +18,9 @@ func (r *Report) totals() JSONSummary {
 			targets[result.Target] = true
 		}
 		if result.Kind == "" {
-			totals.ReadErrors++
+			if result.Change != Unchanged {
+				totals.ReadErrors++
+			}
 			continue
 		}
 		totals.Objects++
@@ -52,5 +54,9 @@ func (r *Report) summary() string {
 			parts = append(parts, terminal.Count(extra.count, extra.noun))
 		}
 	}
-	return strings.Join(append(parts, policies), "; ")
+	parts = append(parts, policies)
+	if r.Change != nil {
+		parts = append(parts, r.changeSummary())
+	}
+	return strings.Join(parts, "; ")
 }

@@ -15,6 +15,8 @@ var levelLabels = map[level]struct {
 }{
 	levelDenied:    {"denied", terminal.Red},
 	levelUndecided: {"undecided", terminal.Magenta},
+	levelLifted:    {"lifted", terminal.Red},
+	levelRules:     {"rules", terminal.Yellow},
 	levelWarning:   {"warning", terminal.Yellow},
 	levelAudit:     {"audit", terminal.Cyan},
 	levelWaived:    {"waived", terminal.Yellow},
@@ -23,6 +25,7 @@ var levelLabels = map[level]struct {
 
 func writeText(w io.Writer, r *Report, o Options) error {
 	out, paint := bufio.NewWriter(w), o.Color
+	writeExplanations(out, r, paint)
 	findings := r.findings()
 	for _, f := range findings {
 		if f.File != "" {
