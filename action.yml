@@ -9,6 +9,9 @@ inputs:
   policies:
     description: Files and folders for --policies, one a line. With them, .usher.yaml can lift nothing.
     default: ""
+  base:
+    description: Revision to judge the change from, which needs fetch-depth 0. With auto it is the base of a pull request or a merge queue, and none judges everything.
+    default: auto
   args:
     description: More arguments of usher check, one a line, such as --namespace=shop.
     default: ""
@@ -76,6 +79,9 @@ runs:
       POLICIES: ${{ inputs.policies }}
       ARGS: ${{ inputs.args }}
       PULL: ${{ inputs.pull }}
+      BASE: ${{ inputs.base }}
+      BASE_BRANCH: ${{ github.base_ref }}
+      QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
     run: bash "$GITHUB_ACTION_PATH/hack/action/check.sh"
   - if: steps.check.outputs.charts != '' && steps.check.outputs.charts != steps.charts.outputs.cache-matched-key
     uses: actions/cache/save@v4

@@ -20,6 +20,13 @@ charts=$RUNNER_TEMP/usher-charts
 if [[ $PULL == true ]]; then
 	command+=(--pull "--cache-dir=$charts")
 fi
+# The commit in a pull request's event can be older than the one that GitHub has merged it with.
+case $BASE in
+auto) base=${QUEUE_BASE:-${BASE_BRANCH:+refs/remotes/origin/$BASE_BRANCH}} ;;
+none) base= ;;
+*) base=$BASE ;;
+esac
+add --base= "$base"
 add '' "$ARGS"
 command+=(--output=github "--report=markdown=$reports/usher.md" "--report=sarif=$reports/usher.sarif" --)
 add '' "$PATHS"

@@ -9,6 +9,7 @@ import (
 
 	"github.com/usher-k8s/usher/test/charttest"
 	"github.com/usher-k8s/usher/test/controlplane"
+	"github.com/usher-k8s/usher/test/manifesttest"
 )
 
 const privilegedPod = `apiVersion: v1
@@ -90,8 +91,33 @@ func TestPulledChartsAreCachedUnderAKeyOfTheirNames(t *testing.T) {
 	}
 }
 
+func TestAPullRequestFailsOnlyOnWhatIsNew(t *testing.T) {
+	j := deniedJob(t)
+	manifesttest.Files{}.Commit(t, j.workspace)
+	manifesttest.Git(t, j.workspace, "update-ref", "refs/remotes/origin/main", "HEAD")
+	commit := manifesttest.Git(t, j.workspace, "rev-parse", "HEAD")
+	manifesttest.Files{"my apps/more.yaml": manifesttest.Object("ConfigMap", "more")}.Commit(t, j.workspace)
+	for _, c := range []struct {
+		base, branch, queue string
+		status              int
+		says                string
+	}{
+		{"auto", "main", "", 0, "1 added"},
+		{"auto", "", commit, 0, "1 added"},
+		{"HEAD^", "", "", 0, "1 added"},
+		{"auto", "", "", 1, "Pod default/root"},
+		{"none", "main", "", 1, "Pod default/root"},
+		{"auto", "unfetched", "", 2, "no such revision"},
+	} {
+		j.values["inputs.base"], j.values["github.base_ref"], j.values["github.event.merge_group.base_sha"] = c.base, c.branch, c.queue
+		if status := j.run(t, "check", "verdict"); status != c.status || !strings.Contains(j.log, c.says) {
+			t.Errorf("%+v: exit status %d:\n%s", c, status, j.log)
+		}
+	}
+}
+
 func TestInputsAreOnlyArguments(t *testing.T) {
-	for _, input := range []string{"paths", "policies", "args"} {
+	for _, input := range []string{"paths", "policies", "args", "base"} {
 		for _, value := range []string{"$(touch made)", "`touch made`", `"; touch made; "`, "'; touch made; '", "my*", "--help", "--x\n::notice::forged"} {
 			j := deniedJob(t)
 			j.values["inputs."+input] = value
