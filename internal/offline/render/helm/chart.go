@@ -11,6 +11,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
+	"github.com/usher-k8s/usher/internal/offline/render/helm/store"
 )
 
 // Chart is the files of a chart and its subcharts. It can be rendered many times, also concurrently.
@@ -26,10 +27,14 @@ type Chart struct {
 
 	// parsed is Helm's form of the chart. A rendering changes that, and so works on a copy.
 	parsed func() (*chartv2.Chart, error)
+	// schemas are by the address of their text.
+	schemas store.Once[*byte, *meteredSchema, error]
+	program program
 }
 
 func newChart(folder string) *Chart {
 	c := &Chart{folder: path.Clean(folder), names: map[*byte]string{}, packed: map[string]yamldoc.Location{}}
+	c.program.templates = map[templateKey]instrumented{}
 	c.parsed = sync.OnceValues(func() (*chartv2.Chart, error) { return loader.LoadFiles(c.files) })
 	return c
 }

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
@@ -27,6 +29,34 @@ type output struct {
 	frame     *frame
 }
 
+// program has the instrumented templates that a chart's releases have needed so far.
+type program struct {
+	lock      sync.Mutex
+	sites     []*site
+	templates map[templateKey]instrumented
+}
+
+// templateKey has Helm's name for a template, which differs between the aliases of a subchart, and that of messages.
+type templateKey struct{ name, file string }
+
+type instrumented struct {
+	source *source
+	text   []byte
+	err    error
+}
+
+// instrument needs the lock.
+func (p *program) instrument(key templateKey, text []byte) instrumented {
+	done, known := p.templates[key]
+	if !known {
+		done.source = &source{key.file, string(text)}
+		rewritten, sites, err := instrument(done.source, len(p.sites))
+		done.text, done.err = []byte(rewritten), err
+		p.sites, p.templates[key] = append(p.sites, sites...), done
+	}
+	return done
+}
+
 // execute runs Helm's engine on instrumented templates. With no cluster and no DNS given to it, lookup
 // and getHostByName find nothing. The outputs are in the order of their names.
 func (r *rendering) execute(ctx context.Context, scopes []scope, values common.Values) ([]*output, *yamldoc.Problem) {
@@ -37,6 +67,7 @@ func (r *rendering) execute(ctx context.Context, scopes []scope, values common.V
 	}
 	custom := functions(rec.meter)
 	maps.Copy(custom, rec.hooks())
+	maps.Copy(custom, rec.fileHooks(scopes))
 	maps.Copy(custom, rec.clusterHooks(values["Capabilities"].(*common.Capabilities).APIVersions))
 	rendered, err := engine.Engine{CustomTemplateFuncs: custom}.RenderWithContext(ctx, scopes[0].chart, values)
 	if err != nil {
@@ -54,6 +85,8 @@ func (r *rendering) execute(ctx context.Context, scopes []scope, values common.V
 
 // instrumentAll replaces the charts' templates, and returns an empty output for each by Helm's name for it.
 func (r *rendering) instrumentAll(rec *recorder, scopes []scope) (map[string]*output, *yamldoc.Problem) {
+	r.program.lock.Lock()
+	defer r.program.lock.Unlock()
 	byName := map[string]*output{}
 	// The aliases of a subchart share their templates, and the subcharts further down.
 	done := map[*chartv2.Chart]bool{}
@@ -67,19 +100,21 @@ func (r *rendering) instrumentAll(rec *recorder, scopes []scope) (map[string]*ou
 			if s.chart.Metadata.Type == "library" && !strings.HasPrefix(path.Base(f.Name), "_") {
 				continue
 			}
-			written := &source{r.nameOf(f.Data), string(f.Data)}
-			if rec.allocate(len(f.Data)+parsedFactor*pieceBytes*strings.Count(written.text, "{{")/4) != nil {
-				return nil, problemIn(written.file, "the chart's templates are too large; split the chart")
+			key := templateKey{path.Join(s.chart.ChartFullPath(), f.Name), r.nameOf(f.Data)}
+			if rec.allocate(len(f.Data)+parsedFactor*pieceBytes*bytes.Count(f.Data, []byte("{{"))/4) != nil {
+				return nil, problemIn(key.file, "the chart's templates are too large; split the chart")
 			}
-			text, err := rec.instrument(written)
-			if err != nil {
-				return nil, syntaxProblem(written, err)
+			rewritten := r.program.instrument(key, f.Data)
+			if rewritten.err != nil {
+				return nil, syntaxProblem(rewritten.source, rewritten.err)
 			}
-			templates = append(templates, &common.File{Name: f.Name, Data: []byte(text)})
-			byName[path.Join(s.chart.ChartFullPath(), f.Name)] = &output{rendering: r, source: written, values: s.sources}
+			templates = append(templates, &common.File{Name: f.Name, Data: rewritten.text})
+			byName[key.name] = &output{rendering: r, source: rewritten.source, values: s.sources}
 		}
 		s.chart.Templates = templates
 	}
+	// The recorder adds the sites of what is given to tpl, to a list of its own.
+	rec.sites = slices.Clip(r.program.sites)
 	return byName, nil
 }
 

@@ -6,11 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -70,7 +71,9 @@ func TestAChartThatCannotBeRenderedIsAProblem(t *testing.T) {
 		"invalid YAML":       {small("{{/*\n*/}}\n"+configMap("a", "a: {{ .Values.password }}: x"), password), a + ":8:3 as rendered: invalid YAML…"},
 		"schema":             {small(good, files{values: password[values], schema: `{"properties": {"password": {"pattern": "^x"}}}`}), values + ":2:1 .Values.password breaks the rule pattern…"},
 		"schema requires":    {small(good, files{schema: `{"required": ["host"]}`}), schema + ":1:1 .Values lacks host…"},
-		"invalid schema":     {small(good, files{schema: `{"type": 1}`}), schema + ":1:1 is not a valid JSON Schema…"},
+		"schema with $defs": {small(good, files{values: password[values], schema: `{"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/$defs/a",
+			"$defs": {"a": {"properties": {"password": {"format": "email"}}}}}`}), values + ":2:1 .Values.password breaks the rule format…"},
+		"invalid schema": {small(good, files{schema: `{"type": 1}`}), schema + ":1:1 is not a valid JSON Schema…"},
 		"subchart's schema": {small(good, files{
 			values: "db:\n  size: hunter2\n", "c/charts/db/Chart.yaml": metadata("db"), "c/charts/db/values.schema.json": `{"properties": {"size": {"type": "integer"}}}`,
 		}), values + ":2:3 .Values.size is of type string…"},
@@ -102,6 +105,8 @@ func TestARunawayTemplateIsRefusedWithinBounds(t *testing.T) {
 	for template, want := range map[string]error{
 		`{{ range 9000000000 }}{{ end }}`:                                                                                            errTooLong,
 		`{{ tpl "{{ range 9000000000 }}{{ end }}" . }}`:                                                                              errTooLong,
+		`{{ .Files.Glob (print (repeat 30 "*a") "*b") }}`:                                                                            errTooLong,
+		`{{ range 900000 }}{{ $_ := "*" | $.Files.Glob }}{{ end }}`:                                                                  errTooLong,
 		`{{ until 200000 | uniq }}`:                                                                                                  errTooLong,
 		`{{ $s := repeat 1000000 "a" }}{{ range 9000 }}{{ $s }}{{ end }}`:                                                            errTooLarge,
 		`{{ $s := "a" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}`:                                                               errTooLarge,
@@ -124,7 +129,7 @@ func TestARunawayTemplateIsRefusedWithinBounds(t *testing.T) {
 		`{{ tpl "{{ tpl .t . }}" (dict "t" "{{ tpl .t . }}") }}`:                                                                     errTooDeep,
 	} {
 		t.Run(template, func(t *testing.T) {
-			small(template, files{"c/large": strings.Repeat("a", 1<<20)}).Enter(t)
+			small(template, files{"c/large": strings.Repeat("a", 1<<20), "c/" + strings.Repeat("a", 99): ""}).Enter(t)
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			_, problems := manifesttest.Decoded(t, read(t, "c"))
@@ -135,6 +140,34 @@ func TestARunawayTemplateIsRefusedWithinBounds(t *testing.T) {
 			if grown := (after.Sys - before.Sys) >> 20; grown > 512 {
 				t.Errorf("the process grew by %d MiB", grown)
 			}
+		})
+	}
+}
+
+func TestARunawaySchemaIsRefusedWithinBounds(t *testing.T) {
+	setMaxDuration(t, time.Hour)
+	doubling := func(keyword, reference string) (parts string) {
+		for i := range 60 {
+			parts += fmt.Sprintf(`"d%d": {"$dynamicAnchor": "d%[1]d", %q: [{%[3]s%d"}, {%[3]s%[4]d"}]}, `, i, keyword, reference, i+1)
+		}
+		return parts + `"d60": {"$dynamicAnchor": "d60", "type": "null"}`
+	}
+	for name, tt := range map[string]struct {
+		schema string
+		want   error
+	}{
+		"allOf":    {`{"$ref": "#/$defs/d0", "$defs": {` + doubling("allOf", `"$ref": "#/$defs/d`) + `}}`, errSchemaTooLong},
+		"draft 7":  {`{"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/$defs/d0", "$defs": {` + doubling("anyOf", `"$ref": "#/$defs/d`) + `}}`, errSchemaTooLong},
+		"dynamic":  {`{"$ref": "inner", "$defs": {"inner": {"$id": "inner", "$dynamicRef": "#d0", "$defs": {"d0": {"$dynamicAnchor": "d0"}}}, ` + doubling("oneOf", `"$dynamicRef": "#d`) + `}}`, errSchemaTooLong},
+		"matching": {`{"properties": {"text": {"pattern": "` + strings.Repeat("[a-z]{1,999}", 99) + `!"}}}`, errSchemaTooLong},
+		"patterns": {`{"pattern": "` + strings.Repeat("[a-z]{1,999}", 999) + `"}`, errSchemaTooLarge},
+		"number":   {`{"multipleOf": 1e999999}`, errSchemaTooLarge},
+		"deep":     {strings.Repeat(`{"not": `, 9000) + "{}" + strings.Repeat("}", 9000), errSchemaTooLarge},
+		"wide":     {`{"allOf": [` + strings.Repeat("{}, ", 99000) + "{}]}", errSchemaTooLarge},
+	} {
+		t.Run(name, func(t *testing.T) {
+			small(configMap("a", "a: b"), files{"c/values.schema.json": tt.schema, "c/values.yaml": "text: " + strings.Repeat("a", 1<<20)}).Enter(t)
+			manifesttest.CheckInput(t, read(t, "c"), "c/values.schema.json:1:1 "+tt.want.Error())
 		})
 	}
 }
@@ -172,16 +205,18 @@ func TestASchemaFetchesNothing(t *testing.T) {
 }
 
 // Helm's warning about a value that replaces a mapping quotes the mapping.
-func TestHelmLogsNoValue(t *testing.T) {
+func TestHelmLogsNoValueAndOthersStillLog(t *testing.T) {
 	small(configMap("a", "a: b"), files{
 		"c/values.yaml": "db: {auth: {login: none}}", "c/charts/db/Chart.yaml": metadata("db"), "c/charts/db/values.yaml": "auth: {login: {password: hunter2}}",
 	}).Enter(t)
 	var logged bytes.Buffer
 	log.SetOutput(&logged)
-	silenceHelm = sync.OnceFunc(discardLogs)
+	defer log.SetOutput(os.Stderr)
 	manifesttest.CheckInput(t, read(t, "c"), "c/templates/a.yaml:1:1 ConfigMap/a")
-	if logged.Len() > 0 {
-		t.Errorf("Helm logged %s", &logged)
+	log.Print("one")
+	slog.Info("two")
+	if lines := strings.Fields(logged.String()); len(lines) != 7 || lines[2] != "one" || lines[6] != "two" {
+		t.Errorf("want only the lines of others, got %s", &logged)
 	}
 }
 

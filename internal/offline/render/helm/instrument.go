@@ -25,6 +25,8 @@ const (
 	hookWalk   = hookPrefix + "Walk"
 	hookParse  = hookPrefix + "Parse"
 	hookAPI    = hookPrefix + "API"
+	hookGlob   = hookPrefix + "Glob"
+	hookLines  = hookPrefix + "Lines"
 )
 
 // source is the text of a template. Text that was given to tpl has no file.
@@ -207,8 +209,13 @@ func through(hook string, node parse.Node) parse.Node {
 
 // hookFor returns the hook for a command's first count arguments.
 func hookFor(command *parse.CommandNode) (hook string, count int) {
-	if fields := fieldsOf(command.Args[0]); len(fields) > 1 && slices.Equal(fields[len(fields)-2:], []string{"APIVersions", "Has"}) {
+	switch fields := "." + strings.Join(fieldsOf(command.Args[0]), "."); {
+	case strings.HasSuffix(fields, ".APIVersions.Has"):
 		return hookAPI, 1
+	case strings.HasSuffix(fields, ".Glob"):
+		return hookGlob, 1
+	case strings.HasSuffix(fields, ".Lines"):
+		return hookLines, 1
 	}
 	function, ok := command.Args[0].(*parse.IdentifierNode)
 	if !ok {

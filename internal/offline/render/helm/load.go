@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path"
 	"regexp"
@@ -35,11 +34,6 @@ const (
 // chartPart matches a path in a chart, and gives the rest of it within the innermost subchart.
 var chartPart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:charts/[^/_.][^/]*/)*(.*)$`) })
 
-// silenceHelm drops Helm's warnings, which go to the default loggers and quote values.
-var silenceHelm = sync.OnceFunc(discardLogs)
-
-func discardLogs() { slog.SetDefault(slog.New(slog.DiscardHandler)) }
-
 // reader makes a Chart. It unpacks the subcharts that are archives, which Helm would do with no bound on their sum.
 type reader struct {
 	chart *Chart
@@ -50,7 +44,6 @@ type reader struct {
 }
 
 func newReader(folder string) *reader {
-	silenceHelm()
 	return &reader{chart: newChart(folder), left: maxChartBytes}
 }
 

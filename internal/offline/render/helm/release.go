@@ -73,6 +73,7 @@ type rendering struct {
 
 // Render returns what `helm template --include-crds` would print, or why that cannot be known.
 func (c *Chart) Render(ctx context.Context, release Release) *manifest.Input {
+	dropHelmsLogs()
 	r := &rendering{c, release}
 	in := r.renderInTime(ctx)
 	for _, entry := range in.Entries {

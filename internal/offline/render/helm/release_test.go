@@ -123,8 +123,8 @@ func TestOnlyWhatTheDeployerWouldRefuseIsDenied(t *testing.T) {
 		`{{ if not (.Capabilities.APIVersions.Has "policy/v1beta1") }}{{ fail "old" }}{{ end }}`: "true " + inTemplate + "the chart refuses",
 		`{{ if not ($.Capabilities.APIVersions.Has "a.io/v1") }}{{ fail "no CRD" }}{{ end }}`:    "false " + inTemplate + `the chart refuses its values: "no CRD", perhaps only for lack of a custom resource`,
 		`{{ (lookup "v1" "Secret" "a" "b").data.key }}`:                                          "false " + inTemplate + "reads .key of a value that is not set, perhaps only for lack of an object",
-		`{{ range 9000000 }}{{ end }}`:                                                           "false " + inTemplate + "cannot be rendered: the templates take too many steps",
-		"schema":                                                                                 "true own.yaml:1:1 .Values.size is of type string",
+		`{{ until 200000 | uniq }}`: "false " + inTemplate + "cannot be rendered: the templates take too many steps",
+		"schema":                    "true own.yaml:1:1 .Values.size is of type string",
 	} {
 		all := small(template, nil)
 		if template == "schema" {

@@ -27,45 +27,92 @@ const (
 func (r *rendering) validate(scopes []scope) *manifest.Input {
 	in := &manifest.Input{}
 	for _, s := range scopes {
-		if s.chart.Schema == nil || s.values == nil {
+		if len(s.chart.Schema) == 0 || s.values == nil {
 			continue
 		}
 		file := r.nameOf(s.chart.Schema)
-		schema, partial, err := compileSchema(s.chart.Schema)
-		if err != nil {
+		schema, err := r.schemas.Do(&s.chart.Schema[0], func() (*meteredSchema, error) { return compileSchema(s.chart.Schema) })
+		if err == nil {
+			err = schema.validate(s.values)
+		}
+		invalid, isInvalid := errors.AsType[*jsonschema.ValidationError](err)
+		switch {
+		case errors.Is(err, errSchemaTooLarge), errors.Is(err, errSchemaTooLong):
+			return manifest.Failed(problemIn(file, "%v", err))
+		case schema == nil:
 			return manifest.Failed(problemIn(file, "is not a valid JSON Schema; correct it (%s)", r.detailsHint()))
+		case isInvalid:
+			in.Entries = append(in.Entries, manifest.Failed(r.schemaProblems(s, file, causes(invalid, schema.partial))...).Entries...)
 		}
-		if partial {
+		if schema.partial {
 			in.Skipped = append(in.Skipped, manifest.Skip{File: file, Reason: "refers to other schemas, and nothing is downloaded; the values that those describe are not checked"})
-		}
-		if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(s.values)); ok {
-			in.Entries = append(in.Entries, manifest.Failed(r.schemaProblems(s, file, causes(invalid, partial))...).Entries...)
 		}
 	}
 	return in
 }
 
-// compileSchema reads nothing but data. If that refers to other documents, it is partial: it lacks the references.
-func compileSchema(data []byte) (schema *jsonschema.Schema, partial bool, err error) {
+// compileSchema reads nothing but data.
+func compileSchema(data []byte) (*meteredSchema, error) {
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	compile := func() (*jsonschema.Schema, error) {
-		compiler := jsonschema.NewCompiler()
-		compiler.UseLoader(jsonschema.SchemeURLLoader{})
-		if err := compiler.AddResource(schemaURL, document); err != nil {
-			return nil, err
+	if faster := withDefinitions(data, document); faster != nil {
+		if schema, err := compileDocument(faster); err == nil {
+			return schema, nil
 		}
-		return compiler.Compile(schemaURL)
 	}
-	schema, err = compile()
-	_, partial = errors.AsType[*jsonschema.LoadURLError](err)
-	if partial {
+	schema, err := compileDocument(document)
+	if _, partial := errors.AsType[*jsonschema.LoadURLError](err); partial {
 		dropReferences(document)
-		schema, err = compile()
+		if schema, err = compileDocument(document); err == nil {
+			schema.partial = true
+		}
 	}
-	return schema, partial, err
+	return schema, err
+}
+
+// withDefinitions renames the $defs of a draft-07 schema, as generators write it, to that draft's own keyword.
+// Otherwise the library takes quadratic time over them. It returns nil for any other schema.
+func withDefinitions(data []byte, document any) any {
+	root, _ := document.(map[string]any)
+	if draft, _ := root["$schema"].(string); !strings.Contains(draft, "/draft-07/") || root["$defs"] == nil || root["definitions"] != nil {
+		return nil
+	}
+	renamed, _ := jsonschema.UnmarshalJSON(bytes.NewReader(bytes.ReplaceAll(data, []byte(`"$ref": "#/$defs/`), []byte(`"$ref": "#/definitions/`))))
+	if root, _ = renamed.(map[string]any); root != nil {
+		root["definitions"] = root["$defs"]
+		delete(root, "$defs")
+	}
+	return renamed
+}
+
+func compileDocument(document any) (*meteredSchema, error) {
+	s, compiler := &meteredSchema{}, jsonschema.NewCompiler()
+	if !s.survey(document, "", 0) {
+		return nil, errSchemaTooLarge
+	}
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	compiler.UseRegexpEngine(s.compilePattern)
+	err := compiler.AddResource(schemaURL, document)
+	if err == nil {
+		s.root, err = compiler.Compile(schemaURL)
+	}
+	if s.instructions > maxInstructions {
+		return nil, errSchemaTooLarge
+	}
+	if err != nil {
+		return nil, err
+	}
+	roots := []*jsonschema.Schema{s.root}
+	for _, pointer := range s.dynamic {
+		// What does not compile is only data that looks like a schema.
+		if part, err := compiler.Compile(schemaURL + "#" + pointer); err == nil {
+			roots = append(roots, part)
+		}
+	}
+	s.meterAll(roots)
+	return s, nil
 }
 
 // dropReferences removes what leads out of a schema, and the keywords that would refuse more without it.
@@ -112,7 +159,11 @@ func causes(err *jsonschema.ValidationError, partial bool) (found []*jsonschema.
 }
 
 func (r *rendering) schemaProblems(s scope, file string, errs []*jsonschema.ValidationError) (problems []*yamldoc.Problem) {
-	for _, err := range errs {
+	// Only so many are looked up, the same ones in each run.
+	slices.SortStableFunc(errs, func(a, b *jsonschema.ValidationError) int {
+		return slices.Compare(a.InstanceLocation, b.InstanceLocation)
+	})
+	for _, err := range errs[:min(len(errs), 10*maxSchemaProblems)] {
 		path := valuePath(s.values, err.InstanceLocation)
 		at := yamldoc.Location{File: file, Line: 1, Column: 1}
 		if values := s.sources.find(path); len(values) > 0 {
@@ -124,6 +175,7 @@ func (r *rendering) schemaProblems(s scope, file string, errs []*jsonschema.Vali
 	slices.SortFunc(problems, func(a, b *yamldoc.Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
 	})
+	problems = slices.CompactFunc(problems, func(a, b *yamldoc.Problem) bool { return *a == *b })
 	return problems[:min(len(problems), maxSchemaProblems)]
 }
 
