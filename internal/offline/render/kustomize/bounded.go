@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,8 +18,8 @@ const (
 	// A build has a fixed allowance of memory and of output, and a multiple of the files that it reads.
 	memoryAllowance, memoryFactor = 256 << 20, 200
 	outputAllowance, outputFactor = 32 << 20, 10
-	// maxCopiedBytes is what the copy operations of one JSON patch may add, as in an API server.
-	maxCopiedBytes = 3 << 20
+	// The same holds for what the copy operations of one JSON patch add, up to what etcd could store.
+	copyAllowance, copyFactor, maxCopiedBytes = 64 << 10, 10, 1 << 20
 	// maxRepeatedObjects bounds what a build gains by using a base more than once. Kustomize compares
 	// each object with every other.
 	maxRepeatedObjects = 5000
@@ -31,6 +32,7 @@ func (e limitError) Error() string { return string(e) }
 
 const (
 	errTooLarge limitError = "it grows far beyond the size of its files; look for patches, replacements or variables that copy a value into itself"
+	errCopies   limitError = "a JSON patch copies too much; look for a value that is copied into itself"
 	errTooSlow  limitError = "it takes too long; split it into several kustomizations"
 )
 
@@ -71,7 +73,9 @@ func (b *builder) build(ctx context.Context, files filesys.FileSystem, request b
 	if !keepWorker() || err != nil {
 		return nil, b.discardWorker(ctx)
 	}
-	if result.Error != "" {
+	if strings.Contains(result.Error, "accumulated size increase of copy") {
+		return nil, errCopies
+	} else if result.Error != "" {
 		return nil, errors.New(result.Error)
 	}
 	left := outputAllowance + outputFactor*server.bytesRead
@@ -109,7 +113,7 @@ func startWorker() (*workerProcess, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(program) //nolint:gosec,noctx // It is this program, and it outlives the context of one build.
+	cmd := exec.Command(program) // It outlives the context of one build.
 	cmd.Env = append(os.Environ(), workerVariable+"=1")
 	in, err := cmd.StdinPipe()
 	if err != nil {
@@ -128,6 +132,7 @@ func (w *workerProcess) kill() { _ = w.cmd.Process.Kill() } // It may have ended
 func (w *workerProcess) converse(request buildRequest, server *fileServer) (fromWorker, error) {
 	for next := (toWorker{Build: &request}); ; {
 		next.MaxMemory = memoryAllowance + memoryFactor*server.bytesRead
+		next.MaxCopied = min(copyAllowance+copyFactor*server.bytesRead, maxCopiedBytes)
 		var message fromWorker
 		if err := w.in.Encode(next); err != nil {
 			return message, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -37,7 +38,9 @@ func TestRunawayBuildsAreRefused(t *testing.T) {
 		want string
 	}{
 		"copies in one patch": {manifesttest.Files{"k/a.yaml": thing, k: things + "patches:\n- target: {kind: Thing}\n  patch: |\n" +
-			numbered(30, "    - {op: copy, from: /x, path: /x/k%[1]d}\n")}, k + ":1:1 cannot be built: a JSON patch copies more than 3 MiB…"},
+			numbered(30, "    - {op: copy, from: /x, path: /x/k%[1]d}\n")}, k + ":1:1 cannot be built: a JSON patch copies too much…"},
+		"a copy in each of many patches": {manifesttest.Files{"k/a.yaml": thing, k: things + "patches:\n" +
+			numbered(30, "- {target: {kind: Thing}, patch: '- {op: copy, from: /x, path: /x/k%[1]d}'}\n")}, k + ":1:1 cannot be built: a JSON patch copies too much…"},
 		"replacements": {manifesttest.Files{"k/a.yaml": thing, k: things + "replacements:\n" +
 			numbered(40, "- {source: {kind: Thing, fieldPath: x}, targets: [{select: {kind: Thing}, fieldPaths: [x.k%[1]d], options: {create: true}}]}\n")},
 			k + ":1:1 cannot be built: it grows far beyond…"},
@@ -82,3 +85,24 @@ func TestALongBuildIsEnded(t *testing.T) {
 		t.Errorf("interrupted: got %v, want %v", err, context.Canceled)
 	}
 }
+
+// FuzzBuildEnds also checks that a kustomization is never dropped without a reason.
+func FuzzBuildEnds(f *testing.F) {
+	const web = "resources: [a.yaml]\n"
+	f.Add(web+"namePrefix: a\n", deployment)
+	f.Add(web+"patches:\n- target: {name: web}\n  patch: |\n"+numbered(30, "    - {op: copy, from: /spec, path: /spec/k%[1]d}\n"), deployment)
+	f.Add(web+"replacements: [{source: {name: web, fieldPath: spec}, targets: [{select: {name: web}, fieldPaths: [spec.a], options: {create: true}}]}]\n", deployment)
+	f.Add(web+"patches: [{path: a.yaml}]\nconfigMapGenerator: [{name: a, files: [a.yaml]}]\n", manifesttest.AliasBomb("{a: b}"))
+	f.Fuzz(func(t *testing.T, kustomization, resource string) {
+		if strings.Contains(kustomization, "..") || strings.Contains(kustomization, `\`) || outsideFolder.MatchString(kustomization) {
+			t.Skip("it could name a file outside the test's folder")
+		}
+		manifesttest.Files{"kustomization.yaml": kustomization, "a.yaml": resource}.Enter(t)
+		if in := read(t, "."); len(in.Entries)+len(in.Skipped) == 0 {
+			t.Error("got no object, no problem and no reason")
+		}
+	})
+}
+
+// outsideFolder matches an absolute path or a URL, but not the pointers of the seeds.
+var outsideFolder = regexp.MustCompile(`(?:^|[^\w])/(?:[^s]|s[^p])`)

@@ -133,7 +133,6 @@ var buildFailures = []struct{ text, cause string }{
 	{"already registered id", "two resources have the same kind, namespace and name; remove or rename one"},
 	{"failed to find unique target", "a patch matches no resource, or several; correct its kind, name or namespace"},
 	{"operation does not apply", "a JSON patch names a path that its target lacks; correct the path"},
-	{"accumulated size increase of copy", "a JSON patch copies more than 3 MiB; look for a value that is copied into itself"},
 	{"cannot merge or replace", "a generator merges into or replaces an object that does not exist; correct its name or behavior"},
 	{"behavior must be merge or replace", "a generator makes an object that exists already; set its behavior to merge or replace"},
 	{"invalid literal source", "a generator has a literal that is not key=value; correct it"},

@@ -14,7 +14,6 @@ func TestKustomizeStillWordsEachFailureSo(t *testing.T) {
 		"already registered id":             "resources: [a.yaml, a.yaml]",
 		"failed to find unique target":      web + "patches: [{patch: '{apiVersion: v1, kind: Pod, metadata: {name: other}}'}]",
 		"operation does not apply":          web + `patches: [{target: {name: web}, patch: '[{"op": "remove", "path": "/a/b"}]'}]`,
-		"accumulated size increase of copy": web + "patches: [{target: {name: web}, patch: '[" + numbered(30, `{"op": "copy", "from": "/spec", "path": "/spec/k%[1]d"},`) + `{"op": "remove", "path": "/spec"}]'}]`,
 		"cannot merge or replace":           "configMapGenerator: [{name: a, behavior: merge}]",
 		"behavior must be merge or replace": "configMapGenerator: [{name: a}, {name: a}]",
 		"invalid literal source":            "configMapGenerator: [{name: a, literals: [b]}]",

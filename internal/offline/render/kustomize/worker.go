@@ -55,8 +55,8 @@ type toWorker struct {
 	Data      []byte
 	Dir, File string
 	Error     string
-	// MaxMemory is the build's limit from now on. It grows with what was read.
-	MaxMemory int64
+	// These are the build's limits from now on. They grow with what was read.
+	MaxMemory, MaxCopied int64
 }
 
 type question int
@@ -87,6 +87,7 @@ func (p parentFiles) ask(q question, path string) (toWorker, error) {
 		return toWorker{}, err
 	}
 	answer := <-p.in
+	jsonpatch.AccumulatedCopySizeLimit = answer.MaxCopied
 	if answer.Error != "" {
 		return answer, errors.New(answer.Error)
 	}
@@ -105,7 +106,6 @@ func (p parentFiles) CleanedAbs(path string) (filesys.ConfirmedDir, string, erro
 
 // serveBuilds never returns. The process ends when its input does, even in the middle of a build.
 func serveBuilds() {
-	jsonpatch.AccumulatedCopySizeLimit = maxCopiedBytes
 	in := make(chan toWorker)
 	files := parentFiles{filesys.MakeFsInMemory(), in, gob.NewEncoder(os.Stdout)}
 	os.Stdout = os.Stderr // Whatever kustomize prints must stay out of the answers.
@@ -128,8 +128,8 @@ func serveBuilds() {
 			os.Exit(0)
 		}
 		if maxMemory.Swap(message.MaxMemory) != message.MaxMemory {
-			// Garbage is collected before it can count against the limit.
-			debug.SetMemoryLimit(message.MaxMemory / 4 * 3)
+			// The heap is measured by each collection, and this brings one on in time.
+			debug.SetMemoryLimit(message.MaxMemory / 4 * 5)
 		}
 		in <- message
 	}
@@ -139,7 +139,7 @@ func serveBuilds() {
 func watchMemory(limit *atomic.Int64) (stop func()) {
 	done := make(chan struct{})
 	go func() {
-		heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		for tick := time.Tick(5 * time.Millisecond); ; {
 			select {
 			case <-done:
