@@ -7,6 +7,7 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
@@ -108,18 +109,8 @@ func (v *Verdict) Denied() bool {
 
 // Merge adds what other found.
 func (v *Verdict) Merge(other Verdict) {
-	for _, violation := range other.Violations {
-		v.Violate(violation)
-	}
-	for _, warning := range other.Warnings {
-		v.Warnings = appendNew(v.Warnings, warning)
-	}
-	for _, reason := range other.Undecided {
-		v.Undecided = appendNew(v.Undecided, reason)
-	}
-	for _, waiver := range other.Waivers {
-		v.Waivers = appendNew(v.Waivers, waiver)
-	}
+	v.Violations, v.Waivers = appendAllNew(v.Violations, other.Violations), appendAllNew(v.Waivers, other.Waivers)
+	v.Warnings, v.Undecided = appendAllNew(v.Warnings, other.Warnings), appendAllNew(v.Undecided, other.Undecided)
 	v.Failures, v.Unjudged = append(v.Failures, other.Failures...), append(v.Unjudged, other.Unjudged...)
 	for key, values := range other.Annotations {
 		v.annotate(key, values...)
@@ -128,9 +119,11 @@ func (v *Verdict) Merge(other Verdict) {
 
 // Refuse adds the errors of a schema or a built-in rule, whose Detail is a whole message.
 func (v *Verdict) Refuse(errs field.ErrorList) {
-	for _, err := range errs {
-		v.Violate(Violation{Action: Deny, FieldPath: err.Field, Message: err.Detail})
+	violations := make([]Violation, len(errs))
+	for i, err := range errs {
+		violations[i] = Violation{Action: Deny, FieldPath: err.Field, Message: err.Detail}
 	}
+	v.Violations = appendAllNew(v.Violations, violations)
 }
 
 // Deny adds the violation of a built-in rule.
@@ -182,4 +175,19 @@ func appendNew[T comparable](list []T, value T) []T {
 		return list
 	}
 	return append(list, value)
+}
+
+// appendAllNew is appendNew for each of values, in linear time.
+func appendAllNew[T comparable](list, values []T) []T {
+	if len(values) == 0 {
+		return list
+	}
+	seen := sets.New(list...)
+	for _, value := range values {
+		if !seen.Has(value) {
+			seen.Insert(value)
+			list = append(list, value)
+		}
+	}
+	return list
 }

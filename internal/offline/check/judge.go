@@ -219,9 +219,17 @@ func (it *item) refuse(result *report.Result, errs field.ErrorList) {
 	it.noteServer(result, apiserver.Findings{Errors: errs})
 }
 
-// note adds a verdict to a result, with each violation at its line.
+// Finding a line takes time that grows with the object, so a large one has fewer of its violations located.
+const locatedBytes, minLocated = 8 << 20, 20
+
+// note adds a verdict to a result, with each violation at its line. Those beyond the limit are at the object's.
 func (it *item) note(result *report.Result, verdict review.Verdict) {
+	located := 0
 	result.Add(verdict, func(v *report.Violation) {
+		if located++; located > max(minLocated, locatedBytes/(len(it.source.JSON)+1)) {
+			v.Location = it.source.Location
+			return
+		}
 		path, _ := fieldpath.Parse(v.FieldPath)
 		v.Location, v.Source = it.source.Locate(it.asWritten(path))
 	})

@@ -187,8 +187,13 @@ func (r *Result) Adopt(other *Result) {
 
 // Add merges a verdict into the result, without repeats. locate, if set, gives each new violation its place.
 func (r *Result) Add(verdict review.Verdict, locate func(*Violation)) {
+	known := map[review.Violation]bool{}
+	for _, v := range r.Violations {
+		known[v.Violation] = true
+	}
 	for _, found := range verdict.Violations {
-		if !slices.ContainsFunc(r.Violations, func(v Violation) bool { return v.Violation == found }) {
+		if !known[found] {
+			known[found] = true
 			r.Violations = append(r.Violations, Violation{Violation: found})
 			if locate != nil {
 				locate(&r.Violations[len(r.Violations)-1])

@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -24,6 +25,10 @@ func Nearest(word string, candidates []string) (best string, near bool) {
 
 // Hint returns `; did you mean "x"?` when a candidate is near word, and "" otherwise.
 func Hint(word string, candidates []string) string {
+	// No candidate can be near a word that is far longer, and measuring that would take long.
+	if !slices.ContainsFunc(candidates, func(candidate string) bool { return len(word) <= 2*len(candidate)+2 }) {
+		return ""
+	}
 	if best, near := Nearest(word, candidates); near {
 		return fmt.Sprintf("; did you mean %q?", best)
 	}
