@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -41,7 +42,14 @@ func run() int {
 	// Only serve has a log. Other commands say what went wrong themselves.
 	klog.SetLogger(logr.Discard())
 
-	err := asInvoked(newRootCommand(), os.Args).ExecuteContext(ctx)
+	root := asInvoked(newRootCommand(), os.Args)
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
+		// The servers have their own ways to stop.
+		if cmd.Name() != "serve" && cmd.Name() != local.Subcommand {
+			go exitSoonAfter(ctx)
+		}
+	}
+	err := root.ExecuteContext(ctx)
 	if status, ok := errors.AsType[exitError](err); ok {
 		return int(status)
 	} else if err != nil {
@@ -49,6 +57,15 @@ func run() int {
 		return exitUndecided
 	}
 	return 0
+}
+
+// exitSoonAfter ends the program if it outlasts a signal, in a step that cannot be interrupted.
+func exitSoonAfter(ctx context.Context) {
+	const timeToCleanUp = 2 * time.Second
+	<-ctx.Done()
+	time.Sleep(timeToCleanUp)
+	fmt.Fprintln(os.Stderr, "error: interrupted")
+	os.Exit(exitUndecided)
 }
 
 func newRootCommand() *cobra.Command {
