@@ -16,13 +16,18 @@ const (
 
 // intake bounds the bytes of the reviews that are being judged, since a decoded object can take
 // forty times its size. Large ones have a lane of their own, and so hold up only each other.
-type intake struct{ small, large *semaphore.Weighted }
-
-func newIntake() *intake {
-	return &intake{small: semaphore.NewWeighted(smallLane), large: semaphore.NewWeighted(maxReviewSize)}
+type intake struct {
+	small, large *semaphore.Weighted
+	// overdue holds the reviews whose deadline has passed, in case one is in a step that cannot be interrupted.
+	overdue *semaphore.Weighted
 }
 
-// enter waits for room. The size is negative if it is not known.
+func newIntake() *intake {
+	return &intake{small: semaphore.NewWeighted(smallLane), large: semaphore.NewWeighted(maxReviewSize), overdue: semaphore.NewWeighted(maxReviewSize)}
+}
+
+// enter waits for room. The size is negative if it is not known. When ctx ends, the room goes to
+// the next review, unless so many are overdue that memory would no longer be bounded.
 func (in *intake) enter(ctx context.Context, size int64) (leave func(), _ error) {
 	lane := in.small
 	if size < 0 || size > maxReviewSize {
@@ -34,5 +39,20 @@ func (in *intake) enter(ctx context.Context, size int64) (leave func(), _ error)
 	if lane.Acquire(ctx, size) != nil {
 		return nil, httpError{http.StatusServiceUnavailable, errors.New("too many reviews are being judged at once; try again, or add replicas")}
 	}
-	return func() { lane.Release(size) }, nil
+	held := make(chan *semaphore.Weighted, 1)
+	isInTime := context.AfterFunc(ctx, func() {
+		if !in.overdue.TryAcquire(size) {
+			held <- lane
+			return
+		}
+		lane.Release(size)
+		held <- in.overdue
+	})
+	return func() {
+		if isInTime() {
+			lane.Release(size)
+		} else {
+			(<-held).Release(size)
+		}
+	}, nil
 }
