@@ -51,39 +51,24 @@ type PolicyAudit struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	Incomplete string `json:"incomplete,omitempty"`
-	// samples are the first few objects that break a rule.
+	// rules counts the stored objects that break each rule, for the rules that any object breaks.
+	// It names no object, because whoever may read policies can read it.
 	// +optional
 	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=10
-	Samples []AuditSample `json:"samples,omitempty"`
+	// +kubebuilder:validation:MaxItems=512
+	Rules []RuleAudit `json:"rules,omitempty"`
 }
 
-// AuditSample is a stored object that breaks a rule.
-type AuditSample struct {
-	// apiVersion is the object's.
-	// +required
-	// +kubebuilder:validation:MaxLength=317
-	APIVersion string `json:"apiVersion"`
-	// kind is the object's.
-	// +required
-	// +kubebuilder:validation:MaxLength=63
-	Kind string `json:"kind"`
-	// namespace is the object's, if it has one.
+// RuleAudit is how the stored objects fare under one rule.
+type RuleAudit struct {
+	// name is the rule's. It is absent where the policy as a whole could not be evaluated.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
-	Namespace string `json:"namespace,omitempty"`
-	// name is the object's.
+	Name string `json:"name,omitempty"`
+	// violations counts the stored objects that break the rule.
 	// +required
-	// +kubebuilder:validation:MaxLength=512
-	Name string `json:"name"`
-	// rule is the first one that the object breaks.
-	// +optional
-	// +kubebuilder:validation:MaxLength=63
-	Rule string `json:"rule,omitempty"`
-	// message is the rule's. It is left out where it could quote a Secret.
-	// +optional
-	// +kubebuilder:validation:MaxLength=512
-	Message string `json:"message,omitempty"`
+	// +kubebuilder:validation:Minimum=1
+	Violations int64 `json:"violations"`
 }
 
 // PolicyFailure records that a policy could not be evaluated. It holds nothing of the object.

@@ -122,7 +122,7 @@ func (a *auditor) audit(ctx context.Context, sources []v1alpha1.Policy) error {
 		}
 		if a.isDue(source) {
 			p := all[len(all)-1]
-			due, summaries[p] = append(due, p), &summary{source: &sources[i]}
+			due, summaries[p] = append(due, p), &summary{source: &sources[i], byRule: map[string]int64{}}
 		}
 	}
 	if err := a.walk(ctx, policy.NewSet(all...), due, summaries); err != nil {
@@ -147,9 +147,9 @@ func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Polic
 			Workloads: a.Workloads,
 		},
 		Client: a.live.Client(), Discovery: a.live.Discovery(), Policies: due,
-		Judged: func(request policy.Request, verdict review.Verdict) {
+		Judged: func(_ policy.Request, verdict review.Verdict) {
 			for _, p := range verdict.Matched {
-				summaries[p].add(&request, &verdict)
+				summaries[p].add(&verdict)
 			}
 		},
 		Missed: func(policies []*policy.Policy, err error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -114,18 +113,8 @@ func object(kind, name string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: %s, metadata: {name: %s}}", kind, name)
 }
 
-func sample(kind, name, message string) v1alpha1.AuditSample {
-	return v1alpha1.AuditSample{APIVersion: "v1", Kind: kind, Namespace: fixture.Namespace, Name: name, Rule: "good", Message: message}
-}
-
 func TestResult(t *testing.T) {
-	type samples = []v1alpha1.AuditSample
-	var many []string
-	var firstOfMany samples
-	for n := range maxSamples + 2 {
-		many = append(many, object("ConfigMap", fmt.Sprintf("bad-%02d", n)))
-		firstOfMany = append(firstOfMany, sample("ConfigMap", fmt.Sprintf("bad-%02d", n), "is bad"))
-	}
+	type rules = []v1alpha1.RuleAudit
 	both := []string{object("ConfigMap", "bad"), object("ConfigMap", "fine"), object("Secret", "bad")}
 	for name, c := range map[string]struct {
 		objects          []string
@@ -134,25 +123,14 @@ func TestResult(t *testing.T) {
 		want             v1alpha1.PolicyAudit
 	}{
 		"with no objects": {resource: "configmaps", fields: notBad},
-		"a violation has a sample": {
-			objects: both, resource: "configmaps", fields: notBad,
-			want: v1alpha1.PolicyAudit{Checked: 2, Violations: 1, Samples: samples{sample("ConfigMap", "bad", "is bad")}},
+		"a violation is counted under its rule": {
+			objects: both, resource: "configmaps, secrets", fields: notBad,
+			want: v1alpha1.PolicyAudit{Checked: 3, Violations: 2, Rules: rules{{Name: "good", Violations: 2}}},
 		},
-		"the samples are bounded": {
-			objects: many, resource: "configmaps", fields: notBad,
-			want: v1alpha1.PolicyAudit{Checked: 12, Violations: 12, Samples: firstOfMany[:10]},
-		},
-		"a long message is clipped": {
-			objects: both[:1], resource: "configmaps", fields: strings.Replace(notBad, "is bad", strings.Repeat("x", 600), 1),
-			want: v1alpha1.PolicyAudit{Checked: 1, Violations: 1, Samples: samples{sample("ConfigMap", "bad", strings.Repeat("x", 509)+"...")}},
-		},
-		"a Secret's sample has no message": {
-			objects: both, resource: "secrets", fields: notBad,
-			want: v1alpha1.PolicyAudit{Checked: 1, Violations: 1, Samples: samples{sample("Secret", "bad", "")}},
-		},
-		"nor has one whose parameter is a Secret": {
-			objects: both, resource: "configmaps", fields: "paramKind: {apiVersion: v1, kind: Secret}, paramRef: {name: bad, namespace: team}, " + notBad,
-			want: v1alpha1.PolicyAudit{Checked: 2, Violations: 1, Samples: samples{sample("ConfigMap", "bad", "")}},
+		"an object counts once, and under each rule that it breaks": {
+			objects: both, resource: "configmaps",
+			fields: `validations: [{name: b, expression: "object.metadata.name != 'bad'"}, {name: c, expression: "true"}, {name: a, expression: "object.metadata.name == ''"}]`,
+			want:   v1alpha1.PolicyAudit{Checked: 2, Violations: 2, Rules: rules{{Name: "a", Violations: 2}, {Name: "b", Violations: 1}}},
 		},
 		"a rule that reads the user is undecided": {
 			objects: both, resource: "configmaps", fields: `validations: [{expression: "request.userInfo.username == 'alice'"}]`,

@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -10,50 +11,42 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
-const (
-	maxSamples = 10
-	maxText    = 512
-)
+const maxText = 512
 
 // summary collects the result of one policy's audit.
 type summary struct {
 	source *v1alpha1.Policy
 	result v1alpha1.PolicyAudit
+	// byRule counts the objects that break each rule.
+	byRule map[string]int64
 }
 
-func (t *summary) add(request *policy.Request, verdict *review.Verdict) {
+func (t *summary) add(verdict *review.Verdict) {
 	t.result.Checked++
 	name := t.source.Name
 	if slices.ContainsFunc(verdict.Failures, func(f review.Failure) bool { return f.Policy.Name == name }) || slices.Contains(verdict.Unjudged, name) {
 		t.result.Undecided++
 	}
-	i := slices.IndexFunc(verdict.Violations, func(v review.Violation) bool { return v.Policy == name })
-	if i < 0 {
-		return
+	broken := map[string]bool{}
+	for _, v := range verdict.Violations {
+		if v.Policy == name {
+			broken[v.Rule] = true
+		}
 	}
-	t.result.Violations++
-	if len(t.result.Samples) == maxSamples {
-		return
+	if len(broken) > 0 {
+		t.result.Violations++
 	}
-	object, violation := unstructured.Unstructured{Object: request.Object}, verdict.Violations[i]
-	sample := v1alpha1.AuditSample{
-		APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: clip.To(maxText, object.GetName()), Rule: violation.Rule,
+	for rule := range broken {
+		t.byRule[rule]++
 	}
-	// A message can quote the object or the parameter.
-	if params := t.source.Spec.ParamKind; sample.Kind != "Secret" && (params == nil || params.Kind != "Secret") {
-		sample.Message = clip.To(maxText, violation.Message)
-	}
-	t.result.Samples = append(t.result.Samples, sample)
 }
 
 func (t *summary) markIncomplete(err error) {
@@ -66,6 +59,9 @@ func (t *summary) markIncomplete(err error) {
 func (t *summary) publish(ctx context.Context, c client.Client, now time.Time) error {
 	exportMetrics(t.source.Name, &t.result)
 	t.result.Generation = t.source.Generation
+	for _, rule := range slices.Sorted(maps.Keys(t.byRule)) {
+		t.result.Rules = append(t.result.Rules, v1alpha1.RuleAudit{Name: rule, Violations: t.byRule[rule]})
+	}
 	if before := t.source.Status.Audit; before != nil {
 		t.result.Since = before.Since
 		if equality.Semantic.DeepEqual(before, &t.result) {

@@ -107,12 +107,13 @@ func (f auditFixture) status(t *testing.T) {
 		return p
 	}
 	result := await("digits", storedObjects/10).Status.Audit
-	first := v1alpha1.AuditSample{APIVersion: "v1", Kind: "ConfigMap", Namespace: f.ns, Name: "c000", Rule: "r", Message: "ends in 0"}
-	if result.Checked != storedObjects || len(result.Samples) != 10 || !cmp.Equal(first, result.Samples[0]) {
+	if result.Checked != storedObjects || !cmp.Equal(result.Rules, []v1alpha1.RuleAudit{{Name: "r", Violations: storedObjects / 10}}) {
 		t.Errorf("got %+v", result)
 	}
 	settled := await("leaky", 1)
-	equal(t, "a Secret's message", settled.Status.Audit.Samples[0].Message, "")
+	if status := f.cluster.Run(t, "", "get", "policies.usher.dev", f.ns+"-digits", "-o", "jsonpath={.status}"); strings.Contains(status, "c000") || strings.Contains(status, "ends in") {
+		t.Errorf("the status tells of an object: %s", status)
+	}
 	if output, status := f.audit(t, "-A"); status != 1 || !strings.Contains(output, "521 objects: 468 admitted, 53 denied") {
 		t.Errorf("with the installed policies: got status %d:\n%s", status, output)
 	}

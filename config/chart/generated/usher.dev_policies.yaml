@@ -737,42 +737,29 @@ spec:
                       and so are in no count.
                     maxLength: 512
                     type: string
-                  samples:
-                    description: samples are the first few objects that break a rule.
+                  rules:
+                    description: |-
+                      rules counts the stored objects that break each rule, for the rules that any object breaks.
+                      It names no object, because whoever may read policies can read it.
                     items:
-                      description: AuditSample is a stored object that breaks a rule.
+                      description: RuleAudit is how the stored objects fare under
+                        one rule.
                       properties:
-                        apiVersion:
-                          description: apiVersion is the object's.
-                          maxLength: 317
-                          type: string
-                        kind:
-                          description: kind is the object's.
-                          maxLength: 63
-                          type: string
-                        message:
-                          description: message is the rule's. It is left out where
-                            it could quote a Secret.
-                          maxLength: 512
-                          type: string
                         name:
-                          description: name is the object's.
-                          maxLength: 512
-                          type: string
-                        namespace:
-                          description: namespace is the object's, if it has one.
+                          description: name is the rule's. It is absent where the
+                            policy as a whole could not be evaluated.
                           maxLength: 63
                           type: string
-                        rule:
-                          description: rule is the first one that the object breaks.
-                          maxLength: 63
-                          type: string
+                        violations:
+                          description: violations counts the stored objects that break
+                            the rule.
+                          format: int64
+                          minimum: 1
+                          type: integer
                       required:
-                      - apiVersion
-                      - kind
-                      - name
+                      - violations
                       type: object
-                    maxItems: 10
+                    maxItems: 512
                     type: array
                     x-kubernetes-list-type: atomic
                   since:
