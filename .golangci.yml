@@ -18,6 +18,7 @@ linters:
   - depguard
   - durationcheck
   - errorlint
+  - forbidigo
   - gocyclo
   - intrange
   - misspell
@@ -31,7 +32,13 @@ linters:
   exclusions:
     generated: strict
     presets: [std-error-handling]
+    rules:
+    - {path: '_test\.go$|^test/', linters: [forbidigo]}
   settings:
+    forbidigo:
+      forbid:
+      - pattern: DefaultUnstructuredConverter\.FromUnstructured|resource\.ParseQuantity
+        msg: a quantity such as 1e-999999999 never finishes parsing; use internal/kube/quantity
     gocyclo:
       min-complexity: 22
     nolintlint:

@@ -5,6 +5,16 @@ cd "$(dirname "$0")/.."
 
 chart=config/chart
 bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd
+# No marker reaches the quantities in a map. Kubernetes' pattern for them takes any exponent, and one such as
+# 1e-999999999 would hang every client that decodes it. The limits are those of internal/kube/quantity. A status has room for sums.
+for crd in config/crd/*.yaml; do
+	awk '/^          spec:/ { exponent = 2; size = 100 } /^          status:/ { exponent = 3; size = 1000 }
+		/^ *pattern: .*KMGTPE/ {
+			print substr($0, 1, index($0, "pattern:") - 1) "maxLength: " size
+			$0 = substr($0, 1, index($0, "[eE]") - 1) "[eE](\\+|-)?0*[0-9]{1," exponent "}))?$"
+		} { print }' "$crd" >"$crd.new"
+	mv "$crd.new" "$crd"
+done
 bin/controller-gen object paths=./internal/kube/provreq/...
 bin/controller-gen rbac:roleName=usher-controllers,fileName=roles.yaml output:rbac:dir=$chart/generated \
 	paths=./certs paths=./cmd/... paths=./controllers/... paths=./internal/admission/... paths=./internal/capacity/... paths=./webhooks

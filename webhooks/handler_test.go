@@ -82,6 +82,11 @@ var fuzzedKinds = []struct{ group, version, kind, resource, object string }{
 	{"usher.dev", "v1alpha1", "Proxy", "proxies", `{"metadata":{"name":"a"},"spec":{"allowedSources":["192.0.2.0/24"]}}`},
 	{"usher.dev", "v1alpha1", "Policy", "policies", `{"spec":{"validations":[{"expression":"object.a"}]}}`},
 	{"usher.dev", "v1alpha1", "Work", "works", `{"spec":{"manifests":[{"apiVersion":"usher.dev/v1alpha1","kind":"Proxy","metadata":{"name":"a"}}]}}`},
+	{"usher.dev", "v1alpha1", "Work", "works", `{"spec":{"manifests":[{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"},"spec":{"overhead":{"cpu":"1e-999999999"}}}]}}`},
+	{"usher.dev", "v1alpha1", "Budget", "budgets", `{"spec":{"limits":{"cpu":"1e-999999999"}}}`},
+	{"batch", "v1", "Job", "jobs", `{"spec":{"template":{"spec":{"containers":[{"resources":{"limits":{"cpu":"1e-999999999"}}}]}}}}`},
+	{"autoscaling.x-k8s.io", "v1", "ProvisioningRequest", "provisioningrequests",
+		`{"metadata":{"annotations":{"usher.dev/demand":"{\"resources\":{\"cpu\":\"1e-999999999\"}}"}},"spec":{"podSets":[{"podTemplateRef":{"name":"a"},"count":2}]}}`},
 }
 
 func creationOf(kind uint8, object []byte) []byte {

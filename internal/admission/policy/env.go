@@ -12,6 +12,8 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/apiserver/pkg/cel/library"
 	"k8s.io/apiserver/pkg/cel/mutation"
+
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 const (
@@ -42,6 +44,7 @@ var baseEnv = sync.OnceValue(func() *cel.Env {
 		cel.Variable(demandVarName, demand.CelType()),
 		common.ResolverEnvOption(&mutation.DynamicTypeResolver{}),
 		library.JSONPatch(),
+		quantity.BoundedCEL,
 		withStructs(variableTypes{}),
 	)...))
 })

@@ -31,7 +31,10 @@ import (
 	"github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
-var kindField = fieldpath.MustParse("kind")
+var (
+	kindField    = fieldpath.MustParse("kind")
+	errOutOfTime = errors.New("the request's time ran out before every manifest was judged; try again, or split the Work")
+)
 
 // carried is a manifest on its way to a member, with the Work that has it.
 type carried struct {
@@ -52,10 +55,13 @@ func carriedBy(w *v1alpha1.Work) (all []*carried) {
 }
 
 // judgeManifests judges each new or changed manifest as it will reach the member: with the API
-// server's defaults but none of Usher's, since the member need not run Usher.
-func judgeManifests(ctx context.Context, r *review.Review, w, old *v1alpha1.Work, governed []review.Kind) {
+// server's defaults but none of Usher's, since the member need not run Usher. It stops when the time is up.
+func judgeManifests(ctx context.Context, r *review.Review, w, old *v1alpha1.Work, governed []review.Kind) error {
 	stored, mappings := carriedBy(old), hubMappings{}
 	for _, m := range carriedBy(w) {
+		if ctx.Err() != nil {
+			return errOutOfTime
+		}
 		var before *carried
 		if i := slices.IndexFunc(stored, func(s *carried) bool {
 			return s.GroupVersionKind() == m.GroupVersionKind() && s.Namespace == m.Namespace && s.GetName() == m.GetName()
@@ -73,6 +79,7 @@ func judgeManifests(ctx context.Context, r *review.Review, w, old *v1alpha1.Work
 			r.Merge(verdict)
 		}
 	}
+	return nil
 }
 
 // repeatsWorkRule reports whether a schema objects to a field that the Work's own rules have refused.

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -15,6 +14,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 var (
@@ -52,7 +52,7 @@ func decode[T any](object map[string]any) (*T, error) {
 }
 
 func decodeInto(typed any, object map[string]any) error {
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, typed); err != nil {
+	if err := quantity.FromUnstructured(object, typed); err != nil {
 		return fmt.Errorf("the object does not fit its kind: %w", err)
 	}
 	return nil

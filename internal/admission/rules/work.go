@@ -40,7 +40,9 @@ func works(caps reserve.Caps) review.Kind {
 				_, errs := work.Validate(w)
 				return errs
 			})
-			judgeManifests(ctx, r, w, old, onMember)
+			if err := judgeManifests(ctx, r, w, old, onMember); err != nil {
+				return err
+			}
 			return checkPlacement(ctx, r, w)
 		},
 		Charge: chargeWork,
@@ -78,7 +80,11 @@ func workRecord(ctx context.Context, r *review.Review, object map[string]any) an
 
 // chargeWork guards the record with or without a budget, and charges what the write adds.
 func chargeWork(ctx context.Context, r *review.Review) error {
-	if demandField.Get(r.Object) != workRecord(ctx, r, r.Object) {
+	record := workRecord(ctx, r, r.Object)
+	if ctx.Err() != nil && !r.Unchanged(manifestsField) {
+		return errOutOfTime // The record may lack what there was no time to work out.
+	}
+	if demandField.Get(r.Object) != record {
 		r.Deny(demandField, "is Usher's record of what the manifests demand, "+
 			"and does not match them; leave it out, and check that no other webhook changes the manifests after Usher")
 		return nil

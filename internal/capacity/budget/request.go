@@ -14,6 +14,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/device"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // +kubebuilder:rbac:groups=autoscaling.x-k8s.io,resources=provisioningrequests,verbs=get;list;watch
@@ -97,7 +98,7 @@ func TemplateDigest(template *corev1.PodTemplateSpec) v1alpha1.Digest {
 // RecordOf returns nil for a request that was stored before Usher saw it.
 func RecordOf(request *provreqv1.ProvisioningRequest) *Record {
 	record := &Record{}
-	if json.Unmarshal([]byte(request.Annotations[v1alpha1.AnnotationDemand]), record) != nil || record.Resources == nil {
+	if quantity.Unmarshal([]byte(request.Annotations[v1alpha1.AnnotationDemand]), record) != nil || record.Resources == nil {
 		return nil
 	}
 	return record

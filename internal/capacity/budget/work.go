@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 	"github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
@@ -72,13 +72,13 @@ func NewWorkRecord(ctx context.Context, w, old *v1alpha1.Work) *WorkRecord {
 func shareOf(ctx context.Context, m work.Manifest, all []work.Manifest) WorkShare {
 	switch m.GroupKind() {
 	case ProxyKind.GroupKind():
-		if proxy := (&v1alpha1.Proxy{}); runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, proxy) == nil {
+		if proxy := (&v1alpha1.Proxy{}); quantity.FromUnstructured(m.Object, proxy) == nil {
 			charge, _ := ProxyKind.charge(ctx, proxy)
 			return WorkShare{Resources: charge.Resources}
 		}
 	case work.RequestKind:
 		request := &provreqv1.ProvisioningRequest{}
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, request) != nil {
+		if quantity.FromUnstructured(m.Object, request) != nil {
 			break
 		}
 		pods := pod.Factory{Reader: work.References{Manifests: all, Namespace: m.Namespace}, Namespace: m.Namespace}
@@ -117,7 +117,7 @@ func (r *WorkRecord) share(name string) (WorkShare, bool) {
 // WorkRecordOf returns a stored Work's record. One with no annotation is counted by its manifests.
 func WorkRecordOf(ctx context.Context, w *v1alpha1.Work) *WorkRecord {
 	record := &WorkRecord{}
-	if json.Unmarshal([]byte(w.Annotations[v1alpha1.AnnotationDemand]), record) != nil {
+	if quantity.Unmarshal([]byte(w.Annotations[v1alpha1.AnnotationDemand]), record) != nil {
 		return NewWorkRecord(ctx, w, nil)
 	}
 	return record

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -22,6 +21,8 @@ import (
 	"k8s.io/kubernetes/pkg/controller"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"k8s.io/utils/ptr"
+
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // generated stands for whatever a controller or the API server picks at random or by a hash. It is the
@@ -72,8 +73,11 @@ func (k *WorkloadKind) isNamesake() bool { return k.owner[1] == "" && strings.Co
 
 // create returns the pod that the workload's controller would send to the API server.
 func (s Source) create(namespace string) (_ *corev1.Pod, unknownFields map[string]any, err error) {
-	template := &corev1.PodTemplateSpec{}
-	if unknownFields, err = decode(s.Template.Content, template); err != nil {
+	template, decodeTemplate := &corev1.PodTemplateSpec{}, decode
+	if s.wasTyped {
+		decodeTemplate = decodeParsed
+	}
+	if unknownFields, err = decodeTemplate(s.Template.Content, template); err != nil {
 		return nil, nil, err
 	}
 	workload := &unstructured.Unstructured{Object: s.Workload}
@@ -103,7 +107,7 @@ func (s Source) create(namespace string) (_ *corev1.Pod, unknownFields map[strin
 
 // read fills typed from a spec, as far as that fits. The API server refuses one that does not.
 func read(spec map[string]any, typed any) {
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(spec, typed)
+	_ = quantity.FromUnstructured(spec, typed)
 }
 
 func addStatefulSetIdentity(p *corev1.Pod, owner *metav1.OwnerReference, content map[string]any) {

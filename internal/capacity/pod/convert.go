@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,6 +12,8 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/apis/core"
 	corev1conversion "k8s.io/kubernetes/pkg/apis/core/v1"
+
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // toInternal applies the API server's defaults to a pod, and converts it to the type that its
@@ -48,13 +51,30 @@ func toExternal(internal *core.Pod) *corev1.Pod {
 // decode fills typed. If content has fields that the type lacks, as in a cluster that is newer than
 // this program, it returns them in a skeleton of their parents.
 func decode(content map[string]any, typed any) (unknownFields map[string]any, _ error) {
-	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(content, typed, true)
+	if err := quantity.Check(content, typed); err != nil {
+		return nil, err
+	}
+	return decodeParsed(content, typed)
+}
+
+// decodeParsed is decode for content whose quantities are known to parse in good time.
+func decodeParsed(content map[string]any, typed any) (unknownFields map[string]any, _ error) {
+	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(content, typed, true) //nolint:forbidigo // The caller vouches for it.
 	if runtime.IsStrictDecodingError(err) {
 		unknownFields, _ = lost(content, encode(typed, nil)).(map[string]any)
 	} else if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+		return nil, malformed(err)
 	}
 	return unknownFields, nil
+}
+
+// malformed marks the error of a decoder. A quantity out of range is not among them: a cluster may
+// make the pod all the same, so the template must not be passed over.
+func malformed(err error) error {
+	if errors.Is(err, quantity.ErrOutOfRange) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrMalformed, err)
 }
 
 func encode(typed any, unknownFields map[string]any) map[string]any {

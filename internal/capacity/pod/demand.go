@@ -168,6 +168,8 @@ func (f *Factory) readSet(ctx context.Context, name string) (Set, error) {
 	} else if err != nil {
 		return Set{}, fmt.Errorf("reading PodTemplate %s/%s: %w", f.Namespace, name, err)
 	}
-	created, err := f.podWithClaims(ctx, SourceOfPodTemplate(encode(template, nil)))
+	source := SourceOfPodTemplate(encode(template, nil))
+	source.wasTyped = true
+	created, err := f.podWithClaims(ctx, source)
 	return Set{Template: &template.Template, Pod: created, OwnLabels: template.Labels}, err
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 	"github.com/usher-k8s/usher/test/fixture"
 )
 
@@ -131,12 +132,25 @@ func TestHugeDemandSurvivesPrinting(t *testing.T) {
 }
 
 func TestAbsurdExponentsAreCutDown(t *testing.T) {
-	got := pod.DemandOf(setOf(t, newReader(), 2, `
-containers:
-- resources: {requests: {cpu: "1e2000000000", memory: "0e2000000000"}}
-- resources: {requests: {memory: 1}}`))
-	if diff := cmp.Diff(map[string]string{"cpu": "2e36", "memory": "2", "pods": "2"}, printed(got.Resources)); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+	spec := func(exponent string) string {
+		return `containers: [{resources: {requests: {cpu: "1e` + exponent + `", memory: "0e` + exponent + `"}}}, {resources: {requests: {memory: 1}}}]`
+	}
+	// A template that is stored has to be counted, even if it is out of range.
+	pods := &pod.Factory{Namespace: "ns", Reader: newReader(&corev1.PodTemplate{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "t"}, Template: corev1.PodTemplateSpec{Spec: parse[corev1.PodSpec](t, spec("2000000000"))},
+	})}
+	request := parse[provreqv1.ProvisioningRequest](t, "spec: {podSets: [{podTemplateRef: {name: t}, count: 2}]}")
+	stored, _, err := pods.SetsOf(t.Context(), &request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, set := range append(stored, setOf(t, newReader(), 2, spec("99"))) {
+		if diff := cmp.Diff(map[string]string{"cpu": "2e36", "memory": "2", "pods": "2"}, printed(pod.DemandOf(set).Resources)); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	}
+	if _, err := pods.SetOf(t.Context(), fixture.PodSource(t, spec("2000000000"))); !errors.Is(err, quantity.ErrOutOfRange) || errors.Is(err, pod.ErrMalformed) {
+		t.Errorf("a written template that is out of range: got %v", err)
 	}
 }
 

@@ -55,6 +55,8 @@ type Source struct {
 	Kind     *WorkloadKind
 	Workload map[string]any
 	Template Template
+	// wasTyped is set for a template that was encoded from its Go type, as a stored one that must be counted whatever it asks for.
+	wasTyped bool
 }
 
 // SourceOfPodTemplate is the Source of a PodTemplate object.

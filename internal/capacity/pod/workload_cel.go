@@ -19,6 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/library"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 var (
 	// fullEnv has the libraries that a Policy has.
 	fullEnv = lazyEnv(func(variables ...cel.EnvOption) (*cel.Env, error) {
-		return environment.MustBaseEnvSet(version.MajorMinor(1, 31)).StoredExpressionsEnv().Extend(variables...)
+		return environment.MustBaseEnvSet(version.MajorMinor(1, 31)).StoredExpressionsEnv().Extend(append(variables, quantity.BoundedCEL)...)
 	})
 	// smallEnv has what the built-in kinds need, and is quicker to build.
 	smallEnv = lazyEnv(func(variables ...cel.EnvOption) (*cel.Env, error) {

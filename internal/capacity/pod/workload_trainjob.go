@@ -18,6 +18,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // trainerNode names the container that trains, and under MPI also the job that the launcher drives.
@@ -41,7 +42,7 @@ func trainJobTemplates(ctx context.Context, r client.Reader, namespace string, t
 		ofTrainer, isTrainer := trainerPatch(trainJob, lookUp[any](trainingRuntime, "spec.mlPolicy"), replicated)
 		for _, patch := range append(runtimePatches(trainJob, name), ofTrainer) {
 			if template, err = patchJobTemplate(template, patch); err != nil {
-				return nil, fmt.Errorf("%w: job %.63q of its runtime: %w", ErrMalformed, name, err)
+				return nil, malformed(fmt.Errorf("job %.63q of its runtime: %w", name, err))
 			}
 		}
 		made := map[string]any{"name": name, "template": template}
@@ -139,7 +140,7 @@ func patchJobTemplate(template, patch map[string]any) (map[string]any, error) {
 	patch, _ = present.(map[string]any)
 	for _, content := range []map[string]any{template, patch} {
 		// Merging can panic on a value of the wrong type.
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, &batchv1.JobTemplateSpec{}); err != nil {
+		if err := quantity.FromUnstructured(content, &batchv1.JobTemplateSpec{}); err != nil {
 			return nil, err
 		}
 	}

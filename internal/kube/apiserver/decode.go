@@ -7,9 +7,10 @@ import (
 	"reflect"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // Decode does what the API server does before mutation: it decodes JSON strictly and applies
@@ -77,6 +78,9 @@ func (d *decoder) decode(data []byte) map[string]any {
 	if typed == nil {
 		return nil
 	}
+	if d.checkAutoscalerAnnotations(typed); d.stopped() {
+		return nil
+	}
 	if !d.kind.Namespaced {
 		typed.SetNamespace("")
 	}
@@ -98,7 +102,7 @@ func (d *decoder) decode(data []byte) map[string]any {
 
 func (d *decoder) decodeBuiltIn(data []byte) typedObject {
 	// Most objects are valid, and need no walk to list what is wrong with them.
-	if !d.encrypted && (!bytes.Contains(data, []byte("$")) || !variable.Match(data)) {
+	if !d.encrypted && (!bytes.Contains(data, []byte("$")) || !variable.Match(data)) && !quantity.AnyOutOfRange(data) {
 		typed := d.kind.newObject()
 		if unknown, err := strictjson.UnmarshalStrict(data, typed); err == nil && len(unknown) == 0 {
 			return typed
@@ -110,7 +114,7 @@ func (d *decoder) decodeBuiltIn(data []byte) typedObject {
 		return nil
 	}
 	typed := d.kind.newObject()
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, typed); err != nil {
+	if err := quantity.FromUnstructured(object, typed); err != nil {
 		d.fail(err)
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // conform compares value with a Go type and reports every difference, where a JSON decoder stops
@@ -98,6 +99,9 @@ func (d *decoder) conformElements(path fieldpath.Path, value any, goType reflect
 		if (isName || goType.Key() != reflect.TypeFor[string]()) && hasVariable(key) {
 			d.unresolved(path.Child(key))
 		}
+		if goType.Elem() == reflect.TypeFor[resource.Quantity]() {
+			d.checkPageSize(path, key)
+		}
 		if object[key] = d.conform(path.Child(key), element, goType.Elem(), isName); element != nil && object[key] == nil {
 			delete(object, key)
 		}
@@ -138,6 +142,10 @@ func (d *decoder) conformSpecial(path fieldpath.Path, value any, goType reflect.
 	// A CRD's items and additionalProperties are a schema or something simpler.
 	if inner, ok := goType.FieldByName("Schema"); ok && reflect.TypeOf(value).Kind() == reflect.Map {
 		d.conform(path, value, inner.Type, false)
+		return
+	}
+	if goType == reflect.TypeFor[resource.Quantity]() && quantity.ValueOutOfRange(value) {
+		d.mismatch(path, value, quantity.Limits)
 		return
 	}
 	data, err := json.Marshal(value)

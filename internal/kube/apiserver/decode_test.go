@@ -198,6 +198,7 @@ func FuzzDecode(f *testing.F) {
 		kinds = append(kinds, kindOf(s, written))
 		f.Add(uint8(i), must(json.Marshal(written)), false)
 		f.Add(uint8(i), []byte(`{"metadata": null, "spec": {"template": null, "versions": [null], "containers": [null]}}`), true)
+		f.Add(uint8(i), []byte(`{"spec": {"overhead": {"cpu": "1e-999999999"}, "resources": {"limits": {"hugepages-1e-999999999": 1e-999999999}}}}`), false)
 	}
 	f.Fuzz(func(t *testing.T, index uint8, data []byte, encrypted bool) {
 		kind := kinds[int(index)%len(kinds)]

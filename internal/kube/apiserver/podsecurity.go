@@ -11,13 +11,14 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/pod-security-admission/admission"
 	admissionapi "k8s.io/pod-security-admission/admission/api"
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/metrics"
 	"k8s.io/pod-security-admission/policy"
+
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // podSecurity is the admission plugin as a cluster has it by default: no exemptions, and no limits
@@ -82,7 +83,7 @@ func askPodSecurity(ctx context.Context, kind Kind, object, old map[string]any, 
 	plugin.NamespaceGetter, plugin.PodLister = emptyNamespace(labels), emptyNamespace(labels)
 
 	typed := kind.newObject()
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, typed); err != nil {
+	if err := quantity.FromUnstructured(object, typed); err != nil {
 		return nil, err
 	}
 	attributes := &api.AttributesRecord{
@@ -90,7 +91,7 @@ func askPodSecurity(ctx context.Context, kind Kind, object, old map[string]any, 
 	}
 	if old != nil {
 		attributes.Operation, attributes.OldObject = admissionv1.Update, kind.newObject()
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(old, attributes.OldObject); err != nil {
+		if err := quantity.FromUnstructured(old, attributes.OldObject); err != nil {
 			return nil, err
 		}
 	}

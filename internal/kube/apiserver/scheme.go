@@ -32,6 +32,8 @@ import (
 	_ "k8s.io/kubernetes/pkg/apis/scheduling/install"
 	_ "k8s.io/kubernetes/pkg/apis/storage/install"
 	_ "k8s.io/kubernetes/pkg/apis/storagemigration/install"
+
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // extensionScheme has the two built-in kinds that come from modules of their own.
@@ -65,7 +67,7 @@ func (k Kind) toInternal(versioned runtime.Object) (typedObject, error) {
 // read returns an object in the internal version, with its defaults.
 func (k Kind) read(object map[string]any) (typedObject, error) {
 	versioned := k.newObject()
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, versioned); err != nil {
+	if err := quantity.FromUnstructured(object, versioned); err != nil {
 		return nil, err
 	}
 	restoreSharedLabels(versioned, object)

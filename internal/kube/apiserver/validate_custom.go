@@ -19,6 +19,14 @@ import (
 
 // validateCustom reports what the schema and the rules of a CRD have against an object.
 func (d *decoder) validateCustom(object, old map[string]any) {
+	if d.kind.custom.rules() != nil {
+		before := len(d.Undecided)
+		d.checkRuleInputs(nil, object, d.kind.custom.structural, nil)
+		d.checkRuleInputs(nil, old, d.kind.custom.structural, nil)
+		if len(d.Undecided) > before {
+			return
+		}
+	}
 	errs, ranRules := d.kind.custom.validate(object, old)
 	d.addErrors(errs, object)
 	if !ranRules && len(d.Errors) == 0 && !d.stopped() && d.kind.custom.rules() != nil {

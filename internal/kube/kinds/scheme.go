@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"errors"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // Scheme has the Go types of the built-in kinds, Usher's, and ProvisioningRequest.
@@ -28,8 +30,8 @@ func CheckTypes(kind schema.GroupVersionKind, object map[string]any) error {
 	if err != nil {
 		typed = &metav1.PartialObjectMetadata{}
 	}
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(object, typed) == nil {
-		return nil
+	if err := quantity.FromUnstructured(object, typed); err == nil || errors.Is(err, quantity.ErrOutOfRange) {
+		return err
 	}
 	// The slower way names the field.
 	encoded, err := json.Marshal(object)

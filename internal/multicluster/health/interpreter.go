@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 const (
@@ -32,7 +33,7 @@ const (
 // env has Kubernetes' libraries, as policies do, and its cost limit.
 var env = sync.OnceValues(func() (*cel.Env, error) {
 	return environment.MustBaseEnvSet(version.MajorMinor(1, 31)).StoredExpressionsEnv().Extend(
-		cel.Variable("object", cel.DynType), cel.ASTValidators(mixedLiterals{cel.ValidateHomogeneousAggregateLiterals()}))
+		cel.Variable("object", cel.DynType), quantity.BoundedCEL, cel.ASTValidators(mixedLiterals{cel.ValidateHomogeneousAggregateLiterals()}))
 })
 
 // mixedLiterals takes the place of the rule that a literal's values have one type, which hardly

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // References reads typed objects from among a Work's manifests, which are all that the hub knows of
@@ -30,7 +31,7 @@ func (r References) Get(_ context.Context, key client.ObjectKey, into client.Obj
 		return err
 	}
 	for _, m := range found {
-		if m.GetName() == key.Name && runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, into) == nil {
+		if m.GetName() == key.Name && quantity.FromUnstructured(m.Object, into) == nil {
 			return nil
 		}
 	}
@@ -45,11 +46,11 @@ func (r References) List(_ context.Context, into client.ObjectList, opts ...clie
 	}
 	var items []any
 	for _, m := range found {
-		if item, err := kinds.Scheme().New(kind); err == nil && runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, item) == nil {
+		if item, err := kinds.Scheme().New(kind); err == nil && quantity.FromUnstructured(m.Object, item) == nil {
 			items = append(items, m.Object)
 		}
 	}
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"items": items}, into)
+	return quantity.FromUnstructured(map[string]any{"items": items}, into)
 }
 
 // manifestsOfKind returns the manifests of the kind of an object, or of a list's items.

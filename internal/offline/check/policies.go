@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
@@ -50,7 +50,7 @@ type policySource struct {
 
 func compile(kind schema.GroupKind, object map[string]any) *policySource {
 	convert := func(into any) field.ErrorList {
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, into); err != nil {
+		if err := quantity.FromUnstructured(object, into); err != nil {
 			return field.ErrorList{field.Invalid(field.NewPath("spec"), nil, err.Error())}
 		}
 		return nil

@@ -26,6 +26,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 )
 
@@ -140,7 +141,7 @@ func fill(into runtime.Object, content map[string]any) error {
 		u.SetUnstructuredContent(content)
 		return nil
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, into); err != nil {
+	if err := quantity.FromUnstructured(content, into); err != nil {
 		return view.Unknown("an object that it refers to cannot be read as a %T", into)
 	}
 	return nil
