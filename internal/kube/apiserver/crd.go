@@ -65,7 +65,7 @@ func (s *Server) loadCRD(kind schema.GroupKind) (*definition, error) {
 		data, _ = embedded.ReadFile("crds/" + kind.String() + ".json")
 	}
 	if data == nil {
-		return nil, nil
+		return s.loadAssumed(kind)
 	}
 	var crd apiextensionsv1.CustomResourceDefinition
 	if err := json.Unmarshal(data, &crd); err != nil {

@@ -195,7 +195,9 @@ func (d *decoder) unknown(parent fieldpath.Path, name string, known []string) {
 		d.Warnings = append(d.Warnings, parent.Child(name).String()+": a mutation set this unknown field, which the API server drops")
 		return
 	}
-	d.refuse(field.ErrorTypeForbidden, parent.Child(name), unknownField(name, known))
+	if !d.mayBeNewerField(parent, name, known) {
+		d.refuse(field.ErrorTypeForbidden, parent.Child(name), unknownField(name, known))
+	}
 }
 
 type structField struct {

@@ -5,6 +5,7 @@ package apiserver
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -22,6 +23,9 @@ type Options struct {
 	Fetch func(schema.GroupKind) ([]byte, error)
 	// Kinds are those that Fetch is known to have. They are found by their resources too.
 	Kinds []schema.GroupKind
+	// Assumed gives the CRDs that hold if no other source has one. A cluster's may be older or newer, so a
+	// version for which they have no schema is like a kind with no CRD.
+	Assumed map[schema.GroupKind]func() ([]byte, error)
 	// Release is the Kubernetes whose feature gates apply.
 	Release Release
 }
@@ -31,6 +35,7 @@ type Server struct {
 	release Release
 	fetch   func(schema.GroupKind) ([]byte, error)
 	kinds   []schema.GroupKind
+	assumed map[schema.GroupKind]func() ([]byte, error)
 	given   func() map[schema.GroupKind][]byte
 
 	lock   sync.Mutex
@@ -42,7 +47,8 @@ func New(o Options) *Server {
 	return &Server{
 		release: o.Release,
 		fetch:   o.Fetch,
-		kinds:   o.Kinds,
+		kinds:   slices.AppendSeq(slices.Clip(o.Kinds), maps.Keys(o.Assumed)),
+		assumed: o.Assumed,
 		given:   sync.OnceValue(func() map[schema.GroupKind][]byte { return indexCRDs(o.CRDs) }),
 		custom:  map[schema.GroupKind]func() (*definition, error){},
 	}
@@ -59,10 +65,15 @@ type Kind struct {
 	// A known kind has one of these two.
 	goType reflect.Type
 	custom *customSchema
+	// assumed is set if its CRD is one of Options.Assumed.
+	assumed bool
 }
 
 // IsBuiltIn reports whether the API server itself serves the kind.
 func (k Kind) IsBuiltIn() bool { return k.goType != nil }
+
+// IsAssumed reports whether the kind's CRD is one of Options.Assumed.
+func (k Kind) IsAssumed() bool { return k.assumed }
 
 // definition is a kind in all its served versions.
 type definition struct {
@@ -72,6 +83,7 @@ type definition struct {
 	// versions has the preferred one first.
 	versions  []string
 	sameShape bool
+	assumed   bool
 
 	goTypes map[string]reflect.Type
 	schemas map[string]func() (*customSchema, error)
@@ -93,12 +105,15 @@ func (s *Server) Kind(gvk schema.GroupVersionKind) (Kind, error) {
 		}
 		return Kind{GVK: gvk, Resource: gvk.GroupVersion().WithResource(plural(gvk.Kind)), Namespaced: true}, nil
 	}
+	if d.assumed && d.schemas[gvk.Version] == nil {
+		return Kind{GVK: gvk, Resource: gvk.GroupVersion().WithResource(d.plural), Namespaced: d.namespaced, assumed: true}, nil
+	}
 	if !slices.Contains(d.versions, gvk.Version) {
 		return Kind{}, notServed(gvk, d)
 	}
 	kind := Kind{
 		GVK: gvk, Resource: gvk.GroupVersion().WithResource(d.plural), Namespaced: d.namespaced, Known: true,
-		goType: d.goTypes[gvk.Version],
+		goType: d.goTypes[gvk.Version], assumed: d.assumed,
 	}
 	if kind.goType == nil {
 		kind.custom, err = d.schemas[gvk.Version]()
@@ -129,7 +144,7 @@ func (s *Server) definition(kind schema.GroupKind) (*definition, error) {
 		return d, nil
 	}
 	// A server that lives long must not remember every kind that it was ever asked for.
-	if s.fetch == nil && s.given()[kind] == nil && !slices.Contains(embeddedKinds(), kind) {
+	if s.fetch == nil && s.given()[kind] == nil && s.assumed[kind] == nil && !slices.Contains(embeddedKinds(), kind) {
 		return nil, nil
 	}
 	s.lock.Lock()

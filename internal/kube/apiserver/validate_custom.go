@@ -28,7 +28,7 @@ func (d *decoder) validateCustom(object, old map[string]any) {
 		}
 	}
 	errs, ranRules := d.kind.custom.validate(object, old)
-	d.addErrors(errs, object)
+	d.addErrors(d.withoutNewerChoices(errs), object)
 	if !ranRules && len(d.Errors) == 0 && !d.stopped() && d.kind.custom.rules() != nil {
 		d.Warnings = append(d.Warnings, "encrypted values kept the CRD's validation rules from being checked")
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
+	"github.com/usher-k8s/usher/internal/offline/deployers"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/report"
 	"github.com/usher-k8s/usher/internal/text/terminal"
@@ -18,7 +19,7 @@ import (
 
 var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 
-// schemas finds a kind's CRD: in the context, the cluster, the input and Options.Schemas, in that order.
+// schemas finds a kind's CRD: in the context, the cluster, the input, Options.Schemas and those of the deployers, in that order.
 // Scopes that agree on every CRD share one server, and so each schema is compiled once.
 type schemas struct {
 	options apiserver.Options
@@ -64,7 +65,7 @@ func crdsByKind(entries []manifest.Entry) map[schema.GroupKind][]*manifest.Objec
 
 func (r *run) newSchemas(ctx context.Context, input []manifest.Entry) *schemas {
 	s := &schemas{
-		options: apiserver.Options{Release: r.release},
+		options: apiserver.Options{Release: r.release, Assumed: deployers.CRDs()},
 		agreed:  map[schema.GroupKind][]byte{}, disputed: map[schema.GroupKind]*crdVersions{}, servers: map[digest]*apiserver.Server{},
 	}
 	for _, entry := range r.Context {
@@ -151,9 +152,13 @@ func (s *schemas) find(kind schema.GroupKind, chosen []*manifest.Object) ([]byte
 // noteUnknownKinds warns once of each kind that has no CRD, at its first object.
 func (r *run) noteUnknownKinds(items []*item) {
 	const fix = "add its CRD to the input, or name it with --schemas"
-	byKind := map[schema.GroupKind][]*item{}
+	byKind := map[string][]*item{}
 	for _, it := range items {
-		switch kind := it.gvk.GroupKind(); {
+		kind := it.gvk.GroupKind().String()
+		if it.kind.IsAssumed() {
+			kind = "version " + it.gvk.Version + " of " + kind
+		}
+		switch {
 		case it.err != nil || it.kind.Known:
 		case r.RequireSchemas:
 			it.leaveUndecided("no CRD for %s was given, and --require-schemas is set; %s", kind, fix)
