@@ -143,6 +143,9 @@ func TestUpdatesAndRemovals(t *testing.T) {
 	service := func(spec string) string {
 		return object("v1", "Service", "name: web", "spec: {ports: [{port: 80}], "+spec+"}")
 	}
+	dns := func(more string) string {
+		return object("v1", "Service", "name: dns", "spec: {ports: [{name: a, port: 53}"+more+"]}")
+	}
 	keepsZone := onOperations("UPDATE", policyFor("zone", "configmaps", rule("object.data.zone == oldObject.data.zone")))
 	setsZone := onOperations("CREATE", policyFor("default", "configmaps", "defaults: [{path: data.zone, value: a}]"))
 	kept := onOperations("DELETE", policyFor("kept", "configmaps", rule("oldObject.data.zone != 'a'")))
@@ -160,11 +163,19 @@ func TestUpdatesAndRemovals(t *testing.T) {
 		"the base's defaults": {
 			base: app(configMap("name: c", "a: b")).and("p.yaml", keepsZone+setsZone), edits: app(configMap("name: c", "zone: b")), status: 1, want: changed("c", "denied"), says: "policy zone",
 		},
-		"which stay":          {base: app(configMap("name: c", "a: b")).and("p.yaml", keepsZone+setsZone), edits: app(configMap("name: c", "a: c")), want: changed("c", "ok")},
-		"a rule for creates":  {base: app(workload("web", 1)).and("p.yaml", onOperations("CREATE", atMost(3))), edits: app(workload("web", 4)), want: changed("web", "ok"), says: "could not be created anew"},
-		"an immutable field":  {base: app(job), edits: app(withImage(job, "next")), status: 1, want: changed("once", "denied"), says: "immutable"},
-		"of a hook":           {base: app(annotated(job, "helm.sh/hook: pre-upgrade")), edits: app(annotated(withImage(job, "next"), "helm.sh/hook: pre-upgrade")), want: changed("once", "ok")},
-		"with force":          {base: app(job), edits: app(annotated(withImage(job, "next"), "kustomize.toolkit.fluxcd.io/force: enabled")), want: changed("once", "ok")},
+		"which stay":         {base: app(configMap("name: c", "a: b")).and("p.yaml", keepsZone+setsZone), edits: app(configMap("name: c", "a: c")), want: changed("c", "ok")},
+		"a rule for creates": {base: app(workload("web", 1)).and("p.yaml", onOperations("CREATE", atMost(3))), edits: app(workload("web", 4)), want: changed("web", "ok"), says: "could not be created anew"},
+		"an immutable field": {base: app(job), edits: app(withImage(job, "next")), status: 1, want: changed("once", "denied"), says: "immutable"},
+		"of a hook":          {base: app(annotated(job, "helm.sh/hook: pre-upgrade")), edits: app(annotated(withImage(job, "next"), "helm.sh/hook: pre-upgrade")), want: changed("once", "ok")},
+		"with force":         {base: app(job), edits: app(annotated(withImage(job, "next"), "kustomize.toolkit.fluxcd.io/force: enabled")), want: changed("once", "ok")},
+		"which deletes": {
+			base:  app(job).and("p.yaml", onOperations("DELETE", policyFor("kept", "jobs", rule("false")))),
+			edits: app(annotated(withImage(job, "next"), "kustomize.toolkit.fluxcd.io/force: enabled")), status: 1, want: changed("once", "denied"), says: "when it is deleted to be made anew",
+		},
+		"a port for a second protocol": {
+			base:  app(dns("")).and("p.yaml", policyFor("tcp", "services", rule("object.spec.ports.size() == 1"))),
+			edits: app(dns(", {name: b, port: 53, protocol: UDP}")), status: 1, want: changed("dns", "denied"), says: "policy tcp",
+		},
 		"of what never was":   {base: app(strings.Replace(job, "Never", "Always", 1)), edits: app(job), want: changed("once", "ok")},
 		"a picked address":    {base: app(service("")), edits: app(service("clusterIP: 192.0.2.7")), status: 2, want: changed("web", "undecided"), says: "left this to the cluster"},
 		"a headless Service":  {base: app(service("")), edits: app(service("clusterIP: None")), status: 1, want: changed("web", "denied"), says: "may not change once set"},

@@ -27,6 +27,8 @@ type Base struct {
 
 // Files tells what a change touches, for the input that could not be rendered and so cannot be compared.
 type Files interface {
+	// Has reports whether the base has a file or a folder.
+	Has(name string) bool
 	// Differs is for a file, or for a folder with all that it refers to.
 	Differs(name string) bool
 	// DiffersBeyond is for every file that could go into a rendering, other than the named ones.

@@ -51,16 +51,11 @@ func (c *checker) judgeInChange(ctx context.Context, it *item) map[string]any {
 	case report.Added:
 		it.result.Adopt(applied.result)
 	case report.Changed:
-		update, isUpdate := applied, true
+		update := applied.result
 		if !isLive {
-			update, isUpdate = c.tryUpdating(ctx, it, request)
+			update = c.tryUpdating(ctx, it, request)
 		}
-		if !isUpdate || it.isRecreated(update.result) {
-			it.result.Adopt(created.result)
-			break
-		}
-		it.result.Adopt(update.result)
-		c.addFromCreation(ctx, it, created.result)
+		c.judgeReplacement(ctx, it, update, created.result)
 	default:
 		it.result.Adopt(created.result)
 	}
@@ -69,6 +64,27 @@ func (c *checker) judgeInChange(ctx context.Context, it *item) map[string]any {
 		c.charge(ctx, it, *applied.final)
 	}
 	return applied.object
+}
+
+// judgeReplacement gives a changed item the findings of what its deployer will do. update is nil if there is nothing to update.
+func (c *checker) judgeReplacement(ctx context.Context, it *item, update, created *report.Result) {
+	switch {
+	case update == nil:
+		it.result.Adopt(created)
+	case it.isRecreated(update):
+		replaced := *it.earlier
+		replaced.result, replaced.earlier = &report.Result{}, it.earlier
+		c.judgeRemoval(ctx, &replaced)
+		for i := range replaced.result.Violations {
+			v := &replaced.result.Violations[i]
+			v.Message, v.Location, v.Source = "when it is deleted to be made anew: "+v.Message, it.source.Location, ""
+		}
+		it.result.Adopt(replaced.result)
+		it.result.Adopt(created)
+	default:
+		it.result.Adopt(update)
+		c.addFromCreation(ctx, it, created)
+	}
 }
 
 // charge notes what an item asks of the budgets. It does so for one with an old violation too, which is running all the same.
@@ -96,8 +112,8 @@ func (old *item) storedAtBase(ctx context.Context) (stored map[string]any, isUnk
 	return t.object, false
 }
 
-// tryUpdating judges the update that applying an item would make of the base's object.
-func (c *checker) tryUpdating(ctx context.Context, it *item, request policy.Request) (_ trial, isUpdate bool) {
+// tryUpdating judges the update that applying an item would make of the base's object. It returns nil if there is none to update.
+func (c *checker) tryUpdating(ctx context.Context, it *item, request policy.Request) *report.Result {
 	const asNew = "is judged as a new object, and not as an update"
 	old := it.earlier
 	stored, isUnknown := old.storedAtBase(ctx)
@@ -105,12 +121,12 @@ func (c *checker) tryUpdating(ctx context.Context, it *item, request policy.Requ
 		it.warn("%s: what the base has of it is undecided", asNew)
 	}
 	if stored == nil {
-		return trial{}, false
+		return nil
 	}
 	stored, err := c.files.server.Convert(stored, old.kind, it.kind)
 	if err != nil {
 		it.warn("%s: %v", asNew, err)
-		return trial{}, false
+		return nil
 	}
 	stored, guesses := it.kind.Settle(stored, request.Object)
 	for _, field := range guesses {
@@ -118,14 +134,51 @@ func (c *checker) tryUpdating(ctx context.Context, it *item, request policy.Requ
 	}
 	c.secrets.learn(it.gvk.GroupKind(), stored)
 	if !it.source.Encrypted && old.gvk == it.gvk {
-		if merged, err := threeWayMerge(it, old.data, &unstructured.Unstructured{Object: stored}); err != nil {
-			it.leaveUndecided("cannot merge this with the base's object as kubectl apply would; try kubectl diff")
-		} else if object, _ := c.files.decode(it, merged); object != nil {
-			request.Object = object
+		if merged := c.mergeWithBase(it, stored); merged != nil {
+			request.Object = merged
 		}
 	}
 	request.Operation, request.OldObject = admissionv1.Update, stored
-	return c.try(ctx, it, request), true
+	return c.try(ctx, it, request).result
+}
+
+// mergeWithBase returns nil where kubectl's merge fails or loses a part of the file, as it does with one port number
+// for two protocols. Server-side apply does neither, so the file then replaces the stored object.
+func (c *checker) mergeWithBase(it *item, stored map[string]any) map[string]any {
+	data, err := threeWayMerge(it, it.earlier.data, &unstructured.Unstructured{Object: stored})
+	var merged, written any
+	if err != nil || !decodeExactly(data, &merged) || !decodeExactly(it.data, &written) || !includes(merged, written) {
+		return nil
+	}
+	object, _ := c.files.decode(it, data)
+	return object
+}
+
+// includes reports whether a value has all of another, with the elements of each list in order.
+func includes(whole, part any) bool {
+	switch part := part.(type) {
+	case nil:
+		return true
+	case map[string]any:
+		fields, _ := whole.(map[string]any)
+		for key, value := range part {
+			if !includes(fields[key], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		rest, _ := whole.([]any)
+		for _, element := range part {
+			at := slices.IndexFunc(rest, func(candidate any) bool { return includes(candidate, element) })
+			if at < 0 {
+				return false
+			}
+			rest = rest[at+1:]
+		}
+		return true
+	}
+	return whole == part
 }
 
 // addFromCreation adds what the update of a changed item does not show, since it leaves alone what breaks a rule. Either

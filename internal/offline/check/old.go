@@ -54,7 +54,9 @@ func (f findingSet) hasViolation(v review.Violation) bool {
 	return sets.Set[review.Violation](f).HasAny(keysOf(v)...)
 }
 
-func (f findingSet) hasText(text string) bool { return sets.Set[review.Violation](f).Has(textKey(text)) }
+func (f findingSet) hasText(text string) bool {
+	return sets.Set[review.Violation](f).Has(textKey(text))
+}
 
 // setOldAside takes out of each result what was found at the base too, and counts it. A changed object keeps
 // all that fails it, since the cluster would refuse that change, or it cannot be told that it would not.
@@ -133,6 +135,9 @@ func (r *run) mayRestOnChange(entry manifest.Entry, manifests sets.Set[string]) 
 		return true
 	case entry.Target.Name == "":
 		return false
+	case files.Has(entry.Target.Name):
+		return files.Differs(entry.Target.Name)
 	}
-	return files.Differs(entry.Target.Name)
+	// A deployment's name does not say which folders it builds.
+	return files.DiffersBeyond(manifests)
 }
