@@ -67,6 +67,7 @@ type checkFlags struct {
 	config           configFile
 	charts           chartFlags
 	exclude          []string
+	sources          []string
 	schemas          []string
 	requireSchemas   bool
 	defaultNamespace string
@@ -82,6 +83,7 @@ func (f *checkFlags) command() *cobra.Command {
 		Use:   "check [--policies PATH]... PATH...",
 		Short: "Judge manifests as the cluster would, before they are applied",
 		Long: `Judge files, folders, kustomizations, charts or standard input (-) as a cluster with Usher would.
+What Flux and Argo CD would deploy from them is rendered and judged too.
 
 Policies, ValidatingAdmissionPolicies and MutatingAdmissionPolicies apply wherever they are
 found. What --policies names is context, and gets no result of its own. The file .usher.yaml
@@ -97,6 +99,7 @@ not be decided.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "glob of files and folders to leave out, such as '**/testdata' (repeatable)")
+	flags.StringArrayVar(&f.sources, "source", nil, "folder that has another repository which Flux or Argo CD deploys from, as URL=FOLDER (repeatable)")
 	flags.StringVarP(&f.defaultNamespace, "namespace", "n", "", "namespace of the objects that name none (default the context's with --cluster, else default)")
 	flags.StringArrayVar(&f.schemas, "schemas", nil, "file or folder of CRDs, for the kinds that have none elsewhere (repeatable)")
 	cobra.CheckErr(cmd.MarkFlagFilename("schemas"))
@@ -210,7 +213,7 @@ func (f *checkFlags) withContext(ctx context.Context, s session, read pathReader
 // readInput reads and renders the objects to judge. With --base it runs for each side, in that side's working directory.
 func (f *checkFlags) readInput(ctx context.Context, paths []string, o check.Options, s session) (*manifest.Input, error) {
 	s.read.Exclude, s.read.Renderers = f.exclude, renderers(ctx, o, s.charts)
-	return manifest.Read(ctx, paths, s.read)
+	return f.readDeployed(ctx, paths, o, s)
 }
 
 func (f *checkFlags) options(ctx context.Context) (check.Options, error) {

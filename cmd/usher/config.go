@@ -27,9 +27,9 @@ const (
 
 // A pull request can edit the file, so it is trusted less than the command line.
 var (
-	// commandLineOnly are the flags that use the caller's credentials or network, write files, stand in for charts, or choose
-	// the file itself or the revision whose findings are old.
-	commandLineOnly = []string{"cluster", "kubeconfig", "context", "report", "pull", "cache-dir", "config", "base", "help"}
+	// commandLineOnly are the flags that use the caller's credentials or network, write files, stand in for charts or
+	// repositories, or choose the file itself or the revision whose findings are old.
+	commandLineOnly = []string{"cluster", "kubeconfig", "context", "report", "pull", "cache-dir", "source", "config", "base", "help"}
 	// authorityFlags say what the objects are judged by. Beside one on the command line, the file may set only harmlessFlags.
 	authorityFlags = []string{"policies", "cluster"}
 	// harmlessFlags cannot turn a failure into a pass. Any flag that is not listed is taken to be able to.

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -41,4 +44,51 @@ func TestCheckAgreesWithTheCorpus(t *testing.T) {
 		})
 	}
 	t.Logf("%d cases", len(cases))
+}
+
+// The repository is fluxcd/flux2-kustomize-helm-example. Its charts are remote, so a local one stands in for podinfo.
+func TestCheckJudgesTheFluxCorpus(t *testing.T) {
+	corpus := os.Getenv("USHER_CORPUS")
+	if corpus == "" {
+		t.Skip("USHER_CORPUS is not set")
+	}
+	repository := files{"policies/all.yaml": replicasPolicy + unprivilegedPolicy}
+	source := os.DirFS(filepath.Join(corpus, "flux"))
+	if err := fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(source, name)
+		repository[name] = string(data)
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+	var unpulled []string
+	for _, name := range []string{"podinfo/podinfo", "cert-manager/cert-manager", "envoy-gateway-system/envoy-gateway"} {
+		unpulled = append(unpulled, name+": undecided")
+	}
+	runSlips(t, repository, map[string]slip{"as it is": {status: 2, want: slices.Concat(unpulled, unpulled), says: []string{" 0 denied", "--pull"}}})
+
+	const release, values = "apps/base/podinfo/release.yaml", "apps/production/podinfo-values.yaml"
+	maps.Copy(repository, webChart("charts/podinfo"))
+	repository = repository.edited(t, []edit{
+		{release, "chart: podinfo", "chart: charts/podinfo"}, {release, "", "    image: podinfo\n"},
+		{release, "kind: HelmRepository\n        name: podinfo", "kind: GitRepository\n        name: flux-system"},
+	})
+	const local = "--exclude infrastructure/controllers/*.yaml ."
+	slips := map[string]slip{
+		"with a chart": {},
+		"in the base's values": {edits: []edit{{release, "", "    securityContext:\n      privileged: true\n"}}, status: 1,
+			want: slices.Repeat([]string{"podinfo/podinfo: Deny unprivileged/rule@" + release + ":43"}, 2), says: []string{"of clusters/production, HelmRelease podinfo/podinfo of clusters/staging]"}},
+		"in production's": {edits: []edit{{values, "", "    replicas: 9\n"}}, status: 1, want: []string{"podinfo/podinfo: Deny replicas/few@" + values + ":14"}},
+		"in a path":       {edits: []edit{{"clusters/staging/apps.yaml", "./staging", "./stagin"}}, status: 1, want: []string{"flux-system/apps: Deny @clusters/staging/apps.yaml:16"}},
+		"in a patch": {edits: []edit{{"clusters/production/infrastructure.yaml", "/spec/acme/server", "/spec/acm/server"}}, status: 1,
+			want: []string{"flux-system/infra-configs: Deny @clusters/production/infrastructure.yaml:23"}},
+	}
+	for name, s := range slips {
+		s.args = local
+		slips[name] = s
+	}
+	runSlips(t, repository, slips)
 }

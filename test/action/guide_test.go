@@ -18,7 +18,7 @@ var example = regexp.MustCompile("(?s)```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?"
 // The guide is followed for as long as it needs no GitHub. Then its workflow checks the repository that it made.
 func TestGuide(t *testing.T) {
 	j := newJob(t)
-	guide, _, found := strings.Cut(read(t, controlplane.Root(), "docs/guides/pull-requests.md"), "\n## Require the check\n")
+	guide, rest, found := strings.Cut(read(t, controlplane.Root(), "docs/guides/pull-requests.md"), "\n## Require the check\n")
 	if !found {
 		t.Fatal("the guide has lost the heading at which this test stops")
 	}
@@ -48,4 +48,9 @@ func TestGuide(t *testing.T) {
 		t.Errorf("exit status %d:\n%s", status, j.log)
 	}
 	wantIn(t, read(t, j.temp, "summary"), "Usher: admitted", "1 policy ran")
+
+	flux := example.FindStringSubmatch(rest[strings.Index(rest, "\n## Flux and Argo CD\n"):])
+	if status := j.shell(t, flux[1]); status != 1 || !strings.HasPrefix(j.log, flux[2]) {
+		t.Errorf("exit status %d of:\n%s\n%s", status, flux[1], j.log)
+	}
 }

@@ -70,6 +70,7 @@ func RunChange(ctx context.Context, input *manifest.Input, o Options, base *Base
 	}
 	r.noteUnreadBase()
 	r.secrets.hide(r.report)
+	hideSubstituted(r.report, slices.Concat(input.Secrets, base.Input.Secrets))
 	return r.report, ctx.Err()
 }
 

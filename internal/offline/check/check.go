@@ -99,6 +99,7 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 	r := newRun(ctx, input, o)
 	r.judgeInput(ctx, input)
 	r.secrets.hide(r.report)
+	hideSubstituted(r.report, input.Secrets)
 	return r.report, ctx.Err()
 }
 
@@ -130,6 +131,7 @@ func (r *run) judgeInput(ctx context.Context, input *manifest.Input) {
 	}
 	r.findChangedRules()
 	r.noteHalves(true)
+	r.noteWithheldPolicies()
 	r.noteIdleExceptions(ctx)
 
 	r.judgeInOrder(ctx, items)

@@ -14,6 +14,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/offline/render"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
@@ -77,6 +78,7 @@ func digestOfObject(kind schema.GroupKind, data []byte) digest {
 		return digestOf(object["spec"])
 	}
 	unstructured.RemoveNestedField(object, "metadata", "namespace")
+	render.RemoveOwner(object)
 	return digestOf(object)
 }
 

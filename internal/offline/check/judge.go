@@ -136,7 +136,7 @@ func (c *checker) admit(ctx context.Context, it *item, request *policy.Request) 
 func (c *checker) creationOf(it *item, object map[string]any) policy.Request {
 	request := policy.From(c.User, errNoUser).Creating(it.kind.Resource, it.gvk.Kind, it.key.Namespace, it.key.Name)
 	if it.mayHaveVariables() || it.gvk.GroupKind() == requestKind.GroupKind() { // A request's templates are other objects.
-		request.Conceal = concealVariables()
+		request.Conceal = concealVariables(it.source.Unresolved)
 	}
 	request.Object = object
 	return request

@@ -43,13 +43,13 @@ func (in *instructions) isHook() bool { return in.Annotations[helmHook]+in.Annot
 func (it *item) isRecreated(update *report.Result) bool {
 	in := it.instructions()
 	isRefused := slices.ContainsFunc(update.Violations, func(v report.Violation) bool { return v.Action == review.Deny && v.Policy == "" })
-	return in.isHook() || isRefused && (in.has(fluxForce, "enabled") || in.has(argoSyncOptions, "Force=true"))
+	return in.isHook() || isRefused && (it.source.Target.Force || in.has(fluxForce, "enabled") || in.has(argoSyncOptions, "Force=true"))
 }
 
 // isLeftBehind reports whether the deployer leaves an item in the cluster when it is removed from the files.
 func (it *item) isLeftBehind() bool {
 	in := it.instructions()
-	return in.Annotations[helmHook] != "" || in.has(helmPolicy, "keep") || in.has(fluxPrune, "disabled") || in.has(argoSyncOptions, "Prune=false")
+	return it.source.Target.NoPrune || in.Annotations[helmHook] != "" || in.has(helmPolicy, "keep") || in.has(fluxPrune, "disabled") || in.has(argoSyncOptions, "Prune=false")
 }
 
 // sharesItsName reports whether an item is meant to exist beside another of its name.

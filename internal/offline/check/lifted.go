@@ -89,6 +89,7 @@ func (r *run) findLifted(ctx context.Context, input *manifest.Input, before Opti
 	former.comparison = &comparison{Base: r.comparison.Base, earlier: r.comparison.earlier}
 	former.judgeInput(ctx, input)
 	former.secrets.hide(former.report)
+	hideSubstituted(former.report, input.Secrets)
 
 	type denial struct {
 		at                                 yamldoc.Location

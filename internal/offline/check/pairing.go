@@ -75,7 +75,7 @@ func (r *run) pair(items []*item) {
 		switch {
 		case it.earlier == nil:
 			it.result.Change = report.Added
-		case saysTheSame(it, it.earlier):
+		case saysTheSame(it, it.earlier) && it.source.UnrenderedInputs == it.earlier.source.UnrenderedInputs:
 			it.result.Change = report.Unchanged
 		default:
 			it.result.Change = report.Changed

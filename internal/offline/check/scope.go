@@ -12,7 +12,6 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
-	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
@@ -47,7 +46,7 @@ type checker struct {
 }
 
 func (r *run) newChecker(name string, server *apiserver.Server) *checker {
-	c := &checker{run: r, name: name, files: &fileView{run: r, server: server, own: newIndex(), isPlain: name == ""}}
+	c := &checker{run: r, name: name, files: &fileView{run: r, server: server, own: newIndex(), isPlain: name == "", cluster: newCluster()}}
 	none := policy.NewSet()
 	c.reviewer = &review.Reviewer{View: c.files, Settings: r.Settings, Policies: func() *policy.Set { return none }}
 	c.autoscalers, c.families = sync.OnceValue(c.findAutoscalers), sync.OnceValue(c.findFamilies)
@@ -56,11 +55,12 @@ func (r *run) newChecker(name string, server *apiserver.Server) *checker {
 
 // index gives each entry its place in the report, and each object its scope. It returns the objects.
 func (r *run) index(entries []manifest.Entry) (items backlog) {
-	scopes := map[string]*checker{}
+	scopes, clusters := map[string]*checker{}, map[string]*cluster{}
 	for i, entry := range entries {
 		result := &r.report.Results[i]
 		result.Target = entry.Target.Name
 		if entry.Problem != nil {
+			result.Location = entry.Problem.Location
 			noteProblem(result, entry.Problem)
 			continue
 		}
@@ -68,25 +68,19 @@ func (r *run) index(entries []manifest.Entry) (items backlog) {
 		if c == nil {
 			c = r.newChecker(entry.Target.Scope, r.schemas.serverFor(entry.Target.Scope))
 			scopes[c.name], r.scopes = c, append(r.scopes, c)
+			c.files.cluster = cmp.Or(clusters[entry.Target.Cluster], c.files.cluster)
+			clusters[entry.Target.Cluster] = c.files.cluster
 		}
 		it := c.files.newItem(entry.Object)
 		it.scope, it.result, it.position = c, result, i
 		result.Location, result.APIVersion, result.Kind = it.source.Location, it.source.APIVersion, it.source.Kind
 		result.Namespace, result.Name = it.key.Namespace, cmp.Or(it.source.Name, it.source.GenerateName)
+		it.noteDeployment()
 		r.mergeNamespace(it)
 		c.add(it)
 		items = append(items, it)
 	}
 	return items
-}
-
-func noteProblem(result *report.Result, problem *yamldoc.Problem) {
-	result.Location = problem.Location
-	if problem.Denied {
-		result.Violations = []report.Violation{{Violation: review.Violation{Action: review.Deny, Message: problem.Message}, Location: problem.Location}}
-	} else {
-		result.Undecided = []string{problem.Message}
-	}
 }
 
 func (c *checker) add(it *item) {
@@ -95,6 +89,7 @@ func (c *checker) add(it *item) {
 	}
 	c.items = append(c.items, it)
 	c.files.own.add(it)
+	c.files.cluster.add(it)
 	c.input.add(it)
 }
 
@@ -106,13 +101,16 @@ func (it *item) leaveUndecided(format string, args ...any) {
 	it.note(it.result, review.Verdict{Undecided: []string{fmt.Sprintf(format, args...)}})
 }
 
-// inInput returns the versions that an object may have by the input: the scope's own, or else those that
-// it can borrow.
+// inInput returns the versions that an object may have by the input: the scope's own, its cluster's, or else
+// those that it can borrow.
 func (v *fileView) inInput(id identity) []*item {
 	if known, ok := v.versions.Load(id); ok {
 		return known.([]*item)
 	}
 	found := v.own.get(id)
+	if found == nil {
+		found = v.cluster.objects.get(id)
+	}
 	if found == nil {
 		found = slices.DeleteFunc(slices.Clone(v.input.get(id)), func(it *item) bool { return v.isAlternativeTo(it.scope.files) })
 	}
@@ -123,30 +121,6 @@ func (v *fileView) inInput(id identity) []*item {
 
 // inContext returns the versions that an object has in the context.
 func (v *fileView) inContext(id identity) []*item { return distinct(v.context.get(id)) }
-
-// isAlternativeTo reports whether two scopes cannot be meant for one cluster, as staging and production
-// cannot: both deploy one object. Only a cluster-scoped object that is the same in both may be shared.
-func (v *fileView) isAlternativeTo(other *fileView) bool {
-	if v.isPlain || other.isPlain {
-		return false
-	}
-	if known, ok := v.alternatives.Load(other); ok {
-		return known == true
-	}
-	few, many := v.own.items, other.own.items
-	if len(few) > len(many) {
-		few, many = many, few
-	}
-	found := false
-	for id, items := range few {
-		if others := many[id]; others != nil && (id.Namespace != "" || items[0].digest() != others[0].digest()) {
-			found = true
-			break
-		}
-	}
-	v.alternatives.Store(other, found)
-	return found
-}
 
 // unusableError is for a name that several different objects have, or one that cannot be decoded.
 type unusableError struct {

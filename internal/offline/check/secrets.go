@@ -2,15 +2,16 @@ package check
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
@@ -87,6 +88,45 @@ func (s *secretValues) hide(r *report.Report) {
 			result.Warnings[j] = replacer.Replace(warning)
 		}
 	}
+}
+
+// hideSubstituted takes out of a report the values that went from a Secret into other objects. Any finding can quote one.
+func hideSubstituted(r *report.Report, values []string) {
+	values = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return len(value) < redact.Shortest })
+	if len(values) == 0 {
+		return
+	}
+	for _, value := range values {
+		quoted := strconv.Quote(value)
+		values = append(values, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)))
+	}
+	hide := redact.Replacer(values).Replace
+	hideAll := func(texts []string) {
+		for i := range texts {
+			texts[i] = hide(texts[i])
+		}
+	}
+	for i := range r.Results {
+		result := &r.Results[i]
+		result.Namespace, result.Name, result.Target = hide(result.Namespace), hide(result.Name), hide(result.Target)
+		for j := range result.Violations {
+			v := &result.Violations[j]
+			v.Message, v.FieldPath, v.Source = hide(v.Message), hide(v.FieldPath), hide(v.Source)
+		}
+		hideAll(result.Warnings)
+		hideAll(result.Undecided)
+		var object any
+		if json.Unmarshal(result.Object, &object) == nil {
+			result.Object, _ = json.Marshal(mapJSON(object, func(value any) any { // It was decoded from JSON.
+				if text, ok := value.(string); ok {
+					return hide(text)
+				}
+				return value
+			}))
+		}
+	}
+	hideAll(r.Errors)
+	hideAll(r.Notes)
 }
 
 // keepObject puts an object, if there is one, in its result, with its Secrets masked.

@@ -69,11 +69,14 @@ func markVariables(value any, isText bool) any {
 }
 
 // concealVariables is withoutVariables for the objects of one review, each of which it copies once.
-func concealVariables() func(map[string]any) map[string]any {
+func concealVariables(unresolved []string) func(map[string]any) map[string]any {
 	known := map[unsafe.Pointer]map[string]any{}
 	return func(object map[string]any) map[string]any {
 		key := reflect.ValueOf(object).UnsafePointer()
 		if known[key] == nil {
+			if len(unresolved) > 0 {
+				object, _ = withoutUnresolved(object, unresolved).(map[string]any)
+			}
 			known[key] = withoutVariables(object)
 		}
 		return known[key]

@@ -36,8 +36,10 @@ type fileView struct {
 	server  *apiserver.Server
 	own     index
 	isPlain bool
-	// versions keeps the results of inInput, and alternatives those of isAlternativeTo.
-	versions, alternatives sync.Map
+	// cluster is shared by the scopes that are known to go to one.
+	cluster *cluster
+	// versions keeps the results of inInput.
+	versions sync.Map
 }
 
 var _ view.View = (*fileView)(nil)
@@ -46,7 +48,7 @@ func (v *fileView) newItem(source *manifest.Object) *item {
 	it := &item{source: source, data: source.JSON, gvk: schema.FromAPIVersionAndKind(source.APIVersion, source.Kind), key: client.ObjectKey{Name: source.Name}}
 	it.kind, it.err = v.server.Kind(it.gvk)
 	if it.kind.Namespaced || it.err != nil {
-		it.key.Namespace = cmp.Or(source.Namespace, v.DefaultNamespace)
+		it.key.Namespace = cmp.Or(source.Namespace, source.Target.Namespace, v.DefaultNamespace)
 	}
 	it.content = sync.OnceValue(func() map[string]any {
 		object, _ := v.decode(it, it.data)

@@ -43,7 +43,8 @@ func (p Path) Resolved() Path {
 	return p
 }
 
-func named(name string) Path {
+// Named returns a path that the user gave.
+func Named(name string) Path {
 	return Path{Name: filepath.ToSlash(name), Real: name, Named: true}.Resolved()
 }
 
@@ -54,6 +55,24 @@ func (p Path) Join(relative string) Path {
 	}
 	return Path{Name: filepath.ToSlash(filepath.Join(p.Name, relative)), Real: filepath.Join(p.Real, relative)}
 }
+
+// Contains reports whether inner is the folder p, or is below it.
+func (p Path) Contains(inner Path) bool {
+	rest, ok := strings.CutPrefix(inner.Real, strings.TrimSuffix(p.Real, string(filepath.Separator)))
+	return ok && (rest == "" || rest[0] == filepath.Separator)
+}
+
+// IsFolder reports whether there is a folder at p.
+func (p Path) IsFolder() bool {
+	info, err := os.Stat(p.Real)
+	return err == nil && info.IsDir()
+}
+
+// IsFile reports whether there is a regular file at p.
+func (p Path) IsFile() bool { return isFile(p.Real) }
+
+// Parent returns the folder that p is in.
+func (p Path) Parent() Path { return p.Join("..") }
 
 func isFile(path string) bool {
 	info, err := os.Stat(path)

@@ -43,7 +43,7 @@ func parseFile(ctx context.Context, name string, data []byte, named bool) *Input
 	in := &Input{}
 	notManifest, isManifest := "", named
 	for _, r := range results {
-		in.add(&r.Input)
+		in.Add(&r.Input)
 		isManifest = isManifest || r.notManifest == "" && len(r.Entries) > 0
 		notManifest = cmp.Or(notManifest, r.notManifest)
 	}

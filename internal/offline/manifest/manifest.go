@@ -4,6 +4,10 @@ package manifest
 
 import (
 	"context"
+	"crypto/sha256"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
@@ -14,6 +18,8 @@ type Input struct {
 	// Entries are in input order, and those of a folder in sorted order.
 	Entries []Entry
 	Skipped []Skip
+	// Secrets are the values that went from a Secret into other objects. No report may show them.
+	Secrets []string
 }
 
 // Entry is an object, or the reason why one could not be read. Exactly one of the two is set.
@@ -23,13 +29,23 @@ type Entry struct {
 	Target  Target
 }
 
-// Target is something that is deployed as a whole, such as an overlay or a chart. Plain files have
-// the zero Target.
+// Target is something that is deployed as a whole, such as an overlay, a chart, a Flux Kustomization or
+// an Application. Plain files have no Name.
 type Target struct {
 	// Name is what a report calls it.
 	Name string
-	// Scope is the same for the targets that go to one cluster, and so see each other's objects.
+	// Scope is the same for the targets that see each other's objects as their own, and share the budgets.
 	Scope string
+	// Cluster is the same for the scopes that are known to go to one cluster. Two others may yet do so.
+	Cluster string
+	// Destination is set by a deployer. Targets with two different ones never go to one cluster.
+	Destination string
+	// Namespace, if set, is for the objects that name none.
+	Namespace string
+	// RequiresNamespace is set if the deployer refuses a namespaced object that is left with none.
+	RequiresNamespace bool
+	// Force is set if the deployer makes an object anew whose update is refused, and NoPrune if it leaves those that are removed.
+	Force, NoPrune bool
 }
 
 // Skip is a file or folder that was left out, and why.
@@ -47,6 +63,13 @@ type Object struct {
 	Encrypted bool
 	// Target is that of the object's Entry.
 	Target Target
+	// Unresolved names the variables that stay in it as ${NAME}, since only its cluster knows their values.
+	Unresolved []string
+	// Problems and Warnings were found in deploying it, or what it asks for.
+	Problems []*yamldoc.Problem
+	Warnings []string
+	// UnrenderedInputs is a digest of what went into a deployment with Problems. It tells whether a change bears on that.
+	UnrenderedInputs [sha256.Size]byte
 
 	// Source is where the object was written.
 	Source Source
@@ -85,20 +108,42 @@ func Parse(name string, data []byte) *Input {
 	return parseFile(context.Background(), name, data, true)
 }
 
-func (in *Input) add(other *Input) {
+// ParseFound reads the content of a file that was found in a folder, and so need not be a manifest.
+func ParseFound(name string, data []byte) *Input {
+	return parseFile(context.Background(), name, data, false)
+}
+
+// WithJSON returns a copy of the object, from the same source, that says something else.
+func (o *Object) WithJSON(data []byte) *Object {
+	var head struct {
+		metav1.TypeMeta `json:",inline"`
+		Metadata        struct {
+			Namespace    string `json:"namespace"`
+			Name         string `json:"name"`
+			GenerateName string `json:"generateName"`
+		} `json:"metadata"`
+	}
+	_ = json.Unmarshal(data, &head) // A field of the wrong type stays empty, and the server's checks find it.
+	changed := *o
+	changed.JSON, changed.APIVersion, changed.Kind = data, head.APIVersion, head.Kind
+	changed.Namespace, changed.Name, changed.GenerateName = head.Metadata.Namespace, head.Metadata.Name, head.Metadata.GenerateName
+	return &changed
+}
+
+// Add appends another Input.
+func (in *Input) Add(other *Input) {
+	in.Secrets = append(in.Secrets, other.Secrets...)
 	in.Entries = append(in.Entries, other.Entries...)
 	in.Skipped = append(in.Skipped, other.Skipped...)
 }
 
-// SetTarget gives a target to each entry that has none.
+// SetTarget gives each entry a target.
 func (in *Input) SetTarget(target Target) {
 	for i := range in.Entries {
 		entry := &in.Entries[i]
-		if entry.Target == (Target{}) {
-			entry.Target = target
-		}
+		entry.Target = target
 		if entry.Object != nil {
-			entry.Object.Target = entry.Target
+			entry.Object.Target = target
 		}
 	}
 }

@@ -26,14 +26,74 @@ type Options struct {
 	Progress func(files int)
 }
 
+// Part is a file, a stream or a folder to render.
+type Part struct {
+	Path
+	kind partKind
+	// rendering builds a renderedFolder. A file has that of the nearest such folder above it.
+	rendering *rendering
+	// result is set early if the outcome is known without reading.
+	result *Input
+}
+
+type partKind int
+
+const (
+	regularFile partKind = iota
+	stream
+	renderedFolder
+)
+
+// IsFile reports whether the part is a regular file, which can be read more than once.
+func (p *Part) IsFile() bool { return p.kind == regularFile && p.Real != "" }
+
+// Renderer returns what builds the part, or nil if it is not a folder.
+func (p *Part) Renderer() Renderer {
+	if p.kind != renderedFolder {
+		return nil
+	}
+	return p.rendering.renderer
+}
+
+// Input returns what the part holds, or nil until it is read.
+func (p *Part) Input() *Input { return p.result }
+
+// Reader reads the parts that some paths hold, in any order.
+type Reader struct {
+	// Parts are in input order, and those of a folder in sorted order.
+	Parts []*Part
+
+	options    Options
+	renderings []*rendering
+	progress   sync.Mutex
+	files      int
+}
+
 // Read reads files, folders and "-". It fails only on a bad glob or when ctx ends; a path that
 // is missing or unreadable is a Problem.
 func Read(ctx context.Context, paths []string, o Options) (*Input, error) {
-	globs, err := newExcludes(o.Exclude)
+	r, err := NewReader(ctx, paths, o)
 	if err != nil {
 		return nil, err
 	}
-	w := walker{excludes: globs, byPath: map[string]*target{}, walked: map[string]bool{}}
+	r.Read(ctx, r.Parts)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	inputs := make([]*Input, len(r.Parts))
+	for i, part := range r.Parts {
+		inputs[i] = part.result
+	}
+	return Join(inputs...), nil
+}
+
+// NewReader finds the parts. It fails only on a bad glob.
+func NewReader(ctx context.Context, paths []string, o Options) (*Reader, error) {
+	globs, err := NewExcludes(o.Exclude)
+	if err != nil {
+		return nil, err
+	}
+	w := walker{excludes: globs, byPath: map[string]*Part{}, walked: map[string]bool{}}
 	for _, renderer := range o.Renderers {
 		w.renderings = append(w.renderings, &rendering{renderer: renderer})
 	}
@@ -43,64 +103,71 @@ func Read(ctx context.Context, paths []string, o Options) (*Input, error) {
 	for _, r := range w.renderings {
 		r.plan = r.renderer.Plan(ctx, r.folders)
 	}
-
-	var progress sync.Mutex
-	files := 0
-	parallel.ForEach(ctx, len(w.targets), func(i int) {
-		t := w.targets[i]
-		switch {
-		case t.result != nil:
-		case t.kind == renderedFolder:
-			t.result = t.rendering.plan.Render(ctx, t.Path)
-			name := path.Clean(t.Name)
-			t.result.SetTarget(Target{Name: name, Scope: name})
-		case t.kind == regularFile && slices.ContainsFunc(w.renderings, func(r *rendering) bool { return r.plan.Uses(t.Path) }):
-			t.result = &Input{}
-		default:
-			t.result = t.read(ctx, o.Stdin)
-		}
-		if o.Progress != nil {
-			progress.Lock()
-			defer progress.Unlock()
-			files++
-			o.Progress(files)
-		}
-	})
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return collect(w.targets), nil
+	return &Reader{Parts: w.parts, options: o, renderings: w.renderings}, nil
 }
 
-func (t *target) read(ctx context.Context, stdin io.Reader) *Input {
-	data, err := t.content(ctx, stdin)
-	if err != nil {
-		return Failed(Unreadable(t.Name, err))
+// Read gives each of parts its Input, unless ctx ends first.
+func (r *Reader) Read(ctx context.Context, parts []*Part) {
+	parallel.ForEach(ctx, len(parts), func(i int) {
+		if p := parts[i]; p.result == nil {
+			p.result = r.read(ctx, p)
+		}
+		if r.options.Progress != nil {
+			r.progress.Lock()
+			defer r.progress.Unlock()
+			r.files++
+			r.options.Progress(r.files)
+		}
+	})
+}
+
+// IsRendered reports whether a file goes into the rendering of some folder, and so holds nothing by itself.
+func (r *Reader) IsRendered(p *Part) bool {
+	return p.kind == regularFile && slices.ContainsFunc(r.renderings, func(r *rendering) bool { return r.plan.Uses(p.Path) })
+}
+
+// IsUnused reports whether a file is in a rendered folder, and yet goes into no rendering.
+func (r *Reader) IsUnused(p *Part) bool {
+	return p.kind == regularFile && p.rendering != nil && !p.Named && !r.IsRendered(p)
+}
+
+func (r *Reader) read(ctx context.Context, p *Part) *Input {
+	switch {
+	case p.kind == renderedFolder:
+		in, name := p.rendering.plan.Render(ctx, p.Path), path.Clean(p.Name)
+		in.SetTarget(Target{Name: name, Scope: name, Cluster: name})
+		return in
+	case r.IsRendered(p):
+		return &Input{}
 	}
-	in := parseFile(ctx, t.Name, data, t.Named)
-	if t.rendering != nil && !t.Named && len(in.Entries) > 0 {
-		return Skipped(t.Name, t.rendering.plan.UnusedReason())
+	data, err := p.content(ctx, r.options.Stdin)
+	if err != nil {
+		return Failed(Unreadable(p.Name, err))
+	}
+	in := parseFile(ctx, p.Name, data, p.Named)
+	if r.IsUnused(p) && len(in.Entries) > 0 {
+		return Skipped(p.Name, p.rendering.plan.UnusedReason())
 	}
 	return in
 }
 
-func (t *target) content(ctx context.Context, stdin io.Reader) ([]byte, error) {
+func (p *Part) content(ctx context.Context, stdin io.Reader) ([]byte, error) {
 	switch {
-	case t.kind == regularFile:
-		return t.Read()
-	case t.Real != stdinName:
-		return readStream(ctx, func() (io.ReadCloser, error) { return os.Open(t.Name) })
+	case p.kind == regularFile:
+		return p.Read()
+	case p.Real != stdinName:
+		return readStream(ctx, func() (io.ReadCloser, error) { return os.Open(p.Name) })
 	case stdin == nil:
 		return nil, errors.New("there is no standard input")
 	}
 	return readStream(ctx, func() (io.ReadCloser, error) { return io.NopCloser(stdin), nil })
 }
 
-// collect joins the results. The problem of a base is kept once, however many overlays met it.
-func collect(targets []*target) *Input {
+// Join joins inputs. The problem of a base is kept once, however many overlays met it.
+func Join(inputs ...*Input) *Input {
 	in := &Input{}
-	for _, t := range targets {
-		in.add(t.result)
+	for _, other := range inputs {
+		in.Add(other)
 	}
 	seen := map[yamldoc.Problem]bool{}
 	in.Entries = slices.DeleteFunc(in.Entries, func(e Entry) bool {
@@ -125,7 +192,6 @@ type Renderer interface {
 // Plan is what a Renderer found in its folders. Its methods are called concurrently.
 type Plan interface {
 	// Render returns what one of the folders yields, which is nothing if it is only a part of another.
-	// An entry that is given no Target gets the folder's, with a scope of its own.
 	Render(ctx context.Context, folder Path) *Input
 	// Uses reports whether a file goes into a rendering, and so is not to be judged by itself.
 	Uses(file Path) bool

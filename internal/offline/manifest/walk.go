@@ -19,35 +19,17 @@ const (
 	chartFile = "Chart.yaml"
 )
 
-// target is something to read.
-type target struct {
-	Path
-	kind targetKind
-	// rendering builds a renderedFolder. A file has that of the nearest such folder above it.
-	rendering *rendering
-	// result is set early if the outcome is known without reading.
-	result *Input
-}
-
-type targetKind int
-
-const (
-	regularFile targetKind = iota
-	stream
-	renderedFolder
-)
-
-// walker turns the user's paths into targets, each of them once.
+// walker turns the user's paths into parts, each of them once.
 type walker struct {
-	excludes   excludes
+	excludes   Excludes
 	renderings []*rendering
-	targets    []*target
-	byPath     map[string]*target
+	parts      []*Part
+	byPath     map[string]*Part
 	// walked says of each folder whether it was reached outside every rendered folder.
 	walked map[string]bool
 }
 
-func (w *walker) add(t target) {
+func (w *walker) add(t Part) {
 	key := t.Real
 	if t.kind == renderedFolder {
 		// A folder can be both a chart and a kustomization.
@@ -64,31 +46,31 @@ func (w *walker) add(t target) {
 		t.rendering.folders = append(t.rendering.folders, t.Path)
 	}
 	w.byPath[key] = &t
-	w.targets = append(w.targets, &t)
+	w.parts = append(w.parts, &t)
 }
 
 func (w *walker) addArgument(ctx context.Context, name string) {
 	if name == stdinName {
-		w.add(target{Path: Path{Name: name, Real: name, Named: true}, kind: stream})
+		w.add(Part{Path: Path{Name: name, Real: name, Named: true}, kind: stream})
 		return
 	}
-	p := named(name)
+	p := Named(name)
 	info, err := os.Stat(name)
 	switch r := w.renderingOf(filepath.Base(name)); {
-	case w.excludes.matchNamed(p.Name):
-		w.targets = append(w.targets, &target{result: Skipped(p.Name, "matches --exclude")})
+	case w.excludes.Match(p.Name):
+		w.parts = append(w.parts, &Part{result: Skipped(p.Name, "matches --exclude")})
 	case err != nil:
-		w.add(target{Path: p, result: Failed(Unreadable(p.Name, err))})
+		w.add(Part{Path: p, result: Failed(Unreadable(p.Name, err))})
 	case chartOf(name) != "" && w.renderingOf(chartFile) != nil:
-		w.add(target{Path: named(chartOf(name)), kind: renderedFolder, rendering: w.renderingOf(chartFile)})
+		w.add(Part{Path: Named(chartOf(name)), kind: renderedFolder, rendering: w.renderingOf(chartFile)})
 	case r != nil && !info.IsDir():
-		w.add(target{Path: named(filepath.Dir(name)), kind: renderedFolder, rendering: r})
+		w.add(Part{Path: Named(filepath.Dir(name)), kind: renderedFolder, rendering: r})
 	case info.IsDir():
 		w.addFolder(ctx, p, "", nil)
 	case info.Mode().IsRegular():
-		w.add(target{Path: p})
+		w.add(Part{Path: p})
 	default:
-		w.add(target{Path: p, kind: stream})
+		w.add(Part{Path: p, kind: stream})
 	}
 }
 
@@ -101,7 +83,7 @@ func (w *walker) addFolder(ctx context.Context, dir Path, below string, r *rende
 	w.walked[dir.Real] = r == nil
 	entries, err := os.ReadDir(dir.Real)
 	if err != nil {
-		w.add(target{Path: dir, result: Failed(Unreadable(dir.Name, err))})
+		w.add(Part{Path: dir, result: Failed(Unreadable(dir.Name, err))})
 		return
 	}
 	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
@@ -111,31 +93,26 @@ func (w *walker) addFolder(ctx context.Context, dir Path, below string, r *rende
 	for _, entry := range entries {
 		if found := w.renderingOf(entry.Name()); found != nil && !entry.IsDir() {
 			r = found
-			w.add(target{Path: dir, kind: renderedFolder, rendering: r})
+			w.add(Part{Path: dir, kind: renderedFolder, rendering: r})
 		}
 	}
 	entries = withoutChartParts(dir, entries)
 	for _, entry := range entries {
 		p, mode, err := followLink(dir, entry)
 		switch {
-		case mode.IsDir() && contains(p.Real, dir.Real):
+		case mode.IsDir() && p.Contains(dir):
 			// A link to a parent is a loop, which would also lead out of the named folder.
 		case mode.IsDir():
 			w.addFolder(ctx, p, path.Join(below, entry.Name()), r)
 		case !hasManifestExtension(entry.Name()) || w.renderingOf(entry.Name()) != nil:
 		case err != nil:
-			w.add(target{Path: p, result: Failed(Unreadable(p.Name, err))})
+			w.add(Part{Path: p, result: Failed(Unreadable(p.Name, err))})
 		case !mode.IsRegular():
-			w.targets = append(w.targets, &target{result: Skipped(p.Name, errNotRegular.Error())})
+			w.parts = append(w.parts, &Part{result: Skipped(p.Name, errNotRegular.Error())})
 		default:
-			w.add(target{Path: p, rendering: r})
+			w.add(Part{Path: p, rendering: r})
 		}
 	}
-}
-
-func contains(dir, inner string) bool {
-	relative, err := filepath.Rel(dir, inner)
-	return err == nil && filepath.IsLocal(relative)
 }
 
 // followLink returns the path and type of an entry, or of its target if it is a symbolic link.
@@ -187,11 +164,12 @@ func (w *walker) renderingOf(fileName string) *rendering {
 	return nil
 }
 
-// excludes are valid globs.
-type excludes []string
+// Excludes are valid globs.
+type Excludes []string
 
-func newExcludes(patterns []string) (excludes, error) {
-	var globs excludes
+// NewExcludes checks the patterns of Options.Exclude.
+func NewExcludes(patterns []string) (Excludes, error) {
+	var globs Excludes
 	for _, pattern := range patterns {
 		glob := path.Clean(filepath.ToSlash(pattern))
 		if !doublestar.ValidatePattern(glob) {
@@ -205,13 +183,13 @@ func newExcludes(patterns []string) (excludes, error) {
 	return globs, nil
 }
 
-func (e excludes) match(name string) bool {
+func (e Excludes) match(name string) bool {
 	return slices.ContainsFunc(e, func(glob string) bool { return doublestar.MatchUnvalidated(glob, name) })
 }
 
-// matchNamed also looks at the folders of a relative path, so that a hook which names each
+// Match also looks at the folders of a relative path, so that a hook which names each
 // changed file leaves out what a walk would.
-func (e excludes) matchNamed(name string) bool {
+func (e Excludes) Match(name string) bool {
 	name = path.Clean(name)
 	if filepath.IsAbs(name) {
 		return e.match(name)

@@ -59,13 +59,20 @@ func (t *Tree) Read(names, patterns []string, read func(names, patterns []string
 func rename(input *manifest.Input, outside func(string) string) {
 	for i := range input.Entries {
 		entry := &input.Entries[i]
-		entry.Target.Name, entry.Target.Scope = outside(entry.Target.Name), outside(entry.Target.Scope)
+		entry.Target.Name, entry.Target.Scope, entry.Target.Cluster = outside(entry.Target.Name), outside(entry.Target.Scope), outside(entry.Target.Cluster)
 		if entry.Problem != nil {
 			entry.Problem.File, entry.Problem.Message = outside(entry.Problem.File), outside(entry.Problem.Message)
 			continue
 		}
 		inCopy, renamed := entry.Object, *entry.Object
 		renamed.File, renamed.Target = outside(inCopy.File), entry.Target
+		renamed.Problems, renamed.Warnings = nil, nil
+		for _, p := range inCopy.Problems {
+			renamed.Problems = append(renamed.Problems, &yamldoc.Problem{Location: p.Location, Message: outside(p.Message), Denied: p.Denied})
+		}
+		for _, warning := range inCopy.Warnings {
+			renamed.Warnings = append(renamed.Warnings, outside(warning))
+		}
 		renamed.Trace = func(path fieldpath.Path) (yamldoc.Location, string) {
 			at, line := inCopy.Locate(path)
 			at.File = outside(at.File)

@@ -30,6 +30,8 @@ type Chart struct {
 	// schemas are by the address of their text.
 	schemas store.Once[*byte, *meteredSchema, error]
 	program program
+	// mentioned keeps the results of mentions.
+	mentioned sync.Map
 }
 
 func newChart(folder string) *Chart {

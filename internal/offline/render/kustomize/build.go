@@ -21,11 +21,7 @@ import (
 
 func (k *kustomization) build(ctx context.Context) *manifest.Input {
 	tree := k.tree()
-	var problems []*yamldoc.Problem
-	for _, below := range tree {
-		problems = append(problems, below.problems...)
-	}
-	if len(problems) > 0 {
+	if problems := problemsOf(tree); len(problems) > 0 {
 		return manifest.Failed(problems...)
 	}
 	objects, err := k.buildWithOrigins(ctx, tree)
@@ -35,6 +31,17 @@ func (k *kustomization) build(ctx context.Context) *manifest.Input {
 	case len(objects) == 0:
 		return manifest.Skipped(k.file.Name, "builds no objects")
 	}
+	return k.entries(tree, objects)
+}
+
+func problemsOf(tree []*kustomization) (problems []*yamldoc.Problem) {
+	for _, below := range tree {
+		problems = append(problems, below.problems...)
+	}
+	return problems
+}
+
+func (k *kustomization) entries(tree []*kustomization, objects []builtObject) *manifest.Input {
 	in := &manifest.Input{}
 	for _, p := range objects {
 		for _, entry := range manifest.Parse("", p.JSON).Entries {
@@ -80,7 +87,7 @@ func (k *kustomization) run(ctx context.Context, tree []*kustomization, trace bo
 		}
 	}
 	customSchema := slices.ContainsFunc(tree, func(k *kustomization) bool { return len(k.spec.OpenAPI) > 0 })
-	return sharedBuilder.build(ctx, files, buildRequest{Dir: k.dir.Real, DropOrigins: trace, CustomSchema: customSchema})
+	return sharedBuilder.build(ctx, files, buildRequest{Dir: k.dir.Real, DropOrigins: trace, CustomSchema: customSchema, AsDeployer: k.edits != nil})
 }
 
 // withOrigins returns the kustomization file with origin annotations turned on.
@@ -132,6 +139,7 @@ func (v checkedFiles) ReadFile(path string) ([]byte, error) {
 var buildFailures = []struct{ text, cause string }{
 	{"already registered id", "two resources have the same kind, namespace and name; remove or rename one"},
 	{"failed to find unique target", "a patch matches no resource, or several; correct its kind, name or namespace"},
+	{"unable to parse SM or JSON patch", "a patch is neither an object nor a list of operations; correct it"},
 	{"operation does not apply", "a JSON patch names a path that its target lacks; correct the path"},
 	{"cannot merge or replace", "a generator merges into or replaces an object that does not exist; correct its name or behavior"},
 	{"behavior must be merge or replace", "a generator makes an object that exists already; set its behavior to merge or replace"},
@@ -168,13 +176,13 @@ func (k *kustomization) explain(tree []*kustomization, err error) (problems []*y
 		for _, f := range below.resources {
 			for _, entry := range f.parsed().Entries {
 				if entry.Problem != nil {
-					problems = append(problems, entry.Problem)
+					problems = append(problems, yamldoc.Denialf(entry.Problem.Location, "%s", entry.Problem.Message))
 				}
 			}
 		}
 		for _, p := range below.patches {
 			if problem := p.problem(); problem != nil {
-				problems = append(problems, problem)
+				problems = append(problems, yamldoc.Denialf(problem.Location, "%s", problem.Message))
 			}
 		}
 	}
@@ -182,7 +190,7 @@ func (k *kustomization) explain(tree []*kustomization, err error) (problems []*y
 		return problems
 	}
 	if _, cause := parseError(err); cause != "" {
-		return append(problems, yamldoc.Problemf(k.start(), "cannot be built: %s (%s)", cause, k.detailsHint()))
+		return append(problems, yamldoc.Denialf(k.start(), "cannot be built: %s (%s)", cause, k.detailsHint()))
 	}
-	return append(problems, yamldoc.Problemf(k.start(), "cannot be built; %s", k.detailsHint()))
+	return append(problems, yamldoc.Denialf(k.start(), "cannot be built; %s", k.detailsHint()))
 }

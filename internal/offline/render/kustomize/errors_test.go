@@ -14,6 +14,7 @@ func TestKustomizeStillWordsEachFailureSo(t *testing.T) {
 		"already registered id":             "resources: [a.yaml, a.yaml]",
 		"failed to find unique target":      web + "patches: [{patch: '{apiVersion: v1, kind: Pod, metadata: {name: other}}'}]",
 		"operation does not apply":          web + `patches: [{target: {name: web}, patch: '[{"op": "remove", "path": "/a/b"}]'}]`,
+		"unable to parse SM or JSON patch":  web + "patches: [{target: {name: web}, patch: '[{op: add}]'}]",
 		"cannot merge or replace":           "configMapGenerator: [{name: a, behavior: merge}]",
 		"behavior must be merge or replace": "configMapGenerator: [{name: a}, {name: a}]",
 		"invalid literal source":            "configMapGenerator: [{name: a, literals: [b]}]",

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -33,6 +34,10 @@ type kustomization struct {
 	// problems forbid the build.
 	problems []*yamldoc.Problem
 
+	// edits is set where a deployer has changed the kustomization, and isGenerated where it has written it.
+	edits       *Edits
+	isGenerated bool
+
 	loading bool
 	// builds counts the kustomizations that a build of this one runs, repeats included.
 	builds int
@@ -51,10 +56,33 @@ type inputFile struct {
 type loader struct {
 	kustomizations map[string]*kustomization
 	files          map[string]*inputFile
+	// root and rename are those of a Repository.
+	root   manifest.Path
+	rename func(manifest.Path) manifest.Path
+}
+
+var errOutside = errors.New("is outside the repository")
+
+func newLoader() loader {
+	return loader{kustomizations: map[string]*kustomization{}, files: map[string]*inputFile{}}
+}
+
+// resolve follows the links of a path. It fails if they lead out of the repository.
+func (l *loader) resolve(p manifest.Path) (manifest.Path, error) {
+	if p = p.Resolved(); l.root.Real != "" && !l.root.Contains(p) {
+		return p, errOutside
+	}
+	if l.rename != nil {
+		p = l.rename(p)
+	}
+	return p, nil
 }
 
 func (l *loader) file(p manifest.Path) *inputFile {
-	p = p.Resolved()
+	p, err := l.resolve(p)
+	if err != nil {
+		return &inputFile{Path: p, err: err}
+	}
 	f := l.files[p.Real]
 	if f == nil {
 		f = &inputFile{Path: p}
@@ -148,7 +176,14 @@ func parseFully(d *yamldoc.Document) (yamldoc.Node, *yamldoc.Problem) {
 
 func (k *kustomization) isComponent() bool { return k.spec.Kind == types.ComponentKind }
 
-func (k *kustomization) start() yamldoc.Location { return k.document.Root().Location() }
+// start is where a problem of the whole build is reported: at the edits, if they may be its cause.
+func (k *kustomization) start() yamldoc.Location {
+	if e := k.edits; k.isGenerated || e != nil && len(e.Spec.Patches)+len(e.Spec.Components) > 0 {
+		at, _ := e.locate(nil)
+		return at
+	}
+	return k.document.Root().Location()
+}
 
 func (k *kustomization) locateValue(text string) yamldoc.Location {
 	if n := k.document.Root().Search(text); n.Exists() {
@@ -175,5 +210,8 @@ func (k *kustomization) tree() (all []*kustomization) {
 }
 
 func (k *kustomization) detailsHint() string {
+	if k.edits != nil {
+		return k.edits.Hint
+	}
 	return "run `kubectl kustomize " + k.dir.Name + "` for details"
 }

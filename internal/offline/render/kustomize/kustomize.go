@@ -23,7 +23,7 @@ func (Renderer) Recognizes(fileName string) bool {
 // Plan decides which of the kustomizations are built. What another one uses, be it a kustomization
 // or a file, is judged only as a part of that build, unless the user named it.
 func (Renderer) Plan(ctx context.Context, folders []manifest.Path) manifest.Plan {
-	p := &plan{loader{map[string]*kustomization{}, map[string]*inputFile{}}, map[*kustomization]bool{}, map[*kustomization]bool{}, map[*inputFile]bool{}}
+	p := &plan{newLoader(), map[*kustomization]bool{}, map[*kustomization]bool{}, map[*inputFile]bool{}}
 	for _, folder := range folders {
 		if ctx.Err() == nil {
 			p.load(folder)
@@ -66,7 +66,14 @@ func (p *plan) Render(ctx context.Context, folder manifest.Path) *manifest.Input
 	case p.included[k]:
 		return &manifest.Input{}
 	}
-	return k.build(ctx)
+	in := k.build(ctx)
+	for i, entry := range in.Entries {
+		// With no deployer in view, it is not known how the folder is built.
+		if entry.Problem != nil {
+			in.Entries[i].Problem = &yamldoc.Problem{Location: entry.Problem.Location, Message: entry.Problem.Message}
+		}
+	}
+	return in
 }
 
 // Uses is false for a resource that the user named. A patch means nothing alone, named or not.

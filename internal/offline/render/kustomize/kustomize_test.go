@@ -128,7 +128,8 @@ func TestTracing(t *testing.T) {
 		{web, "spec.template.spec.containers[0].resources.requests", "prod/limits.yaml:9:9|        resources:"},
 		{web, "spec.template.spec.containers[1].image", `prod/kustomization.yml:6:4|- {name: app, newTag: "2"}`},
 		{web, "spec.template.spec.containers[1].resources", "base/all.yaml:20:9|      - name: app"},
-		{settings, "data.k", "base/kustomization.yaml:4:3|- name: settings"},
+		{settings, "data.k", "base/settings.yaml:1:1|"},
+		{settings, "data", "base/kustomization.yaml:4:3|- name: settings"},
 		{secret, "data.k", "prod/kustomization.yml:14:4|"},
 	} {
 		if got := manifesttest.Located(entries[tt.entry].Object, tt.path); got != tt.want {

@@ -3,7 +3,6 @@ package kustomize
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"reflect"
 	"regexp"
 	"slices"
@@ -66,11 +65,16 @@ func (r *references) followSpec() {
 }
 
 func (r *references) fail(text, message string) {
-	r.owner.problems = append(r.owner.problems, &yamldoc.Problem{Location: r.locate(text), Message: message})
+	r.owner.problems = append(r.owner.problems, yamldoc.Denialf(r.locate(text), "%s", message))
+}
+
+// giveUp is for what Usher does not do, and kustomize might.
+func (r *references) giveUp(text, message string) {
+	r.owner.problems = append(r.owner.problems, yamldoc.Problemf(r.locate(text), "%s", message))
 }
 
 func (r *references) refuse(text, cause, flags string) {
-	r.fail(text, cause+"; pipe the build in: `kustomize build"+flags+" "+r.owner.dir.Name+" | usher check -`")
+	r.giveUp(text, cause+"; pipe the build in: `kustomize build"+flags+" "+r.owner.dir.Name+" | usher check -`")
 }
 
 func (r *references) isRemote(name string, patterns ...*regexp.Regexp) bool {
@@ -91,6 +95,8 @@ func (r *references) anyFile(name string) *inputFile {
 	switch {
 	case errors.Is(f.err, fs.ErrNotExist):
 		r.fail(name, "refers to a file or folder that does not exist; correct the path")
+	case errors.Is(f.err, errOutside):
+		r.fail(name, "refers to a file or folder outside the repository; move it in")
 	case f.err != nil:
 		r.owner.problems = append(r.owner.problems, manifest.Unreadable(f.Name, f.err))
 	default:
@@ -116,8 +122,8 @@ func (r *references) fileOrFolder(name string) (*inputFile, *kustomization) {
 	if r.isRemote(name, remoteFile, remoteFolder) {
 		return nil, nil
 	}
-	dir := r.owner.dir.Join(name).Resolved()
-	if info, err := os.Stat(dir.Real); err != nil || !info.IsDir() {
+	dir, err := r.resolve(r.owner.dir.Join(name))
+	if err != nil || !dir.IsFolder() {
 		return r.yamlFile(name), nil
 	}
 	if len(kustomizationFiles(dir)) == 0 {
@@ -175,7 +181,7 @@ func (r *references) patch(name, inline string, target *types.Selector) {
 func (r *references) withinLimits(inline string) bool {
 	problem := yamldoc.CheckLimits("", []byte(inline))
 	if problem != nil {
-		r.fail(inline, problem.Message)
+		r.giveUp(inline, problem.Message)
 	}
 	return problem == nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
@@ -121,6 +122,9 @@ func (t *trace) locate(o *manifest.Object, path fieldpath.Path) (yamldoc.Locatio
 	for len(path) > 0 && (path.HasWildcard() || path.Get(built) == nil) {
 		path = path[:len(path)-1]
 	}
+	if at, ok := t.generatorFile(built, path); ok {
+		return at, ""
+	}
 	best := match{node: o.Source.Node()}
 	if !t.generated {
 		best = align(best, built, path, true)
@@ -130,7 +134,12 @@ func (t *trace) locate(o *manifest.Object, path fieldpath.Path) (yamldoc.Locatio
 		if best.exact || !t.mayBeChangedBy(k) {
 			continue
 		}
-		if entry := k.entryFor(path, path.Get(built), o.Name); entry != nil {
+		if k.edits != nil {
+			if entry := entryFor(&k.edits.Spec, path, path.Get(built), o.Name); entry != nil {
+				return k.edits.locate(entry)
+			}
+		}
+		if entry := entryFor(&k.spec, path, path.Get(built), o.Name); entry != nil {
 			return k.document.Root().Follow(entry).Show()
 		}
 		for _, p := range slices.Backward(k.patches) {
@@ -146,27 +155,39 @@ func (t *trace) locate(o *manifest.Object, path fieldpath.Path) (yamldoc.Locatio
 	return show(best.node)
 }
 
+// generatorFile returns the file that a generator made an entry of a ConfigMap from.
+func (t *trace) generatorFile(built any, path fieldpath.Path) (yamldoc.Location, bool) {
+	if text, _ := path.Get(built).(string); t.generated && text != "" && len(path) == 2 && path[:1].String() == "data" {
+		for _, k := range slices.Backward(t.tree) {
+			if i := slices.IndexFunc(k.inputs, func(f *inputFile) bool { return string(f.data) == text }); i >= 0 {
+				return yamldoc.Location{File: k.inputs[i].Name, Line: 1, Column: 1}, true
+			}
+		}
+	}
+	return yamldoc.Location{}, false
+}
+
 // mayBeChangedBy reports whether k can have changed the object.
 func (t *trace) mayBeChangedBy(k *kustomization) bool {
 	return t.file == nil || k.isComponent() ||
 		slices.ContainsFunc(k.tree(), func(below *kustomization) bool { return slices.Contains(below.inputs, t.file) })
 }
 
-// entryFor returns the entry of k that gives a field of the named object this value, or nil.
-func (k *kustomization) entryFor(path fieldpath.Path, value any, name string) fieldpath.Path {
+// entryFor returns the entry of a kustomization that gives a field of the named object this value, or nil.
+func entryFor(spec *types.Kustomization, path fieldpath.Path, value any, name string) fieldpath.Path {
 	var root fieldpath.Path
 	switch text := path.String(); {
-	case text == "metadata.namespace" && value == k.spec.Namespace:
+	case text == "metadata.namespace" && value == spec.Namespace:
 		return root.Child("namespace")
 	case text == "spec.replicas":
-		for i, entry := range k.spec.Replicas {
+		for i, entry := range spec.Replicas {
 			if value == float64(entry.Count) && strings.Contains(name, entry.Name) {
 				return root.Child("replicas").At(i).Child("count")
 			}
 		}
 	case strings.HasSuffix(text, ".image"):
 		image, _ := value.(string)
-		for i, entry := range k.spec.Images {
+		for i, entry := range spec.Images {
 			tag, ok := strings.CutPrefix(image, cmp.Or(entry.NewName, entry.Name))
 			if ok && (tag == "" || tag[0] == ':' || tag[0] == '@') && strings.HasSuffix(tag, cmp.Or(entry.Digest, entry.NewTag)) {
 				return root.Child("images").At(i)

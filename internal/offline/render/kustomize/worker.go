@@ -12,6 +12,7 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 )
@@ -40,6 +41,8 @@ type buildRequest struct {
 	DropOrigins bool
 	// CustomSchema is set if the build replaces the schema, which kustomize keeps in a global variable.
 	CustomSchema bool
+	// AsDeployer lets a kustomization read files outside its folder, and keeps the objects in their order.
+	AsDeployer bool
 }
 
 // builtObject is an object that kustomize built. Its origin is nil if that is not known.
@@ -162,6 +165,9 @@ func (b *buildRequest) run(files filesys.FileSystem) (objects []builtObject, err
 	}
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified // The order that kubectl gives.
+	if b.AsDeployer {
+		options.LoadRestrictions, options.Reorder = types.LoadRestrictionsNone, krusty.ReorderOptionNone
+	}
 	built, err := krusty.MakeKustomizer(options).Run(files, b.Dir)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,41 @@
+package render
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/text/clip"
+	"github.com/usher-k8s/usher/internal/text/suggest"
+)
+
+// cleanPath makes a path from an object relative to the root of its repository, and keeps it inside.
+func cleanPath(name string) string { return strings.TrimPrefix(path.Clean("/"+name), "/") }
+
+// Missing says that a repository lacks a path, and suggests the nearest that it has.
+func Missing(root manifest.Path, name string) string {
+	parts, folder := strings.Split(cleanPath(name), "/"), root
+	for _, part := range parts {
+		if !folder.Join(part).IsFolder() {
+			entries, _ := os.ReadDir(folder.Real) // Then there is nothing to suggest.
+			names := make([]string, len(entries))
+			for i, entry := range entries {
+				names[i] = entry.Name()
+			}
+			if nearest, ok := suggest.Nearest(part, names); ok && nearest != part {
+				return fmt.Sprintf("the repository has no %q; did you mean %q for %q?", clip.To(200, name), nearest, part)
+			}
+			break
+		}
+		folder = folder.Join(part)
+	}
+	return fmt.Sprintf("the repository has no %q; correct the path, which starts at its root (%s)", clip.To(200, name), root.Name)
+}
+
+// Inside returns a path of a repository with its links followed. It is false if they lead out of the repository.
+func Inside(root manifest.Path, name string) (manifest.Path, bool) {
+	p := root.Join(cleanPath(name)).Resolved()
+	return p, root.Contains(p)
+}
