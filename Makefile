@@ -70,7 +70,7 @@ test-oldest: controlplane ## Run the end-to-end tests on the oldest Kubernetes t
 soak: controlplane bin/helm ## Look for leaks, for ten minutes.
 	go test -count=1 -timeout 30m -v ./test/faults -run Soak -soak 10m
 
-bench: controlplane ## Measure speed and memory, and write bin/bench.json. PARTS can name check, admission, budgets (or budget-speed, budget-memory) or suites. Linux only.
+bench: controlplane bin/helm bin/kustomize ## Measure speed and memory, and write bin/bench.json. PARTS can name check, gitops, admission, budgets (or budget-speed, budget-memory) or suites. Linux only.
 	go build -o bin/ ./test/bench/...
 	bin/bench $(PARTS)
 
@@ -92,6 +92,9 @@ bin/controller-gen: hack/tools/go.mod
 
 bin/golangci-lint: hack/lint/go.mod
 	go build -C hack/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+
+bin/kustomize:
+	GOBIN=$(CURDIR)/bin go install sigs.k8s.io/kustomize/kustomize/v5@v5.8.1
 
 bin/helm:
 	GOBIN=$(CURDIR)/bin go install helm.sh/helm/v4/cmd/helm@v4.3.2

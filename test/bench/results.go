@@ -14,6 +14,7 @@ type results struct {
 	Check      []check     `json:"check"`
 	LargePods  []admission `json:"admission_large_pods"`
 	CheckLarge []check     `json:"check_large_pods"`
+	GitOps     []gitOps    `json:"gitops"`
 	Start      []start     `json:"start"`
 	Suites     []suite     `json:"suites"`
 
@@ -78,6 +79,15 @@ type check struct {
 	Memory    float64 `json:"rss_mib"`
 }
 
+type gitOps struct {
+	Kustomizations int     `json:"kustomizations"`
+	Charts         int     `json:"charts"`
+	Objects        int     `json:"objects"`
+	Seconds        float64 `json:"seconds"`
+	Loop           float64 `json:"loop_seconds"`
+	Memory         float64 `json:"rss_mib"`
+}
+
 type start struct {
 	Policies int     `json:"policies"`
 	Ready    float64 `json:"ready_seconds"`
@@ -101,6 +111,7 @@ func (r *results) print(out io.Writer) error {
 	const times = "\tcheck s\tparsing only s\tusher version s\tMiB"
 	table(w, "PODS CHECKED"+times, r.Check, check.times)
 	table(w, "LARGE PODS CHECKED"+times, r.CheckLarge, check.times)
+	table(w, "KUSTOMIZATIONS CHECKED\tcharts\tobjects\tcheck s\tshell loop s\tratio\tMiB", r.GitOps, gitOps.cells)
 	table(w, "SUITES\tfigures", r.Suites, suite.figures)
 	return w.Flush()
 }
@@ -134,6 +145,10 @@ func (f footprint) cells() string {
 
 func (c check) times() string {
 	return fmt.Sprintf("%d\t%.3f\t%.3f\t%.3f\t%.0f", c.Objects, c.Seconds, c.ParseOnly, c.Version, c.Memory)
+}
+
+func (g gitOps) cells() string {
+	return fmt.Sprintf("%d\t%d\t%d\t%.2f\t%.2f\t%.2f\t%.0f", g.Kustomizations, g.Charts, g.Objects, g.Seconds, g.Loop, g.Seconds/g.Loop, g.Memory)
 }
 
 func (s suite) figures() string {
