@@ -26,6 +26,8 @@ type repository struct {
 	// remotes are its normalized URLs. If isNamed, the files refer to it by one of them.
 	remotes sets.Set[string]
 	isNamed bool
+	// bootstrapped are the URLs of the sources named BootstrapSource.
+	bootstrapped sets.Set[string]
 	// found counts, for each source and URL that the files name, the paths in it that exist here.
 	found map[string]int
 	// likeliest is the source or URL that they name most, if one of its paths at least starts with a folder that is here.
@@ -64,7 +66,7 @@ func (h *hints) repositoryOf(p *manifest.Part) *repository {
 
 func (h *hints) repositoryAt(folder manifest.Path) *repository {
 	load, _ := h.repositories.LoadOrStore(folder.Real, sync.OnceValue(func() *repository {
-		r := &repository{root: folder, found: map[string]int{}}
+		r := &repository{root: folder, found: map[string]int{}, bootstrapped: sets.New[string]()}
 		r.remotes, r.isGit = remotesOf(folder)
 		r.weigh(h.below[folder.Real])
 		return r
@@ -77,6 +79,9 @@ func (r *repository) weigh(files []*hintFile) {
 	for _, f := range files {
 		for _, hint := range f.hints {
 			r.isNamed = r.isNamed || r.remotes.Has(normalizeURL(hint.URL))
+			if hint.Source == BootstrapSource && hint.URL != "" {
+				r.bootstrapped.Insert(normalizeURL(hint.URL))
+			}
 			key, name := cmp.Or(hint.Source, normalizeURL(hint.URL)), cleanPath(hint.Path)
 			if name == "" {
 				continue
@@ -102,8 +107,9 @@ func (r *repository) score() (paths int) {
 	return paths
 }
 
-// is reports whether a source is this repository. Its remotes decide, if the files use one. Otherwise a source is taken
-// for it if its paths are here. One that the input does not define has to be the likeliest, or a misspelt name would do.
+// is reports whether a source is this repository. Its remotes decide, if the files use one, and next the URL that Flux
+// was bootstrapped from. Otherwise a source is taken for it if its paths are here.
+// One that the input does not define has to be the likeliest, or a misspelt name would do.
 func (r *repository) is(source, url string) bool {
 	url = normalizeURL(url)
 	key := cmp.Or(source, url)
@@ -112,6 +118,8 @@ func (r *repository) is(source, url string) bool {
 		return true
 	case url != "" && r.isNamed, r.isStream:
 		return false
+	case url != "" && len(r.bootstrapped) > 0:
+		return source == BootstrapSource || r.bootstrapped.Has(url)
 	}
 	return source == BootstrapSource || key == r.likeliest && key != "" || url != "" && r.found[key] > 0
 }

@@ -36,8 +36,8 @@ func matcher(pattern string) func(string) bool {
 func (r *rendering) renderDirectory() *yamldoc.Problem {
 	options := cmp.Or(r.Directory, &directoryOptions{})
 	include, exclude := matcher(cmp.Or(options.Include, "*")), matcher(options.Exclude)
-	err := filepath.WalkDir(r.folder.Real, func(real string, entry fs.DirEntry, err error) error {
-		relative, _ := filepath.Rel(r.folder.Real, real) // It is below the folder.
+	err := filepath.WalkDir(r.folder.Real, func(walked string, entry fs.DirEntry, err error) error {
+		relative, _ := filepath.Rel(r.folder.Real, walked) // It is below the folder.
 		name := filepath.ToSlash(relative)
 		switch {
 		case err != nil:

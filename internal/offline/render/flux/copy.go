@@ -81,11 +81,11 @@ func (c *copier) apply(operation copyOperation, from *files) error {
 
 // copy merges only a file that the operation names itself.
 func (c *copier) copy(operation copyOperation, from *files, original, into manifest.Path) error {
-	return filepath.WalkDir(original.Real, func(real string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(original.Real, func(walked string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		relative, _ := filepath.Rel(original.Real, real) // It is below the original.
+		relative, _ := filepath.Rel(original.Real, walked) // It is below the original.
 		file, copied := original.Join(relative), into.Join(relative)
 		excluded := relative != "." && (operation.excludes(filepath.ToSlash(relative)) || entry.Name() == ".git")
 		switch {

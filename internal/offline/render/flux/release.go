@@ -77,11 +77,11 @@ func (d *Deployer) deployRelease(ctx context.Context, o *manifest.Object, env *r
 		return out
 	}
 	// A value that is yet to be substituted may be of any type.
-	release.SkipSchemaValidation = release.SkipSchemaValidation || len(unresolved) > 0
+	release.SkipSchemaValidation = release.SkipSchemaValidation || len(unresolved) > 0 || o.Encrypted
 	release.APIVersions = env.APIVersions(out.Destination, chart.AsksAbout)
 	out.Add(chart.Render(ctx, release))
 	r.postRender(ctx, o, out)
-	if len(unresolved) > 0 || hasVariable(string(spec.Values)) && o.Target.Destination == "" {
+	if len(unresolved) > 0 || o.Encrypted || hasVariable(string(spec.Values)) && o.Target.Destination == "" {
 		out.Undecide()
 	}
 
@@ -91,7 +91,8 @@ func (d *Deployer) deployRelease(ctx context.Context, o *manifest.Object, env *r
 		Annotations: map[string]string{"meta.helm.sh/release-name": release.Name, "meta.helm.sh/release-namespace": release.Namespace},
 	}
 	out.Edit(func(rendered *manifest.Object) *manifest.Object {
-		if rendered.Unresolved = unresolved; isHook(rendered) {
+		rendered.Unresolved, rendered.Encrypted = unresolved, rendered.Encrypted || o.Encrypted
+		if isHook(rendered) {
 			return render.WithMetadata(rendered, spec.CommonMetadata, owned)
 		}
 		return render.WithMetadata(rendered, spec.CommonMetadata, owned, managed)
