@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	_ "time/tzdata" // The image has no time zones, and policies name them.
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
