@@ -61,7 +61,7 @@ test-multicluster: controlplane ## Run the part of test that has a hub and two m
 test-providers: controlplane ## Test the proxy providers against Squid, cloud-init and moto, and crash each at every step.
 	hack/test-providers.sh
 
-test-faults: controlplane bin/helm ## Install the chart, and break things under traffic. Linux only.
+test-faults: controlplane bin/helm ## Install the chart, run the image, and break things under traffic. Linux only.
 	go test -count=1 -timeout 30m -parallel 3 ./test/faults
 
 test-oldest: controlplane ## Run the end-to-end tests on the oldest Kubernetes that Usher supports.

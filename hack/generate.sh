@@ -31,7 +31,7 @@ render() {
 	rendered=$(bin/helm template usher $chart --namespace usher-system --kube-version 1.34.0 --show-only "templates/$template.yaml" "$@")
 	echo "$rendered" | grep -v -e '^# Source:' -e '^ *$'
 }
-for template in deployments metrics namespaces rbac user-roles webhooks; do
+for template in deployments metrics namespaces priority rbac user-roles webhooks; do
 	render $template >config/default/$template.yaml
 done
 render rbac --set certManager.enabled=true |

@@ -17,6 +17,8 @@ import (
 type admitter struct {
 	reviewer *review.Reviewer
 	failures *failureReporter
+	// process tells this replica's answers to probes from those of the others.
+	process string
 }
 
 func (a *admitter) validate(ctx context.Context, request policy.Request) (*admissionv1.AdmissionResponse, error) {

@@ -6,9 +6,6 @@ import (
 	"path"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/selection"
-
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
@@ -50,14 +47,8 @@ func rulesOf(m review.Match, workloads *pod.Workloads) (rules []v1alpha1.Resourc
 	return rules
 }
 
-// budgetNeeds narrows a need to each budget. Budgets that differ only in the value of one label, as
-// those of teams do, share one need, and so one webhook.
+// budgetNeeds narrows a need to each budget.
 func budgetNeeds(wide need, conditionFor func(*v1alpha1.Budget) string, budgets budgetSet) (needs []need) {
-	type family struct {
-		blocks           bool
-		condition, label string
-	}
-	shared := map[family]*metav1.LabelSelectorRequirement{}
 	for _, name := range slices.Sorted(maps.Keys(budgets)) {
 		b, n := budgets[name], wide
 		condition := conditionFor(b)
@@ -67,19 +58,7 @@ func budgetNeeds(wide need, conditionFor func(*v1alpha1.Budget) string, budgets 
 			n.conditions = append(slices.Clip(n.conditions), condition)
 		}
 		n.blocks, n.namespaces = n.blocks && budget.Denies(b), usableSelector(b.Spec.NamespaceSelector)
-
-		requirements, _ := budget.Selector(b).Requirements()
-		if len(requirements) == 1 && slices.Contains([]selection.Operator{selection.Equals, selection.In}, requirements[0].Operator()) {
-			f, values := family{n.blocks, condition, requirements[0].Key()}, requirements[0].ValuesUnsorted()
-			if in := shared[f]; in != nil {
-				in.Values = slices.Compact(slices.Sorted(slices.Values(append(in.Values, values...))))
-				continue
-			}
-			n.namespaces = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-				{Key: f.label, Operator: metav1.LabelSelectorOpIn, Values: slices.Sorted(slices.Values(values))},
-			}}
-			shared[f] = &n.namespaces.MatchExpressions[0]
-		}
+		n.owners, n.shares = []owner{{budgetKind, name}}, true
 		needs = append(needs, n)
 	}
 	return needs

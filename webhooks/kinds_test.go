@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -23,25 +22,27 @@ func TestWebhooksFollowTheGovernedKinds(t *testing.T) {
 		return object, nil
 	}
 	budgets := budgetSet{"a": {Spec: v1alpha1.BudgetSpec{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"team": "a"}}}}}
+	everywhere := func(rule string) []string {
+		return []string{rule + " in kubernetes.io/metadata.name notin (kube-system)", rule + " in kubernetes.io/metadata.name in (kube-system)"}
+	}
 	for name, tc := range map[string]struct {
 		kind review.Kind
 		want []string
 	}{
 		"nothing to do": {review.Kind{Resource: widgets}, nil},
-		"rules":         {review.Kind{Resource: widgets, Validate: validate}, []string{"validating Fail [CREATE UPDATE] [widgets] in <none>"}},
-		"defaults":      {review.Kind{Resource: widgets, Mutate: mutate}, []string{"mutating Fail [CREATE UPDATE] [widgets] in <none>"}},
+		"rules":         {review.Kind{Resource: widgets, Validate: validate}, everywhere("validating Fail [CREATE UPDATE] [widgets]")},
+		"defaults":      {review.Kind{Resource: widgets, Mutate: mutate}, everywhere("mutating Fail [CREATE UPDATE] [widgets]")},
 		"a warning on a subresource": {
 			review.Kind{Resource: widgets, Validate: validate, Validating: []review.Match{{Subresource: "scale", Optional: true}}},
-			[]string{"validating Ignore [CREATE UPDATE] [widgets/scale] in <none>"},
+			everywhere("validating Ignore [CREATE UPDATE] [widgets/scale]"),
 		},
 		"a charge": {
 			review.Kind{Resource: widgets, Charge: validate, Validating: []review.Match{{PerBudget: func(*v1alpha1.Budget) string { return "" }}}},
-			[]string{"validating Fail [CREATE UPDATE] [widgets] in team in (a)"},
+			[]string{"validating Fail [CREATE UPDATE] [widgets] in team=a"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := configurer{admissionregistrationv1.WebhookClientConfig{URL: new("https://127.0.0.1")}, review.Settings{Kinds: []review.Kind{tc.kind}}}
-			desired := c.configurations(policy.NewSet(), &budgets, nil)
+			desired := configurer{address: testConfigurer.address, settings: review.Settings{Kinds: []review.Kind{tc.kind}}}.both(policy.NewSet(), budgets)
 			var got []string
 			for phase, configured := range map[string]configuration{"mutating": desired.mutating, "validating": desired.validating} {
 				for _, w := range configured.webhooks {
@@ -57,12 +58,16 @@ func TestWebhooksFollowTheGovernedKinds(t *testing.T) {
 	}
 }
 
-func configureBudgets(t *testing.T, specs ...string) *configurations {
+func budgetsOf(t *testing.T, specs ...string) budgetSet {
 	budgets := budgetSet{}
 	for i, spec := range specs {
 		budgets[fmt.Sprint(i)] = fixture.Typed[v1alpha1.Budget](t, "spec: {"+spec+"}")
 	}
-	return configurer{admissionregistrationv1.WebhookClientConfig{URL: new("https://127.0.0.1")}, settings}.configurations(policy.NewSet(), &budgets, nil)
+	return budgets
+}
+
+func configureBudgets(t *testing.T, specs ...string) registration {
+	return testConfigurer.both(policy.NewSet(), budgetsOf(t, specs...))
 }
 
 func TestWhichPodsReachUsherForABudget(t *testing.T) {
@@ -134,7 +139,9 @@ func TestTheBudgetsOfTeamsShareTheirWebhooks(t *testing.T) {
 	teams := 0
 	for _, w := range all {
 		for _, in := range w.NamespaceSelector.MatchExpressions {
-			teams += len(in.Values)
+			if in.Key == "team" {
+				teams += len(in.Values)
+			}
 		}
 	}
 	if teams != 2*200 {

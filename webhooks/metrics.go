@@ -31,10 +31,14 @@ var (
 		Name: "usher_policy_failures_total",
 		Help: "Times that a policy, or a rule of it, could not be evaluated at admission.",
 	}, []string{"policy"})
+	unknownCallersTotal = prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "usher_admission_unknown_callers_total",
+		Help: "Calls that were refused for a wrong path or the lack of a client certificate.",
+	})
 )
 
 var registerMetrics = sync.OnceFunc(func() {
-	metrics.Registry.MustRegister(requestsTotal, requestDuration, violationsTotal, failuresTotal)
+	metrics.Registry.MustRegister(requestsTotal, requestDuration, violationsTotal, failuresTotal, unknownCallersTotal)
 	// A series that is born at 1 has no rate, so the first error would go unseen.
 	for _, path := range []string{mutatePath, validatePath} {
 		requestsTotal.WithLabelValues(webhookName(path), "", resultError)
@@ -44,12 +48,28 @@ var registerMetrics = sync.OnceFunc(func() {
 	}
 })
 
-var configurationsMissing = prometheus.NewGauge(prometheus.GaugeOpts{
-	Name: "usher_enforcement_off",
-	Help: "1 while a webhook configuration has been deleted and Usher may not create it.",
-})
+var (
+	configurationsMissing = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "usher_enforcement_off",
+		Help: "1 while a webhook configuration has been deleted and Usher may not create it.",
+	})
+	widenedGauge = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "usher_registration_widened",
+		Help: "Policies and budgets whose webhooks match more than they do, so that the configuration fits.",
+	})
+	refusedGauge = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "usher_registration_refused",
+		Help: "Policies for which the cluster refuses a webhook.",
+	})
+	rotationWaiting = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "usher_path_rotation_waiting",
+		Help: "1 while a new secret for the webhooks' path cannot be published yet.",
+	})
+)
 
-var registerRegistrarMetrics = sync.OnceFunc(func() { metrics.Registry.MustRegister(configurationsMissing) })
+var registerRegistrarMetrics = sync.OnceFunc(func() {
+	metrics.Registry.MustRegister(configurationsMissing, widenedGauge, refusedGauge, rotationWaiting)
+})
 
 // observe records one review. A nil response is an error, whose request is not trusted for a label.
 func observe(path string, request *policy.Request, response *admissionv1.AdmissionResponse, took time.Duration) {

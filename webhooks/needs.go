@@ -32,6 +32,31 @@ type need struct {
 	rules, excluded     []v1alpha1.ResourceRule
 	// conditions are CEL, and all must hold.
 	conditions []string
+
+	// owners are the policy or the budgets that ask for the requests. A governed kind's own need has none.
+	owners []owner
+	// shares marks a need of which there are many that differ only in their namespaces.
+	shares bool
+}
+
+// owner is a Policy or a Budget.
+type owner struct{ kind, name string }
+
+const (
+	policyKind = "Policy"
+	budgetKind = "Budget"
+)
+
+// requests is all that says which requests the need has.
+func (n *need) requests() []any {
+	return []any{n.namespaces, n.objects, n.rules, n.excluded, n.conditions}
+}
+
+func ownedBy(p *policy.Policy, needs ...need) []need {
+	for i := range needs {
+		needs[i].owners = []owner{{policyKind, p.Name}}
+	}
+	return needs
 }
 
 func ruleFor(resource schema.GroupResource, operations ...admissionregistrationv1.OperationType) v1alpha1.ResourceRule {
@@ -40,21 +65,26 @@ func ruleFor(resource schema.GroupResource, operations ...admissionregistrationv
 	}
 }
 
-func mutatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetSet, workloads *pod.Workloads) []need {
-	needs := kindNeeds(governed, (*review.Kind).MutatingMatches, budgets, workloads)
-	for _, p := range policies.All() {
+func mutatingNeeds(governed []review.Kind, in inputs) []need {
+	needs := kindNeeds(governed, (*review.Kind).MutatingMatches, *in.budgets, in.workloads)
+	for _, p := range in.policies.All() {
 		if p.Mutates() {
-			n := policyNeed(p, !p.IgnoresFailure())
-			// Only these operations have an object to change.
-			n.rules = limitOperations(n.rules, create, update)
-			needs = append(needs, n)
-			if p.CoversPodUpdates() {
-				needs = append(needs, podSubresourceNeed(n, review.PodSubresources...))
-			} else if p.CoversPodWrites() {
-				n.blocks = false
-				needs = append(needs, podSubresourceNeed(n, review.DebugSubresource))
-			}
+			needs = append(needs, ownedBy(p, mutationNeeds(p)...)...)
 		}
+	}
+	return needs
+}
+
+func mutationNeeds(p *policy.Policy) []need {
+	n := policyNeed(p, !p.IgnoresFailure())
+	// Only these operations have an object to change.
+	n.rules = limitOperations(n.rules, create, update)
+	needs := []need{n}
+	if p.CoversPodUpdates() {
+		needs = append(needs, podSubresourceNeed(n, review.PodSubresources...))
+	} else if p.CoversPodWrites() {
+		n.blocks = false
+		needs = append(needs, podSubresourceNeed(n, review.DebugSubresource))
 	}
 	return needs
 }
@@ -68,12 +98,12 @@ func podSubresourceNeed(own need, subresources ...string) need {
 	return n
 }
 
-func validatingNeeds(governed []review.Kind, policies *policy.Set, budgets budgetSet, workloads *pod.Workloads) []need {
-	needs := kindNeeds(governed, (*review.Kind).ValidatingMatches, budgets, workloads)
-	for _, p := range policies.All() {
+func validatingNeeds(governed []review.Kind, in inputs) []need {
+	needs := kindNeeds(governed, (*review.Kind).ValidatingMatches, *in.budgets, in.workloads)
+	for _, p := range in.policies.All() {
 		if p.Validates() {
-			needs = append(append(needs, policyNeed(p, p.Blocks())), podNeeds(p, workloads)...)
-			needs = append(needs, scaleNeeds(p)...)
+			own := slices.Concat([]need{policyNeed(p, p.Blocks())}, podNeeds(p, in.workloads), scaleNeeds(p))
+			needs = append(needs, ownedBy(p, own...)...)
 		}
 	}
 	return needs
@@ -147,13 +177,13 @@ func limitOperations(rules []v1alpha1.ResourceRule, allowed ...admissionregistra
 }
 
 // narrow reports whether the need says more than a webhook's rules and selectors can.
-func (n need) narrow() bool {
+func (n *need) narrow() bool {
 	return len(n.conditions)+len(n.excluded) > 0 ||
 		slices.ContainsFunc(n.rules, func(rule v1alpha1.ResourceRule) bool { return len(rule.ResourceNames) > 0 })
 }
 
 // expression is CEL for the requests of the need, selectors aside.
-func (n need) expression() string {
+func (n *need) expression() string {
 	terms := []string{anyRule(n.rules)}
 	if len(n.excluded) > 0 {
 		terms = append(terms, "!"+anyRule(n.excluded))

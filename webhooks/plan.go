@@ -3,7 +3,6 @@ package webhooks
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,14 +16,6 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
-)
-
-const (
-	// maxSelectors bounds the webhooks that the API server tests each request against. Needs
-	// beyond it lose their selectors, which sends Usher more requests and changes no verdict.
-	maxSelectors = 128
-	// maxConditionSize bounds a generated match condition. A larger one is left out.
-	maxConditionSize = 32 << 10
 )
 
 // target is one operation on one resource pattern.
@@ -85,16 +76,19 @@ type hook struct {
 
 	// targets is true for those that some need wants without further conditions.
 	targets map[target]bool
-	// expressions are those of the narrow needs.
-	expressions []string
+	narrow  []narrowNeed
 	// own are exempt from every policy, but have built-in rules.
 	own []v1alpha1.ResourceRule
 }
 
-func (h *hook) id() string {
-	encoded, _ := json.Marshal(h)
-	return fmt.Sprintf("%.5x", sha256.Sum256(encoded))
+// narrowNeed is the part of a hook that only a match condition can describe.
+type narrowNeed struct {
+	*need
+	expression string
+	targets    []target
 }
+
+func (h *hook) id() string { return fmt.Sprintf("%.5x", sha256.Sum256([]byte(asKey(h)))) }
 
 func (h *hook) selective() bool { return h.Namespaces != nil || h.Objects != nil }
 
@@ -114,39 +108,80 @@ func (h *hook) always(t target) bool {
 // planner spreads needs over as few webhooks as their failure policies and selectors allow.
 type planner map[string]*hook
 
-func plan(needs []need) []*hook {
+// plan returns hooks that have exactly the requests of the needs, but for the conditions that no API
+// server would take. It says whose those are.
+func plan(needs []need) ([]*hook, widenings) {
+	ordered := mergeNeeds(needs)
 	// Broad needs go first, since they make narrower ones unnecessary.
-	breadth := func(n need) int {
+	breadth := func(n *need) int {
 		return slices.Index([]bool{!n.narrow() && n.namespaces == nil && n.objects == nil, !n.narrow(), true}, true)
 	}
-	slices.SortStableFunc(needs, func(a, b need) int {
+	slices.SortStableFunc(ordered, func(a, b *need) int {
 		return cmp.Or(cmp.Compare(breadth(a), breadth(b)), compareBool(b.blocks, a.blocks))
 	})
-	hooks := planner{}
-	for _, n := range needs {
-		hooks.add(n)
+	byID := planner{}
+	for _, n := range ordered {
+		byID.add(n)
 	}
-	return slices.SortedFunc(maps.Values(hooks), func(a, b *hook) int {
-		return cmp.Or(compareBool(b.Blocks, a.Blocks), compareBool(a.selective(), b.selective()),
-			cmp.Compare(a.Versions, b.Versions), cmp.Compare(a.id(), b.id()))
+	ids := slices.SortedFunc(maps.Keys(byID), func(i, j string) int {
+		a, b := byID[i], byID[j]
+		return cmp.Or(compareBool(b.Blocks, a.Blocks), compareBool(a.selective(), b.selective()), cmp.Compare(a.Versions, b.Versions), cmp.Compare(i, j))
 	})
+	var hooks []*hook
+	widened := widenings{}
+	for _, id := range ids {
+		hooks = append(hooks, byID[id].split(widened)...)
+	}
+	return mergeHooks(hooks), widened
+}
+
+// mergeNeeds joins the needs that share, and returns copies. Joining all needs would have a
+// request with two policies call two webhooks.
+func mergeNeeds(needs []need) []*need {
+	var alone, sharing []*need
+	for _, n := range needs {
+		if n.shares {
+			sharing = append(sharing, &n)
+		} else {
+			alone = append(alone, &n)
+		}
+	}
+	return append(alone, merger[*need]{
+		selector: func(n *need) **metav1.LabelSelector { return &n.namespaces },
+		rest:     func(n *need) any { return []any{n.blocks, n.builtIn, n.objects, n.rules, n.excluded, n.conditions} },
+		absorb:   func(into, from *need) { into.owners = slices.Concat(into.owners, from.owners) },
+	}.merge(sharing)...)
+}
+
+// mergeHooks joins the hooks that ask the same of different namespaces, or of different objects.
+func mergeHooks(hooks []*hook) []*hook {
+	asked := map[*hook]string{}
+	for _, h := range hooks {
+		asked[h] = asKey([]any{h.Blocks, h.Versions, h.rules(anyTarget), h.own, h.wanted()})
+	}
+	hooks = merger[*hook]{
+		selector: func(h *hook) **metav1.LabelSelector { return &h.Namespaces },
+		rest:     func(h *hook) any { return []any{asked[h], requirementsOf(h.Objects)} },
+	}.merge(hooks)
+	return merger[*hook]{
+		selector: func(h *hook) **metav1.LabelSelector { return &h.Objects },
+		rest:     func(h *hook) any { return []any{asked[h], requirementsOf(h.Namespaces)} },
+	}.merge(hooks)
 }
 
 func compareBool(a, b bool) int {
 	return slices.Index([]bool{false, true}, a) - slices.Index([]bool{false, true}, b)
 }
 
-func (hooks planner) add(n need) {
+func (hooks planner) add(n *need) {
 	home := hook{Blocks: n.blocks, Namespaces: n.namespaces, Objects: n.objects}
-	if hooks[home.id()] == nil && len(hooks) >= maxSelectors {
-		home.Namespaces, home.Objects = nil, nil
-	}
 	// These get whatever home would, and block if it would.
 	wider := []hook{home, {Blocks: true, Namespaces: home.Namespaces, Objects: home.Objects}, {Blocks: n.blocks}, {Blocks: true}}
 	var candidates []*hook
 	for _, h := range wider {
 		candidates = append(candidates, hooks[h.id()])
 	}
+	narrow, added := n.narrow(), map[*hook][]target{}
 	for _, rule := range n.rules {
 		for _, t := range targetsOf(rule) {
 			exempt := review.NeverMatched(t.group, t.resource)
@@ -157,31 +192,38 @@ func (hooks planner) add(n need) {
 			if exempt {
 				h.own = append(h.own, ruleFor(schema.GroupResource{Group: t.group, Resource: t.resource}, t.operation))
 			}
-			h.targets[t] = h.targets[t] || !n.narrow()
-			if n.narrow() && !slices.Contains(h.expressions, n.expression()) {
-				h.expressions = append(h.expressions, n.expression())
-			}
+			h.targets[t], added[h] = h.targets[t] || !narrow, append(added[h], t)
+		}
+	}
+	if narrow {
+		for h, targets := range added {
+			h.narrow = append(h.narrow, narrowNeed{n, n.expression(), targets})
 		}
 	}
 }
 
 func (hooks planner) hookFor(home hook, t target) *hook {
-	if h := hooks[home.id()]; h != nil {
+	id := home.id()
+	if h := hooks[id]; h != nil && !versionless(t) {
 		for other := range h.targets {
-			if other.versions != t.versions && other.sharesResource(t) && !versionless(other) && !versionless(t) {
+			if other.versions != t.versions && other.sharesResource(t) && !versionless(other) {
 				home.Versions = t.versions
+				id = home.id()
+				break
 			}
 		}
 	}
-	if hooks[home.id()] == nil {
+	if hooks[id] == nil {
 		home.targets = map[target]bool{}
-		hooks[home.id()] = &home
+		hooks[id] = &home
 	}
-	return hooks[home.id()]
+	return hooks[id]
 }
 
 // versionless reports whether any version of the target's resource will do.
 func versionless(t target) bool { return t.versionsToAskFor([]string{"any"}) != "any" }
+
+func anyTarget(target) bool { return true }
 
 // rules gives one rule for each resource, which avoids the API server's limits on mixing wildcards.
 func (h *hook) rules(only func(target) bool) []v1alpha1.ResourceRule {
@@ -194,7 +236,9 @@ func (h *hook) rules(only func(target) bool) []v1alpha1.ResourceRule {
 		}
 	}
 	var rules []v1alpha1.ResourceRule
-	for _, t := range slices.SortedFunc(maps.Keys(operations), func(a, b target) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
+	for _, t := range slices.SortedFunc(maps.Keys(operations), func(a, b target) int {
+		return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.versions, b.versions), cmp.Compare(a.resource, b.resource), cmp.Compare(a.scope, b.scope))
+	}) {
 		slices.Sort(operations[t])
 		if operations[t][0] == "*" {
 			operations[t] = operations[t][:1]
@@ -221,18 +265,60 @@ func (h *hook) conditions(exemptions review.Exemptions) []admissionregistrationv
 	return []admissionregistrationv1.MatchCondition{{Name: "judged-by-usher", Expression: "(" + strings.Join(terms, ")\n&& (") + ")"}}
 }
 
-// wanted is CEL for what the hook's needs ask beyond its rules. It is empty if they ask nothing
-// more, or nothing that the API server would accept.
+// wanted is CEL for what the hook's needs ask beyond its rules. It is empty if they ask nothing more.
 func (h *hook) wanted() string {
-	if len(h.expressions) == 0 {
+	if len(h.narrow) == 0 {
 		return ""
 	}
-	expressions := h.expressions
+	var expressions []string
 	if broad := h.rules(func(t target) bool { return h.targets[t] }); len(broad) > 0 {
-		expressions = append([]string{anyRule(broad)}, expressions...)
+		expressions = append(expressions, anyRule(broad))
 	}
-	if wanted := strings.Join(expressions, "\n || "); len(wanted) <= maxConditionSize && policy.FitsWebhook("(("+wanted+") && true)") {
-		return wanted
+	seen := map[string]bool{}
+	for _, n := range h.narrow {
+		if !seen[n.expression] {
+			expressions, seen[n.expression] = append(expressions, n.expression), true
+		}
 	}
-	return ""
+	return strings.Join(expressions, "\n || ")
+}
+
+// split returns hooks that have the requests of h, each with a condition that the API server accepts.
+func (h *hook) split(widened widenings) []*hook {
+	if wanted := h.wanted(); wanted == "" || len(wanted) <= maxConditionSize && policy.FitsWebhook("(("+wanted+") && true)") {
+		return []*hook{h}
+	}
+	if broad := h.part(anyTarget, true, nil); len(broad.targets) > 0 {
+		return append([]*hook{broad}, h.part(anyTarget, false, h.narrow).split(widened)...)
+	}
+	if half := len(h.narrow) / 2; half > 0 {
+		return append(h.part(anyTarget, false, h.narrow[:half]).split(widened), h.part(anyTarget, false, h.narrow[half:]).split(widened)...)
+	}
+	widened.add(h.narrow[0].owners, h.narrow[0].lossOfConditions())
+	h.narrow = nil
+	for t := range h.targets {
+		h.targets[t] = true
+	}
+	return []*hook{h}
+}
+
+// part returns a hook for only some targets: of the given narrow needs, and if broad is set, of the needs with no conditions.
+func (h *hook) part(only func(target) bool, broad bool, narrow []narrowNeed) *hook {
+	part := *h
+	part.targets, part.narrow = map[target]bool{}, nil
+	for _, n := range narrow {
+		n.targets = slices.DeleteFunc(slices.Clone(n.targets), func(t target) bool { return !only(t) })
+		for _, t := range n.targets {
+			part.targets[t] = false
+		}
+		if len(n.targets) > 0 {
+			part.narrow = append(part.narrow, n)
+		}
+	}
+	for t, unconditional := range h.targets {
+		if broad && unconditional && only(t) {
+			part.targets[t] = true
+		}
+	}
+	return &part
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -38,9 +39,18 @@ var settings = review.Settings{
 	Exemptions: review.Exemptions{Namespaces: []string{"listed"}}, Kinds: rules.List(rules.Options{Features: rules.AllFeatures}),
 }
 
-func configure(policies *policy.Set) *configurations {
-	return configurer{admissionregistrationv1.WebhookClientConfig{URL: new("https://127.0.0.1")}, settings}.configurations(policies, &budgetSet{}, nil)
+var (
+	testConfigurer = configurer{address: admissionregistrationv1.WebhookClientConfig{URL: new("https://127.0.0.1")}, settings: settings}
+	// usualSpace has a CA as large as Usher's own.
+	usualSpace = spaceFor(maxConfigurationSize, make([]byte, 600))
+)
+
+func (c configurer) both(policies *policy.Set, budgets budgetSet) registration {
+	in := inputs{policies: policies, budgets: &budgets}
+	return registration{mutating: c.configuration(mutatePath, in, usualSpace, nil), validating: c.configuration(validatePath, in, usualSpace, nil)}
 }
+
+func configure(policies *policy.Set) registration { return testConfigurer.both(policies, nil) }
 
 func TestWebhooksAreSharedAndNarrow(t *testing.T) {
 	var policies []*policy.Policy
@@ -74,10 +84,10 @@ func TestWebhooksAreSharedAndNarrow(t *testing.T) {
 		return lines
 	}
 	if diff := cmp.Diff([]string{
-		"Fail <none> [secrets] [*] [CREATE], [horizontalpodautoscalers] [v1] [CREATE]",
-		"Fail <none> [horizontalpodautoscalers] [v2] [CREATE]",
+		"Fail kubernetes.io/metadata.name notin (kube-system) [secrets] [*] [CREATE], [horizontalpodautoscalers] [v1] [CREATE]",
+		"Fail kubernetes.io/metadata.name notin (kube-system) [horizontalpodautoscalers] [v2] [CREATE]",
 		"Fail a=b [services] [*] [CREATE]",
-		"Ignore <none> [secrets] [*] [DELETE]",
+		"Ignore kubernetes.io/metadata.name notin (kube-system) [secrets] [*] [DELETE]",
 	}, describe(desired.validating)); diff != "" {
 		t.Errorf("validating (-want +got):\n%s", diff)
 	}
@@ -164,7 +174,7 @@ func (namespacesView) List(context.Context, client.ObjectList, ...client.ListOpt
 // apiServerHook decides whether a webhook is called, with the API server's own matchers.
 type apiServerHook struct {
 	admissionregistrationv1.ValidatingWebhook
-	conditions matchconditions.Matcher
+	conditions func() matchconditions.Matcher
 }
 
 var conditionCompiler = plugincel.NewConditionCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()))
@@ -174,11 +184,17 @@ func newAPIServerHook(w admissionregistrationv1.ValidatingWebhook) apiServerHook
 	for _, c := range w.MatchConditions {
 		expressions = append(expressions, &matchconditions.MatchCondition{Name: c.Name, Expression: c.Expression})
 	}
-	compiled := conditionCompiler.CompileCondition(expressions, plugincel.OptionalVariableDeclarations{HasAuthorizer: true}, environment.NewExpressions)
-	return apiServerHook{w, matchconditions.NewMatcher(compiled, new(admissionregistrationv1.Fail), "webhook", "validating", w.Name)}
+	return apiServerHook{w, sync.OnceValue(func() matchconditions.Matcher {
+		compiled := conditionCompiler.CompileCondition(expressions, plugincel.OptionalVariableDeclarations{HasAuthorizer: true}, environment.NewExpressions)
+		return matchconditions.NewMatcher(compiled, new(admissionregistrationv1.Fail), "webhook", "validating", w.Name)
+	})}
 }
 
 func (h apiServerHook) isCalledFor(t *testing.T, r *policy.Request) bool {
+	return h.isCalledIn(t, labels.Set{"name": r.Namespace, corev1.LabelMetadataName: r.Namespace}, r)
+}
+
+func (h apiServerHook) isCalledIn(t *testing.T, namespace labels.Set, r *policy.Request) bool {
 	var objects [2]runtime.Object
 	var objectLabels []labels.Set
 	for i, object := range []map[string]any{r.Object, r.OldObject} {
@@ -192,14 +208,14 @@ func (h apiServerHook) isCalledFor(t *testing.T, r *policy.Request) bool {
 		parsed, _ := metav1.LabelSelectorAsSelector(selector)
 		return func(set labels.Set) bool { return parsed.Matches(set) }
 	}
-	inNamespace := r.Namespace == "" && r.Resource.Resource != "namespaces" || selects(h.NamespaceSelector)(labels.Set{"name": r.Namespace})
+	inNamespace := r.Namespace == "" && r.Resource.Resource != "namespaces" || selects(h.NamespaceSelector)(namespace)
 	if !inNamespace || !slices.ContainsFunc(objectLabels, selects(h.ObjectSelector)) ||
 		!slices.ContainsFunc(h.Rules, func(rule admissionregistrationv1.RuleWithOperations) bool {
 			return (&webhookrules.Matcher{Rule: rule, Attr: attributes}).Matches()
 		}) {
 		return false
 	}
-	result := h.conditions.Match(t.Context(), &admission.VersionedAttributes{
+	result := h.conditions().Match(t.Context(), &admission.VersionedAttributes{
 		Attributes: attributes, VersionedObject: admission.NewLazyObject(objects[0]), VersionedOldObject: admission.NewLazyObject(objects[1]),
 	}, nil, authorizerfactory.NewAlwaysDenyAuthorizer())
 	if result.Error != nil {

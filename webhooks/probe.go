@@ -8,6 +8,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,6 +18,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 )
 
 // A stored webhook configuration is not yet a working one, so a policy's readiness is probed
@@ -28,20 +30,59 @@ import (
 const (
 	probeReason     = metav1.StatusReason("UsherProbe")
 	probeAnnotation = "usher.dev/probe"
+	// reasonPathAccepted answers the probe of the next secret, with the identity of the process.
+	reasonPathAccepted = "PathAccepted"
 )
 
 // PolicyReadiness says whether a policy is being enforced, with the reason and message for its
 // Ready condition. The reason is ReasonRegistering for as long as that cannot be shown.
 func (r *Registrar) PolicyReadiness(ctx context.Context, source *v1alpha1.Policy) (reason, message string) {
-	return r.readiness(ctx, source, func(c *configurations) bool {
+	if refused, found := r.refusalOf(source); found {
+		return v1alpha1.ReasonRuleRefused, refused.explain()
+	}
+	return r.readiness(ctx, source, func(c inputs) bool {
 		p := c.policies.Get(source.Name)
 		return p != nil && p.UID == source.UID && p.Generation == source.Generation
 	})
 }
 
+// Refuses reports whether the cluster refuses a webhook for a policy.
+func (r *Registrar) Refuses(source *v1alpha1.Policy) bool {
+	_, found := r.refusalOf(source)
+	return found
+}
+
+func (r *Registrar) refusalOf(source *v1alpha1.Policy) (refusal, bool) {
+	registered := r.registered.Load()
+	if registered == nil {
+		return refusal{}, false
+	}
+	refused, found := registered.refused[source.Name]
+	return refused, found && refused.uid == source.UID && refused.generation == source.Generation
+}
+
+// MarkWidened sets or removes the condition Widened among those of a Policy or a Budget.
+func (r *Registrar) MarkWidened(source client.Object, conditions *[]metav1.Condition) {
+	registered, kind := r.registered.Load(), policyKind
+	if registered == nil {
+		return
+	}
+	if _, isBudget := source.(*v1alpha1.Budget); isBudget {
+		kind = budgetKind
+	}
+	step, found := registered.widened[owner{kind, source.GetName()}]
+	if !found {
+		meta.RemoveStatusCondition(conditions, v1alpha1.ConditionWidened)
+		return
+	}
+	condition.Setter{Conditions: conditions, Generation: source.GetGeneration()}.Set(v1alpha1.ConditionWidened, metav1.ConditionTrue,
+		v1alpha1.ReasonConfigurationTooLarge, "it is enforced as written, but the webhook configuration has no room to say exactly what it matches, so "+
+			fallbacks[step].effect+"; let more policies and budgets select by the values of one label, or shorten their match conditions")
+}
+
 // BudgetReadiness is PolicyReadiness for the webhooks that guard a budget.
 func (r *Registrar) BudgetReadiness(ctx context.Context, b *v1alpha1.Budget) (reason, message string) {
-	return r.readiness(ctx, b, func(c *configurations) bool { return c.budgets.has(b) })
+	return r.readiness(ctx, b, func(c inputs) bool { return c.budgets.has(b) })
 }
 
 // WorkloadKindReadiness is PolicyReadiness for the webhooks that see a workload kind.
@@ -53,27 +94,31 @@ func (r *Registrar) WorkloadKindReadiness(ctx context.Context, source *v1alpha1.
 	if errs := kind.Errors(); len(errs) > 0 {
 		return v1alpha1.ReasonInvalid, fmt.Sprintf("%s: %s", errs[0].Field, errs[0].Detail)
 	}
-	return r.readiness(ctx, source, func(c *configurations) bool { return c.workloads.Custom(source.Name).Describes(source) })
+	return r.readiness(ctx, source, func(c inputs) bool { return c.workloads.Custom(source.Name).Describes(source) })
 }
 
-func (r *Registrar) readiness(ctx context.Context, source client.Object, includes func(*configurations) bool) (reason, message string) {
+func (r *Registrar) readiness(ctx context.Context, source client.Object, includes func(inputs) bool) (reason, message string) {
 	registered := r.registered.Load()
-	if registered == nil || !includes(registered.configurations) {
+	if registered == nil || !includes(registered.inputs) {
 		if failure := r.writeErr.Load(); failure != nil && *failure != nil {
 			return v1alpha1.ReasonRegistering, fmt.Sprintf("the webhook configuration cannot be written: %v", *failure)
 		}
 		return v1alpha1.ReasonRegistering, "waiting for the webhook configuration to be written"
 	}
-	reason, message = r.probe(ctx, source, registered.mutatingToken)
+	reason, message = r.probe(ctx, source, registered.mutating.token)
 	if reason != v1alpha1.ReasonEnforced {
 		return reason, message
 	}
-	return r.probe(ctx, source, registered.validatingToken)
+	return r.probe(ctx, source, registered.validating.token)
 }
 
 func (r *Registrar) probe(ctx context.Context, source client.Object, token string) (reason, message string) {
-	err := r.client.Status().Patch(ctx, source.DeepCopyObject().(client.Object), client.RawPatch(types.MergePatchType, []byte("{}")),
-		client.DryRunAll, client.FieldOwner(token))
+	return probeAnswer(r.client.Status().Patch(ctx, source.DeepCopyObject().(client.Object), client.RawPatch(types.MergePatchType, []byte("{}")),
+		client.DryRunAll, client.FieldOwner(token)))
+}
+
+// probeAnswer reads the result of a probe's dry run.
+func probeAnswer(err error) (reason, message string) {
 	if err == nil {
 		return v1alpha1.ReasonRegistering, "waiting for the API server to load the webhook configuration"
 	}
@@ -96,6 +141,8 @@ func (a *admitter) probe(ctx context.Context, request policy.Request) (*admissio
 
 func (a *admitter) stateOf(ctx context.Context, stored unstructured.Unstructured) (reason, message string) {
 	switch stored.GetKind() {
+	case "Lease":
+		return reasonPathAccepted, a.process
 	case "Budget":
 		return v1alpha1.ReasonEnforced, "what exists is counted, and every write that could add to it is judged"
 	case "WorkloadKind":

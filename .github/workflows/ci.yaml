@@ -14,7 +14,8 @@ jobs:
     timeout-minutes: 120
     steps:
     - uses: actions/checkout@v5
-      with: {persist-credentials: false}
+      # The fault suite builds the last release from the history.
+      with: {persist-credentials: false, fetch-depth: 0}
     - uses: actions/setup-go@v6
       with: {go-version-file: go.mod, cache-dependency-path: "**/go.sum"}
     - uses: mamba-org/setup-micromamba@v2
@@ -22,4 +23,6 @@ jobs:
       with:
         path: ~/.cache/usher
         key: usher-${{ runner.os }}-${{ hashFiles('test/controlplane/binaries/go.mod', 'hack/*.sh', '.ci/run') }}
+    # It also runs the image in a user namespace.
+    - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
     - run: .ci/run

@@ -3,6 +3,13 @@ package v1alpha1
 // ConditionReady is the condition that every kind with a status has.
 const ConditionReady = "Ready"
 
+// ConditionWidened is on a Policy or a Budget while the API server sends Usher more for it than it
+// matches. Its reason is ReasonConfigurationTooLarge.
+const (
+	ConditionWidened            = "Widened"
+	ReasonConfigurationTooLarge = "ConfigurationTooLarge"
+)
+
 // ReserveClass is the provisioning class that Usher provisions itself.
 const ReserveClass = "reserve.usher.dev"
 
@@ -25,6 +32,10 @@ const AnnotationDemand = "usher.dev/demand"
 // GateReservation is the scheduling gate that holds a pod until a placeholder has made way for it.
 const GateReservation = "usher.dev/reservation"
 
-// AnnotationExemptNamespaces is on the validating webhook configuration. It lists, with commas, the
-// namespaces that the installation exempts, so that the command line can do the same.
+// ExemptionsConfiguration names a ValidatingWebhookConfiguration that has no webhooks, and so no
+// secret, and that tenants may therefore read.
+const ExemptionsConfiguration = "usher-exemptions"
+
+// AnnotationExemptNamespaces is on ExemptionsConfiguration and on the validating webhook configuration. It
+// lists, with commas, the namespaces that the installation exempts, so that the command line can do the same.
 const AnnotationExemptNamespaces = "usher.dev/exempt-namespaces"

@@ -90,6 +90,7 @@ type PolicyFailure struct {
 const (
 	ReasonEnforced           = "Enforced"
 	ReasonRegistering        = "Registering"
+	ReasonRuleRefused        = "RuleRefused"
 	ReasonInvalid            = "Invalid"
 	ReasonParamsUnavailable  = "ParamsUnavailable"
 	ReasonWorkloadUnreadable = "WorkloadUnreadable"

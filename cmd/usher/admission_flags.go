@@ -61,9 +61,14 @@ func (f *admissionFlags) settings() review.Settings {
 
 // adoptExemptions adds the namespaces that a cluster's Usher exempts, if the caller may read them.
 func (f *admissionFlags) adoptExemptions(ctx context.Context, live client.Reader) {
-	var configuration admissionregistrationv1.ValidatingWebhookConfiguration
-	if live.Get(ctx, client.ObjectKey{Name: configurationName}, &configuration) == nil {
-		listed := configuration.Annotations[v1alpha1.AnnotationExemptNamespaces]
-		f.exemptNamespaces = append(f.exemptNamespaces, strings.FieldsFunc(listed, func(r rune) bool { return r == ',' })...)
+	for _, name := range []string{v1alpha1.ExemptionsConfiguration, configurationName} {
+		var configuration admissionregistrationv1.ValidatingWebhookConfiguration
+		if live.Get(ctx, client.ObjectKey{Name: name}, &configuration) != nil {
+			continue
+		}
+		if listed, found := configuration.Annotations[v1alpha1.AnnotationExemptNamespaces]; found {
+			f.exemptNamespaces = append(f.exemptNamespaces, strings.FieldsFunc(listed, func(r rune) bool { return r == ',' })...)
+			return
+		}
 	}
 }

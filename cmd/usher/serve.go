@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -50,6 +51,7 @@ import (
 const (
 	configurationName = "usher"
 	certificateSecret = "usher-webhook-tls"
+	replicasLease     = "usher-webhooks"
 	leaderLease       = "usher-controllers"
 )
 
@@ -142,6 +144,11 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 		return nil, err
 	}
 
+	verifyCallers, err := f.certificates.callers()
+	if err != nil {
+		return nil, err
+	}
+
 	var certificates *certs.Source
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                        kinds.Scheme(),
@@ -156,7 +163,7 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 		RenewDeadline:                 new(f.lease * 5 / 6),
 		RetryPeriod:                   new(f.lease / 30),
 		WebhookServer: webhook.NewServer(webhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){
-			func(c *tls.Config) { c.GetCertificate = certificates.GetCertificate },
+			func(c *tls.Config) { c.GetCertificate = certificates.GetCertificate }, verifyCallers,
 		}}),
 	})
 	if err != nil {
@@ -183,20 +190,32 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 		return nil, err
 	}
 	if f.runs("webhooks") {
-		listening := mgr.GetWebhookServer().StartedChecker()
-		err = errors.Join(webhooks.Setup(ctx, mgr, f.settings(), caches.usage, stopping), mgr.AddReadyzCheck("serving", func(r *http.Request) error {
-			if err := certificates.Ready(r); err != nil {
-				return err
-			}
-			return listening(r)
-		}))
+		err = setupWebhooks(ctx, mgr, f, certificates, webhooks.Options{Usage: caches.usage, Stopping: stopping})
 	}
 	if err == nil && f.runs("controllers") {
 		err = setupControllers(ctx, mgr, f, caches, webhooks.RegistrarOptions{
-			Settings: f.settings(), Name: configurationName, Address: address, CABundle: certificates.CABundle,
+			Settings: f.settings(), Name: configurationName, Lease: f.replicasLease(), Address: address, CABundle: certificates.CABundle,
 		})
 	}
 	return mgr, err
+}
+
+func setupWebhooks(ctx context.Context, mgr manager.Manager, f *serveFlags, certificates *certs.Source, o webhooks.Options) error {
+	host, err := os.Hostname()
+	if err != nil {
+		return fmt.Errorf("finding the name of this replica: %w", err)
+	}
+	// On the node's network, the host's name is not the pod's.
+	o.Pod = cmp.Or(os.Getenv("POD_NAME"), host)
+	o.Settings, o.Configuration, o.Lease = f.settings(), configurationName, f.replicasLease()
+	o.ClientCertificates = f.certificates.clientCAFile != ""
+	listening := mgr.GetWebhookServer().StartedChecker()
+	return errors.Join(webhooks.Setup(ctx, mgr, o), mgr.AddReadyzCheck("serving", func(r *http.Request) error {
+		if err := certificates.Ready(r); err != nil {
+			return err
+		}
+		return listening(r)
+	}))
 }
 
 func checkInstalled(mgr manager.Manager) error {
@@ -261,15 +280,16 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 		// With the feature off, this deletes its copies.
 		license.Setup(ctx, mgr, license.Options{Namespace: f.namespace, Disabled: !f.features.GPUClasses}),
 		policycontroller.Setup(mgr, policycontroller.Options{
-			Readiness: registrar.PolicyReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
+			Readiness: registrar.PolicyReadiness, Refuses: registrar.Refuses, MarkWidened: registrar.MarkWidened,
+			SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
 		}),
 		budgetcontroller.Setup(mgr, budgetcontroller.Options{
-			Usage: c.usage, Workloads: registrar.Workloads,
-			Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
+			Usage: c.usage, Workloads: registrar.Workloads, MarkWidened: registrar.MarkWidened,
+			Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
 		}),
 		workloadkind.Setup(mgr, workloadkind.Options{
 			Informer: registrar.WorkloadKindInformer(), Readiness: registrar.WorkloadKindReadiness,
-			SwitchedOff: registrar.SwitchedOff, SwitchingOff: registrar.SwitchingOff(),
+			SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
 		}),
 		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, Settings: o.Settings, Workloads: registrar.Workloads}),
 	)

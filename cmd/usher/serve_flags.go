@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -81,6 +83,10 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 
 func (f *serveFlags) runs(part string) bool { return slices.Contains(f.run, part) }
 
+func (f *serveFlags) replicasLease() types.NamespacedName {
+	return types.NamespacedName{Namespace: f.namespace, Name: replicasLease}
+}
+
 func (f *serveFlags) validate() error {
 	if len(f.run) == 0 || slices.ContainsFunc(f.run, func(part string) bool { return part != "webhooks" && part != "controllers" }) {
 		return fmt.Errorf("--run is %q; use webhooks, controllers, or both with a comma", f.run)
@@ -128,11 +134,12 @@ func (f *serveFlags) clientConfig() (config admissionregistrationv1.WebhookClien
 	return config, []string{parsed.Hostname()}, nil
 }
 
-// certificateFlags say who issues the webhooks' certificate, and for how long.
+// certificateFlags say who issues the webhooks' certificate and for how long, and whose certificates they trust.
 type certificateFlags struct {
 	caLifetime, leafLifetime time.Duration
 	certManager              bool
-	issuer                   string
+	issuer, clientCAFile     string
+	clientNames              []string
 }
 
 func (f *certificateFlags) bind(flags *pflag.FlagSet) {
@@ -141,6 +148,19 @@ func (f *certificateFlags) bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.certManager, "cert-manager", false, "have cert-manager issue the webhooks' certificate")
 	flags.StringVar(&f.issuer, "cert-manager-issuer", "",
 		"issuer to ask, as Issuer/name, ClusterIssuer/name or Kind.group/name; implies --cert-manager")
+	flags.StringVar(&f.clientCAFile, "client-ca-file", "", "PEM file of the CAs of the API server's client certificate, which the webhooks then require")
+	flags.StringSliceVar(&f.clientNames, "client-names", nil, "common names or DNS names, of which that certificate must have one (default any)")
+}
+
+// callers returns what makes a server verify its clients, if the flags ask for that.
+func (f *certificateFlags) callers() (func(*tls.Config), error) {
+	if f.clientCAFile != "" {
+		return certs.VerifyClients(f.clientCAFile, f.clientNames)
+	}
+	if len(f.clientNames) > 0 {
+		return nil, errors.New("--client-names would be ignored; also give --client-ca-file")
+	}
+	return func(*tls.Config) {}, nil
 }
 
 func (f *certificateFlags) apply(o *certs.Options) (err error) {

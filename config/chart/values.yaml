@@ -33,8 +33,14 @@ webhooks:
   # RBAC rules to get, list and watch the kinds, beside ConfigMap, that policies take parameters from,
   # and to get the custom workloads whose scaling they judge.
   extraRules: []
-  # Name a class above every tenant's, or their pods can preempt the webhooks.
-  priorityClassName: ""
+  # To require a client certificate of the API server, beside the secret in the webhooks' path.
+  clientCA:
+    # A ConfigMap in Usher's namespace, whose key ca.crt has the CAs.
+    configMap: ""
+    # Common names or DNS names, of which the certificate must have one. With none, any will do.
+    names: []
+  # It must be above every tenant's, or their pods can preempt Usher's.
+  priorityClassName: system-cluster-critical
   nodeSelector: {}
   tolerations: []
   affinity: {}
@@ -52,7 +58,7 @@ controllers:
     limits: {memory: 1Gi}
   # RBAC rules to get and list what the audit must see and the built-in role `view` leaves out.
   extraRules: []
-  priorityClassName: ""
+  priorityClassName: system-cluster-critical
   nodeSelector: {}
   tolerations: []
   affinity: {}

@@ -40,6 +40,7 @@ spec:
     spec:
       serviceAccountName: usher-webhooks
       terminationGracePeriodSeconds: 35
+      priorityClassName: "system-cluster-critical"
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1
@@ -82,6 +83,7 @@ spec:
         - --log-level=info
         - --metrics-auth
         env:
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: GOMEMLIMIT, value: 512MiB}
         ports:
         - {name: health, containerPort: 8081}
@@ -130,6 +132,7 @@ spec:
     spec:
       serviceAccountName: usher-controllers
       terminationGracePeriodSeconds: 30
+      priorityClassName: "system-cluster-critical"
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1

@@ -6,6 +6,7 @@ resources:
 - ../crd
 - system-namespace.yaml
 - namespaces.yaml
+- priority.yaml
 - rbac.yaml
 - user-roles.yaml
 - deployments.yaml

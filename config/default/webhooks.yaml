@@ -36,11 +36,23 @@ metadata:
   name: usher
   labels:
     app.kubernetes.io/name: usher
+  # AKS would add selectors to the webhooks, and Usher would take them out again.
+  annotations: {admissions.enforcer/disabled: "true"}
 ---
 # Usher fills this in and may not create it. So it goes with the release, and stays away if deleted.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: usher
+  labels:
+    app.kubernetes.io/name: usher
+  # AKS would add selectors to the webhooks, and Usher would take them out again.
+  annotations: {admissions.enforcer/disabled: "true"}
+---
+# This never has a webhook. Usher names the exempt namespaces here, for those who may not read the secret in the others.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: usher-exemptions
   labels:
     app.kubernetes.io/name: usher

@@ -112,6 +112,24 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: Usher's webhook configuration has been deleted, so no policy or budget holds. Upgrade or apply the installation to restore it.
+  - alert: UsherPolicyNotRegistered
+    expr: usher_registration_refused > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: The cluster refuses a webhook for some policies, so they do not hold in full. Their Ready reason is RuleRefused, and its message says what to change.
+  - alert: UsherWebhooksWidened
+    expr: usher_registration_widened > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The webhooks match more than some policies or budgets do, so an outage may refuse more. Their condition Widened says what.
+  - alert: UsherPathNotRotated
+    expr: usher_path_rotation_waiting == 1
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: The secret in the webhooks' path may be known, and cannot be replaced. Search the leader's log for "Waiting to rotate".
   - alert: UsherReconcileErrors
     expr: |
       sum by (controller) (rate(controller_runtime_reconcile_errors_total[10m]) and on (job, instance) usher_build_info)

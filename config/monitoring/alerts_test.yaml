@@ -171,3 +171,29 @@ tests:
     exp_alerts:
     - exp_labels: {severity: critical, instance: leader}
       exp_annotations: {summary: "Usher's webhook configuration has been deleted, so no policy or budget holds. Upgrade or apply the installation to restore it."}
+
+- name: a registration that is not exact, and a rotation that waits
+  interval: 1m
+  input_series:
+  - {series: 'usher_registration_refused{instance="leader"}', values: 0 0 2x40}
+  - {series: 'usher_registration_widened{instance="leader"}', values: 0 0 70x40}
+  - {series: 'usher_path_rotation_waiting{instance="leader"}', values: 1 0 1x40}
+  alert_rule_test:
+  - {alertname: UsherPolicyNotRegistered, eval_time: 3m}
+  - {alertname: UsherWebhooksWidened, eval_time: 10m}
+  - {alertname: UsherPathNotRotated, eval_time: 31m}
+  - alertname: UsherPolicyNotRegistered
+    eval_time: 40m
+    exp_alerts:
+    - exp_labels: {severity: critical, instance: leader}
+      exp_annotations: {summary: "The cluster refuses a webhook for some policies, so they do not hold in full. Their Ready reason is RuleRefused, and its message says what to change."}
+  - alertname: UsherWebhooksWidened
+    eval_time: 40m
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: leader}
+      exp_annotations: {summary: "The webhooks match more than some policies or budgets do, so an outage may refuse more. Their condition Widened says what."}
+  - alertname: UsherPathNotRotated
+    eval_time: 40m
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: leader}
+      exp_annotations: {summary: "The secret in the webhooks' path may be known, and cannot be replaced. Search the leader's log for \"Waiting to rotate\"."}

@@ -107,6 +107,7 @@ func (h *harness) restart() {
 		Usage:       usagecache.New(usagecache.Options{Client: c, Clock: h.clock}),
 		Workloads:   func() *pod.Workloads { return nil },
 		Readiness:   func(context.Context, *v1alpha1.Budget) (string, string) { return h.readiness, "as probed" },
+		MarkWidened: func(client.Object, *[]metav1.Condition) {},
 		SwitchedOff: func() bool { return h.switchedOff },
 	}}
 }

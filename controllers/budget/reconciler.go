@@ -95,6 +95,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{RequeueAfter: batchPeriod}, nil
 	}
 
+	r.MarkWidened(b, &b.Status.Conditions)
 	var changed bool
 	r.Usage.With(func(u *budget.Usage) {
 		u.Settle(b, lost)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -42,10 +43,12 @@ type Options struct {
 	// Readiness says whether the webhooks that guard a budget are registered, with the reason and
 	// message for its Ready condition.
 	Readiness func(context.Context, *v1alpha1.Budget) (reason, message string)
-	// SwitchedOff reports whether the webhooks are known to be unregistered, and SwitchingOff
-	// delivers an event each time that becomes so.
-	SwitchedOff  func() bool
-	SwitchingOff <-chan event.GenericEvent
+	// MarkWidened sets or removes the condition Widened.
+	MarkWidened func(client.Object, *[]metav1.Condition)
+	// SwitchedOff reports whether the webhooks are known to be unregistered, and Changes
+	// delivers an event each time that, or anything else about their registration, changes.
+	SwitchedOff func() bool
+	Changes     <-chan event.GenericEvent
 }
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -68,7 +71,7 @@ func Setup(mgr manager.Manager, o Options) error {
 			o.Usage.OnChange(func(change usagecache.Change) { budgets.enqueue(q, change.Namespace, delayOf(change)) })
 			return nil
 		})).
-		WatchesRawSource(source.Channel(o.SwitchingOff, handler.Funcs{
+		WatchesRawSource(source.Channel(o.Changes, handler.Funcs{
 			GenericFunc: func(_ context.Context, _ event.GenericEvent, q queue) { budgets.enqueue(q, nil, 0) },
 		})).
 		Complete(telemetry.Reconciler("budget", &v1alpha1.Budget{}, r)))

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,17 +37,21 @@ const (
 type Options struct {
 	// Readiness gives the reason and message of a policy's Ready condition.
 	Readiness func(context.Context, *v1alpha1.Policy) (reason, message string)
-	// SwitchedOff reports whether the webhooks are known to be unregistered, and SwitchingOff
-	// delivers an event each time that becomes so.
-	SwitchedOff  func() bool
-	SwitchingOff <-chan event.GenericEvent
+	// Refuses reports whether the cluster refuses a webhook for a policy.
+	Refuses func(*v1alpha1.Policy) bool
+	// MarkWidened sets or removes the condition Widened.
+	MarkWidened func(client.Object, *[]metav1.Condition)
+	// SwitchedOff reports whether the webhooks are known to be unregistered, and Changes
+	// delivers an event each time that, or anything else about their registration, changes.
+	SwitchedOff func() bool
+	Changes     <-chan event.GenericEvent
 }
 
 // Setup adds the controller to mgr.
 func Setup(mgr manager.Manager, o Options) error {
 	r := newReconciler(mgr.GetClient(), o)
 	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Policy{}).
-		WatchesRawSource(source.Channel(o.SwitchingOff, handler.EnqueueRequestsFromMapFunc(r.allPolicies))).
+		WatchesRawSource(source.Channel(o.Changes, handler.EnqueueRequestsFromMapFunc(r.allPolicies))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		Complete(telemetry.Reconciler("policy", &v1alpha1.Policy{}, r))
 }
@@ -81,10 +86,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		r.probeBackoff.Forget(request)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
+	before := p.DeepCopy()
+	r.MarkWidened(p, &p.Status.Conditions)
 	ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)
 	observed := ready != nil && ready.ObservedGeneration == p.Generation && ready.Reason != v1alpha1.ReasonRegistering && !r.SwitchedOff()
-	if observed && ready.Reason == v1alpha1.ReasonEnforced && p.Spec.ParamRef == nil {
-		return reconcile.Result{}, nil
+	if observed && ready.Reason == v1alpha1.ReasonEnforced && p.Spec.ParamRef == nil && !r.Refuses(p) {
+		return reconcile.Result{}, r.writeStatus(ctx, before, p)
 	}
 
 	telemetry.RecordAction(ctx, "probe")
@@ -104,17 +111,20 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if reason != v1alpha1.ReasonRegistering {
 		r.probeBackoff.Forget(request)
 	}
-	return result, r.writeStatus(ctx, p, reason, message)
+	setReady(p, reason, message)
+	return result, r.writeStatus(ctx, before, p)
 }
 
-func (r *reconciler) writeStatus(ctx context.Context, p *v1alpha1.Policy, reason, message string) error {
-	before := p.DeepCopy()
+func setReady(p *v1alpha1.Policy, reason, message string) {
 	conditions := condition.Setter{Conditions: &p.Status.Conditions, Generation: p.Generation, Limit: maxMessage}
 	conditions.Set(v1alpha1.ConditionReady, condition.Status(reason == v1alpha1.ReasonEnforced), reason, message)
 	p.Status.ObservedGeneration = p.Generation
 	if failure := p.Status.LastFailure; failure != nil && failure.Generation < p.Generation {
 		p.Status.LastFailure = nil
 	}
+}
+
+func (r *reconciler) writeStatus(ctx context.Context, before, p *v1alpha1.Policy) error {
 	if equality.Semantic.DeepEqual(before.Status, p.Status) {
 		return nil
 	}

@@ -38,6 +38,7 @@ type harness struct {
 	// reason and message are the answer to a probe.
 	reason, message string
 	switchedOff     bool
+	widened         bool
 	writeErr        error
 	probes, writes  int
 }
@@ -56,6 +57,12 @@ func newHarness(t *testing.T, p v1alpha1.Policy) *harness {
 		},
 	}).Build()
 	h.reconciler = newReconciler(c, Options{
+		Refuses: func(*v1alpha1.Policy) bool { return h.reason == v1alpha1.ReasonRuleRefused },
+		MarkWidened: func(_ client.Object, conditions *[]metav1.Condition) {
+			if h.widened {
+				condition.Setter{Conditions: conditions}.Set(v1alpha1.ConditionWidened, metav1.ConditionTrue, v1alpha1.ReasonConfigurationTooLarge, "")
+			}
+		},
 		SwitchedOff: func() bool { return h.switchedOff },
 		Readiness: func(context.Context, *v1alpha1.Policy) (string, string) {
 			h.probes++
@@ -218,5 +225,19 @@ func TestSwitchingOffEnqueuesAllPolicies(t *testing.T) {
 	want := []reconcile.Request{request, {NamespacedName: client.ObjectKey{Name: "q"}}}
 	if diff := cmp.Diff(want, h.reconciler.allPolicies(t.Context(), nil)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestAnEnforcedPolicyHearsOfAChangeToItsRegistration(t *testing.T) {
+	h := newHarness(t, withReady(enforced, 2))
+	h.widened = true
+	h.reconcile()
+	if widened := condition.Get(h.stored().Status.Conditions, v1alpha1.ConditionWidened); widened.Status != metav1.ConditionTrue || h.probes > 0 {
+		t.Errorf("after %d probes, Widened is %+v", h.probes, widened)
+	}
+	h.reason = v1alpha1.ReasonRuleRefused
+	h.reconcile()
+	if ready := h.ready(); ready.Status != metav1.ConditionFalse || ready.Reason != v1alpha1.ReasonRuleRefused {
+		t.Errorf("Ready is %+v", ready)
 	}
 }

@@ -30,10 +30,10 @@ type Options struct {
 	Informer toolscache.SharedIndexInformer
 	// Readiness gives the reason and message of a kind's Ready condition.
 	Readiness func(context.Context, *v1alpha1.WorkloadKind) (reason, message string)
-	// SwitchedOff reports whether the webhooks are known to be unregistered, and SwitchingOff
-	// delivers an event each time that becomes so.
-	SwitchedOff  func() bool
-	SwitchingOff <-chan event.GenericEvent
+	// SwitchedOff reports whether the webhooks are known to be unregistered, and Changes
+	// delivers an event each time that, or anything else about their registration, changes.
+	SwitchedOff func() bool
+	Changes     <-chan event.GenericEvent
 }
 
 // Setup adds the controller to mgr.
@@ -45,7 +45,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	}
 	return builder.ControllerManagedBy(mgr).Named("workloadkind").
 		WatchesRawSource(&source.Informer{Informer: o.Informer, Handler: &handler.EnqueueRequestForObject{}}).
-		WatchesRawSource(source.Channel(o.SwitchingOff, handler.EnqueueRequestsFromMapFunc(r.allKinds))).
+		WatchesRawSource(source.Channel(o.Changes, handler.EnqueueRequestsFromMapFunc(r.allKinds))).
 		Complete(telemetry.Reconciler("workloadkind", &v1alpha1.WorkloadKind{}, r))
 }
 

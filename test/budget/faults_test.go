@@ -101,7 +101,7 @@ func (tm *team) answerTo(name string) func() {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		next.ServeHTTP(w, r)
-		if r.URL.Path == "/validate" && bytes.Contains(body, fmt.Appendf(nil, `"name":%q,"namespace":%q`, name, tm.namespace)) {
+		if strings.HasPrefix(r.URL.Path, "/validate") && bytes.Contains(body, fmt.Appendf(nil, `"name":%q,"namespace":%q`, name, tm.namespace)) {
 			answered.Store(true)
 		}
 	})

@@ -20,6 +20,14 @@ type Command struct {
 	Env []string
 	// Log is the file that receives standard output and error. It is truncated first.
 	Log string
+	// Container, if set, is where Path is found. The child then inherits no environment. It needs Linux.
+	Container *Container
+}
+
+// Container is the whole file system of a child, and its user.
+type Container struct {
+	Root     string
+	UID, GID int
 }
 
 // Process is a running child. On Linux it dies with this process, even when a
@@ -42,7 +50,10 @@ func StartProcess(c Command) (*Process, error) {
 	defer log.Close()
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	p.cmd.Env = append(os.Environ(), c.Env...)
-	p.cmd.SysProcAttr = childAttributes()
+	if c.Container != nil {
+		p.cmd.Env, p.cmd.Dir = c.Env, "/"
+	}
+	p.cmd.SysProcAttr = childAttributes(c.Container)
 
 	started := make(chan error)
 	go func() {

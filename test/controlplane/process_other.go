@@ -6,4 +6,4 @@ import "syscall"
 
 // childAttributes leaves a child in our process group. With no parent-death
 // signal, that is what lets Ctrl-C end the children of a test.
-func childAttributes() *syscall.SysProcAttr { return nil }
+func childAttributes(*Container) *syscall.SysProcAttr { return nil }

@@ -79,6 +79,7 @@ func TestEachPolicySeesTheVersionThatItNames(t *testing.T) {
 func TestConfigurationsFollowThePoliciesAndAreRepaired(t *testing.T) {
 	t.Parallel()
 	cluster := harness.NewCluster(t, controlplane.Options{})
+	cluster.AwaitRotation(t)
 	ns := cluster.NewNamespace(t)
 	stored := &admissionregistrationv1.ValidatingWebhookConfiguration{}
 	awaitSecrets := func(want bool) {

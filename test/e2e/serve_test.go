@@ -13,12 +13,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/kube/pathsecret"
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
 
-// post sends a body straight to a webhook, over TLS that is verified as the API server would.
+// post sends a body straight to a webhook, as the API server would.
 func post(t *testing.T, path, body string) (int, *admissionv1.AdmissionResponse) {
+	t.Helper()
+	return postAt(t, path+"/"+cluster.PathSecret(t), body)
+}
+
+func postAt(t *testing.T, path, body string) (int, *admissionv1.AdmissionResponse) {
 	t.Helper()
 	var secret corev1.Secret
 	if err := cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: harness.Namespace, Name: "usher-webhook-tls"}, &secret); err != nil {
@@ -81,6 +87,21 @@ func TestBadReviews(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOnlyTheAPIServerIsAnswered(t *testing.T) {
+	t.Parallel()
+	controlplane.UseShared(t)
+	ns := cluster.NewNamespace(t)
+	cluster.Enforce(t, policyOn(ns, "no", "/configmaps", denyAll))
+	review := reviewOf(ns, "", "v1", "ConfigMap", "configmaps", `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}`)
+	for _, path := range []string{"/validate", "/mutate", "/probe", "/validate/" + pathsecret.New(), "/validate/" + cluster.PathSecret(t)[:20]} {
+		if code, response := postAt(t, path, review); code != http.StatusForbidden || strings.Contains(response.Result.Message, "not here") {
+			t.Errorf("%s: got status %d and %+v", path, code, response)
+		}
+	}
+	_, response := post(t, "/validate", review)
+	harness.Contains(t, response.Result.Message, "not here")
 }
 
 func TestLogsAndMetrics(t *testing.T) {

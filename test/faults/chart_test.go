@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -61,6 +60,7 @@ func TestSwitchingOffAndUninstalling(t *testing.T) {
 	in.Run(t, "", "wait", "budget/a", "--for=condition=Ready")
 
 	// An upgrade must not touch what Usher has put in the configurations.
+	in.AwaitRotation(t)
 	before := in.Run(t, "", "get", "validatingwebhookconfiguration/usher", "-o", "jsonpath={.metadata.generation}")
 	in.helm("upgrade", "usher", chart, "--reuse-values")
 	if after := in.Run(t, "", "get", "validatingwebhookconfiguration/usher", "-o", "jsonpath={.metadata.generation}"); after != before {
@@ -92,6 +92,12 @@ func TestTheLeastInstallation(t *testing.T) {
 	for _, right := range []string{"get secrets", "create pods", "patch pods"} {
 		in.Refused(t, "", append([]string{"auth", "can-i", "-A", "--as", "system:serviceaccount:usher-system:usher-controllers"}, strings.Fields(right)...)...)
 	}
+
+	// The image has no time zones of its own.
+	in.Enforce(t, `{apiVersion: usher.dev/v1alpha1, kind: Policy, metadata: {name: hours}, spec: {
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]},
+  validations: [{expression: "timestamp('2026-07-01T10:00:00Z').getHours(object.metadata.annotations.zone) == 12"}]}}`)
+	in.Run(t, "{apiVersion: v1, kind: Secret, metadata: {name: s, annotations: {zone: Europe/Berlin}}}", "create", "-n", namespace, "-f", "-")
 
 	// A CRD that comes later is picked up, and one that is there is left alone.
 	in.Run(t, "", "create", "-f", filepath.Join(controlplane.Root(), "config", "crd", "upstream"))
@@ -128,15 +134,17 @@ func TestKustomize(t *testing.T) {
 	for _, p := range in.controllers {
 		p.terminate()
 	}
-	var deployment appsv1.Deployment
-	in.must(in.Client.Get(t.Context(), client.ObjectKey{Namespace: in.namespace, Name: "usher-controllers"}, &deployment))
-	leader := in.startPod(&deployment.Spec.Template.Spec)
+	leader := in.startPod(in.podSpecOf("controllers"))
 	in.eventually(func(context.Context) error {
 		if !strings.Contains(leader.Output(), "cert-manager has not acted on it") {
 			return errors.New("the leader has not asked for a certificate")
 		}
 		return nil
 	})
+	// The path does not depend on who issues the certificate.
+	before := in.PathSecret(t)
+	in.webhooks = append(in.webhooks, in.webhooks[0].replacement())
+	in.awaitSecretOtherThan(before)
 	in.wantNothingForbidden()
 	in.awaitVerdict(namespace, true)
 
@@ -159,6 +167,7 @@ func TestValues(t *testing.T) {
 		"controllers.healthPort=8443":    "a number of its own",
 		"webhooks.port=null":             "missing property 'port'",
 		"image.repository=host/usher:v1": "/image/repository",
+		"webhooks.clientCA.names={a}":    "also set webhooks.clientCA.configMap",
 		"certManager.issuer=issuer/a":    "/certManager/issuer",
 	} {
 		if output, err := render(values); err == nil || !strings.Contains(output, want) {

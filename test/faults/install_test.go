@@ -1,6 +1,6 @@
 // Package faults installs the chart on a real control plane, runs its Deployments as real
-// processes under their own accounts, and breaks things while traffic flows. It needs Helm and
-// Linux; make test-faults runs it.
+// processes in the image's file system and under their own accounts, and breaks things while traffic
+// flows. It needs Helm, and Linux with user namespaces or root; make test-faults runs it.
 package faults
 
 import (
@@ -34,15 +34,26 @@ type installation struct {
 	webhooks, controllers []*pod
 }
 
-func newCluster(t *testing.T, namespace string) *installation {
+// criticalPodsNeedQuota is how GKE configures the API server's quota plugin.
+const criticalPodsNeedQuota = `{name: ResourceQuota, configuration: {apiVersion: apiserver.config.k8s.io/v1, kind: ResourceQuotaConfiguration,
+  limitedResources: [{resource: pods, matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-cluster-critical, system-node-critical]}]}]}}`
+
+// newCluster takes the configurations of further admission plugins.
+func newCluster(t *testing.T, namespace string, plugins ...string) *installation {
 	t.Helper()
+	controlplane.SkipIfShort(t)
 	helmPath(t)
+	if _, err := builtImage(); err != nil {
+		t.Fatal(err)
+	}
 	log.SetLogger(logr.Discard())
 	in := &installation{TB: t, dir: t.TempDir(), namespace: namespace}
 	in.service = startService(t)
 	plane := controlplane.New(t, controlplane.Options{Scheduler: true, ControllerManager: true, NoCRDs: true, APIServerFlags: map[string]string{
 		"egress-selector-config-file": in.write("egress.yaml", in.service.egressConfiguration()),
-		"audit-log-path":              filepath.Join(in.dir, "audit.log"),
+		"admission-control-config-file": in.write("admission.yaml", "apiVersion: apiserver.config.k8s.io/v1\nkind: AdmissionConfiguration\nplugins: ["+
+			strings.Join(append(plugins, criticalPodsNeedQuota), ", ")+"]"),
+		"audit-log-path": filepath.Join(in.dir, "audit.log"),
 		"audit-policy-file": in.write("audit.yaml", `
 apiVersion: audit.k8s.io/v1
 kind: Policy

@@ -48,7 +48,8 @@ func TestOverload(t *testing.T) {
 	review := `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{"uid":"u","operation":"UPDATE","namespace":"default",
   "kind":{"group":"example.com","version":"v1","kind":"Blob"},"resource":{"group":"example.com","version":"v1","resource":"blobs"},
   "object":` + strings.Replace(object, "{}", `{"b":0}`, 1) + `,"oldObject":` + object + `}}`
-	if judged := in.flood(func(ctx context.Context) bool { return in.postReview(ctx, review) }); judged == 0 {
+	secret := in.AwaitRotation(t)
+	if judged := in.flood(func(ctx context.Context) bool { return in.postReview(ctx, secret, review) }); judged == 0 {
 		t.Error("none of the largest reviews was judged")
 	}
 	tr.wantFailuresOnly("the largest reviews", window{})
@@ -94,8 +95,8 @@ func (in *installation) flood(call func(context.Context) bool) int64 {
 }
 
 // postReview sends a review to the first replica as the API server would, and reports whether it was judged.
-func (in *installation) postReview(ctx context.Context, review string) bool {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+in.webhooks[0].webhook+"/validate?timeout=5s", strings.NewReader(review))
+func (in *installation) postReview(ctx context.Context, secret, review string) bool {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+in.webhooks[0].webhook+"/validate/"+secret+"?timeout=5s", strings.NewReader(review))
 	if err != nil {
 		return false
 	}

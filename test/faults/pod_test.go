@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -13,17 +14,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
 
-// pod does a kubelet's part: it runs a pod's arguments and environment, with a token of its
-// account. Only the addresses differ, since all pods share the loopback interface.
+// pod does a kubelet's part: it runs a pod's arguments and environment in the image's file system,
+// with a token of its account. Only the addresses differ, since all pods share the loopback interface.
 type pod struct {
 	*controlplane.Process
 	in                       *installation
 	spec                     *corev1.PodSpec
+	name                     string
 	webhook, health, metrics string
 }
 
@@ -35,16 +38,9 @@ func (in *installation) startPod(spec *corev1.PodSpec) *pod {
 		in.must(err)
 		*address = fmt.Sprint("127.0.0.1:", port)
 	}
-	binary, err := harness.PlainBinary()
-	in.must(err)
-	command := controlplane.Command{
-		Path: binary, Log: filepath.Join(in.dir, p.health+".log"), Env: []string{"KUBECONFIG=" + in.kubeconfigOf(spec.ServiceAccountName)},
-		Args: append(container.DeepCopy().Args, "--webhook-address", p.webhook, "--health-address", p.health, "--metrics-address", p.metrics),
-	}
-	for _, variable := range container.Env {
-		command.Env = append(command.Env, variable.Name+"="+variable.Value)
-	}
-	p.Process, err = controlplane.StartProcess(command)
+	p.name = spec.ServiceAccountName + "-" + strings.ToLower(rand.Text()[:5])
+	var err error
+	p.Process, err = controlplane.StartProcess(p.command())
 	in.must(err)
 	in.Cleanup(func() {
 		if p.Kill(); in.Failed() {
@@ -58,17 +54,61 @@ func (in *installation) startPod(spec *corev1.PodSpec) *pod {
 	return p
 }
 
+func (p *pod) command() controlplane.Command {
+	in, container := p.in, p.spec.Containers[0]
+	command := controlplane.Command{
+		Log:  filepath.Join(in.dir, p.name+".log"),
+		Args: append(container.DeepCopy().Args, "--webhook-address", p.webhook, "--health-address", p.health, "--metrics-address", p.metrics),
+	}
+	for _, variable := range container.Env {
+		if from := variable.ValueFrom; from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.name" {
+			variable.Value = p.name
+		}
+		command.Env = append(command.Env, variable.Name+"="+variable.Value)
+	}
+	kubeconfig := "/var/run/kubeconfig"
+	if credentials := in.kubeconfigOf(p.spec.ServiceAccountName); strings.HasSuffix(container.Image, ":"+lastRelease) {
+		release, err := releaseDir()
+		in.must(err)
+		command.Path, kubeconfig = filepath.Join(release, "usher"), in.write(p.name+".kubeconfig", string(credentials))
+	} else {
+		mounted := p.configMapFiles()
+		mounted[kubeconfig] = credentials
+		command.Path, command.Container = in.newContainer(mounted)
+	}
+	command.Env = append(command.Env, "KUBECONFIG="+kubeconfig)
+	return command
+}
+
+// configMapFiles has the content of the pod's ConfigMap volumes, by path.
+func (p *pod) configMapFiles() map[string][]byte {
+	files := map[string][]byte{}
+	for _, mount := range p.spec.Containers[0].VolumeMounts {
+		for _, volume := range p.spec.Volumes {
+			if volume.Name != mount.Name || volume.ConfigMap == nil {
+				continue
+			}
+			var source corev1.ConfigMap
+			p.in.must(p.in.Client.Get(p.in.Context(), client.ObjectKey{Namespace: p.in.namespace, Name: volume.ConfigMap.Name}, &source))
+			for key, content := range source.Data {
+				files[filepath.Join(mount.MountPath, key)] = []byte(content)
+			}
+		}
+	}
+	return files
+}
+
 func (in *installation) tokenOf(namespace, account string) string {
 	return strings.TrimSpace(in.Run(in, "", "create", "token", account, "--namespace", namespace, "--duration", "1h"))
 }
 
-func (in *installation) kubeconfigOf(account string) string {
+func (in *installation) kubeconfigOf(account string) []byte {
 	config, err := clientcmd.LoadFromFile(in.Kubeconfig)
 	in.must(err)
 	config.AuthInfos = map[string]*clientcmdapi.AuthInfo{config.Contexts[config.CurrentContext].AuthInfo: {Token: in.tokenOf(in.namespace, account)}}
-	path := filepath.Join(in.TempDir(), "kubeconfig")
-	in.must(clientcmd.WriteToFile(*config, path))
-	return path
+	content, err := clientcmd.Write(*config)
+	in.must(err)
+	return content
 }
 
 // keepEndpoint has the Service follow the pod's readiness probe, until the process exits.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,7 +67,7 @@ func (b *Balancer) serve(secret *corev1.Secret, replicas []*Usher) error {
 		ModifyResponse: func(response *http.Response) error {
 			b.mu.Lock()
 			defer b.mu.Unlock()
-			if at := response.Request.URL; at.Path == "/validate" && response.StatusCode == http.StatusOK {
+			if at := response.Request.URL; strings.HasPrefix(at.Path, "/validate") && response.StatusCode == http.StatusOK {
 				b.answered[at.Host]++
 			}
 			return nil

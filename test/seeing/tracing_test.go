@@ -108,7 +108,7 @@ func TestSpansAreSentOnExit(t *testing.T) {
 
 func sendBadReview(t *testing.T, u *harness.Usher) {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+u.WebhookAddress+"/validate", nil)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+u.WebhookAddress+"/validate/"+hub.PathSecret(t), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,11 @@ app.kubernetes.io/component: {{ . }}
 {{- end -}}
 {{- end }}
 
+{{/* The PriorityClass of a part, from its values. Values that are reused from an old release name none. */}}
+{{- define "usher.priorityClass" -}}
+{{ .priorityClassName | default "system-cluster-critical" }}
+{{- end }}
+
 {{/* The flags on which both parts must agree. */}}
 {{- define "usher.sharedArgs" -}}
 - --system-namespace={{ .Release.Namespace }}

@@ -6,6 +6,10 @@
 {{- fail (printf "the %s would listen on the ports %s; give each a number of its own" $part (join ", " $ports)) }}
 {{- end }}
 {{- $resources := $values.resources | default dict }}
+{{- $clientCA := $values.clientCA | default dict }}
+{{- if and $clientCA.names (not $clientCA.configMap) }}
+{{- fail "webhooks.clientCA.names is set but would be ignored; also set webhooks.clientCA.configMap" }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -43,7 +47,8 @@ spec:
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
-      {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      priorityClassName: {{ include "usher.priorityClass" $values | quote }}
+      {{- range $field := list "nodeSelector" "tolerations" "affinity" }}
       {{- with get $values $field }}
       {{ $field }}: {{ toJson . }}
       {{- end }}
@@ -79,8 +84,17 @@ spec:
         - --webhook-address=:{{ $values.port }}
         - --shutdown-delay={{ $values.shutdownDelaySeconds }}s
         {{- end }}
+        {{- if $clientCA.configMap }}
+        - --client-ca-file=/etc/usher/client-ca/ca.crt
+        {{- end }}
+        {{- range $clientCA.names }}
+        - {{ printf "--client-names=%s" . | quote }}
+        {{- end }}
         {{- include "usher.sharedArgs" $ | nindent 8 }}
         env:
+        {{- if $serves }}
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        {{- end }}
         {{- with dig "limits" "memory" "" $resources }}
         - {name: GOMEMLIMIT, value: {{ include "usher.goMemoryLimit" . }}}
         {{- end }}
@@ -106,4 +120,10 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
+      {{- with $clientCA.configMap }}
+        volumeMounts:
+        - {name: client-ca, mountPath: /etc/usher/client-ca, readOnly: true}
+      volumes:
+      - {name: client-ca, configMap: {name: {{ quote . }}}}
+      {{- end }}
 {{- end }}

@@ -57,10 +57,10 @@ rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings, validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [list]
-# It names the exempt namespaces.
+# It names the exempt namespaces. The one named usher has the secret by which the webhooks know their caller.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations]
-  resourceNames: [usher]
+  resourceNames: [usher-exemptions]
   verbs: [get]
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses]

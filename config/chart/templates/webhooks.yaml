@@ -28,4 +28,13 @@ kind: {{ . }}WebhookConfiguration
 metadata:
   name: usher
   labels: {{- include "usher.labels" . | nindent 4 }}
+  # AKS would add selectors to the webhooks, and Usher would take them out again.
+  annotations: {admissions.enforcer/disabled: "true"}
 {{- end }}
+---
+# This never has a webhook. Usher names the exempt namespaces here, for those who may not read the secret in the others.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: usher-exemptions
+  labels: {{- include "usher.labels" . | nindent 4 }}
