@@ -108,6 +108,7 @@ func (r *rendering) instrumentAll(rec *recorder, scopes []scope) (map[string]*ou
 			if rewritten.err != nil {
 				return nil, syntaxProblem(rewritten.source, rewritten.err)
 			}
+			rec.templates += 1 + bytes.Count(rewritten.text, []byte("{{define "))
 			templates = append(templates, &common.File{Name: f.Name, Data: rewritten.text})
 			byName[key.name] = &output{rendering: r, source: rewritten.source, values: s.sources}
 		}

@@ -143,7 +143,7 @@ data:
   file: {{ .Files.Get "files/a.txt" | quote }}
   ignored: {{ .Files.Get "files/b.bak" | quote }}
   {{- (.Files.Glob "files/*").AsConfig | nindent 2 }}
-  {{- $sum := 0 }}{{ $files := .Files.Glob "files/*" }}{{ $_ := len $files.AsSecrets }}
+  {{- $sum := 0 }}{{ $files := .Files.Glob "files/*" }}{{ $_ := len $files.AsSecrets }}{{ with $files }}{{ $_ = .AsConfig }}{{ end }}{{ $_ = $.Files.Lines "files/a.txt" }}
   {{- range $n := until 9 }}
   {{- if eq $n 1 }}{{ continue }}{{ else if gt $n 4 }}{{ break }}{{ else }}{{ $sum = add $sum $n }}{{ end }}
   {{- else }}never{{ end }}

@@ -6,11 +6,17 @@ import (
 	"math"
 	"reflect"
 	"regexp"
+	"regexp/syntax"
 	"strconv"
 	"strings"
 	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
+)
+
+const (
+	scryptSteps     = 100_000
+	maxPatternBytes = 1 << 20
 )
 
 // functions returns Sprig's functions and Go's formatting ones, metered and with repeatable results.
@@ -70,6 +76,11 @@ func (m *meter) admit(name string, arguments []reflect.Value) error {
 			input.nodes, input.bytes = input.nodes+one.nodes, input.bytes+one.bytes
 		}
 	}
+	// This comes first, since the growth of a replacement is found by matching.
+	if name != "regexQuoteMeta" && (strings.HasPrefix(name, "regex") || strings.HasPrefix(name, "mustRegex")) &&
+		m.step(matchingSteps(arguments[0].String(), arguments[1].Len())) != nil {
+		return m.err
+	}
 	if growth(name, arguments, input) > maxValueBytes {
 		return m.refuse(errTooLarge)
 	}
@@ -80,8 +91,22 @@ func (m *meter) admit(name string, arguments []reflect.Value) error {
 		_ = m.allocate(input.nodes * nodeBytes) // It stays in m.err.
 	case "mustFromJson":
 		_ = m.allocate(input.bytes * parsedFactor)
+	case "derivePassword":
+		return m.step(scryptSteps)
 	}
 	return m.step(1 + input.bytes>>12)
+}
+
+// matchingSteps is the cost of compiling a pattern, and of the slowest match in a text of that length.
+func matchingSteps(pattern string, length int) int {
+	if len(pattern) > maxPatternBytes {
+		return maxSteps
+	}
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return len(pattern)
+	}
+	return instructionsOf(parsed) * (length + 256) >> 10
 }
 
 // ownBytes is the size of a value without what it refers to.

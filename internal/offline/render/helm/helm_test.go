@@ -103,30 +103,36 @@ func TestARunawayTemplateIsRefusedWithinBounds(t *testing.T) {
 	const cycle = `{{ $d := dict }}{{ $_ := set $d "d" $d }}`
 	const doubled = `{{ $l := list "a" }}{{ range 60 }}{{ $l = list $l $l }}{{ end }}`
 	for template, want := range map[string]error{
-		`{{ range 9000000000 }}{{ end }}`:                                                                                            errTooLong,
-		`{{ tpl "{{ range 9000000000 }}{{ end }}" . }}`:                                                                              errTooLong,
-		`{{ .Files.Glob (print (repeat 30 "*a") "*b") }}`:                                                                            errTooLong,
-		`{{ range 900000 }}{{ $_ := "*" | $.Files.Glob }}{{ end }}`:                                                                  errTooLong,
-		`{{ until 200000 | uniq }}`:                                                                                                  errTooLong,
-		`{{ $s := repeat 1000000 "a" }}{{ range 9000 }}{{ $s }}{{ end }}`:                                                            errTooLarge,
-		`{{ $s := "a" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}`:                                                               errTooLarge,
-		`{{ $l := list 1 }}{{ range 60 }}{{ $l = concat $l $l }}{{ end }}`:                                                           errTooLarge,
-		`{{ $s := repeat 1000000 "a" }}{{ replace "a" $s $s }}`:                                                                      errTooLarge,
-		`{{ $s := repeat 1000000 "a" }}{{ regexReplaceAll "." $s $s }}`:                                                              errTooLarge,
-		`{{ printf (repeat 9000 "%999999[1]d") 1 }}`:                                                                                 errTooLarge,
-		`{{ range 9000 }}{{ $_ := list ($.Files.Get "large") }}{{ end }}`:                                                            errTooLarge,
+		`{{ range 9000000000 }}{{ end }}`:                                       errTooLong,
+		`{{ tpl "{{ range 9000000000 }}{{ end }}" . }}`:                         errTooLong,
+		`{{ .Files.Glob (print (repeat 30 "*a") "*b") }}`:                       errTooLong,
+		`{{ range 900000 }}{{ $_ := "*" | $.Files.Glob }}{{ end }}`:             errTooLong,
+		`{{ regexMatch (repeat 99 "[a-z]{1,999}") (.Files.Get "large") }}`:      errTooLong,
+		`{{ range 1950000 }}{{ end }}{{ derivePassword 1 "long" "a" "b" "c" }}`: errTooLong,
+		`{{ fromYaml (print "a: [" (repeat 900000 "1,") "]") }}`:                errTooLarge,
+		`{{ $_ := until 900000 | toYaml }}`:                                     errTooLarge,
+		`a: [{{ repeat 2000000 "1," }}]`:                                        errTooLarge,
+		`{{ repeat 90000 "\n---\na" }}`:                                         errTooLarge,
+		`{{ until 200000 | uniq }}`:                                             errTooLong,
+		`{{ $s := repeat 1000000 "a" }}{{ range 9000 }}{{ $s }}{{ end }}`:       errTooLarge,
+		`{{ $s := "a" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}`:          errTooLarge,
+		`{{ $l := list 1 }}{{ range 60 }}{{ $l = concat $l $l }}{{ end }}`:      errTooLarge,
+		`{{ $s := repeat 1000000 "a" }}{{ replace "a" $s $s }}`:                 errTooLarge,
+		`{{ $s := repeat 1000000 "a" }}{{ regexReplaceAll "." $s $s }}`:         errTooLarge,
+		`{{ printf (repeat 9000 "%999999[1]d") 1 }}`:                            errTooLarge,
+		`{{ range 9000 }}{{ $_ := list ($.Files.Get "large") }}{{ end }}`:       errTooLarge,
 		`{{ $y := print "a: &a " (repeat 9000 "a") "\nb: [" (repeat 900 "*a,") "]" }}{{ range 99 }}{{ $_ := fromYaml $y }}{{ end }}`: errTooLarge,
-		`{{ repeat 9000000000 "a" }}`:                                                                                                errTooLarge,
-		`{{ until 9000000000 }}`:                                                                                                     errTooLarge,
-		`{{ seq 9000000000 }}`:                                                                                                       errTooLarge,
-		`{{ indent 9000000000 "a" }}`:                                                                                                errTooLarge,
-		`{{ randAlpha 9000000000 }}`:                                                                                                 errTooLarge,
-		doubled + `{{ $l | toYaml }}`:                                                                                                errTooLarge,
-		doubled + `{{ $l }}`:                                                                                                         errTooLarge,
-		cycle + `{{ deepCopy $d }}`:                                                                                                  errTooDeep,
-		cycle + `{{ eq $d $d }}`:                                                                                                     errTooDeep,
-		`{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`:                                                              errTooDeep,
-		`{{ tpl "{{ tpl .t . }}" (dict "t" "{{ tpl .t . }}") }}`:                                                                     errTooDeep,
+		`{{ repeat 9000000000 "a" }}`:                                   errTooLarge,
+		`{{ until 9000000000 }}`:                                        errTooLarge,
+		`{{ seq 9000000000 }}`:                                          errTooLarge,
+		`{{ indent 9000000000 "a" }}`:                                   errTooLarge,
+		`{{ randAlpha 9000000000 }}`:                                    errTooLarge,
+		doubled + `{{ $l | toYaml }}`:                                   errTooLarge,
+		doubled + `{{ $l }}`:                                            errTooLarge,
+		cycle + `{{ deepCopy $d }}`:                                     errTooDeep,
+		cycle + `{{ eq $d $d }}`:                                        errTooDeep,
+		`{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`: errTooDeep,
+		`{{ tpl "{{ tpl .t . }}" (dict "t" "{{ tpl .t . }}") }}`:        errTooDeep,
 	} {
 		t.Run(template, func(t *testing.T) {
 			small(template, files{"c/large": strings.Repeat("a", 1<<20), "c/" + strings.Repeat("a", 99): ""}).Enter(t)
@@ -178,6 +184,10 @@ func TestLoadingIsBounded(t *testing.T) {
 		large := packed(t, files{"db/Chart.yaml": metadata("db"), "db/zeros": strings.Repeat("0", 60<<20)})
 		small(good, files{"c/charts/a.tgz": large, "c/charts/b.tgz": large}).Enter(t)
 		manifesttest.CheckInput(t, read(t, "c"), "c:1:1 is larger than 100 MiB…")
+	})
+	t.Run("values", func(t *testing.T) {
+		small(good, files{"c/values.yaml": "a: [" + strings.Repeat("1,", 300_000) + "]"}).Enter(t)
+		manifesttest.CheckInput(t, read(t, "c"), "c/values.yaml:1:1 has more than 250000 lines and elements…")
 	})
 	t.Run("aliases", func(t *testing.T) {
 		chart := metadata("c") + "dependencies:\n"

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -177,8 +178,9 @@ func (w *rewriter) guard(node parse.Node) {
 		for i, command := range node.Cmds {
 			for j, argument := range command.Args {
 				w.guard(argument)
+				command.Args[j] = withMeasuredFiles(argument)
 				if j > 0 && copiesFiles(argument) {
-					command.Args[j] = through(hookWalk, argument)
+					command.Args[j] = through(hookWalk, command.Args[j])
 				}
 			}
 			hook, count := hookFor(command)
@@ -241,6 +243,17 @@ func hookFor(command *parse.CommandNode) (hook string, count int) {
 func copiesFiles(node parse.Node) bool {
 	fields := fieldsOf(node)
 	return len(fields) > 0 && slices.Contains([]string{"Get", "Lines", "AsConfig", "AsSecrets"}, fields[len(fields)-1])
+}
+
+// withMeasuredFiles passes the files that AsConfig or AsSecrets will encode through a hook first.
+func withMeasuredFiles(node parse.Node) parse.Node {
+	fields := fieldsOf(node)
+	if len(fields) == 0 || fields[len(fields)-1] != "AsConfig" && fields[len(fields)-1] != "AsSecrets" {
+		return node
+	}
+	method := fields[len(fields)-1]
+	files := parse.NewIdentifier(cmp.Or(strings.TrimSuffix(node.String(), "."+method), "."))
+	return &parse.ChainNode{Node: through(hookWalk, files), Field: []string{method}}
 }
 
 func fieldsOf(node parse.Node) []string {

@@ -192,6 +192,9 @@ func checkSettings(name string, data []byte) *yamldoc.Problem {
 	if path.Base(name) == schemaFile {
 		return nil
 	}
+	if yamlNodes(string(data)) > maxYAMLNodes {
+		return problemIn(name, "has more than %d lines and elements; move what is large into files of the chart", maxYAMLNodes)
+	}
 	if problem := yamldoc.CheckLimits(name, data); problem != nil {
 		return problem
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"reflect"
+	"strings"
 )
 
 const (
@@ -14,6 +15,8 @@ const (
 	// nodeBytes is what an element or a field counts, beside its text.
 	nodeBytes    = 16
 	nodesPerStep = 16
+	// maxYAMLNodes is for one text that is parsed or written as YAML, where each takes up to a kilobyte.
+	maxYAMLNodes = 250_000
 )
 
 var (
@@ -54,6 +57,20 @@ func (m *meter) allocate(bytes int) error {
 		return m.refuse(errTooLarge)
 	}
 	return m.err
+}
+
+// yamlNodes estimates how many values a YAML or JSON text has, by what can separate them.
+func yamlNodes(text string) int {
+	return strings.Count(text, "\n") + strings.Count(text, ",") + strings.Count(text, "[") + strings.Count(text, "{") + strings.Count(text, "- ")
+}
+
+// convert meters the parsing or writing of YAML.
+func (m *meter) convert(nodes, bytes int) error {
+	if nodes > maxYAMLNodes {
+		return m.refuse(errTooLarge)
+	}
+	_ = m.step(nodes / 4) // It stays in m.err.
+	return m.allocate(bytes)
 }
 
 // size is that of a value when it is written out, so a part that it holds twice counts twice.

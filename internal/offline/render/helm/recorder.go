@@ -13,8 +13,11 @@ const (
 	maxNesting = 200
 	// maxOutputBytes bounds the rendered text, which takes many times its size once it is parsed.
 	maxOutputBytes = 16 << 20
-	// tplSteps is the cost of the copy that Helm makes of all templates for each call of tpl.
-	tplSteps = 50
+	maxOutputNodes = 1_000_000
+	// documentNodes is what a document counts, beside its content.
+	documentNodes = 50
+	// tplSteps and templatesPerStep give the cost of the copy that Helm makes of all templates for each call of tpl.
+	tplSteps, templatesPerStep = 50, 8
 	// parsedFactor is the size of parsed YAML or a parsed template, over that of its text.
 	parsedFactor = 20
 	pieceBytes   = 64
@@ -45,6 +48,8 @@ type recorder struct {
 	files map[*source]*frame
 	// written counts the bytes of the files that are finished.
 	written int
+	// nodes estimates the values in the output, and templates counts the files and their definitions.
+	nodes, templates int
 	// rewritten has the instrumented form of each text that was given to tpl.
 	rewritten map[string]string
 	printer   *template.Template
@@ -66,9 +71,10 @@ func (r *recorder) hooks() template.FuncMap {
 	return template.FuncMap{
 		hookEnter: r.enter, hookLeave: r.leave, hookAt: r.at, hookText: r.text, hookPrint: r.print, hookTpl: r.tpl,
 		hookWalk: func(value reflect.Value) (reflect.Value, error) {
-			return value, r.allocate(r.measure(value).bytes)
+			whole := r.measure(value)
+			return value, r.convert(whole.nodes, whole.bytes)
 		},
-		hookParse: func(text string) (string, error) { return text, r.allocate(parsedFactor * len(text)) },
+		hookParse: func(text string) (string, error) { return text, r.convert(yamlNodes(text), parsedFactor*len(text)) },
 	}
 }
 
@@ -144,7 +150,10 @@ func (r *recorder) print(value reflect.Value) (string, error) {
 func (r *recorder) write(text string) (string, error) {
 	f := r.top()
 	f.written += len(text)
-	if r.written+f.written > maxOutputBytes {
+	if len(r.stack) == 1 {
+		r.nodes += yamlNodes(text) + documentNodes*strings.Count("\n"+text, "\n---")
+	}
+	if r.written+f.written > maxOutputBytes || r.nodes > maxOutputNodes {
 		return "", r.refuse(errTooLarge)
 	}
 	f.pieces = append(f.pieces, piece{f.current, text, f.called})
@@ -170,7 +179,7 @@ func (r *recorder) tpl(text string) (string, error) {
 	if err := r.allocate(len(r.stack) * len(rewritten)); err != nil {
 		return "", err
 	}
-	return rewritten, r.step(tplSteps)
+	return rewritten, r.step(tplSteps + r.templates/templatesPerStep)
 }
 
 // failedAt returns the innermost site in a file that was being executed, or nil.
