@@ -93,6 +93,13 @@ func (r *run) noteUnreadBase() {
 			notes = append(notes, fmt.Sprintf("%s could not be read at the base, so what comes from it counts as new", p.File))
 		}
 	}
+	for _, c := range r.scopes {
+		for _, it := range c.items {
+			if it.earlier != nil && len(it.earlier.source.Problems) > 0 && len(it.source.Problems) == 0 {
+				notes = append(notes, fmt.Sprintf("%s could not be rendered at the base, so what it deploys counts as new", it.id()))
+			}
+		}
+	}
 	notes = slices.Compact(notes)
 	r.report.Notes = append(r.report.Notes, notes[:min(len(notes), maxUnreadNotes)]...)
 }

@@ -19,7 +19,7 @@ var namespaceField = fieldpath.MustParse("metadata.namespace")
 // judgeRemovals adds a result for each object that the change removes. While some input is newly unreadable, which fails the
 // run, an object that is missing may only be hidden.
 func (r *run) judgeRemovals(ctx context.Context) {
-	if !r.isChange() || slices.ContainsFunc(r.report.Results, func(result report.Result) bool { return result.Kind == "" && result.Change != report.Unchanged }) {
+	if !r.isChange() || r.isNewlyUnread() {
 		return
 	}
 	removed := r.comparison.removed
@@ -36,6 +36,13 @@ func (r *run) judgeRemovals(ctx context.Context) {
 		}
 	})
 	r.report.Results = append(r.report.Results, results...)
+}
+
+// isNewlyUnread reports whether the change has a file that cannot be read, or a deployment that fails.
+func (r *run) isNewlyUnread() bool {
+	failed := func(it *item) bool { return len(it.source.Problems) > 0 && it.result.Change != report.Unchanged }
+	return slices.ContainsFunc(r.report.Results, func(result report.Result) bool { return result.Kind == "" && result.Change != report.Unchanged }) ||
+		slices.ContainsFunc(r.scopes, func(c *checker) bool { return slices.ContainsFunc(c.items, failed) })
 }
 
 func (c *checker) judgeRemoval(ctx context.Context, it *item) {
