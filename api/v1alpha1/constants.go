@@ -39,3 +39,18 @@ const ExemptionsConfiguration = "usher-exemptions"
 // AnnotationExemptNamespaces is on ExemptionsConfiguration and on the validating webhook configuration. It
 // lists, with commas, the namespaces that the installation exempts, so that the command line can do the same.
 const AnnotationExemptNamespaces = "usher.dev/exempt-namespaces"
+
+// AnnotationOrigin holds, as JSON, what a Proxy, ProxyProvider, Work, MemberCluster or ProvisioningRequest
+// must still know after a restore from a backup. Only Usher and administrators can set it.
+const AnnotationOrigin = "usher.dev/origin"
+
+// AnnotationTakeOver, set to "true" on a ProxyProvider or a MemberCluster, says that the installations which
+// it and its users were restored from are gone. Usher records that, and removes the annotation.
+const AnnotationTakeOver = "usher.dev/take-over"
+
+// ConditionAwaitingTakeOver is on a ProxyProvider or a Work only while Usher leaves alone what another
+// installation made. Its reason is ReasonRestored.
+const ConditionAwaitingTakeOver = "AwaitingTakeOver"
+
+// ReasonRestored says that an object comes from a backup of another installation, which may still run.
+const ReasonRestored = "Restored"

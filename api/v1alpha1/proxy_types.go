@@ -215,6 +215,32 @@ type ProxyStatus struct {
 	// backoff spaces out creates after a failure.
 	// +optional
 	Backoff *ProxyBackoff `json:"backoff,omitempty"`
+	// unseenInstances counts the instances in a row that the provider accepted and then never
+	// showed. At three, Usher creates no more until the Proxy or its provider changes.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	UnseenInstances int32 `json:"unseenInstances,omitempty"`
+	// previousIP is the address of the instance that is being replaced. The next one gets it
+	// too, if its provider can choose.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	PreviousIP string `json:"previousIP,omitempty"`
+	// inherited is set while the current instance is one from before a restore.
+	// +optional
+	Inherited *InheritedInstance `json:"inherited,omitempty"`
+}
+
+// InheritedInstance is the instance that a Proxy had when it was backed up.
+type InheritedInstance struct {
+	// name is the instance's name at the provider.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+	// installation is the one that created the instance. Unless that is this one, or has been
+	// taken over, the instance is used but never deleted.
+	// +required
+	// +kubebuilder:validation:MaxLength=127
+	Installation string `json:"installation"`
 }
 
 // ReplacementCause says why an instance is replaced.
@@ -282,6 +308,7 @@ const (
 	ReasonRunning                = "Running"
 	ReasonReplacing              = "Replacing"
 	ReasonInstanceLost           = "InstanceLost"
+	ReasonInstanceNeverSeen      = "InstanceNeverSeen"
 	ReasonDeleting               = "Deleting"
 	ReasonExternalEndpoint       = "ExternalEndpoint"
 	ReasonCredentialsUnavailable = "CredentialsUnavailable"

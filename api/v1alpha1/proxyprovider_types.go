@@ -3,7 +3,7 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // ProxyProvider is a place where Managed Proxies run, and the limits on what they may ask of
-// it. Its deletion waits until no Proxy names it.
+// it. Its deletion waits until no Proxy names it, and its instances are gone.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=ushprov,categories=usher
@@ -163,7 +163,8 @@ type ProxyProviderStatus struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// conditions holds Ready, which is true while the provider takes new proxies.
+	// conditions holds Ready, which is true while the provider takes new proxies, and after a
+	// restore AwaitingTakeOver.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -181,5 +182,6 @@ const (
 	ReasonTypeDisabled        = "TypeDisabled"
 	ReasonEndpointNotAllowed  = "EndpointNotAllowed"
 	ReasonCredentialsRejected = "CredentialsRejected"
+	ReasonSweeping            = "Sweeping"
 	ReasonInUse               = "InUse"
 )

@@ -115,5 +115,5 @@ const WorkFinalizer = "usher.dev/work-objects"
 // LabelWorkUID is on each object that a Work has applied to a member, and holds the Work's UID.
 const LabelWorkUID = "usher.dev/work-uid"
 
-// AnnotationWork is on the same objects. It names the Work as namespace/name, for people.
+// AnnotationWork is on the same objects. It names the Work as namespace/name.
 const AnnotationWork = "usher.dev/work"

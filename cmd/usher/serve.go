@@ -36,12 +36,14 @@ import (
 	"github.com/usher-k8s/usher/controllers/license"
 	policycontroller "github.com/usher-k8s/usher/controllers/policy"
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
+	requestcontroller "github.com/usher-k8s/usher/controllers/request"
 	"github.com/usher-k8s/usher/controllers/reservation"
 	workcontroller "github.com/usher-k8s/usher/controllers/work"
 	"github.com/usher-k8s/usher/controllers/workloadkind"
 	"github.com/usher-k8s/usher/internal/capacity/budget/usagecache"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/rewind"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 	"github.com/usher-k8s/usher/webhooks"
@@ -103,6 +105,7 @@ func serve(stopping context.Context, f *serveFlags) error {
 		return err
 	}
 	if err := errors.Join(
+		mgr.Add(rewind.Detector{Reader: mgr.GetAPIReader()}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("not-stopping", func(*http.Request) error { return stopping.Err() }),
 	); err != nil {
@@ -261,6 +264,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 		return err
 	}
 	f.proxy.Namespace, f.proxy.PodNamespace, f.work.Namespace = f.namespace, f.proxyNamespace, f.namespace
+	f.work.InstallationID = f.proxy.InstallationID
 	f.reservation.Namespace, f.reservation.Pods, f.reservation.NewPodFactory = f.reservationNamespace, c.pods, c.newPodFactory
 	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking
 	var errs []error
@@ -291,6 +295,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 			Informer: registrar.WorkloadKindInformer(), Readiness: registrar.WorkloadKindReadiness,
 			SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
 		}),
+		requestcontroller.Setup(mgr, requestcontroller.Options{Client: c.usage.Client, NewPodFactory: c.newPodFactory}),
 		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, Settings: o.Settings, Workloads: registrar.Workloads}),
 	)
 }

@@ -67,7 +67,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 
 	f.proxy.Drivers = map[v1alpha1.ProxyProviderType]provider.Driver{v1alpha1.ProviderHetzner: hetzner.Open, v1alpha1.ProviderEC2: ec2.Open}
 	flags.StringVar(&f.proxy.InstallationID, "installation-id", "",
-		"label on this installation's proxy instances (default derived from the cluster and --system-namespace)")
+		"tells this installation's proxy instances and Works from those of a clone (default derived from the cluster and --system-namespace)")
 	flags.StringSliceVar(&f.proxy.Endpoints, "provider-endpoints", nil, "URLs that a ProxyProvider's spec.endpoint may name")
 	flags.StringVar(&f.proxy.LocalDir, "local-provider-dir", "", "allow the Local proxy provider, with its state in this folder")
 	flags.StringSliceVar(&f.proxy.LocalAllowDestinations, "local-provider-allow-destinations", nil,

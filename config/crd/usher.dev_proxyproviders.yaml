@@ -39,7 +39,7 @@ spec:
       openAPIV3Schema:
         description: |-
           ProxyProvider is a place where Managed Proxies run, and the limits on what they may ask of
-          it. Its deletion waits until no Proxy names it.
+          it. Its deletion waits until no Proxy names it, and its instances are gone.
         properties:
           apiVersion:
             description: |-
@@ -204,8 +204,9 @@ spec:
             description: status says whether the provider can run proxies.
             properties:
               conditions:
-                description: conditions holds Ready, which is true while the provider
-                  takes new proxies.
+                description: |-
+                  conditions holds Ready, which is true while the provider takes new proxies, and after a
+                  restore AwaitingTakeOver.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

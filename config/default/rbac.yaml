@@ -298,8 +298,6 @@ metadata:
 rules:
 - apiGroups:
   - ""
-  resourceNames:
-  - kube-system
   resources:
   - namespaces
   verbs:
@@ -656,6 +654,15 @@ rules:
   - ""
   resources:
   - pods
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+- apiGroups:
+  - ""
+  resources:
   - services
   verbs:
   - create

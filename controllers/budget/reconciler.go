@@ -3,6 +3,7 @@ package budget
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +25,8 @@ const (
 	expiryInterval = time.Second
 	// conflictDelay yields to the webhooks, whose callers are waiting.
 	conflictDelay = 25 * time.Millisecond
+	// maxLag is how long the view may lag behind a ledger before the ledger is doubted.
+	maxLag = 3 * time.Second
 )
 
 type reconciler struct {
@@ -43,6 +46,10 @@ type state struct {
 	// version is the one that it last read or wrote, and settled when it last wrote or had nothing to.
 	version string
 	settled time.Time
+	// behindSince is when the view was first found to lag behind the ledger, and zero while it does not.
+	behindSince time.Time
+	// voidVersions are the ledger's versions that belong to no write of this cluster.
+	voidVersions map[string]v1alpha1.ResourceVersion
 }
 
 // generation is what has been found out about one. It outlives an update that met a conflict: to find
@@ -112,7 +119,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	s.version, s.settled, s.enforced = b.ResourceVersion, time.Now(), ""
+	s.version, s.settled, s.enforced, s.voidVersions = b.ResourceVersion, time.Now(), "", nil
 	exportMetrics(b, r.Usage)
 
 	switch {
@@ -143,6 +150,9 @@ func isCounted(b *v1alpha1.Budget, namespaces v1alpha1.ResourceVersion) bool {
 func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget, s *state) (current bool, err error) {
 	r.Usage.Want()
 	if current, err = r.forgetUnserved(ctx, b); !current {
+		return false, err
+	}
+	if err := r.forgetVoidVersions(ctx, b, s); err != nil {
 		return false, err
 	}
 	isNew := b.Status.ObservedGeneration != b.Generation && !s.counted
@@ -185,6 +195,34 @@ func (r *reconciler) forgetUnserved(ctx context.Context, b *v1alpha1.Budget) (li
 		return listed, nil
 	}
 	return r.Usage.CatchUp(ctx, lost, []string{metav1.NamespaceAll})
+}
+
+// forgetVoidVersions stops a budget from waiting for versions that will never come, as when its status
+// was restored from another cluster. A view that has every stored object lacks nothing that counts, so
+// a version that it has still not reached is one of those.
+func (r *reconciler) forgetVoidVersions(ctx context.Context, b *v1alpha1.Budget, s *state) error {
+	var unreached map[string]v1alpha1.ResourceVersion
+	forget := func() {
+		maps.DeleteFunc(b.Status.CountedVersions, func(resource string, version v1alpha1.ResourceVersion) bool {
+			return s.voidVersions[resource] == version
+		})
+		r.Usage.With(func(u *budget.Usage) { unreached = u.Unreached(b) })
+	}
+	forget()
+	switch now := r.Usage.Clock.Now(); {
+	case len(unreached) == 0:
+		s.behindSince = time.Time{}
+	case s.behindSince.IsZero():
+		s.behindSince = now
+	case now.Sub(s.behindSince) >= maxLag:
+		s.behindSince = time.Time{}
+		if complete, err := r.Usage.CatchUp(ctx, budget.Watched, []string{metav1.NamespaceAll}); !complete {
+			return err
+		}
+		r.Usage.With(func(u *budget.Usage) { s.voidVersions = u.Unreached(b) })
+		forget()
+	}
+	return nil
 }
 
 // lostWrites finds the pending charges that are too old to land, and that the API server shows did not.

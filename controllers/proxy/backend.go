@@ -19,6 +19,8 @@ const (
 	maxPause = 5 * time.Minute
 	// maxDeleteStep bounds the time between two steps of a delete.
 	maxDeleteStep = 2 * time.Minute
+	// unseenMemory outlasts the time in which an instance that is never shown is given up.
+	unseenMemory = 24 * time.Hour
 )
 
 // backend is a provider as all the Proxies of one ProxyProvider share it. It counts calls, and
@@ -37,6 +39,8 @@ type backend struct {
 	quotaErrors, getErrors *cache.Expiring
 	// deleting maps the name of an instance to its deletion.
 	deleting *cache.Expiring
+	// unseen has the names of the instances that were created, and that no read has shown yet.
+	unseen *cache.Expiring
 
 	// A rate limit pauses the whole provider, so there is one count and no back-off by key.
 	mu          sync.Mutex
@@ -59,6 +63,7 @@ func newBackend(name string, p provider.Provider, o Options) *backend {
 		name: name, provider: p, timing: timing, clock: o.clock,
 		step: max(o.transitionInterval, timing.Refresh), quotaWait: o.quotaBackoff,
 		quotaErrors: cache.NewExpiringWithClock(o.clock), getErrors: cache.NewExpiringWithClock(o.clock), deleting: cache.NewExpiringWithClock(o.clock),
+		unseen: cache.NewExpiringWithClock(o.clock),
 	}
 }
 
@@ -97,6 +102,9 @@ func (b *backend) create(ctx context.Context, spec provider.Spec) (provider.Inst
 	instance, err := call(b, "create", func() (provider.Instance, error) { return b.provider.Create(ctx, spec) })
 	switch {
 	case err == nil:
+		if instance.State != provider.Stopped {
+			b.unseen.Set(spec.Name, struct{}{}, unseenMemory)
+		}
 		b.inventory.record(instance)
 	case errors.Is(err, provider.ErrQuota):
 		// Half the wait, so that a Proxy's own retry never meets its own error.
@@ -114,16 +122,35 @@ func (b *backend) get(ctx context.Context, name string) (provider.Instance, erro
 	instance, err := call(b, "get", func() (provider.Instance, error) { return b.provider.Get(ctx, name) })
 	if err != nil {
 		b.getErrors.Set(name, err, b.timing.Refresh)
+	} else {
+		b.unseen.Delete(name)
 	}
 	return instance, err
 }
 
+// neverShowed reports whether this backend created an instance, and has not found it in any read since.
+func (b *backend) neverShowed(name string) bool {
+	_, unseen := b.unseen.Get(name)
+	return unseen
+}
+
 func (b *backend) list(ctx context.Context) ([]provider.Instance, error) {
-	return call(b, "list", func() ([]provider.Instance, error) { return b.provider.List(ctx) })
+	instances, err := call(b, "list", func() ([]provider.Instance, error) { return b.provider.List(ctx) })
+	for _, instance := range instances {
+		b.unseen.Delete(instance.Name)
+	}
+	return instances, err
 }
 
 func (b *backend) parts(ctx context.Context) ([]provider.Part, error) {
 	return call(b, "parts", func() ([]provider.Part, error) { return b.provider.Parts(ctx) })
+}
+
+func (b *backend) repair(ctx context.Context) error {
+	if repairer, ok := b.provider.(provider.Repairer); ok {
+		return repairer.Repair(ctx)
+	}
+	return nil
 }
 
 // remove takes the next step in deleting an instance, and reports whether nothing is left. The steps

@@ -2,22 +2,21 @@ package proxy
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	"github.com/usher-k8s/usher/internal/egress/provider/kubernetes"
 	"github.com/usher-k8s/usher/internal/egress/provider/local"
+	"github.com/usher-k8s/usher/internal/kube/origin"
 )
 
 // backends turns a ProxyProvider into the code that runs its instances.
@@ -26,12 +25,16 @@ type backends struct {
 	options           Options
 	allowDestinations []netip.Prefix
 
+	identity *origin.Identity
+
 	mu     sync.Mutex
-	opened map[string]openedBackend
-	// These are filled on first use, because the installation's ID takes a call to the API server.
-	installation string
-	local        provider.Provider
+	opened map[backendKey]openedBackend
+	// local maps an installation's ID to its Local provider.
+	local map[string]provider.Provider
 }
+
+// backendKey has the ID of an installation too, because a provider shows the instances of only one.
+type backendKey struct{ name, installation string }
 
 // openedBackend lasts as long as the versions of the ProxyProvider and the Secret that it is built from.
 type openedBackend struct {
@@ -53,10 +56,15 @@ func newBackends(c cluster, o Options) (*backends, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the destinations allowed to Local proxies: %w", err)
 	}
-	return &backends{cluster: c, options: o, allowDestinations: allowed, installation: o.InstallationID, opened: map[string]openedBackend{}}, nil
+	return &backends{
+		cluster: c, options: o, allowDestinations: allowed, identity: &origin.Identity{Reader: c.live, Namespace: o.Namespace, ID: o.InstallationID},
+		opened: map[backendKey]openedBackend{}, local: map[string]provider.Provider{},
+	}, nil
 }
 
-func (b *backends) open(ctx context.Context, pp *v1alpha1.ProxyProvider) (*backend, error) {
+// open returns a provider as it has the instances of an installation.
+func (b *backends) open(ctx context.Context, pp *v1alpha1.ProxyProvider, of origin.Installation) (*backend, error) {
+	key := backendKey{pp.Name, of.ID()}
 	secret, err := b.credentialsOf(ctx, pp)
 	if err != nil {
 		return nil, err
@@ -64,25 +72,25 @@ func (b *backends) open(ctx context.Context, pp *v1alpha1.ProxyProvider) (*backe
 	versions := fmt.Sprint(pp.UID, " ", pp.Generation, " ", secret.ResourceVersion)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if known := b.opened[pp.Name]; known.versions == versions {
+	if known := b.opened[key]; known.versions == versions {
 		return known.backend, nil
 	}
-	opened, err := b.connect(ctx, pp.Spec, secret.Data)
+	opened, err := b.connect(ctx, provider.Account{Installation: of.ID(), Spec: pp.Spec, Secret: secret.Data})
 	if err != nil {
 		return nil, err
 	}
 	if b.options.wrapProvider != nil {
 		opened = b.options.wrapProvider(opened)
 	}
-	b.opened[pp.Name] = openedBackend{newBackend(pp.Name, opened, b.options), versions}
-	return b.opened[pp.Name].backend, nil
+	b.opened[key] = openedBackend{newBackend(pp.Name, opened, b.options), versions}
+	return b.opened[key].backend, nil
 }
 
 // forget drops the credentials and the series of a ProxyProvider that is gone.
 func (b *backends) forget(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.opened, name)
+	maps.DeleteFunc(b.opened, func(key backendKey, _ openedBackend) bool { return key.name == name })
 	forgetProviderMetrics(name)
 }
 
@@ -100,17 +108,15 @@ func (b *backends) credentialsOf(ctx context.Context, pp *v1alpha1.ProxyProvider
 	return secret, err
 }
 
-func (b *backends) connect(ctx context.Context, spec v1alpha1.ProxyProviderSpec, secret map[string][]byte) (provider.Provider, error) {
-	if err := b.identify(ctx); err != nil {
-		return nil, err
-	}
+func (b *backends) connect(ctx context.Context, account provider.Account) (provider.Provider, error) {
+	spec := account.Spec
 	driver := b.options.Drivers[spec.Type]
 	switch {
 	case spec.Type == v1alpha1.ProviderLocal:
-		return b.openLocal()
+		return b.openLocal(account.Installation)
 	case spec.Type == v1alpha1.ProviderKubernetes:
 		return kubernetes.New(kubernetes.Options{
-			Reader: b.live, Writer: b.client, Namespace: b.options.PodNamespace, Installation: b.installation, Image: spec.Image,
+			Reader: b.live, Writer: b.client, Namespace: b.options.PodNamespace, Installation: account.Installation, Image: spec.Image,
 		}), nil
 	case driver == nil:
 		return nil, unavailable(v1alpha1.ReasonTypeDisabled, "this Usher has no driver for providers of type %s", spec.Type)
@@ -118,7 +124,7 @@ func (b *backends) connect(ctx context.Context, spec v1alpha1.ProxyProviderSpec,
 		return nil, unavailable(v1alpha1.ReasonEndpointNotAllowed,
 			"spec.endpoint would be sent credentials; list it, exactly as written, in usher serve --provider-endpoints")
 	}
-	opened, err := driver(ctx, provider.Account{Installation: b.installation, Spec: spec, Secret: secret})
+	opened, err := driver(ctx, account)
 	switch {
 	case errors.Is(err, provider.ErrCredentials):
 		err = unavailable(v1alpha1.ReasonCredentialsUnavailable, "%v", err)
@@ -129,31 +135,17 @@ func (b *backends) connect(ctx context.Context, spec v1alpha1.ProxyProviderSpec,
 }
 
 // openLocal gives every Local ProxyProvider the same one, since they share a state directory.
-func (b *backends) openLocal() (_ provider.Provider, err error) {
+func (b *backends) openLocal(installation string) (_ provider.Provider, err error) {
 	if b.options.LocalDir == "" {
 		return nil, unavailable(v1alpha1.ReasonTypeDisabled, "providers of type Local are off; start usher serve with --local-provider-dir")
 	}
-	if b.local == nil {
-		b.local, err = local.New(local.Options{
+	if b.local[installation] == nil {
+		b.local[installation], err = local.New(local.Options{
 			Dir:               b.options.LocalDir,
-			Installation:      b.installation,
+			Installation:      installation,
 			AllowDestinations: b.allowDestinations,
 			MaxInstances:      b.options.localMaxInstances,
 		})
 	}
-	return b.local, err
-}
-
-// identify derives an ID that fits in a label value. Changing how would disown every instance.
-func (b *backends) identify(ctx context.Context) error {
-	if b.installation != "" {
-		return nil
-	}
-	var system corev1.Namespace
-	if err := b.live.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
-		return fmt.Errorf("reading the namespace kube-system, whose UID identifies this cluster: %w", err)
-	}
-	sum := sha256.Sum256([]byte(string(system.UID) + "/" + b.options.Namespace))
-	b.installation = hex.EncodeToString(sum[:16])
-	return nil
+	return b.local[installation], err
 }

@@ -14,7 +14,7 @@ func TestBackoff(t *testing.T) {
 	clock := clocktesting.NewFakeClock(time.Unix(0, 0))
 	l := &lifecycle{
 		proxyReconciler: &proxyReconciler{options: Options{quotaBackoff: time.Minute, clock: clock}},
-		proxy:           &v1alpha1.Proxy{}, provider: &v1alpha1.ProxyProvider{},
+		proxy:           &v1alpha1.Proxy{}, host: host{provider: &v1alpha1.ProxyProvider{}},
 	}
 	var minutes []float64
 	for range 6 {

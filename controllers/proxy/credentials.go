@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -14,19 +13,26 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/provider"
 )
 
-const generatedUsername = "usher"
+const (
+	generatedUsername       = "usher"
+	credentialsSecretPrefix = "proxy-credentials-"
+	// restoredFromAnnotation has the UID that the Proxy had when it last had these credentials.
+	restoredFromAnnotation = "usher.dev/restored-from"
+)
 
 // credentials are those of a Managed Proxy. Their Secret is immutable, so its UID stands for
 // them in the status and gives nothing away.
 type credentials struct {
 	provider.Credentials
 	uid types.UID
+	// restoredFrom is the UID that the Proxy had before a restore, if these are its credentials from then.
+	restoredFrom types.UID
 }
 
 // credentialsSecretName names the Secret with a Managed Proxy's generated credentials. They are
 // kept apart from `<name>-proxy` so that it appears only when complete, which makes a pod wait for
 // it instead of starting with no proxy, and so that it can be repaired with the same password.
-func credentialsSecretName(p *v1alpha1.Proxy) string { return "proxy-credentials-" + string(p.UID) }
+func credentialsSecretName(p *v1alpha1.Proxy) string { return credentialsSecretPrefix + string(p.UID) }
 
 // ensureCredentials returns a Managed Proxy's credentials, and generates them if there are none.
 func (r *proxyReconciler) ensureCredentials(ctx context.Context, p *v1alpha1.Proxy) (credentials, error) {
@@ -36,20 +42,34 @@ func (r *proxyReconciler) ensureCredentials(ctx context.Context, p *v1alpha1.Pro
 		return credentials{}, err
 	}
 	if secret == nil {
-		secret = newSecret(p, name, map[string][]byte{
-			corev1.BasicAuthUsernameKey: []byte(generatedUsername),
-			corev1.BasicAuthPasswordKey: []byte(rand.Text()),
-		})
-		secret.Type, secret.Immutable = corev1.SecretTypeBasicAuth, ptr.To(true)
-		if err := r.storeSecret(ctx, p, secret); err != nil {
+		if secret, err = r.createCredentials(ctx, p); err != nil {
 			return credentials{}, err
 		}
 	}
 	found := credentialsIn(secret)
-	if !metav1.IsControlledBy(secret, p) || !ptr.Deref(secret.Immutable, false) || found.Username == "" || found.Password == "" {
+	if !madeFor(secret, p) || !ptr.Deref(secret.Immutable, false) || found.Username == "" || found.Password == "" {
 		return credentials{}, conflict(name)
 	}
-	return credentials{Credentials: found, uid: secret.UID}, nil
+	return credentials{Credentials: found, uid: secret.UID, restoredFrom: types.UID(secret.Annotations[restoredFromAnnotation])}, nil
+}
+
+// createCredentials gives the Secret no owner. After a restore that keeps owner references, the garbage
+// collector would delete it at once. The Proxy's finalizer sees to that instead.
+func (r *proxyReconciler) createCredentials(ctx context.Context, p *v1alpha1.Proxy) (*corev1.Secret, error) {
+	restored, from, err := r.restoredCredentials(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	login := ptr.Deref(restored, provider.Credentials{Username: generatedUsername, Password: rand.Text()})
+	secret := newSecret(p, credentialsSecretName(p), map[string][]byte{
+		corev1.BasicAuthUsernameKey: []byte(login.Username),
+		corev1.BasicAuthPasswordKey: []byte(login.Password),
+	})
+	secret.Type, secret.Immutable = corev1.SecretTypeBasicAuth, ptr.To(true)
+	if restored != nil && from != "" {
+		secret.Annotations[restoredFromAnnotation] = string(from)
+	}
+	return secret, r.storeSecret(ctx, p, secret)
 }
 
 // externalCredentials returns the credentials that an External Proxy names, or nil if it names none.

@@ -9,6 +9,7 @@ package proxy
 // +kubebuilder:rbac:roleName=usher-proxies,groups=usher.dev,resources=proxies;proxyproviders,verbs=get;list;watch;patch
 // +kubebuilder:rbac:roleName=usher-proxies,groups=usher.dev,resources=proxies/status;proxyproviders/status,verbs=update
 // +kubebuilder:rbac:roleName=usher-proxies,groups="",resources=secrets,verbs=get;list;watch;create;update;delete
-// +kubebuilder:rbac:roleName=usher-proxies,groups="",resources=namespaces,resourceNames=kube-system,verbs=get
+// +kubebuilder:rbac:roleName=usher-proxies,groups="",resources=namespaces,verbs=get
 // +kubebuilder:rbac:roleName=usher-proxies,groups="",resources=pods;services,verbs=get;list;create;delete,namespace=usher-proxies
+// +kubebuilder:rbac:roleName=usher-proxies,groups="",resources=pods,verbs=patch,namespace=usher-proxies
 // +kubebuilder:rbac:roleName=usher-proxies,groups=events.k8s.io,resources=events,verbs=create;patch

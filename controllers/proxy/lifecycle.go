@@ -24,26 +24,34 @@ import (
 // lifecycle is one pass over the instance of a valid Managed Proxy that has its finalizer.
 type lifecycle struct {
 	*proxyReconciler
-	proxy       *v1alpha1.Proxy
-	provider    *v1alpha1.ProxyProvider
-	backend     *backend
+	proxy *v1alpha1.Proxy
+	host
 	credentials credentials
 }
 
 func (l *lifecycle) advance(ctx context.Context) (outcome, error) {
 	p := l.proxy
-	switch {
+	switch inherited, err := l.inherit(ctx); {
+	case err != nil:
+		return outcome{}, err
+	case inherited:
+		return inPhase(v1alpha1.ProxyProvisioning, v1alpha1.ReasonProvisioning, "looking for %s, the instance from before the restore", instanceName(p)), nil
 	case p.Status.Attempt == 0:
 		l.beginAttempt()
 		return l.starting(""), nil
+	}
+	if err := l.recordOrigin(ctx); err != nil {
+		return outcome{}, err
+	}
+	switch {
 	case p.Status.Replacing != "":
 		return l.replace(ctx, p.Status.Replacing, "")
 	case p.Status.SpecHash != specHash(&p.Spec):
-		p.Status.Backoff = nil
+		p.Status.Backoff, p.Status.UnseenInstances = nil, 0
 		return l.replace(ctx, v1alpha1.CauseSpecChanged, "")
 	case p.Status.CredentialsUID != l.credentials.uid:
 		return l.replace(ctx, v1alpha1.CauseCredentialsChanged, "")
-	case p.Status.ProviderID == "":
+	case p.Status.ProviderID == "" && p.Status.Inherited == nil:
 		return l.create(ctx)
 	}
 	maxAge := l.options.PollInterval
@@ -59,6 +67,9 @@ func (l *lifecycle) advance(ctx context.Context) (outcome, error) {
 	case err != nil:
 		return l.providerFailure(p, err)
 	}
+	if !l.backend.neverShowed(instance.Name) {
+		p.Status.UnseenInstances = 0
+	}
 	return l.observe(ctx, instance)
 }
 
@@ -73,7 +84,11 @@ func createTime(p *v1alpha1.Proxy) time.Time {
 // so that this is stored before the instance is created.
 func (l *lifecycle) beginAttempt() {
 	status := &l.proxy.Status
+	if status.Inherited != nil && strings.HasPrefix(status.Inherited.Name, instancePrefix(l.proxy)) {
+		status.Attempt += cloneAttempts
+	}
 	status.Attempt++
+	status.Inherited = nil
 	status.SpecHash, status.CredentialsUID = specHash(&l.proxy.Spec), l.credentials.uid
 	status.ProviderID, status.IP, status.Port, status.CreateTime, status.Replacing = "", "", 0, nil, ""
 }
@@ -89,14 +104,18 @@ var causes = map[v1alpha1.ReplacementCause]struct{ reason, why string }{
 // empty, the message is the cause's default.
 func (l *lifecycle) replace(ctx context.Context, cause v1alpha1.ReplacementCause, why string) (outcome, error) {
 	p := l.proxy
-	wait, err := l.removeInstance(ctx, p, l.backend)
+	wait, err := l.removeInstance(ctx, p, l.host)
 	if err != nil {
 		return l.providerFailure(p, err)
 	}
 	o := inPhase(v1alpha1.ProxyProvisioning, causes[cause].reason, "%s; replacing %s", cmp.Or(why, causes[cause].why), instanceName(p))
+	p.Status.PreviousIP = cmp.Or(p.Status.IP, p.Status.PreviousIP)
 	p.Status.IP, p.Status.Port, p.Status.Replacing = "", 0, cause
 	if wait > 0 {
 		return o.after(wait), nil
+	}
+	if cause == v1alpha1.CauseInstanceLost && l.backend.neverShowed(instanceName(p)) {
+		p.Status.UnseenInstances++
 	}
 	l.beginAttempt()
 	o.replaced = cause
@@ -109,7 +128,13 @@ func (l *lifecycle) replace(ctx context.Context, cause v1alpha1.ReplacementCause
 
 func (l *lifecycle) create(ctx context.Context) (outcome, error) {
 	p := l.proxy
-	if wait := l.backoffLeft(); wait > 0 && p.Status.ObservedGeneration == p.Generation {
+	switch wait := l.backoffLeft(); {
+	case p.Status.UnseenInstances >= maxUnseenInstances:
+		return inPhase(v1alpha1.ProxyFailed, v1alpha1.ReasonInstanceNeverSeen,
+			"ProxyProvider %q accepted %d instances in a row and showed none, so Usher creates no more; an administrator should look for %s* "+
+				"in the account, where they may still run, and check that its credentials can list them; to try again, change the spec "+
+				"of the ProxyProvider or the Proxy, or create the Proxy again", l.provider.Name, p.Status.UnseenInstances, instancePrefix(p)), nil
+	case wait > 0 && p.Status.ObservedGeneration == p.Generation:
 		return outcome{retryAfter: wait}, nil
 	}
 	// An outage or a bad token then costs one list, and not a create and a longer wait for each Proxy.
@@ -117,7 +142,11 @@ func (l *lifecycle) create(ctx context.Context) (outcome, error) {
 	if err != nil {
 		return l.providerFailure(p, err)
 	}
-	if found {
+	if found && p.Status.CreateTime == nil {
+		// It was created after the snapshot that etcd was restored from, to an unknown spec. The sweep takes it.
+		l.beginAttempt()
+		return l.starting(""), nil
+	} else if found {
 		return l.observe(ctx, instance)
 	}
 	spec, err := l.instanceSpec()
@@ -157,7 +186,9 @@ func (l *lifecycle) instanceSpec() (provider.Spec, error) {
 	}
 	sources, sourcesErr := parseCIDRs(listed)
 	probers, probersErr := parseCIDRs(defaults.ProbeSources)
+	previous, _ := netip.ParseAddr(l.proxy.Status.PreviousIP)
 	return provider.Spec{
+		PreferredIP:         previous,
 		Name:                instanceName(l.proxy),
 		Owner:               string(l.proxy.UID),
 		Location:            cmp.Or(spec.Location, cmp.Or(defaults.Locations...)),
@@ -193,7 +224,7 @@ func (l *lifecycle) starting(detail string) outcome {
 
 func (l *lifecycle) running(ctx context.Context, address netip.AddrPort) (outcome, error) {
 	p := l.proxy
-	p.Status.IP, p.Status.Port = address.Addr().String(), int32(address.Port())
+	p.Status.IP, p.Status.Port, p.Status.PreviousIP = address.Addr().String(), int32(address.Port()), ""
 	o := inPhase(v1alpha1.ProxyRunning, v1alpha1.ReasonRunning, "the instance %s listens on %s", instanceName(p), address)
 	o.health, o.retryAfter = l.probeManaged(ctx), l.options.PollInterval
 	if o.health.status == metav1.ConditionTrue {
@@ -226,7 +257,15 @@ func (l *lifecycle) healthyStatusAge(status metav1.ConditionStatus) time.Duratio
 
 // instanceName is the name of the Proxy's current instance, whether or not that exists yet.
 func instanceName(p *v1alpha1.Proxy) string {
-	return fmt.Sprintf("usher-%s-%d", strings.ReplaceAll(string(p.UID), "-", ""), p.Status.Attempt)
+	if p.Status.Inherited != nil {
+		return p.Status.Inherited.Name
+	}
+	return instancePrefix(p) + strconv.FormatInt(p.Status.Attempt, 10)
+}
+
+// instancePrefix begins the name of each instance that is created for a Proxy.
+func instancePrefix(p *v1alpha1.Proxy) string {
+	return "usher-" + strings.ReplaceAll(string(p.UID), "-", "") + "-"
 }
 
 // specHash identifies the fields that shape an instance. A new hash replaces the instance, so
@@ -249,6 +288,10 @@ func specHash(spec *v1alpha1.ProxySpec) string {
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:16])
 }
+
+// maxUnseenInstances is how many instances in a row may be accepted and never shown. Usher cannot
+// delete what it cannot see, so each may be running, at a price.
+const maxUnseenInstances = 3
 
 // maxBackoff caps a wait, in multiples of the first wait after a quota error.
 const maxBackoff = 16
@@ -278,8 +321,10 @@ func (l *lifecycle) backOff(first time.Duration) time.Duration {
 // backoffLeft is how long the next create must still wait.
 func (l *lifecycle) backoffLeft() time.Duration {
 	status := &l.proxy.Status
-	if status.Backoff == nil || status.Backoff.ProviderGeneration != l.provider.Generation {
-		status.Backoff = nil
+	if status.Backoff == nil {
+		return 0
+	} else if status.Backoff.ProviderGeneration != l.provider.Generation {
+		status.Backoff, status.UnseenInstances = nil, 0
 		return 0
 	}
 	return status.Backoff.Until.Sub(l.options.clock.Now())

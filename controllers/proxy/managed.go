@@ -18,6 +18,7 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/origin"
 )
 
 // managed checks that a Managed Proxy can run, collects what its instance needs, and takes the
@@ -31,7 +32,7 @@ func (r *proxyReconciler) managed(ctx context.Context, p *v1alpha1.Proxy) (outco
 		return invalidSpec(errs), nil
 	}
 	pp := &providers.Items[slices.IndexFunc(providers.Items, func(pp v1alpha1.ProxyProvider) bool { return pp.Name == p.Spec.Provider })]
-	backend, err := r.backends.open(ctx, pp)
+	host, err := r.hostOf(ctx, p, pp)
 	if err != nil {
 		return r.providerFailure(p, err)
 	}
@@ -46,9 +47,25 @@ func (r *proxyReconciler) managed(ctx context.Context, p *v1alpha1.Proxy) (outco
 	credentials, err := r.ensureCredentials(ctx, p)
 	if err != nil {
 		problem, err := secretFailure(err)
-		return withoutInstance(p, problem.reason, problem.message), err
+		return withoutInstance(p, problem.reason, problem.message).after(r.options.PollInterval), err
 	}
-	return (&lifecycle{proxyReconciler: r, proxy: p, provider: pp, backend: backend, credentials: credentials}).advance(ctx)
+	return (&lifecycle{proxyReconciler: r, proxy: p, host: host, credentials: credentials}).advance(ctx)
+}
+
+// host is where a Proxy's current instance runs.
+type host struct {
+	provider *v1alpha1.ProxyProvider
+	// backend shows the instances of the installation that made this one, which need not be the one here.
+	backend *backend
+	here    origin.Installation
+}
+
+func (r *proxyReconciler) hostOf(ctx context.Context, p *v1alpha1.Proxy, pp *v1alpha1.ProxyProvider) (h host, err error) {
+	h.provider = pp
+	if h.here, err = r.backends.identity.Get(ctx); err == nil {
+		h.backend, err = r.backends.open(ctx, pp, installationOf(p, h.here))
+	}
+	return h, err
 }
 
 // validateStored applies the admission rules, except that a change to the provider does not fail
@@ -111,7 +128,12 @@ func withoutInstance(p *v1alpha1.Proxy, reason, message string) outcome {
 
 // removeInstance takes a step in deleting the current instance. It returns the time until the next
 // is due, which is zero once the instance is gone for certain. It leaves the status as it is.
-func (r *proxyReconciler) removeInstance(ctx context.Context, p *v1alpha1.Proxy, b *backend) (time.Duration, error) {
+func (r *proxyReconciler) removeInstance(ctx context.Context, p *v1alpha1.Proxy, h host) (time.Duration, error) {
+	// The original of a clone may be using it. If not, it is swept after the take-over.
+	if !inCharge(h.here, h.provider, installationOf(p, h.here)) {
+		return 0, nil
+	}
+	b := h.backend
 	// A stale Proxy could name an earlier attempt, whose absence proves nothing.
 	if err := r.confirmCurrent(ctx, p); err != nil {
 		return 0, err
@@ -130,11 +152,11 @@ func (r *proxyReconciler) removeInstance(ctx context.Context, p *v1alpha1.Proxy,
 // finalize lets a deleted Proxy go once its provider confirms that the instance is gone.
 func (r *proxyReconciler) finalize(ctx context.Context, p *v1alpha1.Proxy) (outcome, error) {
 	if p.Status.Attempt > 0 {
-		backend, err := r.backendOf(ctx, p)
+		host, err := r.hostOfDeleted(ctx, p)
 		if err != nil {
 			return r.providerFailure(p, err)
 		}
-		wait, err := r.removeInstance(ctx, p, backend)
+		wait, err := r.removeInstance(ctx, p, host)
 		if err != nil {
 			return r.providerFailure(p, err)
 		}
@@ -154,16 +176,16 @@ func (r *proxyReconciler) finalize(ctx context.Context, p *v1alpha1.Proxy) (outc
 	return outcome{}, nil
 }
 
-func (r *proxyReconciler) backendOf(ctx context.Context, p *v1alpha1.Proxy) (*backend, error) {
+func (r *proxyReconciler) hostOfDeleted(ctx context.Context, p *v1alpha1.Proxy) (host, error) {
 	var pp v1alpha1.ProxyProvider
 	err := r.client.Get(ctx, client.ObjectKey{Name: p.Spec.Provider}, &pp)
 	if apierrors.IsNotFound(err) {
-		return nil, unavailable(v1alpha1.ReasonProviderUnavailable,
+		return host{}, unavailable(v1alpha1.ReasonProviderUnavailable,
 			"it no longer exists; create it again, or delete the instance %s yourself and remove the finalizer %s",
 			instanceName(p), v1alpha1.ProxyFinalizer)
 	}
 	if err != nil {
-		return nil, err
+		return host{}, err
 	}
-	return r.backends.open(ctx, &pp)
+	return r.hostOf(ctx, p, &pp)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +20,12 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+)
+
+const (
+	managedByLabel = "app.kubernetes.io/managed-by"
+	// proxyAnnotation names the Proxy that a Secret was made for.
+	proxyAnnotation = "usher.dev/proxy"
 )
 
 var proxyKind = v1alpha1.GroupVersion.WithKind("Proxy")
@@ -40,9 +47,18 @@ func secretFailure(err error) (finding, error) {
 	return finding{}, nil
 }
 
+// ownSecretNames lists the Secrets that Usher makes for a Proxy, with that of its credentials before a restore.
+func ownSecretNames(p *v1alpha1.Proxy) []string {
+	names := []string{rules.SecretName(p), credentialsSecretName(p)}
+	if record := originOf(p); record.IsRestoredAs(p) {
+		names = append(names, credentialsSecretPrefix+string(record.UID()))
+	}
+	return names
+}
+
 // secretNames lists the Secrets that a Proxy writes or reads.
 func secretNames(p *v1alpha1.Proxy) []string {
-	names := []string{rules.SecretName(p), credentialsSecretName(p)}
+	names := ownSecretNames(p)
 	if ref := p.Spec.CredentialsSecretRef; ref != nil {
 		names = append(names, ref.Name)
 	}
@@ -52,16 +68,20 @@ func secretNames(p *v1alpha1.Proxy) []string {
 // publish makes `<name>-proxy` hold the URL of the address in the Proxy's status.
 func (r *proxyReconciler) publish(ctx context.Context, p *v1alpha1.Proxy, c *provider.Credentials) error {
 	desired := newSecret(p, rules.SecretName(p), environment(hostPort(p), c))
+	desired.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: proxyKind.GroupVersion().String(), Kind: proxyKind.Kind, Name: p.Name, UID: p.UID, Controller: ptr.To(true),
+	}}
 	secret, err := r.readSecret(ctx, p, desired.Name)
 	switch {
 	case err != nil:
 	case secret == nil:
 		err = r.storeSecret(ctx, p, desired)
-	case !ownedByName(secret, p):
+	case !madeFor(secret, p):
 		p.Status.SecretName = ""
 		err = conflict(secret.Name)
 	case !metav1.IsControlledBy(secret, p) || !maps.EqualFunc(secret.Data, desired.Data, bytes.Equal):
-		*metav1.GetControllerOfNoCopy(secret), secret.Data = desired.OwnerReferences[0], desired.Data
+		others := slices.DeleteFunc(secret.OwnerReferences, func(owner metav1.OwnerReference) bool { return isProxyNamed(&owner, p.Name) })
+		secret.OwnerReferences, secret.Data = append(others, desired.OwnerReferences...), desired.Data
 		err = r.storeSecret(ctx, p, secret)
 	}
 	if err == nil {
@@ -83,23 +103,17 @@ func environment(hostPort string, c *provider.Credentials) map[string][]byte {
 	return data
 }
 
-// ownedByName also accepts the Secret of a deleted Proxy of the same name, which the garbage
-// collector has yet to remove.
-func ownedByName(secret *corev1.Secret, p *v1alpha1.Proxy) bool {
-	owner := metav1.GetControllerOfNoCopy(secret)
-	return owner != nil && owner.Name == p.Name &&
-		schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == proxyKind.GroupKind()
+func isProxyNamed(owner *metav1.OwnerReference, name string) bool {
+	return owner.Name == name && schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == proxyKind.GroupKind()
 }
 
 func newSecret(p *v1alpha1.Proxy, name string, data map[string][]byte) *corev1.Secret {
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: p.Namespace,
-			Name:      name,
-			Labels:    map[string]string{"app.kubernetes.io/managed-by": "usher"},
-			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: proxyKind.GroupVersion().String(), Kind: proxyKind.Kind, Name: p.Name, UID: p.UID, Controller: ptr.To(true),
-			}},
+			Namespace:   p.Namespace,
+			Name:        name,
+			Labels:      map[string]string{managedByLabel: "usher"},
+			Annotations: map[string]string{proxyAnnotation: p.Name},
 		},
 		Data: data,
 	}
@@ -135,19 +149,27 @@ func (r *proxyReconciler) storeSecret(ctx context.Context, p *v1alpha1.Proxy, se
 // deleteSecrets removes a Managed Proxy's Secrets with its instance, so that no pod starts with a
 // dead address while the garbage collector catches up.
 func (r *proxyReconciler) deleteSecrets(ctx context.Context, p *v1alpha1.Proxy) error {
-	for _, name := range []string{rules.SecretName(p), credentialsSecretName(p)} {
-		key := client.ObjectKey{Namespace: p.Namespace, Name: name}
-		secret, err := r.secrets.readLive(ctx, key)
-		if err != nil {
+	for _, name := range ownSecretNames(p) {
+		if err := r.deleteSecret(ctx, p, name); err != nil {
 			return err
 		}
-		if secret == nil || !metav1.IsControlledBy(secret, p) {
-			continue
-		}
-		unchanged := client.Preconditions{UID: &secret.UID, ResourceVersion: &secret.ResourceVersion}
-		if err := r.client.Delete(ctx, secret, unchanged); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting the Secret %q: %w", name, err)
-		}
+	}
+	return nil
+}
+
+// deleteSecret leaves alone one that was not made for the Proxy.
+func (r *proxyReconciler) deleteSecret(ctx context.Context, p *v1alpha1.Proxy, name string) error {
+	secret, err := r.secrets.readLive(ctx, client.ObjectKey{Namespace: p.Namespace, Name: name})
+	if secret == nil || !madeFor(secret, p) {
+		return err
+	}
+	// A later Proxy of the same name may have made it.
+	if err := r.confirmCurrent(ctx, p); err != nil {
+		return err
+	}
+	unchanged := client.Preconditions{UID: &secret.UID, ResourceVersion: &secret.ResourceVersion}
+	if err := r.client.Delete(ctx, secret, unchanged); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting the Secret %q: %w", name, err)
 	}
 	return nil
 }

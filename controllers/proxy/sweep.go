@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -47,10 +48,7 @@ func (s *sweeper) sweepAll(ctx context.Context) error {
 	}
 	var errs []error
 	for i := range all.Items {
-		backend, err := s.backends.open(ctx, &all.Items[i])
-		if err == nil {
-			err = s.sweep(ctx, backend)
-		}
+		_, err := s.sweepProvider(ctx, &all.Items[i])
 		// A provider that is unavailable says so in its status.
 		if _, reported := errors.AsType[*unavailableError](err); err != nil && !reported {
 			errs = append(errs, fmt.Errorf("ProxyProvider %q: %w", all.Items[i].Name, err))
@@ -59,31 +57,68 @@ func (s *sweeper) sweepAll(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+// sweepProvider sweeps the instances of each installation that Usher is in charge of, and names those that
+// are not gone yet. It leaves an ID alone while an installation that may still run has it too.
+func (s *sweeper) sweepProvider(ctx context.Context, pp *v1alpha1.ProxyProvider) (left []string, _ error) {
+	here, err := s.backends.identity.Get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	awaited, err := awaitedOn(ctx, s.client, pp, here)
+	if err != nil {
+		return nil, err
+	}
+	skipped := sets.New[string]()
+	for _, other := range awaited {
+		skipped.Insert(other.ID())
+	}
+	var errs []error
+	for _, installation := range here.InCharge(pp) {
+		if skipped.Has(installation.ID()) {
+			continue
+		}
+		skipped.Insert(installation.ID())
+		b, err := s.backends.open(ctx, pp, installation)
+		if err != nil {
+			return nil, err
+		}
+		names, err := s.sweep(ctx, b)
+		left, errs = append(left, names...), append(errs, err, b.repair(ctx))
+	}
+	return left, errors.Join(errs...)
+}
+
 // sweep lists the instances before it lists the Proxies, and those not from the cache. An attempt
 // is stored before its instance is created, so every instance seen has its owner seen too. Each
 // sweep takes one step of a delete, so a firewall may outlast its instance by one.
-func (s *sweeper) sweep(ctx context.Context, b *backend) error {
+func (s *sweeper) sweep(ctx context.Context, b *backend) (left []string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 	orphans, err := s.oldEnoughToSweep(ctx, b)
 	if err != nil || len(orphans) == 0 {
-		return err
+		return nil, err
 	}
 	var proxies v1alpha1.ProxyList
 	if err := s.live.List(ctx, &proxies); err != nil {
-		return fmt.Errorf("listing Proxies: %w", err)
+		return nil, fmt.Errorf("listing Proxies: %w", err)
 	}
 	for i := range proxies.Items {
-		delete(orphans, instanceName(&proxies.Items[i]))
+		p := &proxies.Items[i]
+		delete(orphans, instanceName(p))
+		if record := originOf(p); record.IsRestoredAs(p) {
+			delete(orphans, record.Instance) // It has yet to inherit that.
+		}
 	}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(orphans)) {
 		s.log.Info("Deleting what no Proxy owns", "provider", b.name, "name", name)
-		if _, err := b.remove(ctx, name); err != nil {
+		if gone, err := b.remove(ctx, name); err != nil {
 			errs = append(errs, fmt.Errorf("deleting %s: %w", name, err))
+		} else if !gone {
+			left = append(left, name)
 		}
 	}
-	return errors.Join(errs...)
+	return left, errors.Join(errs...)
 }
 
 // oldEnoughToSweep gives the names under which nothing is younger than the minimum age, with the time of the youngest.
@@ -105,6 +140,8 @@ func (s *sweeper) oldEnoughToSweep(ctx context.Context, b *backend) (map[string]
 			youngest[part.Name] = part.Created
 		}
 	}
-	maps.DeleteFunc(youngest, func(_ string, created time.Time) bool { return s.options.clock.Since(created) < s.options.sweepMinAge })
+	if minAge := s.options.sweepMinAge; minAge > 0 {
+		maps.DeleteFunc(youngest, func(_ string, created time.Time) bool { return s.options.clock.Since(created) < minAge })
+	}
 	return youngest, nil
 }

@@ -61,7 +61,7 @@ func TestSweepHoldsBackWhenInDoubt(t *testing.T) {
 		h.spy.set(c.faults)
 		o := Options{sweepMinAge: time.Hour, clock: clocktesting.NewFakeClock(time.Now().Add(c.age))}
 		s := &sweeper{cluster: cluster{live: c.live}, options: o, log: logr.Discard()}
-		if err := s.sweep(t.Context(), newBackend(h.name, h.spy, o)); !errors.Is(err, c.err) || h.spy.count("delete") != c.deletes {
+		if _, err := s.sweep(t.Context(), newBackend(h.name, h.spy, o)); !errors.Is(err, c.err) || h.spy.count("delete") != c.deletes {
 			t.Fatalf("%s: got %v after %v", c.name, err, h.spy.changes())
 		}
 	}

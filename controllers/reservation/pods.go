@@ -2,6 +2,7 @@ package reservation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -13,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/internal/kube/drain"
 )
 
 const (
@@ -25,15 +28,19 @@ const (
 
 // syncPlaceholders deletes unusable placeholders and creates missing ones.
 func (r *reconciler) syncPlaceholders(ctx context.Context, p *pass, s *observed) error {
-	if err := r.release(ctx, s.toDelete); err != nil || len(s.missing) == 0 {
+	if err := errors.Join(r.release(ctx, s.toDelete), r.allowDraining(ctx, p.pods)); err != nil || len(s.missing) == 0 {
 		return err
 	}
 	plan, err := r.plan(ctx, p.request)
 	if err != nil {
 		return err
 	}
-	if err := r.ensureNamespaceAndPriorityClass(ctx); err != nil {
+	namespace, err := r.ensureNamespaceAndPriorityClass(ctx)
+	if err != nil {
 		return err
+	}
+	for _, pod := range plan.pods {
+		drain.Allow(pod, namespace)
 	}
 	create := func(slot slot) error { return r.create(ctx, plan.pods[slot.podSet], slot) }
 	// What refuses one pod usually refuses all, so the first goes alone. That also
@@ -42,6 +49,19 @@ func (r *reconciler) syncPlaceholders(ctx context.Context, p *pass, s *observed)
 		return err
 	}
 	return inParallel(s.missing[1:], create)
+}
+
+// allowDraining repairs the placeholders that have no controller.
+func (r *reconciler) allowDraining(ctx context.Context, pods []*corev1.Pod) error {
+	if !slices.ContainsFunc(pods, drain.Blocks) {
+		return nil
+	}
+	namespace, err := r.ensureNamespaceAndPriorityClass(ctx)
+	if err != nil {
+		return err
+	}
+	blocking := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !drain.Blocks(pod) })
+	return inParallel(blocking, func(pod *corev1.Pod) error { return drain.Repair(ctx, r.writer, pod, namespace, nil) })
 }
 
 func (r *reconciler) create(ctx context.Context, model *corev1.Pod, slot slot) error {
@@ -107,15 +127,16 @@ func inParallel[T any](items []T, do func(T) error) error {
 const labelManagedBy = "app.kubernetes.io/managed-by"
 
 // ensureNamespaceAndPriorityClass creates the two for placeholders. One that
-// exists is used as it is, so the operator can supply either.
-func (r *reconciler) ensureNamespaceAndPriorityClass(ctx context.Context) error {
+// exists is used as it is, so the operator can supply either. It returns the namespace.
+func (r *reconciler) ensureNamespaceAndPriorityClass(ctx context.Context) (*corev1.Namespace, error) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: r.pods.Namespace,
 		// Placeholders meet the restricted level, but only this one admits their host ports.
 		Labels: map[string]string{labelManagedBy: "usher", "pod-security.kubernetes.io/enforce": "privileged"},
 	}}
-	if err := r.getOrCreate(ctx, namespace, &corev1.Namespace{}); err != nil {
-		return fmt.Errorf("preparing namespace %s: %w", namespace.Name, err)
+	stored := &corev1.Namespace{}
+	if err := r.getOrCreate(ctx, namespace, stored); err != nil {
+		return nil, fmt.Errorf("preparing namespace %s: %w", namespace.Name, err)
 	}
 
 	// The value is zero, as for pods with no class. So those cannot preempt a
@@ -127,19 +148,22 @@ func (r *reconciler) ensureNamespaceAndPriorityClass(ctx context.Context) error 
 	}
 	var found schedulingv1.PriorityClass
 	if err := r.getOrCreate(ctx, priority, &found); err != nil {
-		return fmt.Errorf("preparing PriorityClass %s: %w", priority.Name, err)
+		return nil, fmt.Errorf("preparing PriorityClass %s: %w", priority.Name, err)
 	}
-	if found.Name != "" && ptr.Deref(found.PreemptionPolicy, "") != corev1.PreemptNever {
-		return fmt.Errorf("PriorityClass %s would let placeholders preempt other pods; "+
+	if ptr.Deref(found.PreemptionPolicy, "") != corev1.PreemptNever {
+		return nil, fmt.Errorf("PriorityClass %s would let placeholders preempt other pods; "+
 			"delete it, or re-create it with preemptionPolicy: Never", found.Name)
 	}
-	return nil
+	return stored, nil
 }
 
-// getOrCreate fills found if the object exists, and otherwise creates wanted.
+// getOrCreate fills found with the stored object, and first creates wanted if there is none.
 func (r *reconciler) getOrCreate(ctx context.Context, wanted, found client.Object) error {
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(wanted), found); !apierrors.IsNotFound(err) {
 		return err
 	}
-	return client.IgnoreAlreadyExists(r.writer.Create(ctx, wanted))
+	if err := client.IgnoreAlreadyExists(r.writer.Create(ctx, wanted)); err != nil {
+		return err
+	}
+	return r.live.Get(ctx, client.ObjectKeyFromObject(wanted), found)
 }

@@ -135,7 +135,7 @@ func (r *reconciler) watchRequests(ctx context.Context, mgr manager.Manager, c c
 	if err := waitForCRD(ctx, mgr); err != nil {
 		return err
 	}
-	if err := r.ensureNamespaceAndPriorityClass(ctx); err != nil {
+	if _, err := r.ensureNamespaceAndPriorityClass(ctx); err != nil {
 		mgr.GetLogger().Error(err, "Cannot hold placeholders yet; each reservation will try again")
 	}
 	objects, err := newCache(ctx, mgr)

@@ -9,12 +9,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/kube/origin"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // accept repeats admission's checks, because a request may have been stored
 // while the webhook was off.
 func (r *reconciler) accept(ctx context.Context, p *pass) error {
+	if origin.Of(p.request).AwaitsTemplates {
+		return nil // The request controller removes the mark, or fails the request.
+	}
 	plan, err := r.plan(ctx, p.request)
 	if terminal, ok := errors.AsType[*terminalError](err); ok {
 		p.fail(terminal.reason, terminal.message)

@@ -103,7 +103,7 @@ func (p *pass) resolve(ctx context.Context, it *item) finding {
 	if it.resource.Namespaced {
 		it.id.Namespace = it.Namespace
 	}
-	it.desired = it.Desired(p.work, it.id.Namespace)
+	it.desired = it.Desired(p.owner, it.id.Namespace)
 	p.watch(it.resource)
 	return finding{}
 }
@@ -114,7 +114,7 @@ func (p *pass) inspect(ctx context.Context, it *item) finding {
 	entry := p.inventory[keyOf(it.id)]
 	settled := func() bool { return it.object != nil && hash(it.desired, it.object) == entry.Hash }
 	var watched *unstructured.Unstructured
-	watched, it.unwatched = p.connection.Watched(p.work.UID, it.resource, it.id.Namespace, it.id.Name)
+	watched, it.unwatched = p.connection.Watched(p.owner.UID, it.resource, it.id.Namespace, it.id.Name)
 	if it.unwatched != nil {
 		p.retry(maxPause)
 	} else if isUpToDate(entry, watched) {
@@ -130,7 +130,7 @@ func (p *pass) inspect(ctx context.Context, it *item) finding {
 	if err != nil {
 		return p.failed(it.id, failureOf(err))
 	}
-	if object != nil && !owns(p.work, entry, object) {
+	if object != nil && !p.owns(p.work, entry, object) {
 		it.object = nil
 		delete(p.inventory, keyOf(it.id))
 		return p.failed(it.id, finding{v1alpha1.ReasonNotOwned,
@@ -140,10 +140,8 @@ func (p *pass) inspect(ctx context.Context, it *item) finding {
 	switch wait, _ := p.pacer.wait(it.id); {
 	case settled():
 		return applied
-	case p.work.Spec.Suspend:
-		// The watch does not see an object that has lost its label.
-		p.retry(maxPause)
-		return finding{v1alpha1.ReasonSuspended, "the member differs from the manifest, and the Work is suspended; set spec.suspend: false"}
+	case p.writeObstacle() != finding{}:
+		return p.inspectWithoutWriting(ctx, it, entry)
 	case wait > 0 && entry.Hash != "":
 		p.retry(wait)
 		return finding{v1alpha1.ReasonDrifted,
@@ -202,9 +200,7 @@ func (p *pass) write(ctx context.Context, it *item) finding {
 	p.pacer.record(it.id, finding{})
 	p.recordRepair(it)
 	it.object = object
-	entry = v1alpha1.InventoryEntry{
-		MemberObject: it.id, UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(), Hash: hash(it.desired, object),
-	}
+	entry = appliedEntry(it)
 	return applied
 }
 

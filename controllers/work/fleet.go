@@ -49,7 +49,8 @@ type workState struct {
 }
 
 type epoch struct {
-	uid        types.UID
+	// owner is the UID in the labels of the Work's objects.
+	uid, owner types.UID
 	generation int64
 	connection *member.Connection
 }

@@ -50,10 +50,9 @@ func (inv inventory) entries() []v1alpha1.InventoryEntry {
 	})
 }
 
-// owns reports whether object is w's. Losing the label, as by kubectl replace, is only drift.
-func owns(w *v1alpha1.Work, entry v1alpha1.InventoryEntry, object *unstructured.Unstructured) bool {
-	owner := member.Owner(object)
-	return owner == w.UID || owner == "" && entry.UID != "" && entry.UID == object.GetUID()
+// appliedEntry is that of an item whose object is as its manifest says.
+func appliedEntry(it *item) v1alpha1.InventoryEntry {
+	return v1alpha1.InventoryEntry{MemberObject: it.id, UID: it.object.GetUID(), ResourceVersion: it.object.GetResourceVersion(), Hash: hash(it.desired, it.object)}
 }
 
 // isUpToDate reports whether a watch's copy is of the object that was applied, and no older.

@@ -79,7 +79,10 @@ func (r *clusterReconciler) reconcile(ctx context.Context, cluster *v1alpha1.Mem
 	if user != "" {
 		ready = findingf(v1alpha1.ReasonInUse, "deletion waits for the Works that name this cluster, such as %s; delete them (%s)", user, ready.message)
 	}
-	return r.report(ctx, cluster, before, ready)
+	if err := r.report(ctx, cluster, before, ready); err != nil {
+		return err
+	}
+	return r.takeOver(ctx, cluster)
 }
 
 // firstUser names a Work on a cluster, or is "". The cache can prove that there is one, but only

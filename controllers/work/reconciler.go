@@ -22,6 +22,7 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/kube/origin"
 	"github.com/usher-k8s/usher/internal/multicluster/member"
 	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 	"github.com/usher-k8s/usher/internal/text/clip"
@@ -41,6 +42,7 @@ type pass struct {
 	hub
 	link
 	*workState
+	ownership
 	work   *v1alpha1.Work
 	tenant member.Tenant
 
@@ -73,7 +75,10 @@ func (r *workReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 		hub: r.hub, link: r.fleet.link(w.Spec.Cluster), work: w, workState: kept,
 		before: w.Status.DeepCopy(), inventory: inventoryOf(w), watched: sets.New[schema.GroupVersionResource](),
 	}
-	if current := (epoch{w.UID, w.Generation, p.connection}); p.epoch != current {
+	if err := p.findOwnership(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
+	if current := (epoch{w.UID, p.owner.UID, w.Generation, p.connection}); p.epoch != current {
 		*p.workState = workState{epoch: current, pacer: newPacer()}
 	}
 	step := p.sync
@@ -92,6 +97,9 @@ func (r *workReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 // sync checks again what admission did, since a cluster or a namespace's labels can change.
 func (p *pass) sync(ctx context.Context) error {
 	if err := commit.Finalizer(ctx, p.client, p.work, controllerutil.AddFinalizer, v1alpha1.WorkFinalizer); err != nil {
+		return err
+	}
+	if err := p.recordOrigin(ctx); err != nil {
 		return err
 	}
 	manifests, errs := rules.Validate(p.work)
@@ -221,7 +229,7 @@ func (p *pass) confirm(ctx context.Context) error {
 }
 
 func (p *pass) watch(resource member.Resource) {
-	p.connection.Watch(p.work, resource)
+	p.connection.Watch(p.owner, resource)
 	p.watched.Insert(resource.GroupVersionResource)
 }
 
@@ -251,9 +259,10 @@ func (p *pass) lastFailure(object v1alpha1.MemberObject) (finding, bool) {
 // hub is the reconcilers' access to the cluster that Usher runs in.
 type hub struct {
 	// client reads from the cache, so it must never be asked for a Secret.
-	client client.Client
-	live   client.Reader
-	events events.EventRecorder
+	client   client.Client
+	live     client.Reader
+	events   events.EventRecorder
+	identity *origin.Identity
 }
 
 // works lists the cached Works that match, for a change to something that they depend on.

@@ -41,8 +41,8 @@ func (p *pass) remove(ctx context.Context, entries []v1alpha1.InventoryEntry) (l
 			break
 		}
 		stage = stageOf(entry.MemberObject)
-		obstacle := finding{v1alpha1.ReasonSuspended, "the Work is suspended; set spec.suspend: false"}
-		if !p.work.Spec.Suspend {
+		obstacle := p.writeObstacle()
+		if obstacle == (finding{}) {
 			obstacle, err = p.removeOne(ctx, entry)
 			if err != nil {
 				return finding{}, err
@@ -76,7 +76,7 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 		return p.failed(id, failureOf(err)), nil
 	}
 	object, err := p.tenant.Get(ctx, resource, id.Namespace, id.Name)
-	if err == nil && object != nil && owns(p.work, entry, object) && object.GetDeletionTimestamp() == nil {
+	if err == nil && object != nil && p.owns(p.work, entry, object) && object.GetDeletionTimestamp() == nil {
 		if err := p.confirm(ctx); err != nil {
 			return finding{}, err
 		}
@@ -94,7 +94,7 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 	case object == nil && createMayStillLand(entry):
 		waiting = "the member never answered its create, which may land for up to a minute"
 		p.retry(time.Until(entry.UnansweredSince.Add(createLandingTime)) + firstPause)
-	case object == nil || !owns(p.work, entry, object):
+	case object == nil || !p.owns(p.work, entry, object):
 		return finding{}, nil
 	default:
 		waiting = fmt.Sprintf("it is terminating, with the finalizers %q", object.GetFinalizers())

@@ -20,6 +20,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
+	"github.com/usher-k8s/usher/internal/kube/origin"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -36,6 +37,8 @@ const (
 type Options struct {
 	// Namespace is Usher's own, which holds the kubeconfigs.
 	Namespace string
+	// InstallationID is the one that the proxies have. It may be empty.
+	InstallationID string
 	// ProbeInterval is the time between probes of a member.
 	ProbeInterval time.Duration
 	// ProbeTimeout is how long a probe may take. Two failures in a row make a member unreachable.
@@ -54,6 +57,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		return fmt.Errorf("watching Works, which needs Usher's CRDs installed: %w", err)
 	}
 	hub := hub{client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("usher.dev/work")}
+	hub.identity = &origin.Identity{Reader: hub.live, Namespace: o.Namespace, ID: o.InstallationID}
 	fleet := newFleet()
 	works := &workReconciler{hub: hub, fleet: fleet, slots: newSlots(fleet.wake)}
 	clusters := &clusterReconciler{hub: hub, fleet: fleet, options: o}
@@ -67,7 +71,7 @@ func (r *workReconciler) addTo(mgr manager.Manager) error {
 		For(&v1alpha1.Work{}).
 		Watches(&v1alpha1.MemberCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, c client.Object) []reconcile.Request {
 			return r.works(ctx, client.MatchingFields{clusterField: c.GetName()})
-		}), builder.WithPredicates(specChanged)).
+		}), builder.WithPredicates(clusterChanged)).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, n client.Object) []reconcile.Request {
 			return r.works(ctx, client.InNamespace(n.GetName()))
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).
@@ -76,7 +80,8 @@ func (r *workReconciler) addTo(mgr manager.Manager) error {
 		Complete(telemetry.Reconciler("work", &v1alpha1.Work{}, r))
 }
 
-var specChanged = predicate.Funcs{UpdateFunc: commit.SpecChanged}
+// clusterChanged passes annotations too, since a take-over is asked for and recorded there.
+var clusterChanged = predicate.Or[client.Object](predicate.Funcs{UpdateFunc: commit.SpecChanged}, predicate.AnnotationChangedPredicate{})
 
 func (r *clusterReconciler) addTo(mgr manager.Manager) error {
 	secrets, err := metacache.New(mgr, metacache.In(r.options.Namespace))
@@ -84,7 +89,7 @@ func (r *clusterReconciler) addTo(mgr manager.Manager) error {
 		return err
 	}
 	return builder.ControllerManagedBy(mgr).
-		For(&v1alpha1.MemberCluster{}, builder.WithPredicates(specChanged)).
+		For(&v1alpha1.MemberCluster{}, builder.WithPredicates(clusterChanged)).
 		Watches(&v1alpha1.Work{}, handler.Funcs{DeleteFunc: r.workDeleted}).
 		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), handler.EnqueueRequestsFromMapFunc(r.usersOf))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).

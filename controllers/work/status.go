@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -95,6 +96,11 @@ func (p *pass) store(ctx context.Context, statuses []v1alpha1.ManifestStatus, ov
 	conditions := setterFor(&w.Status.Conditions, w.Generation)
 	conditions.Set(v1alpha1.ConditionApplied, whole.status, whole.reason, whole.message)
 	conditions.Set(v1alpha1.ConditionReady, ready.status, ready.reason, ready.message)
+	if p.awaiting == (finding{}) {
+		meta.RemoveStatusCondition(&w.Status.Conditions, v1alpha1.ConditionAwaitingTakeOver)
+	} else {
+		conditions.Set(v1alpha1.ConditionAwaitingTakeOver, metav1.ConditionTrue, p.awaiting.reason, p.awaiting.message)
+	}
 	if equality.Semantic.DeepEqual(&w.Status, latest) {
 		return nil
 	}
@@ -145,7 +151,8 @@ func eventsFor(before *v1alpha1.WorkStatus, statuses []v1alpha1.ManifestStatus, 
 // recordRepair follows a write. If this spec was applied before, the write has undone somebody's
 // change, which the status would not show.
 func (p *pass) recordRepair(it *item) {
-	if p.before.ObservedGeneration == p.work.Generation && slices.ContainsFunc(p.before.ManifestStatuses, func(s v1alpha1.ManifestStatus) bool {
+	takenOver := meta.IsStatusConditionTrue(p.before.Conditions, v1alpha1.ConditionAwaitingTakeOver)
+	if !takenOver && p.before.ObservedGeneration == p.work.Generation && slices.ContainsFunc(p.before.ManifestStatuses, func(s v1alpha1.ManifestStatus) bool {
 		return s.Identifier == it.identifier() && (s.Reason == v1alpha1.ReasonApplied || s.Reason == v1alpha1.ReasonDrifted)
 	}) {
 		p.events.Eventf(p.work, nil, corev1.EventTypeNormal, v1alpha1.ReasonRepaired, "Apply",

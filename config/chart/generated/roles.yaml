@@ -287,8 +287,6 @@ metadata:
 rules:
 - apiGroups:
   - ""
-  resourceNames:
-  - kube-system
   resources:
   - namespaces
   verbs:
@@ -559,6 +557,15 @@ rules:
   - ""
   resources:
   - pods
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+- apiGroups:
+  - ""
+  resources:
   - services
   verbs:
   - create

@@ -301,6 +301,24 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              inherited:
+                description: inherited is set while the current instance is one from
+                  before a restore.
+                properties:
+                  installation:
+                    description: |-
+                      installation is the one that created the instance. Unless that is this one, or has been
+                      taken over, the instance is used but never deleted.
+                    maxLength: 127
+                    type: string
+                  name:
+                    description: name is the instance's name at the provider.
+                    maxLength: 63
+                    type: string
+                required:
+                - installation
+                - name
+                type: object
               ip:
                 description: |-
                   ip is the address that clients connect to. For an External proxy it is endpoint.host,
@@ -329,6 +347,12 @@ spec:
                 maximum: 65535
                 minimum: 1
                 type: integer
+              previousIP:
+                description: |-
+                  previousIP is the address of the instance that is being replaced. The next one gets it
+                  too, if its provider can choose.
+                maxLength: 253
+                type: string
               providerID:
                 description: providerID is the provider's identifier of the current
                   instance, once it is created.
@@ -354,6 +378,13 @@ spec:
                   advances only once the old instance is gone.
                 maxLength: 64
                 type: string
+              unseenInstances:
+                description: |-
+                  unseenInstances counts the instances in a row that the provider accepted and then never
+                  showed. At three, Usher creates no more until the Proxy or its provider changes.
+                format: int32
+                minimum: 0
+                type: integer
             type: object
         type: object
     served: true

@@ -74,37 +74,53 @@ func finalizersOf(object map[string]any) []any {
 	return finalizers
 }
 
-// startWithRecords is Start for the request as it is with what its author may not remove. An update that
-// does more than remove a finalizer is taken for a kubectl replace, whose file never had it.
+// startWithRecords is Start for the request as it is once Usher's records are put right. An update that
+// leaves some out is taken for a kubectl replace, whose file never had them, unless all it does is remove
+// a finalizer. A new object's origin is dropped unless an administrator vouches for it, as in a restore.
 func (rv *Reviewer) startWithRecords(ctx context.Context, request policy.Request) (*Review, error) {
-	r, finalizer := rv.Start(request), removedFinalizer(&request)
-	if finalizer == "" || onlyBookkeeping(&request) {
+	finalizer := removedFinalizer(&request)
+	lacksFinalizer, claimsOrigin := finalizer != "" && !onlyBookkeeping(&request), changesOrigin(&request) && request.Operation == admissionv1.Create
+	if changesOrigin(&request) && OriginField.Get(request.Object) == nil {
+		request.Object = OriginField.With(request.Object, OriginField.Get(request.OldObject))
+	}
+	r := rv.Start(request)
+	if !lacksFinalizer && !claimsOrigin {
 		return r, nil
 	}
-	if allowed, err := r.RequesterIsAdministrator(ctx); allowed || view.IsUnknown(err) {
-		return r, nil
-	} else if err != nil {
+	switch allowed, err := r.RequesterIsAdministrator(ctx); {
+	case allowed || lacksFinalizer && view.IsUnknown(err):
+	case err != nil && !view.IsUnknown(err):
 		return r, err
+	case claimsOrigin:
+		request.Object = OriginField.With(request.Object, nil)
+		r = rv.Start(request)
+		r.Warn("%s: is left out, since only an administrator may restore it", OriginField)
+	default:
+		request.Object = finalizersField.With(request.Object, append(slices.Clip(finalizersOf(request.Object)), finalizer))
+		r = rv.Start(request)
+		r.Warn("%s: %s is kept, since only an administrator may remove it", finalizersField, finalizer)
 	}
-	request.Object = finalizersField.With(request.Object, append(slices.Clip(finalizersOf(request.Object)), finalizer))
-	r = rv.Start(request)
-	r.Warn("%s: %s is kept, since only an administrator may remove it", finalizersField, finalizer)
 	return r, nil
 }
 
 // guardRecords refuses what only an administrator may do. Offline nobody's rights are known, and as with
 // all of RBAC that is left to the cluster.
 func (r *Review) guardRecords(ctx context.Context) {
-	finalizer := removedFinalizer(&r.Request)
-	if finalizer == "" {
+	finalizer, origin := removedFinalizer(&r.Request), changesOrigin(&r.Request)
+	if finalizer == "" && !origin {
 		return
 	}
-	switch allowed, err := r.RequesterIsAdministrator(ctx); {
-	case allowed || view.IsUnknown(err):
-	case err != nil:
+	if allowed, err := r.RequesterIsAdministrator(ctx); allowed || view.IsUnknown(err) {
+		return
+	} else if err != nil {
 		r.leaveUndecided("the rights of %s: %v", r.UserInfo.Username, err)
-	default:
+		return
+	}
+	if finalizer != "" {
 		r.Deny(finalizersField, "only an administrator may remove %s; delete the %s, and Usher removes it once nothing is left to clean up",
 			finalizer, r.Kind.Kind)
+	}
+	if origin {
+		r.Deny(OriginField, "is Usher's record for backups, which only an administrator may change; leave it out")
 	}
 }

@@ -74,7 +74,7 @@ func (rv *Reviewer) Start(request policy.Request) *Review {
 		Policies: policies, Workloads: rv.KnownWorkloads(), Ledger: rv.Ledger, Now: cmp.Or[clock.PassiveClock](rv.Clock, clock.RealClock{}).Now(),
 		settings: &rv.Settings, mutating: policies, validating: policies, exceptions: &exceptions{},
 	}
-	bookkeeping := onlyBookkeeping(&request) || onlyRemovesGate(&request)
+	bookkeeping := onlyBookkeeping(&request) || onlyRemovesGate(&request) || onlyRecordsOrigin(&request)
 	if !bookkeeping && !rv.Exemptions.coverByNamespace(&request) {
 		r.kinds = rv.Kinds
 	}

@@ -33,7 +33,9 @@ func checkPlacement(ctx context.Context, r *review.Review, w *v1alpha1.Work) err
 	if err == nil && len(work.ValidatePlacement(w, member, namespace)) > 0 {
 		member, namespace, err = placement(ctx, r, w, view.Fresh)
 	}
-	if err == nil {
+	if err == nil && member == nil && wasStoredBefore(r, v1alpha1.WorkFinalizer) {
+		r.Warn("spec.cluster: MemberCluster %.40q does not exist yet; the restored Work waits for it", w.Spec.Cluster)
+	} else if err == nil {
 		enforce(r, w, func(w *v1alpha1.Work) field.ErrorList { return work.ValidatePlacement(w, member, namespace) })
 	}
 	return err

@@ -76,7 +76,13 @@ func validateProxy(ctx context.Context, r *review.Review, p *v1alpha1.Proxy) (er
 	if !isExternal(r.Object) {
 		providers, err = listProviders(ctx, r.View)
 	}
-	enforceProxy(r, p, providers, err == nil)
+	complete := err == nil
+	if name := p.Spec.Provider; complete && name != "" && !isExternal(r.Object) && wasStoredBefore(r, v1alpha1.ProxyFinalizer) &&
+		!slices.ContainsFunc(providers, func(pp v1alpha1.ProxyProvider) bool { return pp.Name == name }) {
+		r.Warn("%s: ProxyProvider %.40q does not exist yet; the restored Proxy waits for it", providerField, name)
+		complete = false
+	}
+	enforceProxy(r, p, providers, complete)
 	if ref := p.Spec.CredentialsSecretRef; ref != nil && err == nil {
 		return requireSecret(ctx, r, field.NewPath("spec", "credentialsSecretRef", "name"), r.Namespace, ref.Name)
 	}

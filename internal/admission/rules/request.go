@@ -57,14 +57,19 @@ func requireTemplates(report func(r *review.Review, at fieldpath.Path, name stri
 	})
 }
 
-// reportMissingTemplate only warns on a dry run: Flux dry-runs a whole directory, templates
+// reportMissingTemplate only warns in a restore, and on a dry run: Flux dry-runs a whole directory, templates
 // included, before it applies any of it.
 func reportMissingTemplate(r *review.Review, at fieldpath.Path, name string) {
-	if !r.IsDryRun() {
+	switch {
+	case restoresFinishedRequest(r):
+	case demandAwaitingTemplates(r) != nil:
+		r.Warn("%s: PodTemplate %q does not exist yet; the restored request waits for it", at, name)
+	case r.IsDryRun():
+		r.Warn("%s: PodTemplate %q does not exist yet; a real apply needs it first", at, name)
+	default:
 		r.Deny(at, "PodTemplate %q does not exist in namespace %s; apply it before the request", name, r.Namespace)
 		return
 	}
-	r.Warn("%s: PodTemplate %q does not exist yet; a real apply needs it first", at, name)
 	r.Skip("the built-in rules on templates")
 }
 
@@ -80,7 +85,7 @@ func requestDemand(ctx context.Context, r *review.Review, object map[string]any)
 	switch record := budget.RecordOf(request); {
 	case err != nil:
 		return pod.Demand{}, err
-	case stored && record != nil:
+	case record != nil && (stored || len(missing) > 0 && demandAwaitingTemplates(r) != nil):
 		return pod.Demand{Resources: pod.WithClaims(record.Resources, sets...), PodSets: sets}, nil
 	case len(missing) == 0:
 		return r.DemandOf(sets...), nil
@@ -131,15 +136,17 @@ func recordDemand(ctx context.Context, r *review.Review, object map[string]any) 
 		return demandField.With(object, demandField.Get(r.OldObject)), nil
 	}
 	record, _, err := newRecord(ctx, r.Pods, object)
-	if record == nil {
-		return object, err
+	if err != nil {
+		return nil, err
+	} else if record == nil {
+		return awaitTemplates(ctx, r, object)
 	}
 	return demandField.With(object, record.String()), nil
 }
 
 // chargeRequest guards the record with or without a budget, since one may come later.
 func chargeRequest(ctx context.Context, r *review.Review) error {
-	if r.Unchanged(demandField) {
+	if r.Unchanged(demandField) || restoresFinishedRequest(r) {
 		return nil
 	}
 	record, sets, err := newRecord(ctx, r.Pods, r.Object)
@@ -153,8 +160,7 @@ func chargeRequest(ctx context.Context, r *review.Review) error {
 	case update:
 		return nil // A request that is older than Usher gets its record late, and is counted already.
 	case record == nil:
-		r.Skip("budgets")
-		return nil
+		return chargeWithoutTemplates(ctx, r)
 	case !matches:
 		r.Deny(demandField, "does not match the request's templates, which changed while it was being admitted; try again")
 	}
@@ -162,6 +168,18 @@ func chargeRequest(ctx context.Context, r *review.Review) error {
 		return nil
 	}
 	return chargeRecord(ctx, r, record, sets)
+}
+
+// chargeWithoutTemplates charges a restored request the demand that it comes with.
+func chargeWithoutTemplates(ctx context.Context, r *review.Review) (err error) {
+	if record := demandAwaitingTemplates(r); record == nil {
+		r.Skip("budgets")
+	} else if r.Ledger != nil {
+		write := newWrite(r, record.Charge())
+		write.Templates = record.Templates
+		_, err = askLedger(ctx, r, write, podSetsField)
+	}
+	return err
 }
 
 // chargeRecord asks the ledger for a new request's demand.

@@ -42,13 +42,16 @@ type knownBudget struct {
 	firstSeen map[string]time.Time
 }
 
-func (k *knownBudgets) put(b *v1alpha1.Budget) {
+func (k *knownBudgets) put(b *v1alpha1.Budget) { k.replace("", b) }
+
+// replace takes b if it is newer than the known version, or if that is void.
+func (k *knownBudgets) replace(void v1alpha1.ResourceVersion, b *v1alpha1.Budget) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	old := k.byName[b.Name]
 	if old == nil {
 		old = &knownBudget{}
-	} else if !newer(versionOf(b), versionOf(old)) {
+	} else if !newer(versionOf(b), versionOf(old)) && (void == "" || versionOf(old) != void) {
 		return
 	}
 	known, now := &knownBudget{b, Selector(b), make(map[string]time.Time, len(b.Status.PendingCharges))}, time.Now()
@@ -121,6 +124,12 @@ func (k *knownBudgets) waitUntilRecent(ctx context.Context) error {
 	}
 }
 
+// isRolledBack reports whether a list is late enough to have the known version of a budget, and has an older
+// one. That happens once etcd is restored from a snapshot with its revision raised.
+func isRolledBack(known, listed metav1.Object, list metav1.ListInterface) bool {
+	return newer(versionOf(known), versionOf(listed)) && newer(v1alpha1.ResourceVersion(list.GetResourceVersion()), versionOf(known))
+}
+
 func (k *knownBudgets) confirm() error {
 	ctx, cancel := context.WithTimeout(context.Background(), roundTimeout)
 	defer cancel()
@@ -133,12 +142,15 @@ func (k *knownBudgets) confirm() error {
 	for i := range list.Items {
 		listed := &list.Items[i]
 		exists[listed.Name] = true
-		if known := k.get(listed.Name); known != nil && known.UID == listed.UID && known.Generation >= listed.Generation {
+		var void v1alpha1.ResourceVersion
+		if known := k.get(listed.Name); known != nil && isRolledBack(known, listed, list) {
+			void = versionOf(known)
+		} else if known != nil && known.UID == listed.UID && known.Generation >= listed.Generation {
 			continue
 		}
 		b := &v1alpha1.Budget{}
 		if err := k.reader.Get(ctx, client.ObjectKey{Name: listed.Name}, b); err == nil {
-			k.put(b)
+			k.replace(void, b)
 		} else if client.IgnoreNotFound(err) != nil {
 			return err
 		}

@@ -438,3 +438,23 @@ func TestRetriesOfALostPodHoldOneShare(t *testing.T) {
 		}
 	})
 }
+
+func TestAVersionThatEtcdHasLostIsNotKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, ledger := newCluster(budgetOf("a", 0))
+		snapshot := server.budgets[0].DeepCopy()
+		server.edit("a", func(b *v1alpha1.Budget) {
+			b.Generation++
+			b.Spec.Limits = corev1.ResourceList{corev1.ResourceCPU: one}
+		})
+		ledger.Observe(server.budgets[0].DeepCopy())
+		if got := says(t, ledger, oneGPU("first")); got != "" {
+			t.Errorf("with no limit on GPUs, got %q", got)
+		}
+		server.With(func(*Usage) { server.budgets[0], server.version = snapshot, server.version+1000 })
+		time.Sleep(MaxStaleness + 1)
+		if got := says(t, ledger, oneGPU("second")); got != noRoom {
+			t.Errorf("after the restore, got %q", got)
+		}
+	})
+}

@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/device"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/origin"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
@@ -111,10 +111,7 @@ func (r *Record) String() string {
 }
 
 // Counts reports whether a request holds its share. Once it does not, its pods hold their own.
-func Counts(request *provreqv1.ProvisioningRequest) bool {
-	is := func(condition string) bool { return meta.IsStatusConditionTrue(request.Status.Conditions, condition) }
-	return !is(provreqv1.Failed) && !is(provreqv1.CapacityRevoked) && !is(provreqv1.BookingExpired)
-}
+func Counts(request *provreqv1.ProvisioningRequest) bool { return !origin.HasFinished(request) }
 
 // Freezes reports whether a request keeps a template name from getting the pod spec of digest.
 func Freezes(request *provreqv1.ProvisioningRequest, template string, digest v1alpha1.Digest) bool {

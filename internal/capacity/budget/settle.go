@@ -2,6 +2,7 @@ package budget
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +23,13 @@ func (u *Usage) behindIn(b *v1alpha1.Budget, resources ...string) bool {
 	return slices.ContainsFunc(resources, func(resource string) bool {
 		return !u.listed.Has(resource) || !u.Has(resource, b.Status.CountedVersions[resource])
 	})
+}
+
+// Unreached returns those of a budget's counted versions that the view has not reached.
+func (u *Usage) Unreached(b *v1alpha1.Budget) map[string]v1alpha1.ResourceVersion {
+	unreached := maps.Clone(b.Status.CountedVersions)
+	maps.DeleteFunc(unreached, u.Has)
+	return unreached
 }
 
 // Unserved lists the resources that a budget has counted, and that the view takes the cluster not to

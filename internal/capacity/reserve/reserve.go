@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
+	"github.com/usher-k8s/usher/internal/kube/origin"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -99,6 +99,5 @@ const (
 
 // IsOver reports whether a request holds no capacity, and never will again.
 func IsOver(pr *provreqv1.ProvisioningRequest) bool {
-	is := func(condition string) bool { return meta.IsStatusConditionTrue(pr.Status.Conditions, condition) }
-	return pr.DeletionTimestamp != nil || is(provreqv1.Failed) || is(provreqv1.BookingExpired) || is(provreqv1.CapacityRevoked)
+	return pr.DeletionTimestamp != nil || origin.HasFinished(pr)
 }

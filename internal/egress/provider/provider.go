@@ -55,6 +55,12 @@ type Provider interface {
 	Timing() Timing
 }
 
+// Repairer is a Provider whose running instances can lack what it gives new ones.
+type Repairer interface {
+	// Repair brings the instances up to date, and interrupts none.
+	Repair(ctx context.Context) error
+}
+
 // Timing says how a provider's API must be paced. The zero value asks for nothing.
 type Timing struct {
 	// Lag is how long after a create is sent a read may still miss what it made.
@@ -96,6 +102,8 @@ type Spec struct {
 	// Location and Size are empty when the provider is to choose.
 	Location, Size string
 	Port           uint16
+	// PreferredIP, if valid, is the address of the instance that this one replaces. A provider may ignore it.
+	PreferredIP netip.Addr
 	// AllowedSources and AllowedDestinations restrict nothing when empty.
 	AllowedSources      []netip.Prefix
 	AllowedDestinations []string

@@ -2,12 +2,16 @@ package member
 
 import (
 	"context"
+	"maps"
+	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/transport"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
 // fieldManager owns the fields that Works apply.
@@ -49,6 +53,28 @@ func (t Tenant) Apply(ctx context.Context, r Resource, desired, current *unstruc
 	object, err := t.client.Resource(r.GroupVersionResource).Namespace(desired.GetNamespace()).
 		Apply(ctx, desired.GetName(), desired, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
 	return trim(object), err
+}
+
+// Matches reports whether an object exists, and applying desired would change nothing in it. It writes nothing.
+func (t Tenant) Matches(ctx context.Context, r Resource, desired *unstructured.Unstructured) (bool, error) {
+	objects := t.client.Resource(r.GroupVersionResource).Namespace(desired.GetNamespace())
+	applied, err := objects.Apply(ctx, desired.GetName(), desired, metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: []string{metav1.DryRunAll}})
+	if err != nil {
+		return false, err
+	}
+	current, err := objects.Get(ctx, desired.GetName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	// A controller may have written the status between the two.
+	for _, object := range []*unstructured.Unstructured{applied, current} {
+		object.SetManagedFields(nil)
+		object.SetResourceVersion("")
+		delete(object.Object, "status")
+	}
+	return reflect.DeepEqual(applied.Object, current.Object), nil
 }
 
 // Delete deletes object and what it owns, and no other that has since taken its name.
@@ -95,7 +121,10 @@ func trim(object *unstructured.Unstructured) *unstructured.Unstructured {
 	}
 	if object.GetAPIVersion() == "v1" && object.GetKind() == "Secret" {
 		delete(object.Object, "data")
-		object.SetAnnotations(nil)
+		// kubectl apply copies the data into an annotation.
+		annotations := object.GetAnnotations()
+		maps.DeleteFunc(annotations, func(key, _ string) bool { return key != v1alpha1.AnnotationWork })
+		object.SetAnnotations(annotations)
 	}
 	return object
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/drain"
 )
 
 // nobody is the user that the pause image is built to run as.
@@ -99,8 +100,8 @@ func (o Owner) metadata(namespace string, index int) metav1.ObjectMeta {
 		Annotations: map[string]string{
 			annotationRequest: o.Key.String(),
 			// An autoscaler must not remove a node that holds nothing but a reservation.
-			"karpenter.sh/do-not-disrupt":                    "true",
-			"cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+			"karpenter.sh/do-not-disrupt": "true",
+			drain.SafeToEvict:             "false",
 		},
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/egress/provider"
+	"github.com/usher-k8s/usher/internal/kube/drain"
 )
 
 // Options configures the provider.
@@ -46,19 +48,61 @@ func (*kubernetes) Timing() provider.Timing {
 }
 
 func (k *kubernetes) Create(ctx context.Context, spec provider.Spec) (provider.Instance, error) {
-	objects, err := k.objects(spec)
+	secret, service, pod, err := k.objects(spec)
 	if err != nil {
 		return provider.Instance{}, err
 	}
 	if instance, err := k.Get(ctx, spec.Name); !errors.Is(err, provider.ErrNotFound) {
 		return instance, err
 	}
-	for _, object := range objects {
-		if err := k.ensure(ctx, object); err != nil {
-			return provider.Instance{}, err
-		}
+	if err := k.ensure(ctx, secret); err != nil {
+		return provider.Instance{}, err
+	}
+	if err := k.ensureService(ctx, service, spec.PreferredIP); err != nil {
+		return provider.Instance{}, err
+	}
+	namespace, err := k.storedNamespace(ctx)
+	if err != nil {
+		return provider.Instance{}, err
+	}
+	drain.Allow(pod, namespace)
+	if err := k.ensure(ctx, pod); err != nil {
+		return provider.Instance{}, err
 	}
 	return k.Get(ctx, spec.Name)
+}
+
+// ensureService keeps the last instance's address if that is free. Clients read it only when they
+// start, and must not lose their proxy to the drain of a node.
+func (k *kubernetes) ensureService(ctx context.Context, service *corev1.Service, preferred netip.Addr) error {
+	if preferred.IsValid() {
+		pinned := service.DeepCopy()
+		pinned.Spec.ClusterIP = preferred.String()
+		if err := k.ensure(ctx, pinned); !errors.Is(err, provider.ErrBadSpec) {
+			return err
+		}
+	}
+	return k.ensure(ctx, service)
+}
+
+func (k *kubernetes) storedNamespace(ctx context.Context) (*corev1.Namespace, error) {
+	namespace := &corev1.Namespace{}
+	return namespace, failure(k.Reader.Get(ctx, client.ObjectKey{Name: k.Namespace}, namespace))
+}
+
+// Repair lets a node be drained of the pods from a backup or an earlier release.
+func (k *kubernetes) Repair(ctx context.Context) error {
+	pods := &corev1.PodList{}
+	err := k.list(ctx, pods)
+	blocking := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !drain.Blocks(&pod) })
+	if err != nil || len(blocking) == 0 {
+		return err
+	}
+	namespace, err := k.storedNamespace(ctx)
+	for i := 0; err == nil && i < len(blocking); i++ {
+		err = drain.Repair(ctx, k.Writer, &blocking[i], namespace, podAnnotations())
+	}
+	return err
 }
 
 // ensure creates an object, and its namespace if need be, unless an earlier try has.

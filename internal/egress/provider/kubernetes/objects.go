@@ -7,10 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	"github.com/usher-k8s/usher/internal/egress/proxy/squid"
+	"github.com/usher-k8s/usher/internal/kube/drain"
 )
 
 const (
@@ -28,14 +28,14 @@ func (k *kubernetes) namespace() *corev1.Namespace {
 }
 
 // objects returns an instance's objects in the order of their creation.
-func (k *kubernetes) objects(spec provider.Spec) ([]client.Object, error) {
+func (k *kubernetes) objects(spec provider.Spec) (*corev1.Secret, *corev1.Service, *corev1.Pod, error) {
 	inPod := spec
 	inPod.Port = containerPort
 	// Usher's own pod can have any address, and only the cluster can reach the Service.
 	inPod.ProbeSources = []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0)}
 	files, err := squid.Files(inPod)
 	if err != nil {
-		return nil, err
+		return nil, nil, nil, err
 	}
 	labels := func() map[string]string {
 		return map[string]string{
@@ -48,15 +48,17 @@ func (k *kubernetes) objects(spec provider.Spec) ([]client.Object, error) {
 	meta := func() metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: k.Namespace, Name: spec.Name, Labels: labels()}
 	}
-	return []client.Object{
-		&corev1.Secret{ObjectMeta: meta(), StringData: files, Immutable: new(true)},
-		&corev1.Service{ObjectMeta: meta(), Spec: corev1.ServiceSpec{
-			Selector: labels(),
-			Ports:    []corev1.ServicePort{{Name: "proxy", Port: int32(spec.Port), TargetPort: intstr.FromInt32(containerPort)}},
-		}},
-		&corev1.Pod{ObjectMeta: meta(), Spec: k.podSpec(spec)},
-	}, nil
+	service := &corev1.Service{ObjectMeta: meta(), Spec: corev1.ServiceSpec{
+		Selector: labels(),
+		Ports:    []corev1.ServicePort{{Name: "proxy", Port: int32(spec.Port), TargetPort: intstr.FromInt32(containerPort)}},
+	}}
+	pod := &corev1.Pod{ObjectMeta: meta(), Spec: k.podSpec(spec)}
+	pod.Annotations = podAnnotations()
+	return &corev1.Secret{ObjectMeta: meta(), StringData: files, Immutable: new(true)}, service, pod, nil
 }
+
+// podAnnotations let Cluster Autoscaler evict a pod whose controller is of a kind that it does not know.
+func podAnnotations() map[string]string { return map[string]string{drain.SafeToEvict: "true"} }
 
 // podSpec satisfies the restricted Pod Security profile.
 func (k *kubernetes) podSpec(spec provider.Spec) corev1.PodSpec {
