@@ -347,7 +347,7 @@ func TestAChangeToAFluxRepository(t *testing.T) {
 	reselected := files{"apps/api/app/deployment.yaml": strings.ReplaceAll(deployment("api", 1), "app: a", "app: b")}
 	runChangeCases(t, map[string]changeCase{
 		"a selector": {base: fleet(), edits: reselected, args: args, status: 1, want: []string{"Kustomization flux-system/api" + of + "api changed: denied"}},
-		"one that Flux may force": {base: fleet().edited(t, []edit{{"apps/api/ks.yaml", "", "  force: true\n"}}), edits: reselected, args: args,
+		"one that Flux may force": {base: fleet().edited(t, []edit{{"apps/api/ks.yaml", "", "  force: true\n"}, {"policies/all.yaml", `operations: ["*"]`, "operations: [CREATE, UPDATE]"}}), edits: reselected, args: args,
 			want: []string{"Kustomization flux-system/api" + of + "api changed: ok"}},
 		"a variable": {base: fleet(), edits: scaled, args: args, status: 1,
 			want: []string{"Kustomization flux-system/flux-system" + of + "settings changed: ok", "Kustomization flux-system/api" + of + "api changed: denied"}},

@@ -59,7 +59,7 @@ func (d *decoder) encryptedValue(path fieldpath.Path, value any, goType reflect.
 	if goType == reflect.TypeFor[[]byte]() {
 		return base64.StdEncoding.EncodeToString(fmt.Append(nil, value))
 	}
-	d.Warnings = append(d.Warnings, path.String()+": is encrypted, so policies see it as unset")
+	d.Undecided = append(d.Undecided, path.String()+": is encrypted, and is not a string; decrypt it into usher check -")
 	return nil
 }
 

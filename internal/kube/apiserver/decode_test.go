@@ -73,13 +73,14 @@ func TestEncrypted(t *testing.T) {
 		warnings   []string
 	}{
 		{pod, "metadata.labels.a", nil},
-		{pod, "spec.priority", []string{"spec.priority: is encrypted, so policies see it as unset"}},
 		{widget, "spec.code", nil},
 		{widget, "spec.size", []string{"encrypted values kept the CRD's validation rules from being checked"}},
 	} {
 		_, result := admit(t, s, encrypted(c.base, c.path), nil)
 		expect(t, outcome{Warnings: c.warnings}, result)
 	}
+	_, result := admit(t, s, encrypted(pod, "spec.hostPID"), nil)
+	expect(t, outcome{Undecided: []string{"spec.hostPID: is encrypted, and is not a string; decrypt it into usher check -"}}, result)
 	if _, result := admit(t, s, with(secret, "data.a", cipher), nil); len(result.Errors) != 1 {
 		t.Errorf("ciphertext in a plain Secret gave %+v", result)
 	}
