@@ -22,6 +22,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/paged"
 	"github.com/usher-k8s/usher/internal/kube/pathsecret"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
@@ -54,6 +55,7 @@ func (f *kubeconfigFlags) restConfig() (*rest.Config, error) {
 	config.UserAgent = "usher/" + version()
 	config.Wrap(telemetry.Transport)
 	config.Wrap(pathsecret.Transport)
+	config.Wrap(paged.Transport)
 	return config, nil
 }
 

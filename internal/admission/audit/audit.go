@@ -24,7 +24,7 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/paged"
 )
 
-// pageSize bounds the objects in memory, however many the cluster has. The pager reads one page ahead.
+// pageSize is the most objects in a page. Pages of large objects have fewer.
 const pageSize = 125
 
 var errNoUser = view.Unknown("it reads request.userInfo, which a stored object does not have")

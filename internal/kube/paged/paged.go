@@ -21,11 +21,14 @@ const pageSize = 250
 // an API server that cannot stream a list: the reflector would ask for resource version 0, at which
 // the server ignores the limit, and hold every object whole before it trims one.
 func Trimmed(source toolscache.ListerWatcherWithContext, trim toolscache.TransformFunc) *toolscache.ListWatch {
+	sizer := newPageSizer(pageSize)
 	return &toolscache.ListWatch{
 		WatchFuncWithContext: source.WatchWithContext,
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", pageSize
-			page, err := source.ListWithContext(ctx, options)
+			page, err := sizer.fetch(ctx, func(ctx context.Context, count int64) (runtime.Object, error) {
+				options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", count
+				return source.ListWithContext(ctx, options)
+			})
 			if err != nil {
 				return nil, err
 			}
@@ -46,17 +49,20 @@ func Trimmed(source toolscache.ListerWatcherWithContext, trim toolscache.Transfo
 	}
 }
 
-// Each visits the objects of empty's kind in a namespace. It holds two pages of size objects at a
-// time: the one that it visits, and the next.
+// Each visits the objects of empty's kind in a namespace. It holds two pages at a time, the one that it
+// visits and the next, each of at most size objects and maxPageBytes.
 func Each(ctx context.Context, reader client.Reader, namespace string, empty client.ObjectList, size int64, visit func(runtime.Object) error) error {
+	sizer := newPageSizer(size)
 	pages := pager.ListPager{PageSize: size, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-		page := empty.DeepCopyObject().(client.ObjectList)
-		err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(o.Limit), client.Continue(o.Continue))
-		// When a slow walk outlives its snapshot, the API server offers to go on in a newer one.
-		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && status.ErrStatus.Continue != "" {
-			err = reader.List(ctx, page, client.InNamespace(namespace), client.Limit(o.Limit), client.Continue(status.ErrStatus.Continue))
-		}
-		return page, err
+		return sizer.fetch(ctx, func(ctx context.Context, count int64) (runtime.Object, error) {
+			page := empty.DeepCopyObject().(client.ObjectList)
+			err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(count), client.Continue(o.Continue))
+			// When a slow walk outlives its snapshot, the API server offers to go on in a newer one.
+			if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && status.ErrStatus.Continue != "" {
+				err = reader.List(ctx, page, client.InNamespace(namespace), client.Limit(count), client.Continue(status.ErrStatus.Continue))
+			}
+			return page, err
+		})
 	}}
 	return pages.EachListItem(ctx, metav1.ListOptions{}, visit)
 }
