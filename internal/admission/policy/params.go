@@ -74,7 +74,7 @@ func (p *Policy) readParams(ctx context.Context, cluster view.View, kind schema.
 	}
 	var list unstructured.UnstructuredList
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	err := cluster.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: p.paramSelector})
+	err := cluster.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: p.paramSelector}, view.Parameters)
 	return list.Items, explain(err)
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/paged"
 	"github.com/usher-k8s/usher/test/fixture"
 )
 
@@ -78,7 +79,7 @@ func (s *apiServer) requireRequests(t *testing.T, want ...string) {
 
 func newLive(t *testing.T, server *apiServer) *view.Live {
 	t.Helper()
-	config := &rest.Config{Host: "http://127.0.0.1", Transport: server, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
+	config := &rest.Config{Host: "http://127.0.0.1", Transport: server, WrapTransport: paged.Transport, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
 	live, err := view.NewLive(config, client.Options{Scheme: kinds.Scheme(), Mapper: new(fixture.View).RESTMapper()})
 	if err != nil {
 		t.Fatal(err)

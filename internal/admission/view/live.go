@@ -2,6 +2,7 @@ package view
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/paged"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -94,6 +96,7 @@ func (l *Live) Get(ctx context.Context, key client.ObjectKey, object client.Obje
 			if object.GroupVersionKind().Group != kinds.TrainerGroup && l.params.get(key, object) {
 				return nil
 			}
+			return l.getShared(ctx, key, object)
 		}
 	}
 	return l.direct.Get(ctx, key, object, opts...)
@@ -134,7 +137,35 @@ func (l *Live) List(ctx context.Context, list client.ObjectList, opts ...client.
 			}
 		}
 	}
+	if list, ok := list.(*unstructured.UnstructuredList); ok && slices.Contains(opts, Parameters) {
+		return l.listParams(ctx, list, opts)
+	}
 	return l.direct.List(ctx, list, opts...)
+}
+
+// getShared spares concurrent requests a copy each of an object that no watch has.
+func (l *Live) getShared(ctx context.Context, key client.ObjectKey, object *unstructured.Unstructured) error {
+	kind := object.GroupVersionKind()
+	return l.shared.read(ctx, client.ObjectKey{Namespace: key.Namespace, Name: kind.String() + " " + key.Name}, object, func(ctx context.Context, into runtime.Object) error {
+		into.GetObjectKind().SetGroupVersionKind(kind)
+		return l.direct.Get(ctx, key, into.(client.Object))
+	})
+}
+
+// listParams is shared too, and gives up as soon as the response passes the limit.
+func (l *Live) listParams(ctx context.Context, list *unstructured.UnstructuredList, opts []client.ListOption) error {
+	kind, options := list.GroupVersionKind(), new(client.ListOptions).ApplyOptions(opts)
+	key := client.ObjectKey{Namespace: options.Namespace, Name: fmt.Sprint(kind, " ", options.LabelSelector)}
+	err := l.shared.read(ctx, key, list, func(ctx context.Context, into runtime.Object) error {
+		into.GetObjectKind().SetGroupVersionKind(kind)
+		return l.direct.List(paged.WithLimit(ctx, maxParamBytes), into.(client.ObjectList), opts...)
+	})
+	if errors.Is(err, paged.ErrTooLarge) {
+		return errParamsTooLarge
+	}
+	// A caller sorts them.
+	list.Items = slices.Clone(list.Items)
+	return err
 }
 
 // Client has no cache.

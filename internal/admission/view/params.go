@@ -2,8 +2,12 @@ package view
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,10 +18,22 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/internal/kube/footprint"
+	"github.com/usher-k8s/usher/internal/kube/paged"
 )
 
-// maxParamWatches bounds the watches. The one that was used longest ago makes room.
-const maxParamWatches = 512
+const (
+	// maxParamWatches bounds the watches. The one that was used longest ago makes room.
+	maxParamWatches = 512
+	// maxParamBytes bounds the JSON of what one selector finds, and maxParamCacheBytes the memory of all watches.
+	maxParamBytes      = 8 << 20
+	maxParamCacheBytes = 96 << 20
+	// oversizePause is how long a watch for which there was no room stays off.
+	oversizePause = time.Minute
+)
+
+var errParamsTooLarge = fmt.Errorf("together they are larger than %d MiB; narrow paramRef.selector, or take its labels off some objects", maxParamBytes>>20)
 
 // paramCache watches the objects that policies use as parameters, and no others: a policy that
 // names one ConfigMap does not make Usher hold them all. It never waits. Until a watch has
@@ -38,14 +54,37 @@ type paramQuery struct {
 }
 
 type paramWatch struct {
-	informer toolscache.SharedIndexInformer
+	// informer is dropped when it ends, and its objects with it.
+	informer atomic.Pointer[toolscache.SharedIndexInformer]
 	stop     context.CancelFunc
 	stopped  <-chan struct{}
+	// outgrewAt is set if the watch was stopped for want of room.
+	outgrewAt atomic.Pointer[time.Time]
+}
+
+func (w *paramWatch) isStopped() bool {
+	select {
+	case <-w.stopped:
+		return true
+	default:
+		return false
+	}
+}
+
+func (w *paramWatch) isPaused() bool {
+	at := w.outgrewAt.Load()
+	return at != nil && time.Since(*at) < oversizePause
+}
+
+func (w *paramWatch) outgrow() {
+	w.outgrewAt.Store(new(time.Now()))
+	w.stop()
 }
 
 func newParamCache(ctx context.Context, c client.WithWatch) *paramCache {
+	allowance := &footprint.Allowance{Bytes: maxParamCacheBytes}
 	return &paramCache{
-		start:   func(query paramQuery) *paramWatch { return startWatch(ctx, c, query) },
+		start:   func(query paramQuery) *paramWatch { return startWatch(ctx, c, query, allowance.Open()) },
 		watches: lru.NewWithEvictionFunc(maxParamWatches, func(_ lru.Key, w any) { w.(*paramWatch).stop() }),
 	}
 }
@@ -71,12 +110,16 @@ func (c *paramCache) list(into *unstructured.UnstructuredList, options *client.L
 
 func (c *paramCache) find(query paramQuery) []unstructured.Unstructured {
 	w := c.watch(query)
-	if !w.informer.HasSynced() {
+	informer := w.informer.Load()
+	if informer == nil || !(*informer).HasSynced() {
 		return nil
 	}
 	var found []unstructured.Unstructured
-	for _, item := range w.informer.GetStore().List() {
+	for _, item := range (*informer).GetStore().List() {
 		found = append(found, *item.(*unstructured.Unstructured))
+	}
+	if w.isStopped() {
+		return nil
 	}
 	return found
 }
@@ -85,10 +128,8 @@ func (c *paramCache) watch(query paramQuery) *paramWatch {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if value, ok := c.watches.Get(query); ok {
-		select {
-		case <-value.(*paramWatch).stopped:
-		default:
-			return value.(*paramWatch)
+		if w := value.(*paramWatch); !w.isStopped() || w.isPaused() {
+			return w
 		}
 	}
 	w := c.start(query)
@@ -96,8 +137,9 @@ func (c *paramCache) watch(query paramQuery) *paramWatch {
 	return w
 }
 
-func startWatch(ctx context.Context, c client.WithWatch, query paramQuery) *paramWatch {
+func startWatch(ctx context.Context, c client.WithWatch, query paramQuery, account *footprint.Account) *paramWatch {
 	ctx, stop := context.WithCancel(ctx)
+	started := &paramWatch{stop: stop, stopped: ctx.Done()}
 	request := func(raw metav1.ListOptions) (*unstructured.UnstructuredList, *client.ListOptions) {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(query.kind.GroupVersion().WithKind(query.kind.Kind + "List"))
@@ -110,7 +152,11 @@ func startWatch(ctx context.Context, c client.WithWatch, query paramQuery) *para
 	informer := toolscache.NewSharedIndexInformer(&toolscache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
 			list, options := request(raw)
-			return list, c.List(ctx, list, options)
+			err := c.List(paged.WithLimit(ctx, maxParamBytes), list, options)
+			if errors.Is(err, paged.ErrTooLarge) {
+				started.outgrow()
+			}
+			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
 			list, options := request(raw)
@@ -121,8 +167,24 @@ func startWatch(ctx context.Context, c client.WithWatch, query paramQuery) *para
 			return w, err
 		},
 	}, &unstructured.Unstructured{}, 0, nil)
-	// This fails only for an informer that has started.
-	_ = informer.SetWatchErrorHandler(func(*toolscache.Reflector, error) { stop() })
-	go informer.RunWithContext(ctx)
-	return &paramWatch{informer: informer, stop: stop, stopped: ctx.Done()}
+	go started.run(ctx, informer, account)
+	return started
+}
+
+// run ends at the first error, or when the watch's objects pass a limit.
+func (w *paramWatch) run(ctx context.Context, informer toolscache.SharedIndexInformer, account *footprint.Account) {
+	defer account.Close()
+	// These fail only for an informer that has started.
+	_ = informer.SetWatchErrorHandler(func(*toolscache.Reflector, error) { w.stop() })
+	_, _ = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{DeleteFunc: account.Forget})
+	_ = informer.SetTransform(func(item any) (any, error) {
+		object, ok := item.(*unstructured.Unstructured)
+		if ok && (!account.Hold(object.GetUID(), footprint.Of(object.Object)) || account.Encoded() > maxParamBytes) {
+			w.outgrow()
+		}
+		return item, nil
+	})
+	w.informer.Store(&informer)
+	defer w.informer.Store(nil)
+	informer.RunWithContext(ctx)
 }

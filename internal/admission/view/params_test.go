@@ -3,6 +3,7 @@ package view_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -72,4 +73,40 @@ func TestParametersComeFromAWatchForAsLongAsItWorks(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestParametersAreBoundedByBytes(t *testing.T) {
+	const path = "/api/v1/namespaces/team/configmaps"
+	large := func(name string) string {
+		return `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "` + name + `", "uid": "` + name + `"}, "data": {"a": "` + strings.Repeat("x", 5<<20) + `"}}`
+	}
+	listOf := func(items ...string) string {
+		return `{"apiVersion": "v1", "kind": "ConfigMapList", "metadata": {"resourceVersion": "1"}, "items": [` + strings.Join(items, ",") + `]}`
+	}
+	synctest.Test(t, func(t *testing.T) {
+		server := &apiServer{bodies: map[string]string{path: listOf(large("a"))}}
+		live := newWatchingLive(t, server, new(struct{ client.Reader }))
+		read := func() error {
+			defer synctest.Wait()
+			list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "ConfigMapList"}}
+			return live.List(t.Context(), list, client.InNamespace("team"), client.MatchingLabels{"a": "b"}, view.Parameters)
+		}
+		if err := read(); err != nil {
+			t.Fatal(err)
+		}
+
+		server.change(func() { server.bodies[path], server.requests = listOf(large("a"), large("b")), nil })
+		fmt.Fprintf(server.events, `{"type": "ADDED", "object": %s}`, large("b"))
+		synctest.Wait()
+		if err := read(); err == nil || !strings.Contains(err.Error(), "larger than 8 MiB") {
+			t.Errorf("past the limit: got %v", err)
+		}
+		// The watch stays off, and so does not list them again.
+		server.requireRequests(t, "GET "+path+" a=b")
+
+		server.change(func() { server.bodies[path] = listOf(large("a")) })
+		if err := read(); err != nil {
+			t.Errorf("within the limit again: %v", err)
+		}
+	})
 }

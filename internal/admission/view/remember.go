@@ -4,26 +4,41 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/internal/kube/footprint"
 )
 
-const maxRemembered = 1024
+const (
+	maxRemembered      = 1024
+	maxRememberedBytes = 64 << 20
+)
 
 // Remember returns a view that repeats its recent answers, for one walk over many objects that
 // share their namespaces and parameters.
-func Remember(view View) View { return &memory{View: view, answers: lru.New(maxRemembered)} }
+func Remember(view View) View {
+	m := &memory{View: view}
+	m.answers = lru.NewWithEvictionFunc(maxRemembered, func(_ lru.Key, known any) { m.bytes -= known.(answer).bytes })
+	return m
+}
 
 type memory struct {
 	View
 	answers *lru.Cache
+
+	// mu guards bytes, and every change to answers.
+	mu    sync.Mutex
+	bytes int64
 }
 
 type answer struct {
 	object runtime.Object
 	err    error
+	bytes  int64
 }
 
 func (m *memory) Get(ctx context.Context, key client.ObjectKey, into client.Object, opts ...client.GetOption) error {
@@ -43,7 +58,29 @@ func (m *memory) recall(ctx context.Context, into runtime.Object, query string, 
 	}
 	err := read()
 	if ctx.Err() == nil {
-		m.answers.Add(key, answer{into.DeepCopyObject(), err})
+		m.keep(key, answer{into.DeepCopyObject(), err, bytesOf(into)})
 	}
 	return err
+}
+
+func (m *memory) keep(key string, a answer) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.answers.Remove(key)
+	m.bytes += a.bytes
+	m.answers.Add(key, a)
+	for m.bytes > maxRememberedBytes {
+		m.answers.RemoveOldest()
+	}
+}
+
+// bytesOf leaves out Usher's own kinds, which only administrators write.
+func bytesOf(object runtime.Object) int64 {
+	switch object := object.(type) {
+	case runtime.Unstructured:
+		return footprint.Of(object.UnstructuredContent()).InMemory()
+	case interface{ Size() int }:
+		return 2 * int64(object.Size())
+	}
+	return 0
 }

@@ -2,10 +2,13 @@ package view_test
 
 import (
 	"context"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/admission/view"
@@ -59,5 +62,36 @@ func TestRememberKeepsNoAnswerThatCameTooLate(t *testing.T) {
 	cluster.Errors = nil
 	if err := remembered.Get(t.Context(), key, &corev1.Namespace{}); err != nil {
 		t.Errorf("the next caller got %v", err)
+	}
+}
+
+// largeObjects answers every Get with 1 MiB, and counts them.
+type largeObjects struct {
+	view.View
+	data  string
+	reads int
+}
+
+func (v *largeObjects) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	v.reads++
+	into.(*unstructured.Unstructured).Object["data"] = v.data
+	return nil
+}
+
+func TestRememberIsBoundedByBytes(t *testing.T) {
+	cluster := &largeObjects{data: strings.Repeat("x", 1<<20)}
+	remembered := view.Remember(cluster)
+	read := func(n int) (wasRemembered bool) {
+		before := cluster.reads
+		if err := remembered.Get(t.Context(), client.ObjectKey{Name: strconv.Itoa(n)}, &unstructured.Unstructured{Object: map[string]any{}}); err != nil {
+			t.Fatal(err)
+		}
+		return cluster.reads == before
+	}
+	for n := range 100 {
+		read(n)
+	}
+	if last, first := read(99), read(0); !last || first {
+		t.Errorf("it remembers the last: %t, and the first: %t", last, first)
 	}
 }

@@ -39,6 +39,13 @@ type fresh struct{}
 
 func (fresh) ApplyToList(*client.ListOptions) {}
 
+// Parameters marks a list as that of a policy's parameters, which fails if they are too large.
+var Parameters client.ListOption = parameters{}
+
+type parameters struct{}
+
+func (parameters) ApplyToList(*client.ListOptions) {}
+
 // Uncached asks for an object from the API server, and starts no watch on it.
 var Uncached client.GetOption = fresh{}
 
