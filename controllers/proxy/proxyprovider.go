@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -163,9 +164,12 @@ func (r *providerReconciler) release(ctx context.Context, pp *v1alpha1.ProxyProv
 		if err := reader.List(ctx, &proxies); err != nil {
 			return finding{}, fmt.Errorf("listing Proxies: %w", err)
 		}
-		if user := firstUser(proxies.Items, pp.Name); user != "" {
+		if slices.ContainsFunc(proxies.Items, func(p v1alpha1.Proxy) bool {
+			return p.Spec.Mode == v1alpha1.ProxyModeManaged && p.Spec.Provider == pp.Name
+		}) {
+			// Tenants may read this status, so it names no Proxy.
 			return finding{metav1.ConditionFalse, v1alpha1.ReasonInUse,
-				"deletion waits for the Proxies that name this provider, such as " + user + "; delete them"}, nil
+				"deletion waits for the Proxies that name this provider; find them with `kubectl get proxies.usher.dev -A`, and delete them"}, nil
 		}
 	}
 	switch left, err := r.sweepNow(ctx, pp); {
@@ -183,21 +187,6 @@ func (r *providerReconciler) sweepNow(ctx context.Context, pp *v1alpha1.ProxyPro
 	s := &sweeper{cluster: r.cluster, options: r.backends.options, backends: r.backends, log: log.FromContext(ctx)}
 	s.options.sweepMinAge = 0
 	return s.sweepProvider(ctx, pp)
-}
-
-// firstUser picks the least name, so that the message does not depend on the order of a list.
-func firstUser(proxies []v1alpha1.Proxy, providerName string) string {
-	first := ""
-	for i := range proxies {
-		p := &proxies[i]
-		if p.Spec.Mode != v1alpha1.ProxyModeManaged || p.Spec.Provider != providerName {
-			continue
-		}
-		if name := client.ObjectKeyFromObject(p).String(); first == "" || name < first {
-			first = name
-		}
-	}
-	return first
 }
 
 func (r *providerReconciler) report(ctx context.Context, pp *v1alpha1.ProxyProvider, here origin.Installation, ready finding) error {

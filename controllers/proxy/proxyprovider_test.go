@@ -57,7 +57,7 @@ func TestProviderInUseCannotGoAway(t *testing.T) {
 	h := newHarness(t).start()
 	p := h.addRunning("a")
 	h.delete(h.provider())
-	h.awaitProvider(h.provider(), "False InUse", h.name+"/a")
+	h.awaitProvider(h.provider(), "False InUse", "name this provider; find them with")
 	late := h.await(h.addManaged("late"), "Failed False Unknown False InvalidSpec")
 	h.wantMessage(late.Status.Conditions, "is being deleted")
 	h.patch(p, `{"spec": {"port": %d}}`, h.freePort())

@@ -1,7 +1,6 @@
 package work
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -57,13 +56,13 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 }
 
 func (r *clusterReconciler) reconcile(ctx context.Context, cluster *v1alpha1.MemberCluster) error {
-	var user string
+	var inUse bool
 	if cluster.DeletionTimestamp != nil {
 		var err error
-		user, err = r.firstUser(ctx, cluster.Name)
+		inUse, err = r.isInUse(ctx, cluster.Name)
 		if err != nil {
 			return err
-		} else if user == "" {
+		} else if !inUse {
 			return commit.Finalizer(ctx, r.client, cluster, controllerutil.RemoveFinalizer, v1alpha1.MemberClusterFinalizer)
 		}
 	} else if err := commit.Finalizer(ctx, r.client, cluster, controllerutil.AddFinalizer, v1alpha1.MemberClusterFinalizer); err != nil {
@@ -76,8 +75,10 @@ func (r *clusterReconciler) reconcile(ctx context.Context, cluster *v1alpha1.Mem
 	}
 	next.reason = ready.reason
 	r.fleet.setLink(cluster.Name, next)
-	if user != "" {
-		ready = findingf(v1alpha1.ReasonInUse, "deletion waits for the Works that name this cluster, such as %s; delete them (%s)", user, ready.message)
+	if inUse {
+		// Tenants may read this status, so it names no Work.
+		ready = findingf(v1alpha1.ReasonInUse, "deletion waits for the Works that name this cluster; delete those that "+
+			"`kubectl get works.usher.dev -A --field-selector spec.cluster=%s` lists (%s)", cluster.Name, ready.message)
 	}
 	if err := r.report(ctx, cluster, before, ready); err != nil {
 		return err
@@ -85,23 +86,18 @@ func (r *clusterReconciler) reconcile(ctx context.Context, cluster *v1alpha1.Mem
 	return r.takeOver(ctx, cluster)
 }
 
-// firstUser names a Work on a cluster, or is "". The cache can prove that there is one, but only
-// the API server can prove that there is none.
-func (r *clusterReconciler) firstUser(ctx context.Context, cluster string) (first string, err error) {
+// isInUse reports whether a Work names a cluster. The cache can prove that one does, but only
+// the API server can prove that none does.
+func (r *clusterReconciler) isInUse(ctx context.Context, cluster string) (bool, error) {
 	match := client.MatchingFields{clusterField: cluster}
-	for _, w := range r.works(ctx, match) {
-		first = min(cmp.Or(first, w.String()), w.String())
-	}
-	if first != "" {
-		return first, nil
+	if len(r.works(ctx, match)) > 0 {
+		return true, nil
 	}
 	var list v1alpha1.WorkList
-	if err := r.live.List(ctx, &list, match); err != nil {
-		return "", fmt.Errorf("listing Works: %w", err)
-	} else if len(list.Items) > 0 {
-		first = client.ObjectKeyFromObject(&list.Items[0]).String()
+	if err := r.live.List(ctx, &list, match, client.Limit(1)); err != nil {
+		return false, fmt.Errorf("listing Works: %w", err)
 	}
-	return first, nil
+	return len(list.Items) > 0 || list.Continue != "", nil
 }
 
 // connect probes the member, over the present connection unless the kubeconfig has changed. It
