@@ -21,7 +21,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -155,7 +154,7 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 	var certificates *certs.Source
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                        kinds.Scheme(),
-		Cache:                         cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Cache:                         workcontroller.CacheOptions(),
 		HealthProbeBindAddress:        f.healthAddress,
 		Metrics:                       f.metricsOptions(),
 		LeaderElection:                f.leaderElect && f.runs("controllers"),

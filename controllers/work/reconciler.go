@@ -70,6 +70,10 @@ func (r *workReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 		return reconcile.Result{}, nil
 	}
 	defer r.slots.free(w.Spec.Cluster)
+	w, err := r.whole(ctx, w)
+	if err != nil {
+		return reconcile.Result{}, commit.IgnoreStale(err)
+	}
 
 	p := &pass{
 		hub: r.hub, link: r.fleet.link(w.Spec.Cluster), work: w, workState: kept,

@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/usher-k8s/usher/internal/kube/paged"
 	"github.com/usher-k8s/usher/internal/kube/pathsecret"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
@@ -59,6 +60,7 @@ func Connect(config *rest.Config, notify func(work types.NamespacedName)) (*Conn
 	config.Proxy = http.ProxyFromEnvironment
 	config.Wrap(telemetry.Transport)
 	config.Wrap(pathsecret.Transport)
+	config.Wrap(paged.Transport)
 	c := &Connection{
 		config: config, notify: notify,
 		watches: map[schema.GroupVersionResource]*watch{}, owners: map[types.NamespacedName]types.UID{},

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/paged"
 )
 
 const (
@@ -89,6 +90,7 @@ func (c *Connection) Informers() int {
 
 // Watched returns the watch's copy of an object, which must not be changed, or else why the
 // watch has failed, if it has. All Works share the watch, so it shows each only its own objects.
+// It has no copy of an object that is too large to keep.
 func (c *Connection) Watched(work types.UID, r Resource, namespace, name string) (*unstructured.Unstructured, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -99,7 +101,7 @@ func (c *Connection) Watched(work types.UID, r Resource, namespace, name string)
 		return nil, w.err
 	}
 	stored, _, err := w.store.GetByKey(cache.NewObjectName(namespace, name).String())
-	if object, ok := stored.(*unstructured.Unstructured); ok && Owner(object) == work {
+	if object, ok := stored.(*unstructured.Unstructured); ok && !isStub(object) && Owner(object) == work {
 		return object, nil
 	}
 	return nil, err
@@ -140,19 +142,18 @@ func (c *Connection) runInformer(ctx context.Context, r Resource, w *watch) erro
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	source, opened := c.listWatch(r)
-	informer := cache.NewSharedInformer(source, &unstructured.Unstructured{}, 0)
+	account := copyAllowance.Open()
+	defer account.Close()
+	keep := keepWithin(account)
+	informer := cache.NewSharedInformer(paged.Trimmed(source, keep), &unstructured.Unstructured{}, 0)
 	changed := func(object any) { c.notifyOwner(w, object) }
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: changed, DeleteFunc: changed, UpdateFunc: func(before, after any) { changed(before); changed(after) },
+		AddFunc: changed, UpdateFunc: func(before, after any) { changed(before); changed(after) },
+		DeleteFunc: func(object any) { account.Forget(object); changed(object) },
 	})
 	if err := errors.Join(err,
 		informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { fail(err) }),
-		informer.SetTransform(func(object any) (any, error) {
-			if object, ok := object.(*unstructured.Unstructured); ok {
-				trim(object)
-			}
-			return object, nil
-		}),
+		informer.SetTransform(keep),
 	); err != nil {
 		return err
 	}
