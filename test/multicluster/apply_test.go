@@ -115,6 +115,18 @@ func TestDriftIsRepaired(t *testing.T) {
 	tn.awaitEvent("Normal Repaired ConfigMap " + tn.name + "/settings")
 }
 
+func TestAWorkTooLargeToCacheIsAppliedRepairedAndRemoved(t *testing.T) {
+	tn := newTenant(t, west)
+	value := strings.Repeat("x", 300<<10)
+	settings := configMap("settings", "rate: "+value)
+	w := tn.create("config", settings)
+	tn.await(w, "Healthy: Applied/Healthy")
+	tn.patch(settings, "{data: {rate: slow}}")
+	tn.awaitData(settings, "map[rate:"+value+"]")
+	must(t, hub.Client.Delete(t.Context(), w))
+	tn.awaitGone(w)
+}
+
 func TestAFightOverAFieldSlowsDown(t *testing.T) {
 	tn := newTenant(t, east)
 	settings := configMap("settings", "rate: fast")
