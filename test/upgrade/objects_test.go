@@ -24,11 +24,12 @@ func (in *installation) read(c *harness.Cluster, stored *unstructured.Unstructur
 	return object
 }
 
-// withoutRetired copies an object without the one field that a release stored and no later one needs:
-// how much of a pending charge was counted already. That is now worked out when a write is judged, and
-// wantTheSameRoom shows that the answer is the same.
+// withoutRetired copies an object without the fields that a release stored and no later one keeps. One is how
+// much of a pending charge was counted already. That is now worked out when a write is judged, and
+// wantTheSameRoom shows that the answer is the same. The other is an audit's samples, which named tenants' objects.
 func withoutRetired(stored *unstructured.Unstructured) *unstructured.Unstructured {
 	object := stored.DeepCopy()
+	unstructured.RemoveNestedField(object.Object, "status", "audit", "samples")
 	pending, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "reservations")
 	if charges, ok := pending.([]any); ok && object.GetKind() == "Budget" {
 		for _, charge := range charges {
@@ -45,6 +46,9 @@ func (in *installation) wantWholeObjects() {
 			stored, served := withoutRetired(stored), in.read(c, stored)
 			if diff := lost(stored.Object, served.Object); diff != "" {
 				in.Errorf("%s, as the API server serves it (-stored +served):\n%s", key, diff)
+			}
+			if _, found, _ := unstructured.NestedFieldNoCopy(served.Object, "status", "audit", "samples"); found {
+				in.Errorf("%s is served with its audit's samples", key)
 			}
 			typed, err := c.Scheme.New(stored.GroupVersionKind())
 			must(in, err)
@@ -125,6 +129,7 @@ func essentials(object *unstructured.Unstructured) *unstructured.Unstructured {
 	object.SetResourceVersion("")
 	object.SetManagedFields(nil)
 	unstructured.RemoveNestedField(object.Object, "status", "countedVersions")
+	unstructured.RemoveNestedField(object.Object, "status", "audit", "since") // An audit that gains its counts by rule is a new result.
 	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", "usher.dev/probe")
 	// The webhooks follow the features, but all must trust the same CA.
 	if webhooks, ok := object.Object["webhooks"].([]any); ok {
