@@ -195,13 +195,19 @@ func checkSettings(name string, data []byte) *yamldoc.Problem {
 	if yamlNodes(string(data)) > maxYAMLNodes {
 		return problemIn(name, "has more than %d lines and elements; move what is large into files of the chart", maxYAMLNodes)
 	}
+	var mistake *yamldoc.Problem
+	if d := yamldoc.First(name, data); d != nil {
+		var surplus bool
+		// Parsing checks the limits too, so a file of one sound document needs no second parse.
+		if _, surplus, mistake = d.Parse(); mistake == nil && !surplus && len(d.Text) == len(data) {
+			return nil
+		}
+	}
 	if problem := yamldoc.CheckLimits(name, data); problem != nil {
 		return problem
 	}
-	if d := yamldoc.First(name, data); d != nil {
-		if _, _, problem := d.Parse(); problem != nil && kubeyaml.Unmarshal(data, new(any)) != nil {
-			return problem
-		}
+	if mistake != nil && kubeyaml.Unmarshal(data, new(any)) != nil {
+		return mistake
 	}
 	return nil
 }
