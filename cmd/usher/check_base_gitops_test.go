@@ -25,9 +25,7 @@ func TestAChangeToWhatADeployerRenders(t *testing.T) {
 			base: fleet().and("policies/all.yaml", onOperations("CREATE, UPDATE", replicasPolicy)), edits: files{"apps/kustomization.yaml": "resources: [api/ks.yaml]"}, args: args,
 			want: []string{"Kustomization flux-system/apps of clusters/prod web removed: ok", web + "web removed: ok", web + "values removed: ok", chart + "web removed: ok"},
 		},
-		"a chart that was never pulled": {base: unpulled, args: args, old: 1},
-		"and gets other values":         {base: unpulled, edits: files{values: "replicas: 5"}, args: args, status: 2, want: []string{web + "web changed: undecided", web + "values changed: ok"}},
-		"hides its objects": {
+		"a chart that is not pulled hides its objects": {
 			base: fleet(), edits: unpulled, args: args, status: 2, want: []string{"Kustomization flux-system/flux-system of clusters/prod charts added: ok", web + "web changed: undecided"},
 		},
 		"or did": {

@@ -81,8 +81,8 @@ func runChangeCases(t *testing.T, cases map[string]changeCase) {
 
 func app(objects string) files { return files{"apps/a.yaml": objects} }
 
-func withImage(objects, image string) string {
-	return strings.Replace(objects, "image: app", "image: "+image, 1)
+func withNextImage(objects string) string {
+	return strings.Replace(objects, "image: app", "image: next", 1)
 }
 
 func onOperations(operations, policy string) string {
@@ -108,7 +108,7 @@ func TestOnlyNewFindingsFail(t *testing.T) {
 		"a new object":        {base: bad, edits: files{"apps/b.yaml": workload("api", 4)}, status: 1, want: []string{"api added: denied"}, old: 1},
 		"a new violation":     {base: good, edits: app(workload("web", 4)), status: 1, want: []string{"web changed: denied"}},
 		"an old one, worse":   {base: bad, edits: app(workload("web", 5)), status: 1, want: []string{"web changed: denied"}},
-		"left alone":          {base: bad, edits: app(withImage(workload("web", 4), "next")), want: []string{"web changed: ok"}, old: 1, says: "already broken"},
+		"left alone":          {base: bad, edits: app(withNextImage(workload("web", 4))), want: []string{"web changed: ok"}, old: 1, says: "already broken"},
 		"mended":              {base: bad, edits: app(workload("web", 3)), want: []string{"web changed: ok"}},
 		"a path that is new":  {base: files{"p.yaml": most}, edits: app(workload("web", 4)), status: 1, want: []string{"web added: denied"}},
 		"a path that is not":  {base: good, args: "apps other", status: 2, want: []string{"added: undecided"}, says: "no such file"},
@@ -116,9 +116,9 @@ func TestOnlyNewFindingsFail(t *testing.T) {
 		"hides no change":     {base: unknown, edits: app(workload("web", 9)), status: 2, want: []string{"web changed: undecided"}},
 		"nor a policy's":      {base: unknown, edits: files{"p.yaml": inTier(atMost(0))}, status: 2, want: []string{"web unchanged: undecided"}},
 		"an old mistake":      {base: app(misspelt), old: 1},
-		"refuses each update": {base: app(misspelt), edits: app(withImage(misspelt, "next")), status: 1, want: []string{"web changed: denied"}},
+		"refuses each update": {base: app(misspelt), edits: app(withNextImage(misspelt)), status: 1, want: []string{"web changed: denied"}},
 		"as does a native policy": {
-			base: bad.and("p.yaml", nativeMost), edits: app(withImage(workload("web", 4), "next")), status: 1, want: []string{"web changed: denied"},
+			base: bad.and("p.yaml", nativeMost), edits: app(withNextImage(workload("web", 4))), status: 1, want: []string{"web changed: denied"},
 		},
 		"a broken file":        {base: good.and("apps/b.yaml", "apiVersion: v1\nkind: ["), old: 1, lacks: "read error"},
 		"that is edited":       {base: good.and("apps/b.yaml", "apiVersion: v1\nkind: ["), edits: files{"apps/b.yaml": "apiVersion: v2\nkind: ["}, status: 2, want: []string{"changed: undecided"}},
@@ -165,12 +165,12 @@ func TestUpdatesAndRemovals(t *testing.T) {
 		},
 		"which stay":         {base: app(configMap("name: c", "a: b")).and("p.yaml", keepsZone+setsZone), edits: app(configMap("name: c", "a: c")), want: changed("c", "ok")},
 		"a rule for creates": {base: app(workload("web", 1)).and("p.yaml", onOperations("CREATE", atMost(3))), edits: app(workload("web", 4)), want: changed("web", "ok"), says: "could not be created anew"},
-		"an immutable field": {base: app(job), edits: app(withImage(job, "next")), status: 1, want: changed("once", "denied"), says: "immutable"},
-		"of a hook":          {base: app(annotated(job, "helm.sh/hook: pre-upgrade")), edits: app(annotated(withImage(job, "next"), "helm.sh/hook: pre-upgrade")), want: changed("once", "ok")},
-		"with force":         {base: app(job), edits: app(annotated(withImage(job, "next"), "kustomize.toolkit.fluxcd.io/force: enabled")), want: changed("once", "ok")},
+		"an immutable field": {base: app(job), edits: app(withNextImage(job)), status: 1, want: changed("once", "denied"), says: "immutable"},
+		"of a hook":          {base: app(annotated(job, "helm.sh/hook: pre-upgrade")), edits: app(annotated(withNextImage(job), "helm.sh/hook: pre-upgrade")), want: changed("once", "ok")},
+		"with force":         {base: app(job), edits: app(annotated(withNextImage(job), "kustomize.toolkit.fluxcd.io/force: enabled")), want: changed("once", "ok")},
 		"which deletes": {
 			base:  app(job).and("p.yaml", onOperations("DELETE", policyFor("kept", "jobs", rule("false")))),
-			edits: app(annotated(withImage(job, "next"), "kustomize.toolkit.fluxcd.io/force: enabled")), status: 1, want: changed("once", "denied"), says: "when it is deleted to be made anew",
+			edits: app(annotated(withNextImage(job), "kustomize.toolkit.fluxcd.io/force: enabled")), status: 1, want: changed("once", "denied"), says: "when it is deleted to be made anew",
 		},
 		"a port for a second protocol": {
 			base:  app(dns("")).and("p.yaml", policyFor("tcp", "services", rule("object.spec.ports.size() == 1"))),
@@ -202,7 +202,7 @@ func TestAChangeToTheRules(t *testing.T) {
 	runChangeCases(t, map[string]changeCase{
 		"a stricter policy": {base: base, edits: files{"p.yaml": most(1)}, status: 1, want: []string{"web unchanged: denied"}, says: "[unchanged, and newly refused]"},
 		"under PATH":        {base: app(workload("web", 2)), edits: files{"apps/p.yaml": most(1)}, status: 1, want: []string{"web unchanged: denied", "most added: ok"}},
-		"and a touch":       {base: base, edits: app(withImage(workload("web", 2), "next")).and("p.yaml", most(1)), status: 1, want: []string{"web changed: denied"}, lacks: "already broken"},
+		"and a touch":       {base: base, edits: app(withNextImage(workload("web", 2))).and("p.yaml", most(1)), status: 1, want: []string{"web changed: denied"}, lacks: "already broken"},
 		"beside a template": {
 			base: app(hostPods).and("p.yaml", most(3)), edits: app(strings.Replace(hostPods, "replicas: 2", "replicas: 3", 1)).and("p.yaml", most(3)+noHostNetwork),
 			status: 1, want: []string{"web changed: denied"},

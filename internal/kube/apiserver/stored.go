@@ -104,7 +104,9 @@ func (s *settling) allocatePorts() {
 	}
 	last := int64(firstNodePort)
 	free := func() int64 {
-		for last++; taken[last]; last++ {
+		last++
+		for taken[last] {
+			last++
 		}
 		return last
 	}

@@ -104,8 +104,8 @@ func (c *checker) charge(ctx context.Context, it *item, request policy.Request) 
 
 // storedAtBase returns an object of the base as a cluster would hold it, or nil if none could. One that a policy denies
 // is taken to be older than that policy.
-func (old *item) storedAtBase(ctx context.Context) (stored map[string]any, isUnknown bool) {
-	t := old.scope.tryCreating(ctx, old)
+func (it *item) storedAtBase(ctx context.Context) (stored map[string]any, isUnknown bool) {
+	t := it.scope.tryCreating(ctx, it)
 	if t.final == nil {
 		return nil, len(t.result.Undecided) > 0
 	}
