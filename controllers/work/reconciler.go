@@ -139,9 +139,10 @@ func (p *pass) finalize(ctx context.Context) error {
 	if !controllerutil.ContainsFinalizer(p.work, v1alpha1.WorkFinalizer) {
 		return nil
 	}
+	manifests, _ := rules.Decode(p.work)
+	p.list(manifests)
+	p.assumeInventory()
 	if p.work.Spec.DeletionPolicy != v1alpha1.DeletionPolicyOrphan && len(p.inventory) > 0 {
-		manifests, _ := rules.Decode(p.work)
-		p.list(manifests)
 		obstacle, err := p.checkLink(ctx)
 		if err == nil && obstacle == (finding{}) {
 			err = p.onMember(ctx, func(ctx context.Context) (err error) {

@@ -75,6 +75,9 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 	} else if err != nil {
 		return p.failed(id, failureOf(err)), nil
 	}
+	if !resource.Namespaced {
+		id.Namespace = "" // An assumed entry has its manifest's.
+	}
 	object, err := p.tenant.Get(ctx, resource, id.Namespace, id.Name)
 	if err == nil && object != nil && p.owns(p.work, entry, object) && object.GetDeletionTimestamp() == nil {
 		if err := p.confirm(ctx); err != nil {

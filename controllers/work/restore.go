@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -73,6 +74,17 @@ func (p *pass) recordOrigin(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// assumeInventory is for a restored Work that is deleted before it has seen the member. Any of its manifests
+// may have an object there.
+func (p *pass) assumeInventory() {
+	if len(p.inventory) > 0 || !slices.ContainsFunc(p.origin.UIDs, func(uid types.UID) bool { return uid != p.work.UID }) {
+		return
+	}
+	for _, it := range p.items {
+		p.inventory.put(v1alpha1.InventoryEntry{MemberObject: it.id})
+	}
 }
 
 // writeObstacle says why nothing may be written to the member, if that is so.

@@ -93,6 +93,28 @@ func TestAWorkOnALostClusterCanBeDeleted(t *testing.T) {
 	hub.Run(t, "", "wait", "--for", "delete", "--timeout", "1m", "membercluster/"+tn.name)
 }
 
+func TestARestoredWorkThatNeverSawItsMemberTakesItsObjectsAlong(t *testing.T) {
+	tn := newTenant(t, west)
+	settings := configMap("settings", "rate: fast")
+	w := tn.create("config", settings)
+	tn.await(w, "Healthy: Applied/Healthy")
+	restored := tn.work("config", settings)
+	restored.Annotations = w.Annotations
+	must(t, hub.Client.Delete(t.Context(), tn.secret(nil)))
+	tn.awaitCluster(v1alpha1.ReasonCredentialsUnavailable)
+	tn.edit(w, func(spec *v1alpha1.WorkSpec) { spec.DeletionPolicy = v1alpha1.DeletionPolicyOrphan })
+	tn.delete(w)
+	tn.awaitGone(w)
+
+	must(t, hub.Client.Create(t.Context(), restored))
+	tn.await(restored, "ClusterUnavailable: ClusterUnavailable/Unknown")
+	tn.delete(restored)
+	tn.await(restored, "Deleting: Deleting/Unknown")
+	must(t, hub.Client.Create(t.Context(), tn.secret(read(t, west.Kubeconfig))))
+	tn.awaitGone(restored)
+	tn.expectData(settings, "absent")
+}
+
 func TestANamespaceThatLosesAccess(t *testing.T) {
 	tn := newTenant(t, east)
 	settings := configMap("settings", "rate: fast")
