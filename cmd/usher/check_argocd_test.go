@@ -89,6 +89,8 @@ func TestArgoCDApplications(t *testing.T) {
 			status: 1, want: []string{"shop/web: Deny replicas/few@" + web + ":10"}},
 		"values from another source": {edits: []edit{{"values/big.yaml", "", "image: app\nreplicas: 5\n"}, multiSource("  - {repoURL: URL, path: charts/web, helm: {valueFiles: [$v/values/big.yaml]}}\n  - {repoURL: URL, ref: v}\n")},
 			status: 1, want: []string{"shop/multi: Deny replicas/few@values/big.yaml:2"}},
+		"a ref that no source has": {edits: []edit{multiSource("  - {repoURL: URL, path: charts/web, helm: {valueFiles: [$w/values/live.yaml]}}\n  - {repoURL: URL, ref: v}\n")},
+			status: 1, want: []string{"argocd/multi: Deny @apps/multi.yaml:8"}, says: []string{"no source has the ref"}},
 		"a later source wins": {edits: []edit{{"one/a.yaml", "", deployment("a", 9)}, {"two/a.yaml", "", deployment("a", 1)}, multiSource("  - {repoURL: URL, path: one}\n  - {repoURL: URL, path: two}\n")}},
 		"a chart that is not pulled": {edits: []edit{multiSource("  - {repoURL: 'http://127.0.0.1:1', chart: web, targetRevision: 1.0.0}\n")},
 			status: 2, want: []string{"argocd/multi: undecided"}, says: []string{"--pull"}},
@@ -168,6 +170,20 @@ func TestApplicationSetSlips(t *testing.T) {
 		"one name twice":               {edits: []edit{{set, `{name: "{{.env}}"}`, "{name: same}"}}, args: set, status: 1, want: []string{"argocd/set: Deny @set.yaml:7"}},
 		"a misspelt parameter":         {edits: []edit{{set, "envs/{{.env}}", "envs/{{.enw}}"}, {set, "", "  goTemplateOptions: [missingkey=error]\n"}}, args: set, status: 1, want: []string{"argocd/set: Deny @set.yaml:7"}, says: []string{`no entry for key "enw"`}},
 		"a generator of the cluster's": {edits: []edit{{set, "{list: {elements: [{env: live}, {env: test}]}}", "{clusters: {}}"}}, args: set, status: 2, want: []string{"argocd/set: undecided"}},
+		"a misspelt plain parameter":   {edits: []edit{{set, "true", "false"}, {set, `"{{.env}}"}`, `"{{env}}"}`}, {set, "{{.env}}", "{{enw}}"}}, args: set, status: 1, want: []string{"argocd/set: Deny @set.yaml:7"}},
 		"a runaway template":           {edits: []edit{{set, "envs/{{.env}}", "{{range 99999999999}}{{end}}"}}, args: set, status: 2, want: []string{"argocd/set: undecided"}, says: []string{"too many steps"}},
 	})
+}
+
+func TestAChangeToWhatArgoCDAloneCanRender(t *testing.T) {
+	const sources = "sources: [{repoURL: 'http://127.0.0.1:1', chart: web, targetRevision: 1.0.0, helm: {valueFiles: ['$v/envs/{{name}}/web.yaml']}}, {repoURL: '" + fleetURL + "', ref: v}]"
+	set, _, _ := strings.Cut(applicationSet(false, "{clusters: {}}", "{{name}}", "{{name}}", ""), "source:")
+	app, _, _ := strings.Cut(application("set", ""), "source:")
+	for name, text := range map[string]string{"a generator": set + sources, "a chart": app + strings.Replace(sources, "{{name}}", "prod", 1)} {
+		base := files{"argo/set.yaml": text, "argo/a.yaml": application("a", "a"), "a/a.yaml": deployment("a", 1), "envs/prod/web.yaml": "a: b"}
+		runChangeCases(t, map[string]changeCase{
+			name + ", to its values": {base: base, edits: files{"envs/prod/web.yaml": "privileged: true"}, args: "argo", status: 2, want: []string{"set changed: undecided"}},
+			name + ", beside it":     {base: base, edits: files{"a/a.yaml": deployment("a", 2)}, args: "argo", old: 1, want: []string{"Application argocd/a of argo a changed: ok"}},
+		})
+	}
 }

@@ -74,13 +74,13 @@ func TestCheckJudgesTheFluxCorpus(t *testing.T) {
 	maps.Copy(repository, webChart("charts/podinfo"))
 	repository = repository.edited(t, []edit{
 		{release, "chart: podinfo", "chart: charts/podinfo"}, {release, "", "    image: podinfo\n"},
-		{release, "kind: HelmRepository\n        name: podinfo", "kind: GitRepository\n        name: flux-system"},
+		{release, "kind: HelmRepository\n        name: podinfo", "kind: GitRepository\n        name: flux-system\n        namespace: flux-system"},
 	})
 	const local = "--exclude infrastructure/controllers/*.yaml ."
 	slips := map[string]slip{
 		"with a chart": {},
 		"in the base's values": {edits: []edit{{release, "", "    securityContext:\n      privileged: true\n"}}, status: 1,
-			want: slices.Repeat([]string{"podinfo/podinfo: Deny unprivileged/rule@" + release + ":43"}, 2), says: []string{"of clusters/production, HelmRelease podinfo/podinfo of clusters/staging]"}},
+			want: slices.Repeat([]string{"podinfo/podinfo: Deny unprivileged/rule@" + release + ":44"}, 2), says: []string{"of clusters/production, HelmRelease podinfo/podinfo of clusters/staging]"}},
 		"in production's": {edits: []edit{{values, "", "    replicas: 9\n"}}, status: 1, want: []string{"podinfo/podinfo: Deny replicas/few@" + values + ":14"}},
 		"in a path":       {edits: []edit{{"clusters/staging/apps.yaml", "./staging", "./stagin"}}, status: 1, want: []string{"flux-system/apps: Deny @clusters/staging/apps.yaml:16"}},
 		"in a patch": {edits: []edit{{"clusters/production/infrastructure.yaml", "/spec/acme/server", "/spec/acm/server"}}, status: 1,

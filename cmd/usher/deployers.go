@@ -41,6 +41,9 @@ func (f *checkFlags) readDeployed(ctx context.Context, paths []string, o check.O
 	if read.Sources, err = parseSources(f.sources); err != nil {
 		return nil, err
 	}
+	if s.charts.Pull {
+		read.Workers = 8 // They mostly wait for a repository.
+	}
 	var release apiserver.Release
 	if o.Cluster != nil {
 		release = o.Cluster.Release(ctx)

@@ -29,7 +29,7 @@ func (f *Findings) refuse(errorType field.ErrorType, path fieldpath.Path, detail
 }
 
 func (f *Findings) unresolved(path fieldpath.Path) {
-	f.Undecided = append(f.Undecided, path.String()+": holds a variable that has not been substituted; render the file first, as with envsubst")
+	f.Undecided = append(f.Undecided, path.String()+": "+Unsubstituted)
 }
 
 func (f Findings) sorted() Findings {
@@ -189,3 +189,6 @@ func oneOf[T ~string](path *field.Path, value T, allowed ...T) field.ErrorList {
 func unknownField(name string, known []string) string {
 	return "unknown field" + cmp.Or(suggest.Hint(name, known), "; remove it, or check its indentation")
 }
+
+// Unsubstituted is why a field with a variable is undecided.
+const Unsubstituted = "holds a variable that has not been substituted; render the file first, as with envsubst"

@@ -21,6 +21,11 @@ func (s *Server) checkCouldBeServed(gvk schema.GroupVersionKind) error {
 	// A CRD's group must have a dot.
 	closed := !strings.Contains(gvk.Group, ".") || slices.Contains(kinds.BuiltInGroups, gvk.Group) || gvk.Group == v1alpha1.GroupName
 
+	for kind := range s.assumed {
+		if kind.Kind == gvk.Kind && kind.Group != gvk.Group && levenshtein.ComputeDistance(kind.Group, gvk.Group) <= 2 {
+			return fmt.Errorf("no group %q is known to have a %s; did you mean %q?", gvk.Group, gvk.Kind, kind.Group)
+		}
+	}
 	var siblings []string
 	var elsewhere *schema.GroupKind
 	for _, kind := range s.knownKinds() {

@@ -69,6 +69,7 @@ func RunChange(ctx context.Context, input *manifest.Input, o Options, base *Base
 		r.report.Change.Lifted = r.findLifted(ctx, input, before)
 	}
 	r.noteUnreadBase()
+	r.noteUndeployed(input)
 	r.secrets.hide(r.report)
 	hideSubstituted(r.report, slices.Concat(input.Secrets, base.Input.Secrets))
 	return r.report, ctx.Err()
@@ -102,4 +103,19 @@ func (r *run) noteUnreadBase() {
 	}
 	notes = slices.Compact(notes)
 	r.report.Notes = append(r.report.Notes, notes[:min(len(notes), maxUnreadNotes)]...)
+}
+
+// noteUndeployed points out a manifest that the change adds, and that nothing applies. It was most likely forgotten in a kustomization.
+func (r *run) noteUndeployed(input *manifest.Input) {
+	old := sets.New(r.comparison.Input.Skipped...)
+	for _, entry := range r.comparison.Input.Entries {
+		if entry.Object != nil {
+			old.Insert(manifest.Skip{File: entry.Object.File})
+		}
+	}
+	for _, skip := range input.Skipped {
+		if skip.IsUnused && !old.Has(skip) && !old.Has(manifest.Skip{File: skip.File}) && r.comparison.Files.Differs(skip.File) {
+			r.report.Notes = append(r.report.Notes, fmt.Sprintf("%s is new, and is not deployed: it %s", skip.File, skip.Reason))
+		}
+	}
 }

@@ -8,9 +8,14 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 	"github.com/usher-k8s/usher/internal/offline/report"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 var errUnresolved = view.Unknown("it reads a variable whose value only the cluster has; add its ConfigMap or Secret, with sample values, with --policies")
+
+func unresolvedReason(names []string) string {
+	return "holds a variable whose value only the cluster has (" + clip.To(200, strings.Join(names, ", ")) + "); add its ConfigMap or Secret, with sample values, with --policies"
+}
 
 func noteProblem(result *report.Result, problem *yamldoc.Problem) {
 	if problem.Denied {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -211,6 +212,12 @@ func (c *checker) prepare(it *item, result *report.Result, object, old map[strin
 
 func (it *item) noteServer(result *report.Result, findings apiserver.Findings) {
 	verdict := review.Verdict{Warnings: findings.Warnings, Undecided: findings.Undecided}
+	if names := it.source.Unresolved; len(names) > 0 {
+		verdict.Undecided = nil
+		for _, reason := range findings.Undecided {
+			verdict.Undecided = append(verdict.Undecided, strings.Replace(reason, apiserver.Unsubstituted, unresolvedReason(names), 1))
+		}
+	}
 	verdict.Refuse(findings.Errors)
 	it.note(result, verdict)
 }

@@ -100,7 +100,7 @@ func hideSubstituted(r *report.Report, values []string) {
 		quoted := strconv.Quote(value)
 		values = append(values, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)))
 	}
-	hide := redact.Replacer(values).Replace
+	hide := redact.Loosely(values)
 	hideAll := func(texts []string) {
 		for i := range texts {
 			texts[i] = hide(texts[i])

@@ -83,7 +83,7 @@ func readDocument(ctx context.Context, d *yamldoc.Document) (r documentResult) {
 		return r
 	}
 	if surplus {
-		r.Skipped = []Skip{{d.Start.File, fmt.Sprintf(
+		r.Skipped = []Skip{{File: d.Start.File, Reason: fmt.Sprintf(
 			"kubectl ignores the text after the end of the document that starts on line %d; put --- before it", d.Start.Line)}}
 	}
 	if !root.Exists() || root.IsNull() {

@@ -51,6 +51,8 @@ type Target struct {
 // Skip is a file or folder that was left out, and why.
 type Skip struct {
 	File, Reason string
+	// IsUnused is set for a manifest that its folder's kustomization or chart does not use.
+	IsUnused bool
 }
 
 // Object is one Kubernetes object. Its Location is that of its first key.
@@ -158,4 +160,6 @@ func Failed(problems ...*yamldoc.Problem) *Input {
 }
 
 // Skipped returns an Input that says only that a file was left out.
-func Skipped(file, reason string) *Input { return &Input{Skipped: []Skip{{file, reason}}} }
+func Skipped(file, reason string) *Input {
+	return &Input{Skipped: []Skip{{File: file, Reason: reason}}}
+}

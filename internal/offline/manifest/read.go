@@ -146,7 +146,7 @@ func (r *Reader) read(ctx context.Context, p *Part) *Input {
 	}
 	in := parseFile(ctx, p.Name, data, p.Named)
 	if r.IsUnused(p) && len(in.Entries) > 0 {
-		return Skipped(p.Name, p.rendering.plan.UnusedReason())
+		return &Input{Skipped: []Skip{{File: p.Name, Reason: p.rendering.plan.UnusedReason(), IsUnused: true}}}
 	}
 	return in
 }

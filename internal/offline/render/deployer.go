@@ -55,6 +55,10 @@ type Deployment struct {
 	Force, NoPrune bool
 	// Folders are those that it deploys as a whole, and Used are all the files and folders that went into it.
 	Folders, Used []manifest.Path
+	// MayRead are the files and folders that it might use if it had no Problems.
+	MayRead []manifest.Path
+	// Meant is the folder that a misspelt path was probably meant to be. It is not judged by itself either.
+	Meant []manifest.Path
 	// Problems and Warnings are about the object itself.
 	Problems []*yamldoc.Problem
 	Warnings []string

@@ -81,6 +81,30 @@ func (e *Environment) hasChanged(s *survey) bool {
 // Namespace returns that of the object being deployed.
 func (e *Environment) Namespace() string { return e.node.ref.Namespace }
 
+// RootNamespace returns the namespace of the object that the cluster starts from.
+func (e *Environment) RootNamespace() string { return e.node.top().ref.Namespace }
+
+// IsDeployed reports whether another object deploys this one, so that the cluster as a whole is in view.
+func (e *Environment) IsDeployed() bool { return e.node.parent != nil }
+
+// Sample returns the context's object of a name, or nil.
+func (e *Environment) Sample(ref Ref) *manifest.Object {
+	o, _ := only(ref, e.reading.inContext(ref)) // Several versions are no sample.
+	if o != nil {
+		e.read = append(e.read, o)
+	}
+	return o
+}
+
+// inContext finds a ConfigMap or a Secret that names no namespace in every one.
+func (r *reading) inContext(ref Ref) []member {
+	if found := r.context[ref]; found != nil || ref.Group != "" {
+		return found
+	}
+	ref.Namespace = r.DefaultNamespace
+	return nearest(r.context[ref], func(m member) bool { return m.object.Namespace == "" })
+}
+
 // Get returns an object of the cluster, or nil if it is not known. It fails if there are several versions.
 func (e *Environment) Get(ref Ref) (*manifest.Object, error) {
 	found, err := e.reading.survey.get(e.node, ref)
@@ -95,17 +119,17 @@ func (e *Environment) Get(ref Ref) (*manifest.Object, error) {
 }
 
 // get prefers what is deployed nearest to n, then the context and the live cluster, and then what may belong to the
-// same cluster. An object of the context also stands in for an encrypted one.
+// same cluster.
 func (s *survey) get(n *node, ref Ref) (*manifest.Object, error) {
 	own := nearest(s.objects[ref],
 		func(m member) bool { return m.cluster == n.home.Cluster && m.node == n.parent },
 		func(m member) bool { return m.cluster == n.home.Cluster && m.node.top() == n.top() },
 		func(m member) bool { return m.cluster == n.home.Cluster })
 	switch {
-	case len(own) > 0 && (!own[0].object.Encrypted || s.context[ref] == nil):
+	case len(own) > 0:
 		return only(ref, own)
-	case s.context[ref] != nil:
-		return only(ref, s.context[ref])
+	case s.inContext(ref) != nil:
+		return only(ref, s.inContext(ref))
 	case s.Stored != nil && cmp.Or(n.home.Destination, localCluster) == localCluster:
 		if stored, err := s.Stored(ref); stored != nil || err != nil {
 			return stored, err
@@ -178,7 +202,7 @@ func (e *Environment) Names(kind schema.GroupKind, namespace string) []string {
 	}
 	found := names(e.reading.survey)
 	e.changes = append(e.changes, func(s *survey) bool { return !slices.Equal(found, names(s)) })
-	return found
+	return slices.Clone(found)
 }
 
 func (s *survey) refsOf(kind schema.GroupKind) []Ref {

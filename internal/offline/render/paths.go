@@ -14,24 +14,26 @@ import (
 // cleanPath makes a path from an object relative to the root of its repository, and keeps it inside.
 func cleanPath(name string) string { return strings.TrimPrefix(path.Clean("/"+name), "/") }
 
-// Missing says that a repository lacks a path, and suggests the nearest that it has.
-func Missing(root manifest.Path, name string) string {
+// Missing says that a repository lacks a path. It also returns the folder that a misspelling in it may stand for.
+func Missing(root manifest.Path, name string) (message string, meant []manifest.Path) {
 	parts, folder := strings.Split(cleanPath(name), "/"), root
-	for _, part := range parts {
-		if !folder.Join(part).IsFolder() {
-			entries, _ := os.ReadDir(folder.Real) // Then there is nothing to suggest.
-			names := make([]string, len(entries))
-			for i, entry := range entries {
-				names[i] = entry.Name()
-			}
-			if nearest, ok := suggest.Nearest(part, names); ok && nearest != part {
-				return fmt.Sprintf("the repository has no %q; did you mean %q for %q?", clip.To(200, name), nearest, part)
-			}
-			break
+	for i, part := range parts {
+		if folder.Join(part).IsFolder() {
+			folder = folder.Join(part)
+			continue
 		}
-		folder = folder.Join(part)
+		entries, _ := os.ReadDir(folder.Real) // Then there is nothing to suggest.
+		names := make([]string, len(entries))
+		for i, entry := range entries {
+			names[i] = entry.Name()
+		}
+		if nearest, ok := suggest.Nearest(part, names); ok && nearest != part {
+			meant = append(meant, folder.Join(nearest).Join(path.Join(parts[i+1:]...)))
+			return fmt.Sprintf("the repository has no %q; did you mean %q for %q?", clip.To(200, name), nearest, part), meant
+		}
+		break
 	}
-	return fmt.Sprintf("the repository has no %q; correct the path, which starts at its root (%s)", clip.To(200, name), root.Name)
+	return fmt.Sprintf("the repository has no %q; correct the path, which starts at its root (%s)", clip.To(200, name), root.Name), nil
 }
 
 // Inside returns a path of a repository with its links followed. It is false if they lead out of the repository.

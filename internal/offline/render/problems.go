@@ -37,17 +37,16 @@ func (n *node) unrenderedInputs() (digest [sha256.Size]byte) {
 	for _, o := range n.env.read {
 		add(o.JSON)
 	}
-	for _, used := range n.deployment.Used {
-		// The files of a kustomization are listed one by one, and a chart only by its folder.
-		if used.IsFolder() && !used.Join("Chart.yaml").IsFile() {
-			continue
-		}
+	// The files of a kustomization are listed one by one, and a chart only by its folder.
+	paths := slices.DeleteFunc(slices.Clone(n.deployment.Used), func(p manifest.Path) bool { return p.IsFolder() && !p.Join("Chart.yaml").IsFile() })
+	for _, used := range append(paths, n.deployment.MayRead...) {
 		_ = filepath.WalkDir(used.Real, func(path string, entry fs.DirEntry, err error) error { // What cannot be read adds nothing.
 			if err == nil && entry.Name() == ".git" && entry.IsDir() {
 				return fs.SkipDir
 			}
-			data, _ := manifest.Path{Real: path}.Read()
-			add(data)
+			if data, err := (manifest.Path{Real: path}).Read(); err == nil {
+				add(data)
+			}
 			return nil
 		})
 	}

@@ -3,6 +3,7 @@ package render
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,8 @@ const (
 type Options struct {
 	manifest.Options
 	Deployers []Deployer
+	// Workers is how many objects are deployed at once, if that is more than there are cores.
+	Workers int
 	// Sources maps the URLs of repositories to the folders that have their files.
 	Sources map[string]string
 	// Context has objects that a deployer may read, and that are not deployed themselves.
@@ -109,7 +112,7 @@ func (r *reading) readParts(ctx context.Context, wanted func(*manifest.Part) boo
 // deploy deploys the objects of a role that have not been, or whose inputs have changed. It reports whether there were any.
 func (r *reading) deploy(ctx context.Context, role Role) bool {
 	due := slices.DeleteFunc(slices.Clone(r.survey.due), func(n *node) bool { return n.role != role })
-	parallel.ForEach(ctx, len(due), func(i int) {
+	parallel.WithWorkers(ctx, max(r.Workers, runtime.GOMAXPROCS(0)), len(due), func(i int) {
 		n := due[i]
 		n.attempts, n.outdated = n.attempts+1, false
 		n.env = &Environment{reading: r, node: n}
@@ -146,6 +149,10 @@ func (r *reading) deploymentOf(ctx context.Context, n *node) *Deployment {
 		return &Deployment{Input: skip(d.Folders[0].Name), Used: d.Used}
 	}
 	d.takeProblems(n.object)
+	// The folder that has the object itself was not meant, and a path that may exist elsewhere is no misspelling.
+	d.Meant = slices.DeleteFunc(d.Meant, func(p manifest.Path) bool {
+		return p.Contains(n.root.part.Path) || !slices.ContainsFunc(d.Problems, func(p *yamldoc.Problem) bool { return p.Denied })
+	})
 	return d
 }
 

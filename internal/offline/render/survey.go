@@ -61,10 +61,10 @@ func (n *node) top() *node {
 	return n
 }
 
-// usage has the real paths of what some deployments use, and of the folders that they deploy as a whole.
-type usage struct{ used, folders sets.Set[string] }
+// usage has the real paths of the Used, the Folders and the Meant of some deployments.
+type usage struct{ used, folders, meant sets.Set[string] }
 
-func newUsage() usage { return usage{sets.New[string](), sets.New[string]()} }
+func newUsage() usage { return usage{sets.New[string](), sets.New[string](), sets.New[string]()} }
 
 func (u usage) add(nodes []*node) {
 	for _, n := range nodes {
@@ -73,6 +73,9 @@ func (u usage) add(nodes []*node) {
 		}
 		for _, p := range n.deployment.Used {
 			u.used.Insert(p.Real)
+		}
+		for _, p := range n.deployment.Meant {
+			u.meant.Insert(p.Real)
 		}
 		for _, p := range n.deployment.Folders {
 			u.folders.Insert(p.Real)
@@ -83,6 +86,9 @@ func (u usage) add(nodes []*node) {
 // covers reports whether a part is judged through a deployment. A folder that the user named is not, if it is
 // only the base of one, whose patches might hide what is wrong with it.
 func (u usage) covers(p *manifest.Part) bool {
+	if len(u.meant) > 0 && !p.Named && p.Real != "" && slices.ContainsFunc(append(ancestors(p.Path), p.Path), func(folder manifest.Path) bool { return u.meant.Has(folder.Real) }) {
+		return true
+	}
 	return u.folders.Has(p.Real) || u.used.Has(p.Real) && (!p.Named || p.IsFile())
 }
 

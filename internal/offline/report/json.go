@@ -98,7 +98,7 @@ func writeJSON(w io.Writer, r *Report, _ Options) error {
 		document.Results = append(document.Results, r.jsonResult(&r.Results[i]))
 	}
 	for _, skip := range r.Skipped {
-		document.Skipped = append(document.Skipped, JSONSkip(skip))
+		document.Skipped = append(document.Skipped, JSONSkip{File: skip.File, Reason: skip.Reason})
 	}
 	for _, l := range r.Budgets {
 		document.Budgets = append(document.Budgets,

@@ -125,6 +125,20 @@ func (n Node) PathTo(inner Node) fieldpath.Path {
 	return find(n, fieldpath.Path{})
 }
 
+// FieldsNamed returns each field of a name below n.
+func (n Node) FieldsNamed(name string) (found []Node) {
+	if n.Exists() {
+		walk(n.value, func(below *yaml.Node) {
+			if below.Kind == yaml.MappingNode {
+				if field := n.document.node(below, below).Get(name); field.Exists() {
+					found = append(found, field)
+				}
+			}
+		})
+	}
+	return found
+}
+
 // Search returns the first key or scalar below n that is written as text.
 func (n Node) Search(text string) (found Node) {
 	walk(n.value, func(below *yaml.Node) {

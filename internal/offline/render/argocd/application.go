@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -106,10 +107,46 @@ func (d *Deployer) deployApplication(ctx context.Context, o *manifest.Object, en
 		}
 		override(out, part)
 	}
+	out.MayRead = spec.mayRead(env)
 	if len(out.Entries)+len(out.Problems) == 0 {
 		out.Warnings = append(out.Warnings, "deploys no objects; check its path")
 	}
 	return out
+}
+
+// mayRead returns the paths that the sources name, each up to its first pattern or parameter.
+func (s *applicationSpec) mayRead(env *render.Environment) (paths []manifest.Path) {
+	add := func(url, name string) {
+		if root, ok := env.Checkout("", url); ok {
+			if p, inside := render.Inside(root, fixedPart(name)); inside {
+				paths = append(paths, p)
+			}
+		}
+	}
+	for _, one := range s.sources() {
+		if one.Path != "" {
+			add(one.RepoURL, one.Path)
+		}
+		for _, name := range cmp.Or(one.Helm, &helmOptions{}).files() {
+			url, inRoot, _ := s.find(one, name)
+			add(url, inRoot)
+		}
+	}
+	return paths
+}
+
+// find returns the repository of a file that a source's options name, and its path there. It is false for a $ref that no source has.
+func (s *applicationSpec) find(from source, name string) (url, inRoot string, ok bool) {
+	first, rest, _ := strings.Cut(name, "/")
+	for _, other := range s.sources() {
+		if other.Ref != "" && "$"+other.Ref == first {
+			return other.RepoURL, rest, true
+		}
+	}
+	if !path.IsAbs(name) {
+		name = path.Join(from.Path, name)
+	}
+	return from.RepoURL, name, !strings.HasPrefix(first, "$") || strings.HasPrefix(strings.TrimLeft(first, "${"), "ARGOCD_")
 }
 
 // pinned matches what looks like a commit, a version or a range of them.
@@ -129,6 +166,7 @@ func override(out, later *render.Deployment) {
 	out.Entries = slices.DeleteFunc(out.Entries, func(e manifest.Entry) bool { return e.Object != nil && replaced[ref(e.Object)] })
 	out.Add(&later.Input)
 	out.Folders, out.Used = append(out.Folders, later.Folders...), append(out.Used, later.Used...)
+	out.Meant = append(out.Meant, later.Meant...)
 	out.Problems, out.Warnings = append(out.Problems, later.Problems...), append(out.Warnings, later.Warnings...)
 }
 

@@ -3,6 +3,7 @@ package argocd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 	"github.com/usher-k8s/usher/internal/offline/render"
+	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
 var (
@@ -53,6 +55,7 @@ func deploySet(ctx context.Context, o *manifest.Object, env *render.Environment)
 		return x.out.Fail(problem)
 	}
 	x.substituter = newSubstituter(ctx, x.Spec.GoTemplate, x.Spec.GoTemplateOptions)
+	x.out.MayRead = x.mayRead()
 	names := map[string]bool{}
 	for i, spec := range x.Spec.Generators {
 		sets, template, err := x.generate(spec, nil, 0)
@@ -77,6 +80,16 @@ func deploySet(ctx context.Context, o *manifest.Object, env *render.Environment)
 	return x.out
 }
 
+// mayRead goes by the template and the git generators.
+func (x *expansion) mayRead() (paths []manifest.Path) {
+	var template application
+	_ = convert(x.Spec.Template, &template) // The ApplicationSet's own result has the error.
+	for _, hint := range generatorHints(x.Spec.Generators) {
+		template.Spec.Sources = append(template.Spec.sources(), source{RepoURL: hint.URL, Path: "./" + hint.Path})
+	}
+	return template.Spec.mayRead(x.env)
+}
+
 func (x *expansion) fail(field fieldpath.Path, err error) *render.Deployment {
 	at, _ := x.object.Locate(field)
 	_, undecided := errors.AsType[undecidedError](err)
@@ -96,6 +109,11 @@ func (x *expansion) application(template map[string]any, set parameters) (*manif
 	}
 	app.SetGroupVersionKind(applicationKind.WithVersion("v1alpha1"))
 	app.SetNamespace(x.env.Namespace())
+	if destination, _, _ := unstructured.NestedFieldNoCopy(app.Object, "spec", "destination"); !x.Spec.GoTemplate {
+		if tag := parameterTag.FindString(fmt.Sprint(destination)); tag != "" {
+			return nil, fmt.Errorf("the destination has %s, which no generator sets; correct the parameter's name", clip.To(80, tag))
+		}
+	}
 	data, err := json.Marshal(app.Object)
 	return derived(x.object, data, func(path fieldpath.Path) fieldpath.Path { return slices.Concat(templateField, path) }), err
 }

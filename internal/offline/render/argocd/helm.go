@@ -39,6 +39,14 @@ type helmOptions struct {
 	SkipSchemaValidation bool     `json:"skipSchemaValidation"`
 }
 
+func (o *helmOptions) files() []string {
+	names := slices.Clone(o.ValueFiles)
+	for _, p := range o.FileParameters {
+		names = append(names, p.Path)
+	}
+	return names
+}
+
 func (r *rendering) renderChart(ctx context.Context) *yamldoc.Problem {
 	o := cmp.Or(r.Helm, &helmOptions{})
 	release := helm.Release{
@@ -138,19 +146,17 @@ func (r *rendering) readValues(name string, chart *helm.Chart, at yamldoc.Locati
 // resolve returns the repository of a file that the source's options name, and its path there. There is none for a
 // file in a chart from a repository.
 func (r *rendering) resolve(name string, at yamldoc.Location) (root manifest.Path, inRoot string, _ *yamldoc.Problem) {
-	first, rest, _ := strings.Cut(name, "/")
-	sources := r.spec.sources()
-	if i := slices.IndexFunc(sources, func(s source) bool { return s.Ref != "" && "$"+s.Ref == first }); i >= 0 {
-		root, problem := checkout(r.env, sources[i].RepoURL, at)
-		return root, path.Clean("/" + r.expand(rest))[1:], problem
-	}
-	if name = r.expand(name); strings.Contains(name, "://") {
+	url, inRoot, ok := r.spec.find(r.source, name)
+	switch inRoot = path.Clean("/" + r.expand(inRoot))[1:]; {
+	case !ok:
+		return root, "", yamldoc.Denialf(at, "no source has the ref that the path starts with; correct one of the two")
+	case strings.Contains(name, "://"):
 		return root, "", yamldoc.Problemf(at, "refers to a remote file, and nothing is downloaded; keep the file in the repository")
+	case url == r.RepoURL && !strings.HasPrefix(name, "$"):
+		return r.root, inRoot, nil
 	}
-	if !path.IsAbs(name) {
-		name = path.Join("/", r.Path, name)
-	}
-	return r.root, path.Clean(name)[1:], nil
+	root, problem := checkout(r.env, url, at)
+	return root, inRoot, problem
 }
 
 func (r *rendering) addParameters(o *helmOptions, release *helm.Release) *yamldoc.Problem {
@@ -172,7 +178,8 @@ func (r *rendering) addParameters(o *helmOptions, release *helm.Release) *yamldo
 		}
 		file, ok := r.fileIn(root, name)
 		if !ok {
-			return yamldoc.Denialf(at, "%s", render.Missing(root, name))
+			message, _ := render.Missing(root, name)
+			return yamldoc.Denialf(at, "%s", message)
 		}
 		content, err := file.Read()
 		if err != nil {

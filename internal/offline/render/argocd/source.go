@@ -53,7 +53,9 @@ func (r *rendering) render(ctx context.Context) (problem *yamldoc.Problem) {
 	case !inside:
 		return yamldoc.Denialf(r.at("path"), "the path is a link that leads out of the repository; move its target in")
 	case !r.folder.IsFolder():
-		return yamldoc.Denialf(r.at("path"), "%s", render.Missing(r.root, r.Path))
+		message, meant := render.Missing(r.root, r.Path)
+		r.out.Meant = meant
+		return yamldoc.Denialf(r.at("path"), "%s", message)
 	}
 	if problem := r.mergeOverrides(); problem != nil {
 		return problem

@@ -36,7 +36,7 @@ func (d *data) field(key string) fieldpath.Path {
 	return fieldpath.Path{}.Child("data").Child(key)
 }
 
-// readData returns nil if the object is not in the input.
+// readData returns nil if the object is not in the input. One of its name under --policies stands in for its encrypted values.
 func readData(env *render.Environment, ref render.Ref, at yamldoc.Location) (*data, *yamldoc.Problem) {
 	o, err := env.Get(ref)
 	if err != nil {
@@ -44,12 +44,31 @@ func readData(env *render.Environment, ref render.Ref, at yamldoc.Location) (*da
 	} else if o == nil {
 		return nil, nil
 	}
+	d := decodeData(o)
+	if d == nil {
+		return nil, yamldoc.Problemf(at, "%s has a value that is not a string; put it in quotes", ref)
+	}
+	if len(d.unknown) == 0 {
+		return d, nil
+	}
+	if sample := decodeData(env.Sample(ref)); sample != nil {
+		for key := range d.unknown {
+			if sample.has(key) && !sample.unknown.Has(key) {
+				d.values[key] = sample.values[key]
+				d.unknown.Delete(key)
+			}
+		}
+	}
+	return d, nil
+}
+
+func decodeData(o *manifest.Object) *data {
 	var content struct {
 		Data       map[string]string `json:"data"`
 		StringData map[string]string `json:"stringData"`
 	}
-	if render.Decode(o, &content) != nil {
-		return nil, yamldoc.Problemf(at, "%s has a value that is not a string; put it in quotes", ref)
+	if o == nil || render.Decode(o, &content) != nil {
+		return nil
 	}
 	d := &data{object: o, values: map[string]string{}, stringData: content.StringData, unknown: sets.New[string]()}
 	for key, value := range content.Data {
@@ -65,5 +84,5 @@ func readData(env *render.Environment, ref render.Ref, at yamldoc.Location) (*da
 			d.unknown.Insert(key)
 		}
 	}
-	return d, nil
+	return d
 }

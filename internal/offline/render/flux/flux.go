@@ -90,10 +90,13 @@ func (*Deployer) Hints(o *manifest.Object) (hints []render.Hint) {
 
 // Deploy implements render.Deployer.
 func (d *Deployer) Deploy(ctx context.Context, o *manifest.Object, env *render.Environment) *render.Deployment {
+	deploy := d.deployRelease
 	if render.KindOf(o) == kustomizationKind {
-		return d.deployKustomization(ctx, o, env)
+		deploy = d.deployKustomization
 	}
-	return d.deployRelease(ctx, o, env)
+	out := deploy(ctx, o, env)
+	checkDependencies(o, env, out)
+	return out
 }
 
 // reference names another object. Its namespace is by default that of the object which has it.

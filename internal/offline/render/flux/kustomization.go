@@ -30,6 +30,7 @@ type kustomization struct {
 		PostBuild               *postBuild      `json:"postBuild"`
 		Force                   bool            `json:"force"`
 		Prune                   bool            `json:"prune"`
+		Decryption              *struct{}       `json:"decryption"`
 		KubeConfig              kubeConfig      `json:"kubeConfig"`
 		patches                 `json:",inline"`
 	} `json:"spec"`
@@ -95,6 +96,9 @@ func (d *Deployer) deployKustomization(ctx context.Context, o *manifest.Object, 
 	}
 	if len(out.Entries) == 0 {
 		out.Warnings = append(out.Warnings, "deploys no objects; check its path")
+	}
+	if k.Spec.Decryption == nil {
+		checkDecryption(o, env, out)
 	}
 	if k.Spec.PostBuild != nil {
 		k.Spec.PostBuild.substitute(o, env, out)

@@ -35,6 +35,8 @@ type variables struct {
 	missing []missingSource
 	// used are the variables that some object refers to, and those without a default are also in needed.
 	used, needed sets.Set[string]
+	// derived are the texts that were made of secret ones, as by ${NAME/./-}.
+	derived []string
 }
 
 type missingSource struct {
@@ -91,6 +93,7 @@ func (p *postBuild) substitute(o *manifest.Object, env *render.Environment, out 
 		return
 	}
 	out.Edit(v.substituteIn)
+	out.Secrets = append(out.Secrets, v.derived...)
 	for name := range v.secret.Intersection(v.used) {
 		out.Secrets = append(out.Secrets, v.values[name])
 	}

@@ -47,6 +47,8 @@ type source struct {
 	// revision is set if the cluster gets the files of a tag or a commit, and isPartial if it gets others as well.
 	revision  string
 	isPartial bool
+	// meant is as for a Deployment.
+	meant []manifest.Path
 }
 
 func (d *Deployer) source(env *render.Environment, ref render.Ref, at yamldoc.Location) (*source, *yamldoc.Problem) {
@@ -71,7 +73,7 @@ func (d *Deployer) source(env *render.Environment, ref render.Ref, at yamldoc.Lo
 	}
 	root, ok := env.Checkout(ref.Name, url)
 	switch {
-	case !ok && url == "":
+	case o == nil && !mayBeBootstrapped(env, ref), !ok && url == "":
 		return nil, notInInput(ref, at)
 	case !ok:
 		return nil, yamldoc.Problemf(at, "%s", render.NotCheckedOut(url))
@@ -86,12 +88,24 @@ func (d *Deployer) source(env *render.Environment, ref render.Ref, at yamldoc.Lo
 	return s, nil
 }
 
+// mayBeBootstrapped reports whether a source that is not in the input could be the one that Flux was installed with.
+// That is in Flux's own namespace, and of one kind.
+func mayBeBootstrapped(env *render.Environment, ref render.Ref) bool {
+	for _, ref.Kind = range []string{gitRepositoryKind.Kind, "OCIRepository", "Bucket"} {
+		if other, _ := env.Get(ref); other != nil {
+			return false
+		}
+	}
+	return ref.Namespace == render.BootstrapSource || ref.Namespace == env.RootNamespace()
+}
+
 func notInInput(ref render.Ref, at yamldoc.Location) *yamldoc.Problem {
 	return yamldoc.Problemf(at, "%s is not in the input; correct the reference, or add that object with --policies", ref)
 }
 
 // qualify allows for a source that may have other files than those at hand.
 func (s *source) qualify(out *render.Deployment) {
+	out.Meant = s.meant
 	if s.revision != "" {
 		out.Warnings = append(out.Warnings, render.Pinned(s.revision))
 	}
@@ -111,7 +125,9 @@ func (s *source) find(name string, at yamldoc.Location) (manifest.Path, *yamldoc
 	case !p.IsFolder() && !p.IsFile() && s.copied != nil:
 		return p, yamldoc.Denialf(at, "the artifact has no %q; correct the path, or the ArtifactGenerator's copy", name)
 	case !p.IsFolder() && !p.IsFile():
-		return p, yamldoc.Denialf(at, "%s", render.Missing(s.root, name))
+		message, meant := render.Missing(s.root, name)
+		s.meant = append(s.meant, meant...)
+		return p, yamldoc.Denialf(at, "%s", message)
 	}
 	return s.rename(p), nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,9 @@ const (
 	// maxUnset is how many of an object's unset variables are reported.
 	maxUnset = 10
 )
+
+// derivation is a variable with an operator.
+var derivation = regexp.MustCompile(`\$\{(\w+)[^\w}][^}]*\}`)
 
 // substituteIn works on YAML as Flux does, so that a value of 2 or true is no string.
 func (v *variables) substituteIn(o *manifest.Object) *manifest.Object {
@@ -62,6 +66,12 @@ func (v *variables) substituteIn(o *manifest.Object) *manifest.Object {
 	data, err := yaml.YAMLToJSON([]byte(substituted))
 	if err != nil || !bytes.HasPrefix(data, []byte("{")) {
 		return failed(yamldoc.Denialf(locateText(o, "${"), "is no longer valid YAML once its variables are substituted; put quotes into the value that has a special character"))
+	}
+	for _, reference := range derivation.FindAllSubmatch(text, -1) {
+		if v.secret.Has(string(reference[1])) {
+			value, _ := envsubst.Eval(string(reference[0]), u.value) // One that has others in it gives nothing.
+			v.derived = append(v.derived, value)
+		}
 	}
 	changed := o.WithJSON(data)
 	changed.Unresolved = sets.List(u.unresolved.Difference(u.unset))

@@ -106,7 +106,9 @@ func (r *rendering) instrumentAll(rec *recorder, scopes []scope) (map[string]*ou
 			}
 			rewritten := r.program.instrument(key, f.Data)
 			if rewritten.err != nil {
-				return nil, syntaxProblem(rewritten.source, rewritten.err)
+				problem := syntaxProblem(rewritten.source, rewritten.err)
+				problem.Denied = r.isDeployed()
+				return nil, problem
 			}
 			rec.templates += 1 + bytes.Count(rewritten.text, []byte("{{define "))
 			templates = append(templates, &common.File{Name: f.Name, Data: rewritten.text})

@@ -67,7 +67,7 @@ func (r *rendering) givenSources() (sources valueSources) {
 		sources = append(sources, valueSource{root: setting.node, locate: locate})
 	}
 	for _, given := range slices.Backward(r.Release.Values) {
-		sources = append(sources, valueSource{root: func() yamldoc.Node { return given.Node }, locate: given.Locate})
+		sources = append(sources, valueSource{root: func() yamldoc.Node { return given.Node }, locate: given.Locate, isGiven: true})
 	}
 	return sources
 }

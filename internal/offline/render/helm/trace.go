@@ -35,6 +35,8 @@ func (t *trace) locate(object yamldoc.Node, path fieldpath.Path) (yamldoc.Locati
 	line := yamldoc.Printable([]byte(lineAt(from.source.text, from.offset)))
 	if value := t.values.setter(from.references, path, field); len(path) > 0 && value.Exists() {
 		at, line = value.show()
+	} else if value := t.values.namesake(path, field); value.Exists() {
+		at, line = value.show()
 	}
 	if renderedLine == "" {
 		line = ""

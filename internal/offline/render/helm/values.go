@@ -27,6 +27,8 @@ type valueSource struct {
 	root func() yamldoc.Node
 	// prefix leads to a subchart's values in those of a chart above it.
 	prefix fieldpath.Path
+	// isGiven is set for the values of the release, and not of a chart.
+	isGiven bool
 	// locate is as for Values.
 	locate func(fieldpath.Path) (yamldoc.Location, string)
 }
@@ -138,6 +140,29 @@ func (sources valueSources) setter(references []fieldpath.Path, path fieldpath.P
 		return parts[0]
 	}
 	return value{}
+}
+
+// namesake returns the only one of the release's own values that has a field's name and content. It is for a chart whose
+// helpers pass values on so that their path is lost.
+func (sources valueSources) namesake(path fieldpath.Path, field yamldoc.Node) value {
+	var found []value
+	if len(path) == 0 || field.IsMapping() {
+		return value{}
+	}
+	name, _ := path[len(path)-1].Key()
+	for _, source := range sources {
+		if source.isGiven {
+			for _, node := range source.root().FieldsNamed(name) {
+				if canonical(node) == canonical(field) {
+					found = append(found, value{node, source})
+				}
+			}
+		}
+	}
+	if len(found) != 1 {
+		return value{}
+	}
+	return found[0]
 }
 
 // holder returns the part of a value that is at an end of path and has the wanted content.

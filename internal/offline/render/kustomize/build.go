@@ -151,6 +151,9 @@ var buildFailures = []struct{ text, cause string }{
 	{"missing metadata.name", "a resource or patch has no name; kustomize needs one, even with generateName"},
 }
 
+// resourceID is the object that a duplicate or a patch names, which can be shown.
+var resourceID = regexp.MustCompile(`(?:already registered id:|unique target for patch) (\w{1,63})\.[\w.\[\]-]*/([\w.:-]{1,253})\.[\w\[\]-]+`)
+
 var unknownField = regexp.MustCompile(`unknown field "([\w./-]{1,63})"`)
 
 // parseError is the one place that reads the text of kustomize's errors, which have no types. It
@@ -190,6 +193,9 @@ func (k *kustomization) explain(tree []*kustomization, err error) (problems []*y
 		return problems
 	}
 	if _, cause := parseError(err); cause != "" {
+		if id := resourceID.FindStringSubmatch(err.Error()); id != nil {
+			cause = id[1] + " " + id[2] + ": " + cause
+		}
 		return append(problems, yamldoc.Denialf(k.start(), "cannot be built: %s (%s)", cause, k.detailsHint()))
 	}
 	return append(problems, yamldoc.Denialf(k.start(), "cannot be built; %s", k.detailsHint()))
