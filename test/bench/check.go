@@ -36,7 +36,11 @@ func measureCheck(ctx context.Context, dir string, r *results) (err error) {
 	if err := writeYAML(c.policies, len(policies), func(i int) any { return policies[i] }); err != nil {
 		return err
 	}
-	if err := writeYAML(c.pods, len(policies), func(i int) any { return breaking(policies[i].Spec.Validations[0].Name, policies[i].Name) }); err != nil {
+	if err := writeYAML(c.pods, len(policies), func(i int) any {
+		pod := breaking(policies[i].Spec.Validations[0].Name, policies[i].Name)
+		pod.Name = fmt.Sprintf("bad-%d", i) // A second pod of one name is denied for that alone.
+		return pod
+	}); err != nil {
 		return err
 	}
 	if _, _, err := c.check(ctx, 0, len(policies)); err != nil {
