@@ -52,7 +52,7 @@ type reading struct {
 	// survey is where things stand. It does not change while objects are deployed.
 	survey *survey
 
-	deployments, deployedBytes atomic.Int64
+	deployedBytes atomic.Int64
 	// served maps each CRD to the kinds that it serves.
 	served sync.Map
 	// server knows the built-in kinds, and clusterScoped keeps what it has said of them.
@@ -76,6 +76,9 @@ func Read(ctx context.Context, paths []string, o Options) (*manifest.Input, erro
 	for ctx.Err() == nil {
 		r.survey = r.takeSurvey()
 		switch {
+		case r.survey.count() > maxDeployments || r.deployedBytes.Load() > maxDeployedBytes:
+			return nil, fmt.Errorf("the input has more than %d deployments, or %d MiB of their objects; look for one that makes copies of itself, or check one cluster at a time",
+				maxDeployments, maxDeployedBytes>>20)
 		case r.deploy(ctx, Application):
 		case r.readParts(ctx, r.hints.isStart):
 		case r.readParts(ctx, func(p *manifest.Part) bool { return !isChart(p) }):
@@ -113,6 +116,9 @@ func (r *reading) readParts(ctx context.Context, wanted func(*manifest.Part) boo
 func (r *reading) deploy(ctx context.Context, role Role) bool {
 	due := slices.DeleteFunc(slices.Clone(r.survey.due), func(n *node) bool { return n.role != role })
 	parallel.WithWorkers(ctx, max(r.Workers, runtime.GOMAXPROCS(0)), len(due), func(i int) {
+		if r.deployedBytes.Load() > maxDeployedBytes {
+			return
+		}
 		n := due[i]
 		n.attempts, n.outdated = n.attempts+1, false
 		n.env = &Environment{reading: r, node: n}
@@ -141,8 +147,6 @@ func (r *reading) deploymentOf(ctx context.Context, n *node) *Deployment {
 		return refuse("keeps changing the objects that it reads; move those to a deployment of their own")
 	case n.depth() > maxDepth:
 		return refuse("is deployed through more than %d others; look for one that makes new copies of itself", maxDepth)
-	case r.deployments.Add(1) > maxDeployments || r.deployedBytes.Load() > maxDeployedBytes:
-		return refuse("is not rendered, since the input has over %d deployments or %d MiB of objects; check one cluster at a time", maxDeployments, maxDeployedBytes>>20)
 	}
 	d := n.deployer.Deploy(ctx, n.object, n.env)
 	if len(d.Folders) > 0 && !slices.ContainsFunc(d.Folders, func(p manifest.Path) bool { return !r.excludes.Match(p.Name) }) {

@@ -157,6 +157,14 @@ func (s *survey) accept(roots []*root) {
 	s.accepted = slices.DeleteFunc(roots, func(top *root) bool { return !top.accepted })
 }
 
+// count is that of the objects that ask for a deployment.
+func (s *survey) count() (nodes int) {
+	for _, top := range s.accepted {
+		nodes += len(top.tree)
+	}
+	return nodes
+}
+
 func descendants(nodes []*node) (all []*node) {
 	for _, n := range nodes {
 		all = append(append(all, n), descendants(n.children)...)
