@@ -104,7 +104,7 @@ func serve(stopping context.Context, f *serveFlags) error {
 		return err
 	}
 	if err := errors.Join(
-		mgr.Add(rewind.Detector{Reader: mgr.GetAPIReader()}),
+		mgr.Add(rewind.Detector{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("not-stopping", func(*http.Request) error { return stopping.Err() }),
 	); err != nil {

@@ -249,7 +249,7 @@ func (s *story) restoreASnapshot(_, restored site) {
 
 	controlplane.Eventually(restored, func() error {
 		if !restored.Usher.Exited() {
-			return errors.New("Usher goes on with its caches")
+			return errors.New("the process goes on with its caches")
 		}
 		return nil
 	})
