@@ -108,10 +108,11 @@ func serves(proxy *url.URL) bool {
 func awaitInstances(t *testing.T, account string, want int) {
 	t.Helper()
 	controlplane.Eventually(t, func() error {
-		if instances, err := filepath.Glob(filepath.Join(account, "*.proxy")); err != nil || len(instances) != want {
-			return fmt.Errorf("got the instances %v, %v; want %d", instances, err, want)
+		instances, err := filepath.Glob(filepath.Join(account, "*.proxy"))
+		if err == nil && len(instances) != want {
+			return fmt.Errorf("got the instances %v, want %d", instances, want)
 		}
-		return nil
+		return err
 	})
 }
 
