@@ -166,8 +166,8 @@ func (r *rotator) checkEndpoints(ctx context.Context, p paths, lease *coordinati
 // probeReplicas has the API server call the next path, until it has most likely met each replica that it
 // can reach. That shows the whole way to work, and finds the replicas that no Service lists.
 func (r *rotator) probeReplicas(ctx context.Context, next string) error {
-	replicas := sets.New[string]()
-	for sent := 0; sent < probesPerReplica*(len(replicas)+1); sent++ {
+	// Each replica that answers raises the number.
+	for replicas, sent := sets.New[string](), 0; sent < probesPerReplica*(len(replicas)+1); sent++ {
 		reason, message := probeAnswer(r.client.Patch(ctx, leaseAt(r.lease), client.RawPatch(types.MergePatchType, []byte("{}")),
 			client.DryRunAll, client.FieldOwner(nextProbeToken(next))))
 		if reason != reasonPathAccepted {

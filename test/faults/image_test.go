@@ -108,7 +108,7 @@ func (in *installation) newContainer(mounted map[string][]byte) (entrypoint stri
 	_, err = fmt.Sscanf(built.User, "%d:%d", &c.UID, &c.GID)
 	in.must(err)
 	// Beside the image, its files can be linked instead of copied.
-	c.Root, err = os.MkdirTemp(filepath.Dir(built.dir), "container-") //nolint:usetesting // See above.
+	c.Root, err = os.MkdirTemp(filepath.Dir(built.dir), "container-")
 	in.must(err)
 	in.Cleanup(func() { in.must(os.RemoveAll(c.Root)) })
 	in.must(os.Chmod(c.Root, 0o755))
