@@ -12,6 +12,8 @@ const (
 	// largeReview parts the two lanes. Nearly every review is far smaller.
 	largeReview = 256 << 10
 	smallLane   = 4 << 20
+	// overdueRoom is all that the chart's memory limit has beside full lanes.
+	overdueRoom = 2 << 20
 )
 
 // intake bounds the bytes of the reviews that are being judged, since a decoded object can take
@@ -23,7 +25,7 @@ type intake struct {
 }
 
 func newIntake() *intake {
-	return &intake{small: semaphore.NewWeighted(smallLane), large: semaphore.NewWeighted(maxReviewSize), overdue: semaphore.NewWeighted(maxReviewSize)}
+	return &intake{small: semaphore.NewWeighted(smallLane), large: semaphore.NewWeighted(maxReviewSize), overdue: semaphore.NewWeighted(overdueRoom)}
 }
 
 // enter waits for room. The size is negative if it is not known. When ctx ends, the room goes to

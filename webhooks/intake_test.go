@@ -10,11 +10,12 @@ import (
 func TestAnOverdueReviewGivesBackItsRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in := newIntake()
-		// Each review fills the lane, and waits for it longer than the one before has time.
+		in.large.TryAcquire(maxReviewSize - overdueRoom)
+		// Each review fills the rest of the lane, and waits for it longer than the one before has time.
 		enter := func(limit time.Duration) (func(), error) {
 			ctx, cancel := context.WithTimeout(t.Context(), limit)
 			t.Cleanup(cancel)
-			return in.enter(ctx, maxReviewSize)
+			return in.enter(ctx, overdueRoom)
 		}
 		leaveFirst, _ := enter(time.Second)
 		leaveSecond, err := enter(2 * time.Second)
@@ -26,7 +27,7 @@ func TestAnOverdueReviewGivesBackItsRoom(t *testing.T) {
 		}
 		leaveFirst()
 		leaveSecond()
-		if !in.large.TryAcquire(maxReviewSize) || !in.overdue.TryAcquire(maxReviewSize) {
+		if !in.large.TryAcquire(overdueRoom) || !in.overdue.TryAcquire(overdueRoom) {
 			t.Error("room is still held after every review has left")
 		}
 	})
