@@ -45,6 +45,12 @@ func TestAllControllersShareOneWatchOfPods(t *testing.T) {
 	}
 	defer usher.Kill()
 
+	// Its namespace shows that the controller of reservations has started.
+	kubectl(t, cp, "", "wait", "--timeout=2m", "--for=create", "namespace/usher-reservations")
+	if open := podWatches(t, cp) - others; open != 0 {
+		t.Errorf("with no request, class or budget, Usher has %d watches of pods", open)
+	}
+
 	// Each controller reports on its object only once it has listed the pods.
 	for _, step := range []struct{ object, condition, manifests string }{
 		{"provisioningrequest/train", "Accepted", `

@@ -59,7 +59,7 @@ func newFixture(t *testing.T) *fixture {
 	controlplane.UseShared(t)
 	fixtures++
 	f := &fixture{Tester: plane.Tester(t), name: fmt.Sprintf("team-%d", fixtures), clock: clocktesting.NewFakeClock(time.Now())}
-	f.options = reservation.Options{Namespace: f.name + "-held", PriorityClass: f.name, Clock: f.clock}
+	f.options = reservation.Options{Namespace: f.name + "-held", PriorityClass: f.name, Clock: f.clock, StrayPodInterval: 200 * time.Millisecond}
 	f.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name:        f.name,
 		Annotations: map[string]string{"scheduler.alpha.kubernetes.io/node-selector": "pool=" + f.name},

@@ -37,8 +37,10 @@ const (
 
 // Options configures the controller. A zero field means its default, but Pods is required.
 type Options struct {
-	// Pods is subscribed to from the start, since a gated pod needs an answer even with no request.
+	// Pods is subscribed to once there is a request, or a pod that needs an answer without one.
 	Pods *trimcache.Cache[corev1.Pod]
+	// StrayPodInterval is the time between looks for such a pod until then. The default is a minute.
+	StrayPodInterval time.Duration
 
 	// NewPodFactory works out the pods that placeholders stand in for.
 	NewPodFactory pod.NewFactory
@@ -101,7 +103,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		// Being stopped half way through the start is no failure.
-		if err := r.run(ctx, mgr, o.Pods); err != nil && ctx.Err() == nil {
+		if err := r.run(ctx, mgr, o); err != nil && ctx.Err() == nil {
 			return fmt.Errorf("running the reservation controller: %w", err)
 		}
 		return nil
@@ -109,7 +111,7 @@ func Setup(mgr manager.Manager, o Options) error {
 }
 
 // run is called only on the leader, so no other replica caches Nodes.
-func (r *reconciler) run(ctx context.Context, mgr manager.Manager, pods *trimcache.Cache[corev1.Pod]) error {
+func (r *reconciler) run(ctx context.Context, mgr manager.Manager, o Options) error {
 	options := controller.Options{
 		Reconciler: telemetry.Reconciler(controllerName, &provreqv1.ProvisioningRequest{}, r), MaxConcurrentReconciles: workers,
 		// Pods wait on a retry, so the back-off stays far below the default's quarter of an hour.
@@ -120,18 +122,24 @@ func (r *reconciler) run(ctx context.Context, mgr manager.Manager, pods *trimcac
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.Watch(source.Func(r.deadlines.start)), c.Watch(r.watchPods(pods))); err != nil {
+	if err := c.Watch(source.Func(r.deadlines.start)); err != nil {
 		return err
 	}
 	defer r.deadlines.stop()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return c.Start(ctx) })
-	group.Go(func() error { return r.watchRequests(ctx, mgr, c, group) })
+	idle, wake := context.WithCancel(ctx)
+	defer wake()
+	group.Go(func() error {
+		r.awaitStrayPod(idle, cmp.Or(o.StrayPodInterval, time.Minute))
+		return c.Watch(r.watchPods(o.Pods))
+	})
+	group.Go(func() error { return r.watchRequests(ctx, mgr, c, group, wake) })
 	return group.Wait()
 }
 
-// watchRequests adds to c all that needs the ProvisioningRequest CRD, once that exists.
-func (r *reconciler) watchRequests(ctx context.Context, mgr manager.Manager, c controller.Controller, group *errgroup.Group) error {
+// watchRequests adds to c all that needs the ProvisioningRequest CRD, once that exists. It calls wake when there is a request.
+func (r *reconciler) watchRequests(ctx context.Context, mgr manager.Manager, c controller.Controller, group *errgroup.Group, wake func()) error {
 	if err := waitForCRD(ctx, mgr); err != nil {
 		return err
 	}
@@ -140,6 +148,9 @@ func (r *reconciler) watchRequests(ctx context.Context, mgr manager.Manager, c c
 	}
 	objects, err := newCache(ctx, mgr)
 	if err != nil {
+		return err
+	}
+	if err := onReserveRequest(ctx, objects, wake); err != nil {
 		return err
 	}
 	group.Go(func() error { return objects.Start(ctx) })
