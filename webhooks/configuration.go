@@ -34,6 +34,8 @@ type configuration struct {
 	// widened and refused say where the webhooks have more, or less, than was asked for.
 	widened widenings
 	refused refusals
+	// unscreened are the policies whose screens had no room.
+	unscreened map[owner]bool
 	// token is that of the probe, once the configuration is stored.
 	token string
 }
@@ -43,6 +45,8 @@ type inputs struct {
 	policies  *policy.Set
 	budgets   *budgetSet
 	workloads *pod.Workloads
+	// screened means that the policies' screens are used.
+	screened bool
 }
 
 // configurer turns needs into webhooks.
@@ -59,7 +63,7 @@ func (c configurer) configuration(path string, in inputs, room space, refused re
 	if path == mutatePath {
 		needs = mutatingNeeds
 	}
-	result := room.fit(refused.leaveOut(needs(c.settings.Kinds, in)), func(needs []need) configuration {
+	result := room.fitScreened(refused.leaveOut(needs(c.settings.Kinds, in)), func(needs []need) configuration {
 		hooks, widened := plan(needs)
 		return configuration{webhooks: c.webhooksOf(path, hooks), widened: widened}
 	})

@@ -35,10 +35,14 @@ var (
 		Name: "usher_admission_unknown_callers_total",
 		Help: "Calls that were refused for a wrong path or the lack of a client certificate.",
 	})
+	unpublishedGauge = prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "usher_policies_unpublished",
+		Help: "Policies whose latest edit is not known to be in the webhook configurations.",
+	})
 )
 
 var registerMetrics = sync.OnceFunc(func() {
-	metrics.Registry.MustRegister(requestsTotal, requestDuration, violationsTotal, failuresTotal, unknownCallersTotal)
+	metrics.Registry.MustRegister(requestsTotal, requestDuration, violationsTotal, failuresTotal, unknownCallersTotal, unpublishedGauge)
 	// A series that is born at 1 has no rate, so the first error would go unseen.
 	for _, path := range []string{mutatePath, validatePath} {
 		requestsTotal.WithLabelValues(webhookName(path), "", resultError)

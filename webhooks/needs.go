@@ -12,6 +12,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
@@ -32,6 +33,8 @@ type need struct {
 	rules, excluded     []v1alpha1.ResourceRule
 	// conditions are CEL, and all must hold.
 	conditions []string
+	// screen, if set, spares Usher those of the requests that pass it.
+	screen *screen.Screen
 
 	// owners are the policy or the budgets that ask for the requests. A governed kind's own need has none.
 	owners []owner
@@ -69,14 +72,15 @@ func mutatingNeeds(governed []review.Kind, in inputs) []need {
 	needs := kindNeeds(governed, (*review.Kind).MutatingMatches, *in.budgets, in.workloads)
 	for _, p := range in.policies.All() {
 		if p.Mutates() {
-			needs = append(needs, ownedBy(p, mutationNeeds(p)...)...)
+			needs = append(needs, ownedBy(p, mutationNeeds(p, in.screensOf(p).Defaults)...)...)
 		}
 	}
 	return needs
 }
 
-func mutationNeeds(p *policy.Policy) []need {
+func mutationNeeds(p *policy.Policy, defaults *screen.Screen) []need {
 	n := policyNeed(p, !p.IgnoresFailure())
+	n.screen = defaults
 	// Only these operations have an object to change.
 	n.rules = limitOperations(n.rules, create, update)
 	needs := []need{n}
@@ -103,6 +107,8 @@ func validatingNeeds(governed []review.Kind, in inputs) []need {
 	for _, p := range in.policies.All() {
 		if p.Validates() {
 			own := slices.Concat([]need{policyNeed(p, p.Blocks())}, podNeeds(p, in.workloads), scaleNeeds(p))
+			// The others are for objects that the policy's expressions do not get as they are.
+			own[0].screen = in.screensOf(p).Validations
 			needs = append(needs, ownedBy(p, own...)...)
 		}
 	}
@@ -178,11 +184,11 @@ func limitOperations(rules []v1alpha1.ResourceRule, allowed ...admissionregistra
 
 // narrow reports whether the need says more than a webhook's rules and selectors can.
 func (n *need) narrow() bool {
-	return len(n.conditions)+len(n.excluded) > 0 ||
+	return n.screen != nil || len(n.conditions)+len(n.excluded) > 0 ||
 		slices.ContainsFunc(n.rules, func(rule v1alpha1.ResourceRule) bool { return len(rule.ResourceNames) > 0 })
 }
 
-// expression is CEL for the requests of the need, selectors aside.
+// expression is CEL for the requests of the need, selectors and screen aside.
 func (n *need) expression() string {
 	terms := []string{anyRule(n.rules)}
 	if len(n.excluded) > 0 {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -62,6 +62,15 @@ func (t target) includes(other target) bool {
 	otherResource, otherSubresource, _ := strings.Cut(other.resource, "/")
 	return t.versions == other.versions && within(t.group, other.group) && within(resource, otherResource) &&
 		within(subresource, otherSubresource) && within(t.operation, other.operation) && within(t.scope, other.scope)
+}
+
+// convertedEvent is CEL for an Event that was sent to one of its two API groups, and that a webhook gets in the other. A match
+// condition sees the resource that was asked for, so no other test in it would know the request.
+const convertedEvent = "request.resource.resource == 'events' && request.?kind.group.orValue('') != request.?resource.group.orValue('')"
+
+func (t target) mayBeEvents() bool {
+	resource, _, _ := strings.Cut(t.resource, "/")
+	return (t.group == "" || t.group == "events.k8s.io") && within(resource, "events")
 }
 
 func within[T ~string](pattern, value T) bool { return pattern == "*" || pattern == value }
@@ -267,25 +276,47 @@ func (h *hook) conditions(exemptions review.Exemptions) []admissionregistrationv
 
 // wanted is CEL for what the hook's needs ask beyond its rules. It is empty if they ask nothing more.
 func (h *hook) wanted() string {
-	if len(h.narrow) == 0 {
-		return ""
-	}
-	var expressions []string
-	if broad := h.rules(func(t target) bool { return h.targets[t] }); len(broad) > 0 {
-		expressions = append(expressions, anyRule(broad))
-	}
-	seen := map[string]bool{}
-	for _, n := range h.narrow {
-		if !seen[n.expression] {
-			expressions, seen[n.expression] = append(expressions, n.expression), true
-		}
+	expressions := h.alternatives(func(n narrowNeed) bool { return n.screen == nil })
+	// Screens cost most, so they come after whatever may call Usher anyway.
+	if entries, _ := h.screens(); len(entries) > 0 {
+		expressions = append(expressions, screen.Condition(entries))
 	}
 	return strings.Join(expressions, "\n || ")
 }
 
+// alternatives are CEL for the requests of the needs with no conditions, and of some of the narrow ones.
+func (h *hook) alternatives(only func(narrowNeed) bool) (expressions []string) {
+	if len(h.narrow) == 0 {
+		return nil
+	}
+	if broad := h.rules(func(t target) bool { return h.targets[t] }); len(broad) > 0 {
+		expressions = append(expressions, anyRule(broad))
+	}
+	if len(h.rules(target.mayBeEvents)) > 0 {
+		expressions = append(expressions, convertedEvent)
+	}
+	seen := map[string]bool{}
+	for _, n := range h.narrow {
+		if only(n) && !seen[n.expression] {
+			expressions, seen[n.expression] = append(expressions, n.expression), true
+		}
+	}
+	return expressions
+}
+
+// fitsOneCondition does not compile the screens again. Each is known to be accepted, and alone it may be longer than the rest.
+func (h *hook) fitsOneCondition() bool {
+	rest := strings.Join(h.alternatives(func(narrowNeed) bool { return true }), "\n || ")
+	entries, size := h.screens()
+	if len(rest) > maxConditionSize || len(entries) > 1 && size > maxSharedScreens {
+		return false
+	}
+	return rest == "" || screen.FitsWebhook("(("+rest+") && true)") && screen.CanShare(entries)
+}
+
 // split returns hooks that have the requests of h, each with a condition that the API server accepts.
 func (h *hook) split(widened widenings) []*hook {
-	if wanted := h.wanted(); wanted == "" || len(wanted) <= maxConditionSize && policy.FitsWebhook("(("+wanted+") && true)") {
+	if h.fitsOneCondition() {
 		return []*hook{h}
 	}
 	if broad := h.part(anyTarget, true, nil); len(broad.targets) > 0 {

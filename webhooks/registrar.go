@@ -39,6 +39,8 @@ type RegistrarOptions struct {
 	Address admissionregistrationv1.WebhookClientConfig
 	// CABundle is used for a configuration that has none. It gives nil until there is one.
 	CABundle func() []byte
+	// Screens lets the API server pass what a policy would admit unchanged, without a call.
+	Screens bool
 }
 
 // Registrar keeps the webhook configurations equal to what the policies need.
@@ -47,6 +49,7 @@ type Registrar struct {
 	policies  *policyWatch
 	budgets   *budgetWatch
 	workloads *workloadWatch
+	screens   bool
 
 	// Only reconcile uses the keepers, and lastPaths, which outlasts configurations that are emptied.
 	validating, mutating *keeper
@@ -78,7 +81,7 @@ func (r *Registrar) SwitchedOff() bool {
 }
 
 // Changes returns a new channel, which gets an event each time SwitchedOff becomes true, or the answer
-// of Refuses or MarkWidened changes. Call it before the manager starts.
+// of Refuses, MarkWidened or MarkScreened changes. Call it before the manager starts.
 func (r *Registrar) Changes() <-chan event.GenericEvent {
 	events := make(signal, 1)
 	r.listeners = append(r.listeners, events)
@@ -96,9 +99,10 @@ type registration struct {
 	inputs
 	paths                paths
 	validating, mutating configuration
-	// widened and refused are those of both.
-	widened widenings
-	refused refusals
+	// These are those of both.
+	widened    widenings
+	refused    refusals
+	unscreened map[owner]bool
 }
 
 // SetupRegistrar adds a Registrar to mgr. It acts only while the process is the leader.
@@ -114,7 +118,7 @@ func SetupRegistrar(ctx context.Context, mgr manager.Manager, o RegistrarOptions
 		}
 	}
 	r := &Registrar{
-		client: mgr.GetClient(), policies: &policyWatch{Store: policy.Store{Outlines: true}},
+		client: mgr.GetClient(), policies: &policyWatch{Store: policy.Store{Outlines: true}}, screens: o.Screens,
 		validating: keeperOf(validatePath), mutating: keeperOf(mutatePath), lastPaths: paths{current: pathsecret.New()},
 	}
 
@@ -212,7 +216,8 @@ func (r *Registrar) store(ctx context.Context, proposed *move) (*registration, e
 	} else if p, found := pathsIn(mutating); found && p.current != r.lastPaths.current {
 		r.lastPaths = p
 	}
-	desired := &registration{inputs: inputs{r.policies.Snapshot(), r.budgets.snapshot(), r.Workloads()}, paths: r.lastPaths}
+	desired := &registration{inputs: inputs{r.policies.Snapshot(), r.budgets.snapshot(), r.Workloads(), r.screens}, paths: r.lastPaths}
+	desired.compileScreens(ctx)
 	if proposed != nil && proposed.from == desired.paths && validatingErr == nil {
 		desired.paths = proposed.to
 	}
@@ -225,10 +230,11 @@ func (r *Registrar) store(ctx context.Context, proposed *move) (*registration, e
 	if mutatingErr == nil {
 		desired.mutating, mutatingErr = r.mutating.store(ctx, mutating, desired.inputs, r.lastPaths)
 	}
-	desired.widened, desired.refused = widenings{}, refusals{}
+	desired.widened, desired.refused, desired.unscreened = widenings{}, refusals{}, map[owner]bool{}
 	for _, c := range []configuration{desired.mutating, desired.validating} {
 		desired.widened.addAll(c.widened)
 		maps.Copy(desired.refused, c.refused)
+		maps.Copy(desired.unscreened, c.unscreened)
 	}
 	return desired, errors.Join(validatingErr, mutatingErr)
 }
@@ -239,7 +245,7 @@ func (r *Registrar) report(ctx context.Context, before, after *registration) {
 	if before != nil && before.paths.current != after.paths.current {
 		logger.Info("Rotated the webhooks' path")
 	}
-	if before != nil && maps.Equal(before.widened, after.widened) && maps.Equal(before.refused, after.refused) {
+	if before != nil && maps.Equal(before.widened, after.widened) && maps.Equal(before.refused, after.refused) && maps.Equal(before.unscreened, after.unscreened) {
 		return
 	}
 	widenedGauge.Set(float64(len(after.widened)))

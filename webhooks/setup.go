@@ -57,7 +57,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 		return err
 	}
 	policies := &policyWatch{}
-	if err := policies.follow(ctx, mgr, func(string) {}, forgetPolicy); err != nil {
+	if err := errors.Join(policies.follow(ctx, mgr, func(string) {}, forgetPolicy), countUnpublished(ctx, mgr)); err != nil {
 		return err
 	}
 	workloads, err := watchWorkloads(mgr, func() {})

@@ -86,6 +86,15 @@ type PolicyFailure struct {
 	Message string `json:"message"`
 }
 
+// ConditionScreened is true while the API server passes the objects that meet a Policy without calling Usher for it.
+// Its reason may also be ReasonConfigurationTooLarge or ReasonRuleRefused.
+const (
+	ConditionScreened   = "Screened"
+	ReasonScreened      = "Screened"
+	ReasonNotScreenable = "NotScreenable"
+	ReasonScreensOff    = "ScreensOff"
+)
+
 // The reasons of a Policy's Ready condition.
 const (
 	ReasonEnforced           = "Enforced"

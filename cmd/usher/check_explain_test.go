@@ -52,10 +52,22 @@ func TestExplain(t *testing.T) {
 			text.expect(t, usher(t, all, command).status, "CREATE of Deployment default/web", c.says)
 			document := usher(t, all, command+" --explain -o json").json(t)
 			got := document.Results[len(document.Results)-1].Explanation.Policies
-			if len(got) != 1 || got[0].Cause != c.cause || got[0].Met != (c.cause == "") || document.Policies[0] != got[0].Policy {
+			if len(got) != 1 || got[0].Cause != c.cause || got[0].Met != (c.cause == "") || document.Policies[0].Policy != got[0].Policy {
 				t.Errorf("got %+v of %+v, want the cause %q", got, document.Policies, c.cause)
 			}
 		})
 	}
 	usher(t, files{"a.yaml": web}, "check --explain -o sarif a.yaml").expect(t, 2, "text and json only")
+}
+
+func TestExplainSaysWhetherAPolicyIsScreened(t *testing.T) {
+	all := files{"a.yaml": namespaceWith("tier: trial") + workload("web", 1), "p.yaml": atMost(3) +
+		policyFor("tiers", "deployments", rule("has(namespaceObject.metadata.labels)")) +
+		native("Validating", "deployments", "validations: [{expression: 'true'}]", "validationActions: [Deny]")}
+	usher(t, all, "check -p p.yaml a.yaml --explain").expect(t, 0,
+		"Policy most: met 1 object\n  screened: ", "Policy tiers: met 1 object\n  not screened: ", "it uses namespaceObject")
+	listed := usher(t, all, "check -p p.yaml a.yaml --explain -o json").json(t).Policies
+	if len(listed) != 3 || !*listed[0].Screened || *listed[1].Screened || listed[2].Screened != nil {
+		t.Errorf("got %+v", listed)
+	}
 }

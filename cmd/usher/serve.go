@@ -196,7 +196,7 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 	}
 	if err == nil && f.runs("controllers") {
 		err = setupControllers(ctx, mgr, f, caches, webhooks.RegistrarOptions{
-			Settings: f.settings(), Name: configurationName, Lease: f.replicasLease(), Address: address, CABundle: certificates.CABundle,
+			Settings: f.settings(), Name: configurationName, Lease: f.replicasLease(), Address: address, CABundle: certificates.CABundle, Screens: f.screens,
 		})
 	}
 	return mgr, err
@@ -283,7 +283,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 		// With the feature off, this deletes its copies.
 		license.Setup(ctx, mgr, license.Options{Namespace: f.namespace, Disabled: !f.features.GPUClasses}),
 		policycontroller.Setup(mgr, policycontroller.Options{
-			Readiness: registrar.PolicyReadiness, Refuses: registrar.Refuses, MarkWidened: registrar.MarkWidened,
+			Readiness: registrar.PolicyReadiness, Refuses: registrar.Refuses, MarkWidened: registrar.MarkWidened, MarkScreened: registrar.MarkScreened,
 			SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
 		}),
 		budgetcontroller.Setup(mgr, budgetcontroller.Options{

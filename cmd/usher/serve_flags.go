@@ -38,7 +38,7 @@ type serveFlags struct {
 	run                                           []string
 	webhookAddress, healthAddress, metricsAddress string
 	webhookURL, webhookService                    string
-	leaderElect, metricsAuth                      bool
+	leaderElect, metricsAuth, screens             bool
 	lease, shutdownDelay, auditInterval           time.Duration
 	logLevel                                      string
 
@@ -58,6 +58,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.metricsAuth, "metrics-auth", false, "serve /metrics over TLS, and only to callers whom RBAC lets get it")
 	flags.StringVar(&f.webhookService, "webhook-service", "usher-webhooks", "Service in Usher's namespace whose port 443 leads to the webhooks")
 	flags.StringVar(&f.webhookURL, "webhook-url", "", "URL at which the API server reaches the webhooks, in place of the Service")
+	flags.BoolVar(&f.screens, "screens", true, "let the API server pass objects that meet the policies without calling the webhooks")
 	flags.BoolVar(&f.leaderElect, "leader-elect", true, "run the controllers in only one process at a time")
 	flags.DurationVar(&f.lease, "leader-lease", time.Minute,
 		"how long after a leader's death another takes over; a leader exits once it has not reached the API server for 5/6 of this")

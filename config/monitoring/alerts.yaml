@@ -118,6 +118,12 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: The cluster refuses a webhook for some policies, so they do not hold in full. Their Ready reason is RuleRefused, and its message says what to change.
+  - alert: UsherPolicyNotPublished
+    expr: max(usher_policies_unpublished) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Edits to some policies have not reached the API server, which may still pass objects by the earlier rules. Check that the controllers run, and read the message of each Policy that is not Ready.
   - alert: UsherWebhooksWidened
     expr: usher_registration_widened > 0
     for: 15m

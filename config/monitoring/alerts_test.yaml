@@ -172,6 +172,19 @@ tests:
     - exp_labels: {severity: critical, instance: leader}
       exp_annotations: {summary: "Usher's webhook configuration has been deleted, so no policy or budget holds. Upgrade or apply the installation to restore it."}
 
+- name: an edit that is published at once, and one that is not
+  interval: 1m
+  input_series:
+  - {series: 'usher_policies_unpublished{instance="a"}', values: 0 1 0 0 1x20}
+  - {series: 'usher_policies_unpublished{instance="b"}', values: 0 1 0 0 1x20}
+  alert_rule_test:
+  - {alertname: UsherPolicyNotPublished, eval_time: 7m}
+  - alertname: UsherPolicyNotPublished
+    eval_time: 10m
+    exp_alerts:
+    - exp_labels: {severity: critical}
+      exp_annotations: {summary: "Edits to some policies have not reached the API server, which may still pass objects by the earlier rules. Check that the controllers run, and read the message of each Policy that is not Ready."}
+
 - name: a registration that is not exact, and a rotation that waits
   interval: 1m
   input_series:

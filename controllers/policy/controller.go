@@ -41,6 +41,8 @@ type Options struct {
 	Refuses func(*v1alpha1.Policy) bool
 	// MarkWidened sets or removes the condition Widened.
 	MarkWidened func(client.Object, *[]metav1.Condition)
+	// MarkScreened sets the condition Screened.
+	MarkScreened func(*v1alpha1.Policy)
 	// SwitchedOff reports whether the webhooks are known to be unregistered, and Changes
 	// delivers an event each time that, or anything else about their registration, changes.
 	SwitchedOff func() bool
@@ -125,6 +127,7 @@ func setReady(p *v1alpha1.Policy, reason, message string) {
 }
 
 func (r *reconciler) writeStatus(ctx context.Context, before, p *v1alpha1.Policy) error {
+	r.MarkScreened(p)
 	if equality.Semantic.DeepEqual(before.Status, p.Status) {
 		return nil
 	}

@@ -63,7 +63,8 @@ func newHarness(t *testing.T, p v1alpha1.Policy) *harness {
 				condition.Setter{Conditions: conditions}.Set(v1alpha1.ConditionWidened, metav1.ConditionTrue, v1alpha1.ReasonConfigurationTooLarge, "")
 			}
 		},
-		SwitchedOff: func() bool { return h.switchedOff },
+		MarkScreened: func(*v1alpha1.Policy) {},
+		SwitchedOff:  func() bool { return h.switchedOff },
 		Readiness: func(context.Context, *v1alpha1.Policy) (string, string) {
 			h.probes++
 			return h.reason, h.message

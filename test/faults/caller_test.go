@@ -147,7 +147,16 @@ func TestASecretThatAnOutageGivesAway(t *testing.T) {
 	for _, p := range in.controllers {
 		p.terminate()
 	}
+	awaitUnpublished := func(want float64) {
+		in.eventually(func(context.Context) error {
+			if got := in.webhooks[0].metric(token, "usher_policies_unpublished"); got != want {
+				return fmt.Errorf("a replica counts %v unpublished policies, want %v", got, want)
+			}
+			return nil
+		})
+	}
 	in.Run(t, sizePolicy("edited"), "apply", "--server-side", "-f", "-")
+	awaitUnpublished(1)
 	for _, p := range in.webhooks {
 		p.Kill()
 		in.service.drop(p.webhook)
@@ -169,6 +178,7 @@ func TestASecretThatAnOutageGivesAway(t *testing.T) {
 		in.webhooks[i] = p.replacement()
 	}
 	in.awaitRefused(told)
+	awaitUnpublished(0)
 	in.awaitVerdict(namespace, true)
 	for _, p := range in.pods() {
 		_, metrics := p.scrape(token)

@@ -130,7 +130,7 @@ func TestFaults(t *testing.T) {
 			}
 		}
 	})
-	down.spares = unmatched
+	down.spares = []string{unmatched, compliantPod, complete}
 	if tr.wantFailuresOnly("all replicas down", down) == 0 {
 		t.Error("with no replica, what policies match was not refused")
 	}

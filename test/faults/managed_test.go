@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -102,7 +103,7 @@ func TestRegistrationWithinTheClustersLimits(t *testing.T) {
 	}
 	in.eventually(func(ctx context.Context) error {
 		var p v1alpha1.Policy
-		if in.must(in.Client.Get(ctx, client.ObjectKey{Name: "large-59"}, &p)); len(p.Status.Conditions) != 1 {
+		if in.must(in.Client.Get(ctx, client.ObjectKey{Name: "large-59"}, &p)); meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionWidened) != nil {
 			return errors.New("the policy is still widened")
 		}
 		return nil

@@ -31,6 +31,14 @@ spec:
   validations: [{expression: "object.data.size == 'small'", message: ` + message + `}]`
 }
 
+const podPolicy = `{apiVersion: usher.dev/v1alpha1, kind: Policy, metadata: {name: unprivileged}, spec: {
+  matchConstraints: {namespaceSelector: {matchLabels: {team: a}}, resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]},
+  validations: [{expression: "object.spec.containers.all(c, !c.?securityContext.?privileged.orValue(false))"}]}}`
+
+func podWith(container string) string {
+	return "{apiVersion: v1, kind: Pod, metadata: {generateName: p-}, spec: {containers: [{name: a, image: a, " + container + "}]}}"
+}
+
 func requestOf(count int) string {
 	return fmt.Sprintf(`{apiVersion: autoscaling.x-k8s.io/v1, kind: ProvisioningRequest, metadata: {generateName: job-},
   spec: {provisioningClassName: check-capacity.autoscaling.x-k8s.io, podSets: [{podTemplateRef: {name: gpu}, count: %d}]}}`, count)
@@ -45,12 +53,20 @@ type sender struct {
 	bad            bool
 }
 
-const unmatched = "a Secret, which no policy matches"
+// These need no replica.
+const (
+	unmatched    = "a Secret, which no policy matches"
+	compliantPod = "a pod that meets its policy"
+	complete     = "a ConfigMap that has its default"
+)
 
 var senders = []sender{
 	{"a ConfigMap that needs its default", "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: c-}}", false},
 	{"a request within the budget", requestOf(1), false},
 	{unmatched, "{apiVersion: v1, kind: Secret, metadata: {generateName: s-}}", false},
+	{compliantPod, podWith(""), false},
+	{complete, "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: c-}, data: {size: small}}", false},
+	{"a privileged pod", podWith("securityContext: {privileged: true}"), true},
 	{"a ConfigMap that breaks the policy", "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: c-}, data: {size: huge}}", true},
 	{"a request above the budget", requestOf(1_000_001), true},
 }
@@ -75,11 +91,11 @@ func (in *installation) addTeam() (namespace string) {
 	in.Helper()
 	namespace = in.NewNamespace(in, "team", "a")
 	in.Run(in, gpuTemplate, "create", "-n", namespace, "-f", "-")
-	in.Run(in, sizePolicy("too large")+`
+	in.Run(in, sizePolicy("too large")+"\n---\n"+podPolicy+`
 ---
 {apiVersion: usher.dev/v1alpha1, kind: Budget, metadata: {name: a}, spec: {namespaceSelector: {matchLabels: {team: a}}, limits: {nvidia.com/gpu: 1000000}}}`,
 		"apply", "--server-side", "-f", "-")
-	in.Run(in, "", "wait", "--for=condition=Ready", "--timeout=60s", "policy.usher.dev/size", "budget/a")
+	in.Run(in, "", "wait", "--for=condition=Ready", "--timeout=60s", "policy.usher.dev/size", "policy.usher.dev/unprivileged", "budget/a")
 	return namespace
 }
 
@@ -142,8 +158,8 @@ func (tr *traffic) flow() {
 // window is the time of a fault. The zero window excuses nothing.
 type window struct {
 	from, to time.Time
-	// spares names a sender that must not fail even then.
-	spares string
+	// spares names the senders that must not fail even then.
+	spares []string
 }
 
 // during runs a fault.
@@ -161,7 +177,7 @@ func (tr *traffic) wantFailuresOnly(fault string, w window) (excused int) {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	unexcused := slices.DeleteFunc(slices.Clone(tr.failures), func(a attempt) bool {
-		return a.name != w.spares && a.end.After(w.from) && a.start.Before(w.to)
+		return !slices.Contains(w.spares, a.name) && a.end.After(w.from) && a.start.Before(w.to)
 	})
 	for _, a := range unexcused[:min(len(unexcused), 3)] {
 		tr.in.Errorf("%s: %d good requests failed, such as %s, sent at %s: %.500v", fault, len(unexcused), a.name, a.start.Format(time.StampMilli), a.err)
@@ -175,12 +191,13 @@ func (tr *traffic) wantNoBadObject() {
 	requests := &unstructured.UnstructuredList{}
 	requests.SetGroupVersionKind(harness.Object(tr.in, "", requestOf(1)).GroupVersionKind())
 	var configMaps corev1.ConfigMapList
-	for _, list := range []client.ObjectList{requests, &configMaps} {
+	var pods corev1.PodList
+	for _, list := range []client.ObjectList{requests, &configMaps, &pods} {
 		if err := tr.in.Client.List(context.Background(), list, client.MatchingLabels{"bad": "true"}); err != nil {
 			tr.in.Error(err)
 		}
 	}
-	if stored := len(requests.Items) + len(configMaps.Items); stored > 0 {
+	if stored := len(requests.Items) + len(configMaps.Items) + len(pods.Items); stored > 0 {
 		tr.in.Errorf("%d bad objects were stored", stored)
 	}
 }

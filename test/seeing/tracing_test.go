@@ -39,7 +39,9 @@ func TestAdmissionsJoinTheAPIServersTrace(t *testing.T) {
 	controlplane.UseShared(t)
 	const id = "0123456789abcdef0123456789abcdef"
 	ns, traced := hub.NewNamespace(t), inTrace(t, id)
-	hub.Enforce(t, policyOn(ns, "secrets", `{expression: "object.metadata.name != 'weak'", messageExpression: "'too weak: ' + string(object.data.password)"}`))
+	// The rule reads the namespace, so it has no screen, and Usher gets the good Secrets too.
+	hub.Enforce(t, policyOn(ns, "secrets", `{expression: "has(namespaceObject.metadata) && object.metadata.name != 'weak'",
+  messageExpression: "'too weak: ' + string(object.data.password)"}`))
 	secret := func(name string) *corev1.Secret {
 		return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: name}, StringData: map[string]string{"password": "hunter2"}}
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/mutation"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
@@ -28,6 +29,12 @@ func Compile(source *v1alpha1.Policy) *Policy {
 	c.planShortcut(p)
 	c.keepPrograms(p)
 	p.Errors, p.uses = c.errors, c.uses
+	p.screens = sync.OnceValue(func() screen.Screens {
+		if len(p.Errors) > 0 {
+			return screen.Screens{Obstacle: "it does not compile"}
+		}
+		return screen.Compile(&p.Spec)
+	})
 	return p
 }
 
@@ -42,6 +49,7 @@ func Outline(source *v1alpha1.Policy) *Policy {
 	}
 	p.Errors, p.webhookConditions = c.errors, sync.OnceValue(p.findWebhookConditions)
 	p.mayRefuseScaling = sync.OnceValue(p.findWhetherItMayRefuseScaling)
+	p.screens = sync.OnceValue(func() screen.Screens { return Compile(source).Screens() })
 	return p
 }
 

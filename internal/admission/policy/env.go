@@ -5,7 +5,6 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
-	"k8s.io/apimachinery/pkg/util/version"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/apiserver/pkg/cel/common"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/library"
 	"k8s.io/apiserver/pkg/cel/mutation"
 
+	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
@@ -20,9 +20,6 @@ const (
 	demandVarName  = "demand"
 	podSetTypeName = "usher.PodSet"
 )
-
-// oldestKubernetes is the CEL level that every API server which Usher supports accepts.
-var oldestKubernetes = version.MajorMinor(1, 31)
 
 var variablesType = types.NewObjectType("kubernetes.variables")
 
@@ -33,7 +30,7 @@ var baseEnv = sync.OnceValue(func() *cel.Env {
 	provider := apiservercel.NewDeclTypeProvider(request, namespace, demand)
 	provider.SetRecognizeKeywordAsFieldName(true)
 
-	env := environment.MustBaseEnvSet(oldestKubernetes).StoredExpressionsEnv()
+	env := environment.MustBaseEnvSet(screen.OldestKubernetes).StoredExpressionsEnv()
 	options := must(provider.EnvOptions(env.CELTypeProvider()))
 	return must(env.Extend(append(options,
 		cel.Variable(plugincel.RequestVarName, request.CelType()),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy/cost"
+	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
@@ -42,6 +43,7 @@ type Policy struct {
 	uses              map[string]bool
 	webhookConditions func() []string
 	mayRefuseScaling  func() bool
+	screens           func() screen.Screens
 }
 
 type defaulter struct {
@@ -68,6 +70,9 @@ func (p *Policy) Mutates() bool { return len(p.Spec.Defaults)+len(p.Spec.Mutatio
 
 // Validates reports whether the policy has validations or audit annotations.
 func (p *Policy) Validates() bool { return len(p.Spec.Validations)+len(p.Spec.AuditAnnotations) > 0 }
+
+// Screens say which requests the API server need not send to Usher for this policy. The first call compiles them.
+func (p *Policy) Screens() screen.Screens { return p.screens() }
 
 // Sees reports whether a request reaches the policy at all, whatever its match constraints.
 func (p *Policy) Sees(r *Request) bool { return p.engine.sees(r) }

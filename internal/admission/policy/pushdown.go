@@ -1,56 +1,15 @@
 package policy
 
 import (
-	"crypto/sha256"
 	"slices"
-	"sync"
 
-	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/overloads"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
-	apiservercel "k8s.io/apiserver/pkg/cel"
-	"k8s.io/apiserver/pkg/cel/environment"
-	"k8s.io/utils/lru"
+
+	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 )
-
-// webhookEnv is what an API server offers to the match conditions of a webhook.
-var webhookEnv = sync.OnceValue(func() *cel.Env {
-	request := plugincel.BuildRequestType()
-	return must(environment.MustBaseEnvSet(oldestKubernetes).Extend(environment.VersionedOptions{
-		IntroducedVersion: oldestKubernetes,
-		DeclTypes:         []*apiservercel.DeclType{request},
-		EnvOptions: []cel.EnvOption{
-			cel.Variable(plugincel.ObjectVarName, cel.DynType),
-			cel.Variable(plugincel.OldObjectVarName, cel.DynType),
-			cel.Variable(plugincel.RequestVarName, request.CelType()),
-		},
-	})).NewExpressionsEnv()
-})
-
-// fitting spares most compiling, since a change to one policy leaves most webhooks as they were.
-var fitting = lru.New(512)
-
-// FitsWebhook reports whether every API server would accept a match condition on a webhook.
-func FitsWebhook(expression string) bool {
-	key := sha256.Sum256([]byte(expression))
-	if fits, known := fitting.Get(key); known {
-		return fits.(bool)
-	}
-	fits := compileForWebhook(expression) != nil
-	fitting.Add(key, fits)
-	return fits
-}
-
-func compileForWebhook(expression string) *cel.Ast {
-	checked, issues := webhookEnv().Compile(expression)
-	if issues.Err() != nil || !checked.OutputType().IsExactType(cel.BoolType) {
-		return nil
-	}
-	return checked
-}
 
 // WebhookConditions are the match conditions that the API server may evaluate itself, to spare
 // a call when one is false. They need nothing from Usher and cannot fail: CEL cannot catch an
@@ -74,7 +33,7 @@ func (p *Policy) findWebhookConditions() (expressions []string) {
 		if deletes && slices.Contains(selections(condition.Expression), "request.name") {
 			continue
 		}
-		if checked := compileForWebhook(condition.Expression); checked != nil && always.cannotFail(checked.NativeRep().Expr()) {
+		if checked, err := screen.Check(condition.Expression); err == nil && always.cannotFail(checked.NativeRep().Expr()) {
 			expressions = append(expressions, condition.Expression)
 		}
 	}

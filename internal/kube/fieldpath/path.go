@@ -45,6 +45,17 @@ func (p Path) HasWildcard() bool {
 	return slices.Contains(p, Step{index: eachStep})
 }
 
+// Keys returns the names in p, or false if it goes into a list.
+func (p Path) Keys() (keys []string, ok bool) {
+	for _, step := range p {
+		if step.index != keyStep {
+			return nil, false
+		}
+		keys = append(keys, step.key)
+	}
+	return keys, true
+}
+
 // CutWildcard splits p after its last [*]. If it has none, before is empty.
 func (p Path) CutWildcard() (before, after Path) {
 	end := len(p)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
@@ -83,6 +84,8 @@ type run struct {
 	authorityParams, allParams params
 	// inForce has the keys of the policies that some scope runs.
 	inForce sets.Set[string]
+	// screens has those of each Policy by its key, if they are to be explained.
+	screens map[string]screen.Screens
 
 	// base is a scope with no objects of its own.
 	base   *checker

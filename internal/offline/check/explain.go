@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
@@ -68,7 +69,22 @@ func (r *run) listPolicies() {
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.inForce)) {
 		kind, name, _ := strings.Cut(key, " ")
-		r.report.Policies = append(r.report.Policies, report.Policy{Kind: kind, Name: name})
+		listed := report.ListedPolicy{Policy: report.Policy{Kind: kind, Name: name}}
+		if screens, found := r.screens[key]; found {
+			screened, text := screens.Describe()
+			listed.Screened, listed.Screening = &screened, text
+		}
+		r.report.Policies = append(r.report.Policies, listed)
+	}
+}
+
+// noteScreens keeps those of a Policy. Where clusters have different ones of a name, one with an obstacle counts.
+func (r *run) noteScreens(source candidate, p *policy.Policy) {
+	if r.screens == nil {
+		r.screens = map[string]screen.Screens{}
+	}
+	if source.native == nil && r.screens[source.key].Obstacle == "" {
+		r.screens[source.key] = p.Screens()
 	}
 }
 

@@ -179,6 +179,7 @@ func (c *checker) usePolicies() {
 	use := func(p *policy.Policy, source, binding candidate) {
 		if c.Explain {
 			c.origins[p] = originOf(source, binding)
+			c.noteScreens(source, p)
 		}
 		switch ambiguity := cmp.Or(source.ambiguity, binding.ambiguity); {
 		case (source.beside || binding.beside) && p.Mutates():

@@ -14,6 +14,14 @@ type Policy struct {
 	Name string `json:"name"`
 }
 
+// ListedPolicy is a Policy in the list of all that ran.
+type ListedPolicy struct {
+	Policy
+	// Screened and Screening say whether a cluster can pass objects without calling Usher. A native policy has neither.
+	Screened  *bool  `json:"screened,omitempty"`
+	Screening string `json:"screening,omitempty"`
+}
+
 // Explanation says which policies met an object. Its fields are those of the json format.
 type Explanation struct {
 	Operation string        `json:"operation"`
@@ -80,7 +88,10 @@ func writeExplanations(w io.Writer, r *Report, paint terminal.Painter) {
 		fmt.Fprintln(w)
 	}
 	for _, p := range r.Policies {
-		fmt.Fprintf(w, "%s: met %s\n", terminal.Printable(p.Kind+" "+p.Name), terminal.Count(met[p], "object"))
+		fmt.Fprintf(w, "%s: met %s\n", terminal.Printable(p.Kind+" "+p.Name), terminal.Count(met[p.Policy], "object"))
+		if p.Screening != "" {
+			fmt.Fprintf(w, "  %s\n", paint.In(terminal.Faint, terminal.Printable(p.Screening)))
+		}
 	}
 	if len(r.Policies) > 0 {
 		fmt.Fprintln(w)

@@ -16,8 +16,8 @@ type JSON struct {
 	Notes   []string     `json:"notes,omitempty"`
 	Summary JSONSummary  `json:"summary"`
 	// Base is present with a base revision, and Policies with explanations.
-	Base     *JSONChange `json:"base,omitempty"`
-	Policies []Policy    `json:"policies,omitempty"`
+	Base     *JSONChange    `json:"base,omitempty"`
+	Policies []ListedPolicy `json:"policies,omitempty"`
 }
 
 // JSONSummary has the totals of a run. Objects is the sum of Admitted, Denied and Undecided.

@@ -32,7 +32,7 @@ type Report struct {
 	// Change is set for a run against a base revision.
 	Change *Change
 	// Policies lists those that ran, if explanations were asked for.
-	Policies []Policy
+	Policies []ListedPolicy
 }
 
 // Summary has the totals of a run that its results do not tell.

@@ -111,6 +111,19 @@ func lesser(a, b amount) amount {
 	return a
 }
 
+// greater is at least the greater of a and b.
+func greater(a, b amount) amount {
+	most := slices.Clone(a)
+	for _, t := range b {
+		if i := slices.IndexFunc(most, func(like term) bool { return slices.Equal(like.fields, t.fields) }); i >= 0 {
+			most[i].factor = max(most[i].factor, t.factor)
+		} else {
+			most = most.plus(amount{t})
+		}
+	}
+	return most
+}
+
 func (a amount) at(s *Sizes) (total float64) {
 	for _, t := range a {
 		for _, field := range t.fields {

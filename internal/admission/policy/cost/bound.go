@@ -20,6 +20,11 @@ type extent struct {
 	size, inner amount
 	// foreign is set if it may be or hold a map that is no part of the measured input.
 	foreign bool
+
+	// These are set only by OfPlaces. The value may be the input at one of places, and may hold what
+	// held bounds. inner covers neither.
+	places []*place
+	held   *extent
 }
 
 var (
@@ -30,21 +35,28 @@ var (
 
 // or bounds a value that is either of two, or both joined.
 func (x extent) or(y extent) extent {
-	return extent{x.size.plus(y.size), x.inner.plus(y.inner), x.foreign || y.foreign}
+	both := x.either(y)
+	both.size, both.inner = x.size.plus(y.size), x.inner.plus(y.inner)
+	return both
 }
 
-func (x extent) element() extent { return extent{x.inner, x.inner, x.foreign} }
+// element bounds what an index gives, and iterated what a loop's first variable is.
+func (x extent) element() extent  { return x.part(Step{Kind: Indexed}) }
+func (x extent) iterated() extent { return x.part(Step{Kind: Iterated}) }
 
 func (x extent) field(name string) extent {
-	if x.foreign {
-		return x.element()
+	if x.foreign || x.isPlaced() {
+		return x.part(Step{Name: name})
 	}
 	return extent{size: sizeOf(slotOf(name)), inner: sizeOf(anyField)}
 }
 
 // holding is x with one more element.
 func (x extent) holding(element extent) extent {
-	return x.or(extent{fixed(1), element.size.plus(element.inner), element.foreign})
+	if element.isPlaced() {
+		return x.or(extent{size: fixed(1), held: &element})
+	}
+	return x.or(extent{size: fixed(1), inner: element.size.plus(element.inner), foreign: element.foreign})
 }
 
 // bounder bounds one expression.
@@ -52,7 +64,7 @@ type bounder struct {
 	checked *ast.AST
 	// variable bounds the value of one of the policy's variables, whose cost is not the expression's.
 	variable func(name string) extent
-	// locals are the names that loops have bound.
+	// locals are the names that loops have bound, and the inputs of OfPlaces.
 	locals map[string]extent
 }
 
@@ -156,7 +168,7 @@ func (b bounder) loop(l ast.ComprehensionExpr) (amount, extent) {
 	rangeCost, over := b.bound(l.IterRange())
 	startCost, start := b.bound(l.AccuInit())
 
-	body := b.with(l.AccuVar(), extent{}).with(l.IterVar(), over.element())
+	body := b.with(l.AccuVar(), extent{}).with(l.IterVar(), over.iterated())
 	if l.HasIterVar2() {
 		body = body.with(l.IterVar2(), over.element())
 	}

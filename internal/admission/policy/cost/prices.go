@@ -42,7 +42,7 @@ var prices = func() map[string]price {
 	set(priceOfSum, operators.Add)
 
 	set(func(c call) (amount, extent) { return walk(c.args[0].size), scalar }, "quantity", "isQuantity")
-	set(func(c call) (amount, extent) { return walk(c.args[0].size), unknown }, "string")
+	set(priceOfString, "string")
 	set(func(c call) (amount, extent) { return walk(c.args[0].size), c.args[0] }, "lowerAscii", "upperAscii", "trim", "substring")
 	set(func(c call) (amount, extent) { return walk(c.args[1].size), scalar }, overloads.StartsWith, overloads.EndsWith)
 	set(func(c call) (amount, extent) { return walk(c.args[0].size).times(walk(c.args[1].size)), scalar }, overloads.Contains)
@@ -69,6 +69,12 @@ func priceOfSum(c call) (amount, extent) {
 		return nil, sum
 	}
 	return walk(sum.size), sum
+}
+
+func priceOfString(c call) (amount, extent) {
+	// No number, time or duration is written with more characters.
+	const longestScalar = 40
+	return walk(c.args[0].size), extent{size: c.args[0].size.plus(fixed(longestScalar))}
 }
 
 func priceOfMatch(c call) (amount, extent) {
