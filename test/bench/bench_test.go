@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/test/screentest"
 )
 
 func compile(t testing.TB, count int) (policies []*policy.Policy) {
@@ -46,6 +47,22 @@ func TestEachPolicyAdmitsTheGoodPodsAndRefusesItsBadOne(t *testing.T) {
 			t.Errorf("%s finds %+v in its bad pod", p.Name, found)
 		}
 	}
+}
+
+// The copies differ so that no engine can evaluate one for all.
+func TestNoTwoPoliciesHaveTheSameScreen(t *testing.T) {
+	seen := map[string]bool{}
+	for _, p := range compile(t, 48) {
+		m := screentest.NewMatcher(t, p.Screens().Validations)
+		if seen[m.Condition] || !m.Passes(t, podCreation(newPod(0, large))) || m.Passes(t, podCreation(breaking(p.Rules()[0], p.Name))) {
+			t.Errorf("%s has the screen %s", p.Name, m.Condition)
+		}
+		seen[m.Condition] = true
+	}
+}
+
+func podCreation(pod *corev1.Pod) screentest.Write {
+	return screentest.Write{Resource: corev1.SchemeGroupVersion.WithResource("pods"), Object: pod}
 }
 
 func TestPodsHaveAboutThreeKilobytes(t *testing.T) {

@@ -229,8 +229,8 @@ func (p *budgetPlane) streamOf(t *trial) stream {
 }
 
 // reviewedCreates is how many creates Usher's webhooks have answered, by its own metrics.
-func (p *budgetPlane) reviewedCreates(ctx context.Context) (total int, _ error) {
-	text, err := harness.Fetch(ctx, "http://"+p.metricsAddress+"/metrics")
+func (e *engine) reviewedCreates(ctx context.Context) (total int, _ error) {
+	text, err := harness.Fetch(ctx, "http://"+e.metricsAddress+"/metrics")
 	if err != nil {
 		return 0, err
 	}

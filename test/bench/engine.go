@@ -29,6 +29,8 @@ const (
 	noop   = "noop"
 	native = "native"
 	usher  = "usher"
+	// unscreened is Usher with its screens off, as it is for policies that cannot have one.
+	unscreened = "unscreened"
 )
 
 // engine has an API server of its own, so that none pays for matching another's policies.
@@ -69,7 +71,7 @@ func (e *engine) start(ctx context.Context, dir string) error {
 		return e.startNoop(ctx, dir)
 	case native:
 		err = e.storeNative(ctx, policies)
-	case usher:
+	case usher, unscreened:
 		err = e.startUsher(ctx, dir, policies)
 	}
 	for _, p := range policies[:e.matching] {
@@ -190,7 +192,7 @@ func (e *engine) startUsher(ctx context.Context, dir string, policies []*v1alpha
 	}
 	e.webhook, e.metricsAddress = u.Process, u.MetricsAddress
 	controllers, err := harness.Launch(ctx, e.ControlPlane, harness.Options{
-		Binary: binary, Dir: dir, Args: []string{"--run", "controllers", "--webhook-url", "https://" + u.WebhookAddress},
+		Binary: binary, Dir: dir, Args: []string{"--run", "controllers", "--webhook-url", "https://" + u.WebhookAddress, fmt.Sprint("--screens=", e.kind == usher)},
 	})
 	if err != nil {
 		return err

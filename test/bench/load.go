@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -14,6 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
+
+	"github.com/usher-k8s/usher/test/controlplane"
 )
 
 const (
@@ -27,6 +30,10 @@ type stream struct {
 	name   string
 	config *rest.Config
 	object func(number int) (path string, object any)
+	// refused means that each object must be refused, and not created.
+	refused bool
+	// server, if set, is the API server whose processor time is counted.
+	server *controlplane.Process
 	// afterTurn, if set, is told how many objects the stream has just created. It is not timed.
 	afterTurn func(ctx context.Context, created int) error
 }
@@ -39,7 +46,7 @@ type samples struct {
 	stream
 	client    *http.Client
 	latencies []time.Duration
-	busy      time.Duration
+	busy, cpu time.Duration
 	retries   atomic.Int64
 }
 
@@ -66,7 +73,7 @@ func (l load) measure(ctx context.Context, streams []stream) ([]speed, error) {
 				return nil, fmt.Errorf("%s: %w", s.name, err)
 			}
 			if round == 0 {
-				s.latencies, s.busy = nil, 0
+				s.latencies, s.busy, s.cpu = nil, 0, 0
 				s.retries.Store(0)
 			}
 		}
@@ -76,6 +83,7 @@ func (l load) measure(ctx context.Context, streams []stream) ([]speed, error) {
 		results[i] = speed{
 			P50: 1000 * quantile(s.latencies, 0.5).Seconds(), P99: 1000 * quantile(s.latencies, 0.99).Seconds(),
 			Rate: float64(l.rounds*l.parallel) / s.busy.Seconds(), Retries: s.retries.Load(),
+			ServerCPU: 1000 * s.cpu.Seconds() / float64(l.rounds*(l.serial+l.parallel)),
 		}
 	}
 	return results, nil
@@ -91,10 +99,21 @@ func (l load) turn(ctx context.Context, s *samples, round int) error {
 		}
 		posts[i] = post{url: s.config.Host + path, body: body}
 	}
-	if err := s.take(ctx, posts[:l.serial], posts[l.serial:]); err != nil || s.afterTurn == nil {
+	if err := s.countCPU(func() error { return s.take(ctx, posts[:l.serial], posts[l.serial:]) }); err != nil || s.afterTurn == nil {
 		return err
 	}
 	return s.afterTurn(ctx, len(posts))
+}
+
+func (s *samples) countCPU(work func() error) error {
+	if s.server == nil {
+		return work()
+	}
+	before, beforeErr := s.server.CPU()
+	err := work()
+	after, afterErr := s.server.CPU()
+	s.cpu += after - before
+	return errors.Join(err, beforeErr, afterErr)
 }
 
 func (s *samples) take(ctx context.Context, serial, parallel []post) error {
@@ -131,6 +150,9 @@ func inParallel(ctx context.Context, count int, do func(number int) error) error
 func (s *samples) create(ctx context.Context, p post) error {
 	for attempt := 1; ; attempt++ {
 		status, answer, err := s.send(ctx, p)
+		if err == nil && s.refused {
+			return wantRefusal(status, answer)
+		}
 		if err != nil || status == http.StatusCreated {
 			return err
 		}
@@ -139,6 +161,13 @@ func (s *samples) create(ctx context.Context, p post) error {
 		}
 		s.retries.Add(1)
 	}
+}
+
+func wantRefusal(status int, answer []byte) error {
+	if status/100 != 4 || !bytes.Contains(answer, []byte("denied")) {
+		return fmt.Errorf("a bad object got status %d: %s", status, answer)
+	}
+	return nil
 }
 
 func (s *samples) send(ctx context.Context, p post) (status int, answer []byte, _ error) {

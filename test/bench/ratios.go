@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // spread is how many Budgets share the clients, where one is compared with several.
 const spread = 4
@@ -32,4 +35,28 @@ func ratiosOf(rows []limited) (ratios []ratio) {
 		ratios = append(ratios, ratio{Name: pair.name, P50: of.P50 / to.P50, Rate: of.Rate / to.Rate})
 	}
 	return ratios
+}
+
+// targetsOf compares Usher's rows with those of the engines that it means to match.
+func targetsOf(rows []admission) []target {
+	row := func(kind string, policies int) admission {
+		return rows[slices.IndexFunc(rows, func(a admission) bool { return a.Engine == kind && a.Policies == policies })]
+	}
+	atMost := func(name string, ratio, bound float64) target {
+		return target{name, ratio, fmt.Sprint("at most ", bound), ratio <= bound}
+	}
+	atLeast := func(name string, ratio, bound float64) target {
+		return target{name, ratio, fmt.Sprint("at least ", bound), ratio >= bound}
+	}
+	few, many, nativeFew, nativeMany := row(usher, 16), row(usher, 160), row(native, 16), row(native, 160)
+	return []target{
+		atMost("p50 to native, 16 policies", few.P50/nativeFew.P50, 1),
+		atMost("p50 to native, 160", many.P50/nativeMany.P50, 0.45),
+		atLeast("creates/s to native, 16", few.Rate/nativeFew.Rate, 1.1),
+		atLeast("creates/s to native, 160", many.Rate/nativeMany.Rate, 2.5),
+		atMost("p50 unscreened to a no-op webhook, 16", row(unscreened, 16).P50/row(noop, 0).P50, 1.2),
+		atMost("p50 unscreened to native, 160", row(unscreened, 160).P50/nativeMany.P50, 0.58),
+		atMost("API server's memory to native, 160", many.ServerMemory/nativeMany.ServerMemory, 1),
+		atMost("API server's CPU to native, 160", many.ServerCPU/nativeMany.ServerCPU, 1),
+	}
 }

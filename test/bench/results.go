@@ -11,6 +11,8 @@ import (
 // results are bin/bench.json.
 type results struct {
 	Admission  []admission `json:"admission"`
+	Refused    []admission `json:"admission_refused_pods"`
+	Targets    []target    `json:"admission_targets"`
 	Check      []check     `json:"check"`
 	LargePods  []admission `json:"admission_large_pods"`
 	CheckLarge []check     `json:"check_large_pods"`
@@ -30,6 +32,8 @@ type speed struct {
 	Rate float64 `json:"rps"`
 	// Retries counts the creates that were sent again after a conflict.
 	Retries int64 `json:"retries"`
+	// ServerCPU is the API server's processor time for each create.
+	ServerCPU float64 `json:"apiserver_cpu_ms,omitempty"`
 }
 
 type admission struct {
@@ -37,6 +41,17 @@ type admission struct {
 	Policies int    `json:"policies"`
 	speed
 	Memory float64 `json:"rss_mib"`
+	// ServerMemory is the API server's peak, and Calls is how often it called Usher for each create.
+	ServerMemory float64 `json:"apiserver_rss_mib"`
+	Calls        float64 `json:"calls_per_create"`
+}
+
+// target is a ratio between two engines, and the bound that it is meant to keep.
+type target struct {
+	Name  string  `json:"name"`
+	Ratio float64 `json:"ratio"`
+	Want  string  `json:"want"`
+	Met   bool    `json:"met"`
 }
 
 type limited struct {
@@ -101,8 +116,13 @@ type suite struct {
 func (r *results) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	const speeds = "\tp50 ms\tp99 ms\tcreates/s"
-	table(w, "PODS\tpolicies"+speeds+"\tMiB", r.Admission, func(a admission) string { return fmt.Sprintf("%s\t%.0f", a.cells(), a.Memory) })
-	table(w, "LARGE PODS\tpolicies"+speeds, r.LargePods, admission.cells)
+	const costs = "\tcalls to Usher\tAPI server CPU ms"
+	table(w, "PODS\tpolicies"+speeds+costs+"\tAPI server MiB\tMiB", r.Admission, func(a admission) string {
+		return fmt.Sprintf("%s\t%.0f\t%.0f", a.cells(), a.ServerMemory, a.Memory)
+	})
+	table(w, "TARGETS\tratio\twant\tmet", r.Targets, func(t target) string { return fmt.Sprintf("%s\t%.2f\t%s\t%v", t.Name, t.Ratio, t.Want, t.Met) })
+	table(w, "REFUSED PODS\tpolicies"+speeds+costs, r.Refused, admission.cells)
+	table(w, "LARGE PODS\tpolicies"+speeds+costs, r.LargePods, admission.cells)
 	table(w, "POLICIES AT START\tready after s", r.Start, func(s start) string { return fmt.Sprintf("%d\t%.2f", s.Policies, s.Ready) })
 	table(w, "UNDER A LIMIT\tlimit\tnamespaces"+speeds+"\tretries\tcalls to Usher", r.Budgets, limited.cells)
 	table(w, "RATIOS\tp50\tcreates/s", r.BudgetRatios, func(r ratio) string { return fmt.Sprintf("%s\t%.2f\t%.2f", r.Name, r.P50, r.Rate) })
@@ -128,7 +148,7 @@ func table[T any](w io.Writer, heading string, rows []T, cells func(T) string) {
 func (s speed) cells() string { return fmt.Sprintf("%.2f\t%.1f\t%.0f", s.P50, s.P99, s.Rate) }
 
 func (a admission) cells() string {
-	return fmt.Sprintf("%s\t%d\t%s", a.Engine, a.Policies, a.speed.cells())
+	return fmt.Sprintf("%s\t%d\t%s\t%.2f\t%.2f", a.Engine, a.Policies, a.speed.cells(), a.Calls, a.ServerCPU)
 }
 
 func (l limited) cells() string {

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Command describes a child process.
@@ -86,6 +87,19 @@ func (p *Process) Memory(field string) (bytes int64, err error) {
 	_, rest, _ := strings.Cut(string(status), field+":")
 	_, err = fmt.Sscan(rest, &bytes)
 	return bytes << 10, err
+}
+
+// CPU is the processor time that the process has used. It needs Linux.
+func (p *Process) CPU() (time.Duration, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID()))
+	if err != nil {
+		return 0, err
+	}
+	// After the name in brackets, these are the 12th and 13th fields, in hundredths of a second.
+	var user, system time.Duration
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	_, err = fmt.Sscan(strings.Join(fields[11:13], " "), &user, &system)
+	return (user + system) * 10 * time.Millisecond, err
 }
 
 // Done is closed once the process has exited.
