@@ -44,7 +44,7 @@ const AnnotationExemptNamespaces = "usher.dev/exempt-namespaces"
 // must still know after a restore from a backup. Only Usher and administrators can set it.
 const AnnotationOrigin = "usher.dev/origin"
 
-// AnnotationTakeOver, set to "true" on a ProxyProvider or a MemberCluster, says that the installations which
+// AnnotationTakeOver is set to "true" on a ProxyProvider or a MemberCluster to say that the installations which
 // it and its users were restored from are gone. Usher records that, and removes the annotation.
 const AnnotationTakeOver = "usher.dev/take-over"
 
