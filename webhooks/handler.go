@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -98,12 +99,21 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) judge(ctx context.Context, w http.ResponseWriter, r *http.Request) (policy.Request, *admissionv1.AdmissionResponse, error) {
+	read := sync.OnceValues(func() ([]byte, error) { return readBody(w, r) })
+	if r.ProtoMajor > 1 {
+		// A body that waits unread would stall every other review on its connection. An API server speaks HTTP/2 only to loopback.
+		_, _ = read() // Its result is kept.
+	}
 	leave, err := h.intake.enter(ctx, r.ContentLength)
 	if err != nil {
 		return policy.Request{}, nil, err
 	}
 	defer leave()
-	request, err := readReview(w, r)
+	body, err := read()
+	if err != nil {
+		return policy.Request{}, nil, err
+	}
+	request, err := decodeReview(body)
 	if err != nil {
 		return request, nil, err
 	}
@@ -145,21 +155,24 @@ type incomingReview struct {
 	} `json:"request"`
 }
 
-func readReview(w http.ResponseWriter, r *http.Request) (policy.Request, error) {
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.Method != http.MethodPost {
-		return policy.Request{}, httpError{http.StatusMethodNotAllowed, errors.New("POST an AdmissionReview to this path")}
+		return nil, httpError{http.StatusMethodNotAllowed, errors.New("POST an AdmissionReview to this path")}
 	}
 	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), maxReviewSize)+bytes.MinRead))
 	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxReviewSize)); err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			return policy.Request{}, httpError{http.StatusRequestEntityTooLarge,
+			return nil, httpError{http.StatusRequestEntityTooLarge,
 				fmt.Errorf("the review is too large: the limit is %d MiB, which holds any object that Kubernetes stores", maxReviewSize>>20)}
 		}
-		return policy.Request{}, badRequest("the review was cut short: %w", err)
+		return nil, badRequest("the review was cut short: %w", err)
 	}
+	return body.Bytes(), nil
+}
 
+func decodeReview(body []byte) (policy.Request, error) {
 	var review incomingReview
-	switch err := json.Unmarshal(body.Bytes(), &review); {
+	switch err := json.Unmarshal(body, &review); {
 	case err != nil:
 		return policy.Request{}, badRequest("the body is not a whole AdmissionReview in JSON: %w", err)
 	case review.TypeMeta != reviewType:

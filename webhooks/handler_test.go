@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -168,5 +169,39 @@ func TestLargeReviewsHoldUpOnlyEachOther(t *testing.T) {
 	leave()
 	if code, _ := post(t, mutate, large); code != http.StatusOK {
 		t.Errorf("with room, it got %d", code)
+	}
+}
+
+func TestAReviewThatWaitsStallsNoOtherOnItsConnection(t *testing.T) {
+	_, validate := newHandlers(t)
+	server := httptest.NewUnstartedServer(validate)
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	send := func(body io.Reader, size int) int {
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, body)
+		request.ContentLength = int64(size)
+		response, err := server.Client().Do(request)
+		if err != nil {
+			return 0
+		}
+		defer response.Body.Close()
+		return response.StatusCode
+	}
+	leave, _ := validate.intake.enter(t.Context(), maxReviewSize)
+	small := creationOf(0, []byte("{}"))
+	large := append(bytes.Clone(small), bytes.Repeat([]byte(" "), 4<<20)...)
+	body, feed := io.Pipe()
+	waited := make(chan int)
+	go func() { waited <- send(body, len(large)) }()
+	// This returns once the whole review is on its way, or it has been refused.
+	_, _ = feed.Write(large)
+	_ = feed.Close()
+	if status := send(bytes.NewReader(small), len(small)); status != http.StatusOK {
+		t.Errorf("the small review got status %d", status)
+	}
+	leave()
+	if status := <-waited; status != http.StatusOK {
+		t.Errorf("the large review got status %d", status)
 	}
 }

@@ -2,8 +2,6 @@ package webhooks
 
 import (
 	"bytes"
-	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -71,7 +69,7 @@ func TestADeleteCollectionHasTheNameOfEachObject(t *testing.T) {
 	}
 
 	body := bytes.Replace(creationOf(0, []byte(`null, "oldObject": {"metadata": {"name": "data"}}`)), []byte(admissionv1.Create), []byte(admissionv1.Delete), 1)
-	request, err := readReview(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", bytes.NewReader(body)))
+	request, err := decodeReview(body)
 	if err != nil || request.Name != "data" {
 		t.Errorf("got the name %q and the error %v, want the old object's name", request.Name, err)
 	}
