@@ -27,6 +27,7 @@ func TestCheckReadsFilesAsPeopleKeepThem(t *testing.T) {
 		{name: "values in a folder", files: files{"app/a.yaml": small, "app/values.yaml": "n: 1"}, want: []string{"default/a: ok"}, says: []string{"app/values.yaml: skipped"}},
 		{name: "values by name", files: files{"values.yaml": "n: 1"}, args: "values.yaml", status: 2, want: []string{"values.yaml:1: undecided"}},
 		{name: "no kind", files: files{"app/a.yaml": strings.Replace(small, "kind: Deployment\n", "", 1)}, status: 2, want: []string{"app/a.yaml:1: undecided"}},
+		{name: "too large for a request", files: files{"app/a.yaml": configMap("name: a, annotations: {a: "+strings.Repeat("a", 3<<20)+"}", "")}, status: 1, want: []string{"default/a: Deny @2"}, says: []string{"3 MiB"}},
 		{name: "excluded", files: files{"app/a.yaml": small, "app/old/a.yaml": big}, args: "--exclude **/old app", want: []string{"default/a: ok"}},
 		{name: "empty documents", files: files{"app/a.yaml": "---\n---\n# nothing\n---\n" + big + "---\n"}, status: 1, want: []string{denied + "9"}},
 		{name: "CRLF and a byte-order mark", files: files{"app/a.yaml": "\ufeff" + strings.ReplaceAll(big, "\n", "\r\n")}, status: 1, want: []string{denied + "5"}},

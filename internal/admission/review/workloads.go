@@ -13,6 +13,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // Workload is the kind of a workload that is being written and that no controller owns, or nil. The
@@ -32,7 +33,20 @@ func (r *Review) PodsAreExempt() bool { return r.settings.Exemptions.hasNamespac
 
 func (r *Review) applyPodPolicies(ctx context.Context) {
 	if kind := r.Workload(); kind != nil && !r.PodsAreExempt() {
+		r.refuseOutOfRange(ctx, kind)
 		r.judgeTemplates(ctx, kind, r.Warn)
+	}
+}
+
+// refuseOutOfRange keeps a quantity from reaching the API server in a custom workload's pods. That has parsed a built-in one's already.
+func (r *Review) refuseOutOfRange(ctx context.Context, kind *pod.WorkloadKind) {
+	if slices.Contains(kinds.BuiltInGroups, kind.Group) {
+		return
+	}
+	for _, t := range r.TemplatePods(ctx, kind) {
+		if errors.Is(t.Err, quantity.ErrOutOfRange) {
+			r.Deny(t.Path, "%v", t.Err)
+		}
 	}
 }
 
@@ -61,6 +75,7 @@ func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, war
 			for _, refusal := range t.Pod.Refusals {
 				warnOfPods("the API server will refuse its pods: %v", refusal)
 			}
+		case errors.Is(err, quantity.ErrOutOfRange) && r.Denied():
 		case errors.Is(err, pod.ErrMalformed):
 			r.Warn("%s was not judged: %v", t.Path, err)
 		case isGap(err):

@@ -25,6 +25,7 @@ func TestAQuantityOutOfRangeIsNeverAdmitted(t *testing.T) {
 		"a carried template":        {object: workOf("{apiVersion: v1, kind: PodTemplate, metadata: {name: t}, template: {"+spec+"}}", request("", otherClass))},
 		"a carried custom workload": {object: workOf(rayCluster), policies: onPods},
 		"a custom workload":         {object: rayCluster, policies: onPods},
+		"one that no policy judges": {object: rayCluster},
 		"a limit":                   {object: usher("Budget", "b", "", "limits: {cpu: "+tiny+"}")},
 		"quantity()":                {object: annotated, policies: rule("configmaps", "quantity(object.metadata.annotations.size).add(1).isLessThan(quantity('9'))")},
 		"isQuantity()":              {object: annotated, policies: rule("configmaps", "!isQuantity(object.metadata.annotations.size)")},

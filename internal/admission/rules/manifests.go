@@ -201,7 +201,7 @@ func movedUnder(path string, verdict review.Verdict) review.Verdict {
 func memberKinds(caps reserve.Caps) []review.Kind {
 	return []review.Kind{
 		{Resource: kinds.ProvisioningRequests, Validate: requireTemplates(func(r *review.Review, at fieldpath.Path, name string) {
-			r.Deny(at, "PodTemplate %q is not among the manifests; add it, in the request's namespace, so that its demand can be judged", name)
+			r.Deny(at, "PodTemplate %q is not among the manifests, or cannot be read; add it, in the request's namespace, so that its demand can be judged", name)
 		})},
 		provisioningClasses(caps),
 		{Resource: kinds.Proxies, Validate: onNewSpec(func(ctx context.Context, r *review.Review, p *v1alpha1.Proxy) error {

@@ -107,7 +107,7 @@ func TestRequestsAmongManifests(t *testing.T) {
 	eightGPUs := list(fixture.PolicyOn("provisioningrequests", "CREATE, UPDATE",
 		`validations: [{name: r, expression: "demand.resources['nvidia.com/gpu'].asInteger() <= 8", message: m, fieldPath: spec.podSets}]`))
 	tooMany := list("Deny spec.manifests[0].spec.podSets: m (policy a, rule r)")
-	noTemplate := list(`Deny spec.manifests[0].spec.podSets[0].podTemplateRef.name: PodTemplate "t" is not among the manifests; ` +
+	noTemplate := list(`Deny spec.manifests[0].spec.podSets[0].podTemplateRef.name: PodTemplate "t" is not among the manifests, or cannot be read; ` +
 		"add it, in the request's namespace, so that its demand can be judged")
 	sized := func(count int) []string { return list(newRequest, template("", gpus(count))) }
 	runOnEast(t, map[string]admission{

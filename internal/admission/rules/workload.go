@@ -2,6 +2,7 @@ package rules
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // budgetedWorkloads says at apply what budgets will make of a workload's pods. Those are charged when
@@ -53,7 +55,7 @@ func forecastWorkload(ctx context.Context, r *review.Review) error {
 	}
 	if view.IsUnknown(err) {
 		return err
-	} else if !scaled {
+	} else if !scaled && !errors.Is(err, quantity.ErrOutOfRange) {
 		r.Warn("budgets will judge its pods when they are created, and cannot now: %v", err)
 	}
 	return nil

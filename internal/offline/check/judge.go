@@ -24,6 +24,8 @@ import (
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 
+const maxRequestBytes = 3 << 20
+
 var (
 	nameField = fieldpath.MustParse("metadata.name")
 	specField = fieldpath.MustParse("spec")
@@ -192,6 +194,12 @@ func (c *checker) decode(it *item, result *report.Result) map[string]any {
 		return nil
 	} else if it.err != nil {
 		it.refuse(result, field.ErrorList{field.Invalid(field.NewPath("kind"), it.gvk.Kind, it.err.Error())})
+		return nil
+	}
+	if len(it.data) > maxRequestBytes {
+		var verdict review.Verdict
+		verdict.Deny(nil, "is larger than the %d MiB that an API server takes in a request; split it", maxRequestBytes>>20)
+		it.note(result, verdict)
 		return nil
 	}
 	object, findings := c.files.decode(it, it.data)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -144,7 +145,8 @@ func fill(into runtime.Object, content map[string]any) error {
 		return nil
 	}
 	if err := quantity.FromUnstructured(content, into); err != nil {
-		return view.Unknown("an object that it refers to cannot be read as a %T", into)
+		return view.Unknown("a %s that it needs has a value of the wrong type or out of range; correct that one first",
+			strings.TrimSuffix(reflect.TypeOf(into).Elem().Name(), "List"))
 	}
 	return nil
 }
