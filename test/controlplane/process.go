@@ -96,10 +96,10 @@ func (p *Process) CPU() (time.Duration, error) {
 		return 0, err
 	}
 	// After the name in brackets, these are the 12th and 13th fields, in hundredths of a second.
-	var user, system time.Duration
+	var user, system int64
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
 	_, err = fmt.Sscan(strings.Join(fields[11:13], " "), &user, &system)
-	return (user + system) * 10 * time.Millisecond, err
+	return time.Duration(user+system) * 10 * time.Millisecond, err
 }
 
 // Done is closed once the process has exited.

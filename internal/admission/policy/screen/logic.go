@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 )
 
 // both translates &&. An alternative is the same with its operands and its result negated.
@@ -36,6 +37,10 @@ func (s scope) both(left, right ast.Expr, alternative bool) value {
 }
 
 func (s scope) conditional(args []ast.Expr) value {
+	if slices.ContainsFunc(args[1:], isTestThroughOptional) {
+		// CEL then gives an optional in place of the bool, and the rule fails.
+		return s.fail("a branch of ?: calls has on an optional field; write hasValue() there")
+	}
 	test := s.operand(args[0], boolKind)
 	a, b := s.knowing(test.ifTrue).translate(args[1]), s.knowing(test.ifFalse).translate(args[2])
 	choose := func(a, b string) string { return "(" + test.text + " ? " + a + " : " + b + ")" }
@@ -47,6 +52,19 @@ func (s scope) conditional(args []ast.Expr) value {
 		v.yes, v.no = and(test.guardsAnd(choose(a.isTrue(), b.isTrue()))...), and(test.guardsAnd(choose(a.isFalse(), b.isFalse()))...)
 	}
 	return v
+}
+
+// isTestThroughOptional reports whether e is has(x.y), with an optional selection on the way to y.
+func isTestThroughOptional(e ast.Expr) bool {
+	if e.Kind() != ast.CallKind || e.AsCall().FunctionName() != operators.Has {
+		return false
+	}
+	found := false
+	ast.PreOrderVisit(e, ast.NewExprVisitor(func(below ast.Expr) {
+		name := below.AsCall().FunctionName()
+		found = found || name == operators.OptSelect || name == operators.OptIndex
+	}))
+	return found
 }
 
 // equal puts a scalar or a literal first. The API server's own form of a built-in object fails when it is compared with

@@ -108,6 +108,7 @@ func TestWhyAPolicyIsNotScreened(t *testing.T) {
 		{"auditAnnotations: [{key: a, valueExpression: \"'b'\"}]", "true", "audit annotations"},
 		{"", "namespaceObject.metadata.name == 'a'", "validations[0]: it uses namespaceObject"},
 		{"", "size(demand.podSets) == 1", "uses demand"},
+		{"", "object.spec.a ? has(object.spec.?b.c) : false", "write hasValue() there"},
 		{"", "authorizer.path('/').check('get').allowed() || true", "uses authorizer"},
 		{"matchConditions: [{name: c, expression: has(namespaceObject.metadata)}]", "true", "match condition c"},
 		{"", "request.resource.version == 'v1'", "field version of request"},
