@@ -58,9 +58,9 @@ func (s Screens) Describe() (screened bool, text string) {
 	case s.Obstacle != "":
 		return false, "not screened: " + s.Obstacle
 	case s.LeftOut != "":
-		return true, "screened, but for the requests that need the rest of a rule: " + s.LeftOut
+		return true, "screened in part, so Usher also gets the objects that need the rest of a rule: " + s.LeftOut
 	}
-	return true, "screened: the API server does not call Usher for an object that meets it"
+	return true, "screened: the API server does not call Usher for an object of usual size that keeps its rules"
 }
 
 // Compile returns the screens of a policy, which must be free of errors.
