@@ -56,6 +56,9 @@ func matching(group, resource, more string) string {
 }
 
 func TestManyPoliciesAndBudgetsFit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it works up to the limits, which takes seconds")
+	}
 	const gpus = ", limits: {nvidia.com/gpu: 1}"
 	pod := fixture.Request(t, "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{resources: {requests: {nvidia.com/gpu: '1'}}}]}}", "")
 	onPods := func(more string) string { return matching(`""`, "pods", more) }

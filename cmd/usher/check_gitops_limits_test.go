@@ -7,6 +7,9 @@ import (
 )
 
 func TestDeploymentsAreBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it works up to the limits, which takes seconds")
+	}
 	substituting := func(value, text string) files {
 		return files{
 			"ks.yaml":    fluxKustomization("a", "./app", "targetNamespace: a", fmt.Sprintf("postBuild: {substitute: {A: %s}}", value)),

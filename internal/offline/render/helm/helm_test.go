@@ -98,6 +98,9 @@ func TestRenderingHasADeadline(t *testing.T) {
 }
 
 func TestARunawayTemplateIsRefusedWithinBounds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it works up to the limits, which takes seconds")
+	}
 	// The meter alone must stop each, however slow the machine is.
 	setMaxDuration(t, time.Hour)
 	const cycle = `{{ $d := dict }}{{ $_ := set $d "d" $d }}`
@@ -151,6 +154,9 @@ func TestARunawayTemplateIsRefusedWithinBounds(t *testing.T) {
 }
 
 func TestARunawaySchemaIsRefusedWithinBounds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it works up to the limits, which takes seconds")
+	}
 	setMaxDuration(t, time.Hour)
 	doubling := func(keyword, reference string) (parts string) {
 		for i := range 60 {
