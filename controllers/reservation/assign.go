@@ -42,8 +42,7 @@ func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *h
 	stored := handOverRecordOf(p.request).open
 	served := sets.New(slices.Collect(maps.Values(stored))...)
 	waiting := slices.DeleteFunc(slices.Clone(p.consumers), func(pod *corev1.Pod) bool {
-		return served.Has(pod.UID) || !r.isStillGated(pod) || len(pod.Spec.SchedulingGates) > 1 ||
-			pod.DeletionTimestamp != nil || noReservationMessage(p.request) != ""
+		return served.Has(pod.UID) || !r.awaitsUsher(pod) || pod.DeletionTimestamp != nil || noReservationMessage(p.request) != ""
 	})
 	if len(waiting) == 0 || len(record.open) >= maxOpenHandOvers {
 		return nil

@@ -82,6 +82,12 @@ func (r *reconciler) isStillGated(pod *corev1.Pod) bool {
 	return isGated(pod) && !r.inFlight.has(ungatingOf(pod))
 }
 
+// awaitsUsher reports whether Usher's gate is the last that holds pod. Until then the pod is left alone, because
+// whoever lifts the other gate may name a request in the same update, and a gate cannot be put back.
+func (r *reconciler) awaitsUsher(pod *corev1.Pod) bool {
+	return len(pod.Spec.SchedulingGates) == 1 && r.isStillGated(pod)
+}
+
 // noReservationMessage says why pr, which may be nil, will never give a pod a placeholder. It
 // returns "" if it still may.
 func noReservationMessage(pr *provreqv1.ProvisioningRequest) string {
@@ -101,7 +107,7 @@ func noReservationMessage(pr *provreqv1.ProvisioningRequest) string {
 // ungateUnreserved ungates the pods whose request will give them no placeholder. It asks the
 // API server first, as a pod can reach its cache before its request does.
 func (r *reconciler) ungateUnreserved(ctx context.Context, key types.NamespacedName, cached *provreqv1.ProvisioningRequest, pods []*corev1.Pod) error {
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !r.isStillGated(pod) })
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !r.awaitsUsher(pod) })
 	if len(pods) == 0 || noReservationMessage(cached) == "" {
 		return nil
 	}

@@ -6,11 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
+
+// nowhere keeps a pod that is let go off every node.
+const nowhere = "\nnodeSelector: {absent: label}"
 
 func TestNoPodStaysGated(t *testing.T) {
 	f := newFixture(t)
@@ -18,27 +22,36 @@ func TestNoPodStaysGated(t *testing.T) {
 	f.addNodes("a", "1")
 	f.addTemplate("worker", wholeNode)
 	f.addRequest("foreign", "worker", 1, func(pr *request) { pr.Spec.ProvisioningClassName = provreqv1.ProvisioningClassCheckCapacity })
-	f.await(f.addRequest("expires", "worker", 1), "Provisioned=True")
+	expires := f.addRequest("expires", "worker", 1)
+	f.await(expires, "Provisioned=True")
 	f.addRequest("fails", "worker", 2, parameter("ValidUntilSeconds", "300"))
 	deleted := f.addRequest("deleted", "worker", 2)
 
-	const queued = "schedulingGates: [{name: example.com/queue}]\n" + wholeNode
+	queued := f.addPod("queued", "schedulingGates: [{name: example.com/queue}]\n"+wholeNode, consuming(""))
 	pods := map[string]*corev1.Pod{}
-	for _, name := range []string{"expires", "fails", "deleted"} {
-		pods[name] = f.addPod(name, queued, consuming(name))
+	for _, name := range []string{"fails", "deleted"} {
+		pods[name] = f.addPod(name, wholeNode+nowhere, consuming(name))
 	}
 	for name, request := range map[string]string{"absent": "absent", "foreign": "foreign", "unnamed": "", "malformed": "a/b"} {
-		f.awaitUngatedWithWarning(f.addPod(name, queued, consuming(request)), "NoReservation", "does not exist, or is not of class")
+		f.awaitUngatedWithWarning(f.addPod(name, wholeNode+nowhere, consuming(request)), "NoReservation", "does not exist, or is not of class")
 	}
 
 	f.Must(plane.Client.Delete(t.Context(), deleted))
 	f.awaitUngatedWithWarning(pods["deleted"], "NoReservation", "does not exist")
 	f.clock.Step(10 * time.Minute)
 	f.awaitUngatedWithWarning(pods["fails"], "NoReservation", "has failed")
-	f.awaitUngatedWithWarning(pods["expires"], "NoReservation", "has expired")
-	if diff := cmp.Diff([]corev1.PodSchedulingGate{{Name: "example.com/queue"}}, f.current(pods["expires"]).Spec.SchedulingGates); diff != "" {
-		t.Errorf("gates (-want +got):\n%s", diff)
+	f.await(expires, "BookingExpired=True")
+	f.awaitUngatedWithWarning(f.addPod("expires", wholeNode+nowhere, consuming("expires")), "NoReservation", "has expired")
+
+	// The pod that is behind another gate has waited for all this time, and learns of its request only now.
+	if !gated(f.current(queued)) {
+		t.Fatal("a pod lost Usher's gate before its other one")
 	}
+	f.await(f.addRequest("late", "worker", 1), "Provisioned=True")
+	f.Must(plane.Client.Patch(t.Context(), queued, client.RawPatch(types.StrategicMergePatchType, []byte(`{
+  "metadata": {"annotations": {"autoscaling.x-k8s.io/consume-provisioning-request": "late"}},
+  "spec": {"schedulingGates": [{"$patch": "delete", "name": "example.com/queue"}]}}`))))
+	f.awaitEvent(queued, "Normal", "HandedOver", `"late"`)
 }
 
 func TestAPodThatCannotBeWrittenHoldsUpNoOther(t *testing.T) {

@@ -96,7 +96,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 // reconcileWithoutRequests ungates pods while requests are not watched, as when their CRD is missing.
 func (r *reconciler) reconcileWithoutRequests(ctx context.Context, key types.NamespacedName, consumers []*corev1.Pod) (reconcile.Result, error) {
-	if err := r.ungateUnreserved(ctx, key, nil, consumers); err != nil || !slices.ContainsFunc(consumers, r.isStillGated) {
+	if err := r.ungateUnreserved(ctx, key, nil, consumers); err != nil || !slices.ContainsFunc(consumers, r.awaitsUsher) {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: time.Second}, nil

@@ -36,6 +36,7 @@ func TestTheGate(t *testing.T) {
 		},
 
 		"not a pod that names nothing":       {stored: reserved, object: pod("", gpus(4))},
+		"even if its template has the gate":  {stored: reserved, object: pod("", gpus(4), gated)},
 		"nor one that names another class":   {stored: reserved, object: pod(annotations(consumes, ofOtherClass), gpus(4))},
 		"in either spelling":                 {stored: reserved, object: pod(annotations(consumes, "cluster-autoscaler.kubernetes.io/provisioning-class-name: other"), gpus(4))},
 		"nor one of another class's request": {stored: list(request("", otherClass)), object: fits},
