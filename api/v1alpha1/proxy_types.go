@@ -114,6 +114,33 @@ type ProxySpec struct {
 	// `password` of an External proxy. Whoever applies the Proxy must be allowed to read it.
 	// +optional
 	CredentialsSecretRef *SecretReference `json:"credentialsSecretRef,omitempty"`
+
+	// noProxy are domains, IP addresses and CIDRs that clients reach directly. They are added
+	// to the cluster's own in NO_PROXY. A domain includes the names under it.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=254
+	NoProxy []string `json:"noProxy,omitempty"`
+
+	// healthCheck is a request that must succeed through the proxy for it to be Ready.
+	// +optional
+	HealthCheck *ProxyHealthCheck `json:"healthCheck,omitempty"`
+}
+
+// ProxyHealthCheck is a GET request that is sent through a proxy.
+type ProxyHealthCheck struct {
+	// url is an http or https URL, with no credentials. Redirects are not followed.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	URL string `json:"url"`
+	// expectStatus is the HTTP status that passes.
+	// +optional
+	// +kubebuilder:default=200
+	// +kubebuilder:validation:Minimum=200
+	// +kubebuilder:validation:Maximum=599
+	ExpectStatus int32 `json:"expectStatus,omitempty"`
 }
 
 // ProxyMode says who runs a proxy.
@@ -129,6 +156,9 @@ const (
 
 // ProxyEndpoint is the address of a proxy that runs elsewhere.
 type ProxyEndpoint struct {
+	// scheme is the protocol that the proxy speaks: http, which is the default, https or socks5.
+	// +optional
+	Scheme ProxyScheme `json:"scheme,omitempty"`
 	// host is a DNS name or an IP address, with no scheme, port or brackets.
 	// +required
 	// +kubebuilder:validation:MinLength=1
@@ -140,6 +170,18 @@ type ProxyEndpoint struct {
 	// +kubebuilder:validation:Maximum=65535
 	Port int32 `json:"port,omitempty"`
 }
+
+// ProxyScheme is the protocol between a client and a proxy.
+//
+// +kubebuilder:validation:Enum=http;https;socks5
+type ProxyScheme string
+
+// The values of ProxyScheme.
+const (
+	SchemeHTTP   ProxyScheme = "http"
+	SchemeHTTPS  ProxyScheme = "https"
+	SchemeSOCKS5 ProxyScheme = "socks5"
+)
 
 // SecretReference names a Secret. The field that holds it says in which namespace.
 type SecretReference struct {
@@ -225,6 +267,10 @@ type ProxyStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	PreviousIP string `json:"previousIP,omitempty"`
+	// rotation is the value of the annotation usher.dev/rotate that the current instance answers.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Rotation string `json:"rotation,omitempty"`
 	// inherited is set while the current instance is one from before a restore.
 	// +optional
 	Inherited *InheritedInstance `json:"inherited,omitempty"`
@@ -245,7 +291,7 @@ type InheritedInstance struct {
 
 // ReplacementCause says why an instance is replaced.
 //
-// +kubebuilder:validation:Enum=SpecChanged;CredentialsChanged;InstanceLost;Unhealthy
+// +kubebuilder:validation:Enum=SpecChanged;CredentialsChanged;InstanceLost;Unhealthy;Rotated
 type ReplacementCause string
 
 // The values of ReplacementCause.
@@ -254,6 +300,7 @@ const (
 	CauseCredentialsChanged ReplacementCause = "CredentialsChanged"
 	CauseInstanceLost       ReplacementCause = "InstanceLost"
 	CauseUnhealthy          ReplacementCause = "Unhealthy"
+	CauseRotated            ReplacementCause = "Rotated"
 )
 
 // ProxyBackoff spaces out a Proxy's creates. A change to the Proxy or its provider ends it.
@@ -287,6 +334,9 @@ const (
 
 // DefaultProxyPort is the default of a Proxy's spec.port.
 const DefaultProxyPort = 3128
+
+// LabelPool is on a Proxy that is a member of a pool, and has the pool's name.
+const LabelPool = "usher.dev/pool"
 
 // ProxyFinalizer holds a Managed Proxy until its instance is gone.
 const ProxyFinalizer = "usher.dev/proxy-instance"

@@ -133,8 +133,36 @@ spec:
                     maximum: 65535
                     minimum: 1
                     type: integer
+                  scheme:
+                    description: 'scheme is the protocol that the proxy speaks: http,
+                      which is the default, https or socks5.'
+                    enum:
+                    - http
+                    - https
+                    - socks5
+                    type: string
                 required:
                 - host
+                type: object
+              healthCheck:
+                description: healthCheck is a request that must succeed through the
+                  proxy for it to be Ready.
+                properties:
+                  expectStatus:
+                    default: 200
+                    description: expectStatus is the HTTP status that passes.
+                    format: int32
+                    maximum: 599
+                    minimum: 200
+                    type: integer
+                  url:
+                    description: url is an http or https URL, with no credentials.
+                      Redirects are not followed.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                required:
+                - url
                 type: object
               location:
                 description: |-
@@ -155,6 +183,16 @@ spec:
                 x-kubernetes-validations:
                 - message: mode is immutable; delete the Proxy and create it again
                   rule: self == oldSelf
+              noProxy:
+                description: |-
+                  noProxy are domains, IP addresses and CIDRs that clients reach directly. They are added
+                  to the cluster's own in NO_PROXY. A domain includes the names under it.
+                items:
+                  maxLength: 254
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
               port:
                 default: 3128
                 description: |-
@@ -366,6 +404,12 @@ spec:
                 - CredentialsChanged
                 - InstanceLost
                 - Unhealthy
+                - Rotated
+                type: string
+              rotation:
+                description: rotation is the value of the annotation usher.dev/rotate
+                  that the current instance answers.
+                maxLength: 64
                 type: string
               secretName:
                 description: secretName names the Secret that holds HTTP_PROXY and

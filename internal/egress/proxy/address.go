@@ -1,11 +1,17 @@
 package proxy
 
 import (
+	"cmp"
 	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
 // validatePort takes 0 as absent.
@@ -64,6 +70,56 @@ func validateCIDRs(path *field.Path, values []string) field.ErrorList {
 
 // IsDestination reports whether value may be one of a Proxy's allowedDestinations.
 func IsDestination(value string) bool { return isDomain(strings.TrimPrefix(value, ".")) }
+
+// AllowsHost reports whether a list of allowedDestinations includes host. An empty one includes all.
+func AllowsHost(destinations []string, host string) bool {
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	return len(destinations) == 0 || slices.ContainsFunc(destinations, func(domain string) bool {
+		return host == strings.TrimPrefix(domain, ".") || strings.HasPrefix(domain, ".") && strings.HasSuffix(host, domain)
+	})
+}
+
+// ValidateNoProxy accepts only the spellings that curl, Go and Python read alike.
+func ValidateNoProxy(path *field.Path, values []string) field.ErrorList {
+	var errs field.ErrorList
+	for i, value := range values {
+		addr, err := netip.ParseAddr(value)
+		switch {
+		case err == nil && addr.Zone() == "":
+		case strings.Contains(value, "/"):
+			errs = append(errs, validateCIDR(path.Index(i), value)...)
+		case strings.Contains(value, ":"):
+			errs = append(errs, invalid(path.Index(i), value, "%q has a port or brackets, which not every client reads; give the host alone", value)...)
+		default:
+			errs = append(errs, validateDomain(path.Index(i), value)...)
+		}
+	}
+	return errs
+}
+
+// ValidateHealthCheck checks one that is sent through a proxy with the given allowedDestinations. It may be nil.
+func ValidateHealthCheck(path *field.Path, check *v1alpha1.ProxyHealthCheck, destinations []string) field.ErrorList {
+	if check == nil {
+		return nil
+	}
+	// No message quotes the URL, which can hold a token.
+	path = path.Child("url")
+	u, err := url.Parse(check.URL)
+	switch {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || len(validateHost(path, u.Hostname())) > 0 || !isPort(cmp.Or(u.Port(), "80")):
+		return invalid(path, field.OmitValueType{}, "is not an http or https URL; use a form such as https://example.com/ok")
+	case u.User != nil:
+		return invalid(path, field.OmitValueType{}, "holds credentials, which every reader of this object could see; use a URL that needs none")
+	case !AllowsHost(destinations, u.Hostname()):
+		return invalid(path, u.Hostname(), "%q is not in allowedDestinations, so the check could never pass; add it there, or use another URL", u.Hostname())
+	}
+	return nil
+}
+
+func isPort(text string) bool {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return err == nil && port > 0
+}
 
 func validateDomain(path *field.Path, value string) field.ErrorList {
 	lower := strings.ToLower(value)

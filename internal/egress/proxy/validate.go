@@ -36,6 +36,8 @@ func Validate(p *v1alpha1.Proxy, providers []v1alpha1.ProxyProvider) field.Error
 			"has %d characters, too many to name the Secret <name>%s; use at most %d", len(p.Name), secretSuffix, maxNameLength)
 	}
 	errs = append(errs, validatePort(specPath.Child("port"), p.Spec.Port)...)
+	errs = append(errs, ValidateNoProxy(specPath.Child("noProxy"), p.Spec.NoProxy)...)
+	errs = append(errs, ValidateHealthCheck(specPath.Child("healthCheck"), p.Spec.HealthCheck, p.Spec.AllowedDestinations)...)
 	switch p.Spec.Mode {
 	case v1alpha1.ProxyModeManaged, "":
 		return append(errs, validateManaged(&p.Spec, providers)...)
