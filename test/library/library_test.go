@@ -58,7 +58,7 @@ func readPolicy(t *testing.T, name string) *v1alpha1.Policy {
 
 func TestCasesPassAndBreakEveryRule(t *testing.T) {
 	t.Parallel()
-	outcome, err := policytest.Run(t.Context(), []string{libraryPath()}, review.Settings{Kinds: rules.List(rules.Options{Features: rules.AllFeatures})})
+	outcome, err := policytest.Run(t.Context(), []string{libraryPath()}, policytest.Options{Settings: review.Settings{Kinds: rules.List(rules.Options{Features: rules.AllFeatures})}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -59,8 +59,15 @@ func (d *decoder) prepareCustom(object, old map[string]any) (map[string]any, err
 		return nil, err
 	}
 	prepared := maps.Clone(object)
-	// Without a CRD, assume the status subresource that nearly all have.
-	if c := d.kind.custom; c == nil || c.version.Subresources != nil && c.version.Subresources.Status != nil {
+	if d.kind.subresource == statusSubresource {
+		prepared = maps.Clone(old)
+		keepStatus(prepared, object)
+		if d.kind.custom != nil {
+			d.validateCustom(prepared, old)
+		}
+		return prepared, nil
+	}
+	if d.kind.hasCustomStatus() {
 		keepStatus(prepared, old)
 	}
 	if old == nil {
@@ -86,6 +93,11 @@ func (d *decoder) prepareCustom(object, old map[string]any) (map[string]any, err
 	return prepared, nil
 }
 
+// hasCustomStatus assumes, for a kind without its CRD, the status subresource that nearly all have.
+func (k Kind) hasCustomStatus() bool {
+	return k.custom == nil || k.custom.version.Subresources != nil && k.custom.version.Subresources.Status != nil
+}
+
 // validateCustomMetadata accepts a missing namespace, which the request supplies.
 func (k Kind) validateCustomMetadata(metadata metav1.ObjectMeta, isNew bool) field.ErrorList {
 	validateName := apivalidation.NameIsDNSSubdomain
@@ -101,7 +113,7 @@ func (d *decoder) prepareBuiltIn(object, old map[string]any) (map[string]any, er
 	if err != nil {
 		return nil, err
 	}
-	write := request{kind: d.kind, release: d.release, object: internal}
+	write := request{kind: d.kind, subresource: d.kind.subresource, release: d.release, object: internal}
 	if old != nil {
 		write.old, err = d.kind.read(old)
 		if err != nil {

@@ -67,6 +67,8 @@ type Kind struct {
 	custom *customSchema
 	// assumed is set if its CRD is one of Options.Assumed.
 	assumed bool
+	// subresource is set by Through.
+	subresource string
 }
 
 // IsBuiltIn reports whether the API server itself serves the kind.

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
@@ -51,8 +52,16 @@ type Options struct {
 	Replaces *manifest.Object
 	// Delete judges the deletion of each object.
 	Delete bool
+	// Subresource, if set, is what the request is for, in a run on one object. Where it takes an object of
+	// another kind, that is Body, and the input's is the stored one.
+	Subresource string
+	Body        []byte
+	// Authorizer, if set, answers in place of a cluster's.
+	Authorizer authorizer.UnconditionalAuthorizer
 	// KeepObjects puts the mutated objects in the results.
 	KeepObjects bool
+	// Admitted, if set, is called with each mutated object, from any goroutine. It gets a Secret's values too.
+	Admitted func(object map[string]any)
 	// Explain puts in the results which policies met each object.
 	Explain bool
 	// Progress, if set, is called after each object, from any goroutine.

@@ -46,6 +46,10 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 		it.note(it.result, c.reviewer.Validate(ctx, request))
 		return nil
 	}
+	if c.Subresource != "" {
+		c.judgeSubresource(ctx, it, request)
+		return nil
+	}
 	return c.judgeRequest(ctx, it, request).object
 }
 
@@ -66,9 +70,7 @@ func (c *checker) judgeRequest(ctx context.Context, it *item, request policy.Req
 	defer c.judgeByAuthorityAlone(ctx, it, request)
 	object, verdict := c.admit(ctx, it, &request)
 	it.note(result, verdict)
-	if c.KeepObjects {
-		keepObject(result, object)
-	}
+	c.keep(it, object)
 	if object == nil || verdict.Denied() {
 		return judgement{object: object}
 	}
@@ -93,6 +95,16 @@ func (c *checker) judgeRequest(ctx context.Context, it *item, request policy.Req
 	c.judgeRelabelling(ctx, it, request)
 	c.noteAmbiguous(ctx, it, request)
 	return judgement{stored, &request}
+}
+
+// keep hands an item's mutated object to whoever asked for it.
+func (c *checker) keep(it *item, object map[string]any) {
+	if c.KeepObjects {
+		keepObject(it.result, object)
+	}
+	if c.Admitted != nil {
+		c.Admitted(object)
+	}
 }
 
 // admit runs the mutating steps of admission. The object is nil if they leave none that can be read.
@@ -158,12 +170,9 @@ func (c *checker) requestFor(ctx context.Context, it *item) (request policy.Requ
 		request.Operation, request.OldObject = admissionv1.Delete, object
 		return request, true
 	case c.Replaces != nil:
-		request.Object = object
-		request.OldObject = c.decode(c.files.newItem(c.Replaces), it.result)
-		if request.OldObject == nil {
+		if request.Object, request.OldObject = object, c.replacedObject(it); request.OldObject == nil {
 			return request, false
 		}
-		request.OldObject, _ = c.files.server.Prepare(it.kind, request.OldObject, nil)
 	default:
 		if request.Object, request.OldObject, err = c.applyToStored(ctx, it, object); err != nil {
 			it.result.Undecided = append(it.result.Undecided, err.Error())

@@ -202,6 +202,9 @@ func (v *fileView) Release(context.Context) apiserver.Release { return v.release
 
 // Authorizer implements view.View.
 func (v *fileView) Authorizer() (authorizer.UnconditionalAuthorizer, error) {
+	if v.Options.Authorizer != nil {
+		return v.Options.Authorizer, nil
+	}
 	if v.live == nil {
 		return nil, view.Unknown("it asks the authorizer, which only a cluster has; use --cluster")
 	}

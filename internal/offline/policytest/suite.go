@@ -4,7 +4,6 @@ package policytest
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,9 +14,12 @@ import (
 	"slices"
 
 	yamlv3 "go.yaml.in/yaml/v3"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	sigsjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 )
@@ -25,22 +27,24 @@ import (
 // suite is a test file.
 type suite struct {
 	// Policies are paths from the file's folder. NAME.test.yaml defaults to NAME.yaml.
-	Policies []string          `json:"policies"`
-	Context  []json.RawMessage `json:"context"`
-	Tests    []testCase        `json:"tests"`
+	Policies []string   `json:"policies"`
+	Context  []source   `json:"context"`
+	Tests    []testCase `json:"tests"`
 }
 
 type testCase struct {
 	Name string `json:"name"`
 	// With both objects the request is an update, and with only the old one a deletion.
-	Object    json.RawMessage `json:"object"`
-	OldObject json.RawMessage `json:"oldObject"`
-	User      *struct {
-		Username string   `json:"username"`
-		Groups   []string `json:"groups"`
-	} `json:"user"`
-	Context []json.RawMessage `json:"context"`
-	Expect  expectation       `json:"expect"`
+	Object      source `json:"object"`
+	OldObject   source `json:"oldObject"`
+	Subresource string `json:"subresource"`
+	// Parent is the stored object, for a subresource that takes an object of another kind.
+	Parent source                     `json:"parent"`
+	User   *authenticationv1.UserInfo `json:"user"`
+	// Authorizer is nil if the answers are unknown, and empty if nothing is allowed.
+	Authorizer []permission `json:"authorizer"`
+	Context    []source     `json:"context"`
+	Expect     expectation  `json:"expect"`
 }
 
 type expectation struct {
@@ -51,6 +55,10 @@ type expectation struct {
 	Messages []string `json:"messages"`
 	// Fields map paths to their values after mutation. Null means absent.
 	Fields map[string]any `json:"fields"`
+	// Object is all of the object after mutation.
+	Object source `json:"object"`
+	// AuditAnnotations map each key, or policy/key, to its value. Null means absent.
+	AuditAnnotations map[string]*string `json:"auditAnnotations"`
 }
 
 // The verdicts.
@@ -117,8 +125,7 @@ func readSuite(file string) (*suite, error) {
 		return nil, err
 	}
 	s := &suite{}
-	unknown, err := sigsjson.UnmarshalStrict(data, s)
-	if err := errors.Join(append(unknown, err)...); err != nil {
+	if err := decodeStrictly(data, s); err != nil {
 		return nil, fmt.Errorf("is not a test file with policies, context and tests: %w", err)
 	}
 	if len(s.Tests) == 0 {
@@ -132,47 +139,63 @@ func readSuite(file string) (*suite, error) {
 	return s, nil
 }
 
+func decodeStrictly(data []byte, into any) error {
+	unknown, err := sigsjson.UnmarshalStrict(data, into)
+	return errors.Join(append(unknown, err)...)
+}
+
 func (t *testCase) validate() error {
 	switch {
 	case t.Name == "":
 		return errors.New("needs a name")
-	case t.Object == nil && t.OldObject == nil:
-		return errors.New("needs an object, an oldObject, or both")
 	case !slices.Contains([]string{allow, warn, deny, undecided}, t.Expect.Verdict):
 		return fmt.Errorf("expect.verdict is %q; use Allow, Warn, Deny or Undecided", t.Expect.Verdict)
+	case t.Authorizer != nil && t.User == nil:
+		return errors.New("has an authorizer, so it needs a user")
+	case t.Expect.Object != nil && (t.Object == nil || t.Parent != nil):
+		return errors.New("expect.object is for a create or an update of the object itself; use expect.fields, or leave it out")
+	}
+	for i, p := range t.Authorizer {
+		if err := p.validate(field.NewPath("authorizer").Index(i)); err != nil {
+			return err
+		}
 	}
 	for text := range t.Expect.Fields {
 		if _, err := fieldpath.Parse(text); err != nil {
 			return fmt.Errorf("expect.fields: %w", err)
 		}
 	}
+	return t.validateObjects()
+}
+
+func (t *testCase) validateObjects() error {
+	switch hasBody := apiserver.HasOwnBody(t.Subresource); {
+	case hasBody && (t.Parent == nil || t.OldObject != nil):
+		return fmt.Errorf("the subresource %s takes the stored object as parent, what is sent as object, and no oldObject", t.Subresource)
+	case hasBody:
+	case t.Parent != nil:
+		return fmt.Errorf("subresource is %q; a parent goes with attach, binding, eviction, exec, portforward, proxy, scale or token", t.Subresource)
+	case t.Subresource != "" && (t.Object == nil || t.OldObject == nil):
+		return fmt.Errorf("a write to the subresource %s is an update, so it needs an object and an oldObject", t.Subresource)
+	case t.Object == nil && t.OldObject == nil:
+		return errors.New("needs an object, an oldObject, or both")
+	}
 	return nil
 }
 
 // context returns the policies and the objects that all the suite's tests share.
-func (s *suite) context(ctx context.Context, file string, renderers []manifest.Renderer) ([]manifest.Entry, error) {
+func (s *suite) context(ctx context.Context, file string, objects *objectReader, renderers []manifest.Renderer) ([]manifest.Entry, error) {
 	paths := []string{testFileSuffix.ReplaceAllString(file, "$1")}
 	if len(s.Policies) > 0 || paths[0] == file {
 		paths = nil
 	}
 	for _, path := range s.Policies {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(filepath.Dir(file), path)
-		}
-		paths = append(paths, path)
+		paths = append(paths, objects.path(path))
 	}
 	input, err := manifest.Read(ctx, paths, manifest.Options{Renderers: renderers})
 	if err != nil {
 		return nil, err
 	}
-	return append(input.Entries, parse("context", s.Context...)...), nil
-}
-
-func parse(name string, objects ...json.RawMessage) (entries []manifest.Entry) {
-	for _, object := range objects {
-		if object != nil {
-			entries = append(entries, manifest.Parse(name, object).Entries...)
-		}
-	}
-	return entries
+	shared, err := objects.all("context", s.Context...)
+	return append(input.Entries, shared...), err
 }

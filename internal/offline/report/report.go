@@ -63,6 +63,8 @@ type Result struct {
 	// Target is the overlay or chart that the object comes from. It is empty for a plain file.
 	Target string
 	Waived []Waiver
+	// Annotations are for the audit event, as in a review.Verdict.
+	Annotations map[string][]string
 	// Object is the object after mutation, if it was asked for. It is in JSON, as maps take ten times the memory.
 	Object []byte
 	// Change is set in a run against a base revision. Old counts the findings that were left out, as the base has them too.
@@ -205,7 +207,7 @@ func (r *Result) Add(verdict review.Verdict, locate func(*Violation)) {
 			r.Waived = append(r.Waived, Waiver(waiver))
 		}
 	}
-	merged := review.Verdict{Warnings: r.Warnings, Undecided: r.Undecided}
-	merged.Merge(review.Verdict{Warnings: verdict.Warnings, Undecided: verdict.Undecided})
-	r.Warnings, r.Undecided = merged.Warnings, merged.Undecided
+	merged := review.Verdict{Warnings: r.Warnings, Undecided: r.Undecided, Annotations: r.Annotations}
+	merged.Merge(review.Verdict{Warnings: verdict.Warnings, Undecided: verdict.Undecided, Annotations: verdict.Annotations})
+	r.Warnings, r.Undecided, r.Annotations = merged.Warnings, merged.Undecided, merged.Annotations
 }
