@@ -57,8 +57,8 @@ func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *h
 		if len(record.open) >= maxOpenHandOvers || len(unmatched) >= maxWrites {
 			break
 		}
-		if index, outcome := pick(ctx, pod, s.podSets); outcome == picked {
-			record.give(index, pod.UID)
+		if slot, outcome := pick(ctx, pod, s.podSets); outcome == picked {
+			record.give(slot.index, pod.UID, slot.node.Name)
 		} else if outcome == noFit {
 			unmatched = append(unmatched, pod)
 		}
@@ -103,7 +103,7 @@ const (
 
 // pick takes from podSets the smallest placeholder that a consumer fits. A pod whose own
 // size has run out gets no larger one: that is some other pod's place.
-func pick(ctx context.Context, consumer *corev1.Pod, podSets []podSetState) (int, outcome) {
+func pick(ctx context.Context, consumer *corev1.Pod, podSets []podSetState) (freeSlot, outcome) {
 	requests, mayUse := requestsOf(consumer), nodeFilter(ctx, consumer)
 	var candidates []*podSetState
 	result := noFit
@@ -124,9 +124,9 @@ func pick(ctx context.Context, consumer *corev1.Pod, podSets []podSetState) (int
 			break
 		}
 		if i := slices.IndexFunc(s.free, func(v freeSlot) bool { return mayUse(v.node) }); i >= 0 {
-			index := s.free[i].index
+			slot := s.free[i]
 			s.free = slices.Delete(s.free, i, i+1)
-			return index, picked
+			return slot, picked
 		}
 		if s.pending > 0 {
 			result = mustWait
@@ -135,7 +135,7 @@ func pick(ctx context.Context, consumer *corev1.Pod, podSets []podSetState) (int
 			ceiling = s
 		}
 	}
-	return 0, result
+	return freeSlot{}, result
 }
 
 // matchingLabelCount is the number of a template's labels if pod has them all, and otherwise negative.
@@ -169,10 +169,14 @@ func nodeFilter(ctx context.Context, pod *corev1.Pod) func(*corev1.Node) bool {
 	const comparisonOperators = true
 	logger := log.FromContext(ctx)
 	return func(node *corev1.Node) bool {
-		if matches, err := affinity.Match(node); err != nil || !matches || node.Spec.Unschedulable {
+		if matches, err := affinity.Match(node); err != nil || !matches {
 			return false
 		}
-		_, repelled := schedulinghelper.FindMatchingUntoleratedTaint(logger, node.Spec.Taints, pod.Spec.Tolerations, repels, comparisonOperators)
+		taints := node.Spec.Taints
+		if node.Spec.Unschedulable {
+			taints = append(slices.Clip(taints), corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+		}
+		_, repelled := schedulinghelper.FindMatchingUntoleratedTaint(logger, taints, pod.Spec.Tolerations, repels, comparisonOperators)
 		return !repelled
 	}
 }

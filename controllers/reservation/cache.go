@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/kube/paged"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
@@ -25,10 +26,13 @@ import (
 const (
 	// byRequest indexes placeholders and consumers by their request's namespace and name.
 	byRequest = "request"
-	// byNode indexes placeholders by the node that they are bound to.
+	// byNode indexes pods by the node that they are bound to, or else nominated for.
 	byNode = "node"
-	// byWaiting indexes under "true" the requests that are not yet provisioned.
-	byWaiting = "waiting"
+	// byState indexes the requests of the reserve class under these two values.
+	byState = "state"
+	// stateWaiting is that of a request which is not yet provisioned, and stateKeeping that of a booked one with KeepPlaces.
+	stateWaiting = "waiting"
+	stateKeeping = "keeping"
 )
 
 // newCache returns a cache of requests and Nodes. It is the controller's own, because the manager's
@@ -50,9 +54,13 @@ func newCache(ctx context.Context, mgr manager.Manager) (cache.Cache, error) {
 	}
 	_, err = objects.GetInformer(ctx, &corev1.Node{})
 	return objects, errors.Join(err,
-		objects.IndexField(ctx, &provreqv1.ProvisioningRequest{}, byWaiting, func(object client.Object) []string {
-			if pr, ok := object.(*provreqv1.ProvisioningRequest); ok && isReserveClass(pr) && isWaiting(pr) {
-				return []string{"true"}
+		objects.IndexField(ctx, &provreqv1.ProvisioningRequest{}, byState, func(object client.Object) []string {
+			switch pr, ok := object.(*provreqv1.ProvisioningRequest); {
+			case !ok || !isReserveClass(pr):
+			case isWaiting(pr):
+				return []string{stateWaiting}
+			case phaseOf(pr) == phaseBooked && reserve.KeepsPlaces(pr):
+				return []string{stateKeeping}
 			}
 			return nil
 		}),
@@ -77,7 +85,7 @@ func newPlaceholderStore(namespace string) *trimcache.Store[corev1.Pod, corev1.P
 		return trimPlaceholder(pod)
 	}, trimcache.Indexes[corev1.Pod]{
 		byRequest: func(pod *corev1.Pod) string { return ownerOf(pod).String() },
-		byNode:    func(pod *corev1.Pod) string { return pod.Spec.NodeName },
+		byNode:    nodeOf,
 	})
 }
 
@@ -93,19 +101,17 @@ func trimPlaceholder(pod *corev1.Pod) *corev1.Pod {
 	trimmed.Spec = placement(pod)
 	trimmed.Status.Phase = pod.Status.Phase
 	if pod.Spec.NodeName == "" {
-		trimmed.Status.Conditions = pod.Status.Conditions
+		trimmed.Spec.SchedulingGates = pod.Spec.SchedulingGates
+		trimmed.Status.Conditions, trimmed.Status.NominatedNodeName = pod.Status.Conditions, pod.Status.NominatedNodeName
 	}
 	return trimmed
 }
 
-// placement keeps a pod's total requests, and its node or what limits the choice of one.
+// placement keeps a pod's total requests, its node, and what limits the choice of one.
 func placement(pod *corev1.Pod) corev1.PodSpec {
 	spec := corev1.PodSpec{
 		NodeName:   pod.Spec.NodeName,
 		Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requestsOf(pod)}}},
-	}
-	if spec.NodeName != "" {
-		return spec
 	}
 	spec.NodeSelector, spec.Tolerations = pod.Spec.NodeSelector, pod.Spec.Tolerations
 	if pod.Spec.Affinity != nil {
@@ -134,8 +140,12 @@ func isReady(node *corev1.Node) bool {
 
 // waitingRequests returns the cached requests that are not yet provisioned. They are shared, not copies.
 func (r *reconciler) waitingRequests(ctx context.Context) ([]provreqv1.ProvisioningRequest, error) {
+	return r.requestsIn(ctx, stateWaiting)
+}
+
+func (r *reconciler) requestsIn(ctx context.Context, state string) ([]provreqv1.ProvisioningRequest, error) {
 	var list provreqv1.ProvisioningRequestList
-	if err := r.cached.List(ctx, &list, client.MatchingFields{byWaiting: "true"}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.cached.List(ctx, &list, client.MatchingFields{byState: state}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing ProvisioningRequests: %w", err)
 	}
 	return list.Items, nil

@@ -2,7 +2,9 @@ package reservation
 
 import (
 	"errors"
+	"maps"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 )
 
 func TestOnlyWhatAHandOverNeedsOfAConsumerIsKept(t *testing.T) {
@@ -64,11 +66,14 @@ func TestAPlaceholderHasAnOwnerAndIsInTheirNamespace(t *testing.T) {
 }
 
 func TestTheFullestRecordOfHandOversFitsTheStatus(t *testing.T) {
-	const maxDetail = 32768
-	p := &pass{request: &provreqv1.ProvisioningRequest{}}
+	const maxDetail, maxDetails = 32768, 64
+	p := &pass{request: keeping(reserve.KeepAlways)}
 	record := handOverRecordOf(p.request)
 	for index := maxSlots - maxOpenHandOvers; index < maxSlots; index++ {
-		record.give(index, types.UID("123e4567-e89b-12d3-a456-426614174000"))
+		record.give(index, types.UID("123e4567-e89b-12d3-a456-426614174000"), "node")
+	}
+	for index := range reserve.MaxKeptPlaces {
+		record.places[index] = place{pod: tokenOf("pod"), node: tokenOf("node"), vacated: time.Unix(4e9, 0)}
 	}
 	p.setHandOverRecord(record)
 	for key, value := range p.request.Status.ProvisioningClassDetails {
@@ -76,7 +81,10 @@ func TestTheFullestRecordOfHandOversFitsTheStatus(t *testing.T) {
 			t.Errorf("%s has %d characters", key, len(value))
 		}
 	}
-	if read := handOverRecordOf(p.request); read.handedOver.Cmp(&record.handedOver) != 0 || !cmp.Equal(record.open, read.open) {
+	if n := len(p.request.Status.ProvisioningClassDetails); n > maxDetails/2 {
+		t.Errorf("the record takes %d details", n)
+	}
+	if read := handOverRecordOf(p.request); read.handedOver.Cmp(&record.handedOver) != 0 || !cmp.Equal(record.open, read.open) || !maps.Equal(record.places, read.places) {
 		t.Error("the record reads back changed")
 	}
 }

@@ -8,36 +8,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	quota "k8s.io/apiserver/pkg/quota/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/device"
-	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
-
-// boundConsumer is what a consumer takes up on a node.
-type boundConsumer struct {
-	request  client.ObjectKey
-	requests corev1.ResourceList
-}
-
-func newBoundConsumerStore() *trimcache.Store[corev1.Pod, boundConsumer] {
-	return trimcache.NewStore(func(pod *corev1.Pod) *boundConsumer {
-		if pod.Spec.NodeName == "" || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil || requestOf(pod).Name == "" {
-			return nil
-		}
-		return &boundConsumer{request: requestOf(pod), requests: requestsOf(pod)}
-	}, trimcache.Indexes[boundConsumer]{
-		byRequest: func(consumer *boundConsumer) string { return consumer.request.String() },
-	})
-}
 
 // displace gives up placeholders for the consumers that were bound with no hand-over, and reports whether it did.
 // A budget charges a request and its consumers once, so the two may not both take up room.
 func (r *reconciler) displace(ctx context.Context, p *pass, s *observed) (bool, error) {
-	consumers := r.boundConsumers.ByIndex(byRequest, client.ObjectKeyFromObject(p.request).String())
-	if len(consumers) == 0 || s.handedOver == s.requested || budget.RecordOf(p.request) == nil {
+	if len(p.occupants) == 0 || s.handedOver == s.requested || budget.RecordOf(p.request) == nil {
+		return false, nil
+	}
+	record := handOverRecordOf(p.request)
+	excess, placeless := record.usage(p.occupants)
+	if quota.IsZero(excess) {
 		return false, nil
 	}
 	if slices.ContainsFunc(s.podSets, func(set podSetState) bool { return !set.sized }) {
@@ -45,11 +29,6 @@ func (r *reconciler) displace(ctx context.Context, p *pass, s *observed) (bool, 
 			return false, err
 		}
 	}
-	var excess corev1.ResourceList
-	for _, consumer := range consumers {
-		excess = quota.Add(excess, consumer.requests)
-	}
-	record := handOverRecordOf(p.request)
 	var held []slot
 	for slot := range slotsOf(p.request) {
 		if set := s.podSets[slot.podSet]; !record.isHandedOver(slot.index) {
@@ -63,17 +42,40 @@ func (r *reconciler) displace(ctx context.Context, p *pass, s *observed) (bool, 
 	if quota.IsZero(excess) {
 		return false, nil
 	}
-	displaced := false
+	displaced := 0
 	for _, slot := range cheapestFirst(held, s.podSets) {
 		if size := s.podSets[slot.podSet].size; displaces(excess, size) {
-			record.giveUp(slot.index)
-			excess, displaced = quota.SubtractWithNonNegativeResult(excess, size), true
+			if record.giveUp(slot.index); len(placeless) > 0 {
+				record.occupy(slot.index, placeless[displaced%len(placeless)])
+			}
+			excess, displaced = quota.SubtractWithNonNegativeResult(excess, size), displaced+1
 		}
 	}
-	if displaced {
+	if displaced > 0 {
 		p.setHandOverRecord(record)
 	}
-	return displaced, nil
+	return displaced > 0, nil
+}
+
+// usage adds up what consumers take on their nodes, but for those on their way out. It also returns a place for
+// each running one that the record lacks.
+func (record *handOverRecord) usage(occupants map[token]*occupant) (used corev1.ResourceList, placeless []place) {
+	slots := make(map[token]int, len(record.places))
+	for index, place := range record.places {
+		slots[place.pod] = index
+	}
+	for _, o := range occupants {
+		index, recorded := slots[o.token]
+		if !o.holdsRoom() || o.deleting || recorded && !record.isHandedOver(index) {
+			continue
+		}
+		used = quota.Add(used, o.requests)
+		if !recorded && o.fate == running {
+			placeless = append(placeless, place{pod: o.token, node: tokenOf(o.node)})
+		}
+	}
+	slices.SortFunc(placeless, func(a, b place) int { return cmp.Compare(a.pod, b.pod) })
+	return used, placeless
 }
 
 // cheapestFirst sorts slots by size, and puts those whose placeholder has found a node last among equals.

@@ -85,6 +85,8 @@ func (r *reconciler) observe(ctx context.Context, p *pass) (*observed, error) {
 		case record.isHandedOver(slot.index):
 			s.addHandedOver(slot, pod, record)
 			continue
+		case pod != nil && isReturning(pod) && p.returning[slot.index] == nil:
+			s.toDelete = append(s.toDelete, pod) // It can go to no other node.
 		case pod != nil:
 			if err := r.observePod(ctx, p, s, pod); err != nil {
 				return nil, err
@@ -100,7 +102,7 @@ func (r *reconciler) observe(ctx context.Context, p *pass) (*observed, error) {
 			set.pending++
 		}
 	}
-	return s, nil
+	return s, r.discountClaimedNodes(ctx, p, s)
 }
 
 // addHandedOver counts a slot that needs no placeholder any more. It may still have one.
@@ -125,7 +127,7 @@ func (r *reconciler) observePod(ctx context.Context, p *pass, s *observed, pod *
 			s.toDelete = append(s.toDelete, pod)
 		}
 	case pod.Spec.NodeName == "":
-		if s.unschedulable == "" {
+		if s.unschedulable == "" && !isReturning(pod) {
 			s.unschedulable = unschedulableMessage(pod)
 		}
 	default:
@@ -135,13 +137,15 @@ func (r *reconciler) observePod(ctx context.Context, p *pass, s *observed, pod *
 }
 
 func (r *reconciler) observeBoundPod(ctx context.Context, s *observed, pod *corev1.Pod) error {
+	mayUse := nodeFilter(ctx, pod)
 	node, known := s.nodes[pod.Spec.NodeName]
 	if !known {
 		node = &corev1.Node{}
 		key := client.ObjectKey{Name: pod.Spec.NodeName}
 		err := r.cached.Get(ctx, key, node, client.UnsafeDisableDeepCopy)
-		if apierrors.IsNotFound(err) {
-			// The scheduler may have seen a new node before this cache did.
+		if apierrors.IsNotFound(err) || err == nil && !mayUse(node) {
+			// The scheduler may have seen a new node, or the end of a taint, before this cache did.
+			node = &corev1.Node{}
 			err = r.live.Get(ctx, key, node)
 		}
 		if apierrors.IsNotFound(err) {
@@ -153,9 +157,12 @@ func (r *reconciler) observeBoundPod(ctx context.Context, s *observed, pod *core
 		}
 		s.nodes[node.Name] = node
 	}
-	if isReady(node) {
+	switch {
+	case !mayUse(node):
+		s.toDelete = append(s.toDelete, pod) // No consumer could take its place.
+	case isReady(node):
 		s.placed++
-	} else if s.notReady == "" {
+	case s.notReady == "":
 		s.notReady = node.Name
 	}
 	return nil

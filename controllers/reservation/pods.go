@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/kube/drain"
 )
 
@@ -42,7 +43,18 @@ func (r *reconciler) syncPlaceholders(ctx context.Context, p *pass, s *observed)
 	for _, pod := range plan.pods {
 		drain.Allow(pod, namespace)
 	}
-	create := func(slot slot) error { return r.create(ctx, plan.pods[slot.podSet], slot) }
+	create := func(slot slot) error {
+		pod := plan.pods[slot.podSet].DeepCopy()
+		pod.Name = slot.name
+		if node := p.returning[slot.index]; node != nil && nodeFilter(ctx, pod)(node) {
+			placeholder.Pin(pod, node.Name)
+			if err := r.create(ctx, pod, slot); err != nil || pod.UID == "" {
+				return err
+			}
+			return r.nominate(ctx, pod, node.Name)
+		}
+		return r.create(ctx, pod, slot)
+	}
 	// What refuses one pod usually refuses all, so the first goes alone. That also
 	// keeps the error, and so the status, the same from one try to the next.
 	if err := create(s.missing[0]); err != nil {
@@ -64,9 +76,7 @@ func (r *reconciler) allowDraining(ctx context.Context, pods []*corev1.Pod) erro
 	return inParallel(blocking, func(pod *corev1.Pod) error { return drain.Repair(ctx, r.writer, pod, namespace, nil) })
 }
 
-func (r *reconciler) create(ctx context.Context, model *corev1.Pod, slot slot) error {
-	pod := model.DeepCopy()
-	pod.Name = slot.name
+func (r *reconciler) create(ctx context.Context, pod *corev1.Pod, slot slot) error {
 	// This comes before the call, because the pod's event may come before its reply.
 	r.inFlight.begin(creationOf(slot.name))
 	err := r.writer.Create(ctx, pod)

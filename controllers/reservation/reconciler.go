@@ -31,19 +31,19 @@ type writer interface {
 type reconciler struct {
 	writer writer
 	// cached has requests and Nodes. It and placeholders are complete once serving is true.
-	cached         client.Reader
-	serving        atomic.Bool
-	placeholders   *trimcache.Store[corev1.Pod, corev1.Pod]
-	consumers      *trimcache.Store[corev1.Pod, corev1.Pod]
-	boundConsumers *trimcache.Store[corev1.Pod, boundConsumer]
-	live           client.Reader
-	recorder       events.EventRecorder
-	clock          clock.PassiveClock
-	pods           placeholder.Options
-	caps           reserve.Caps
-	newPodFactory  pod.NewFactory
-	inFlight       *inFlight
-	deadlines      *deadlines
+	cached        client.Reader
+	serving       atomic.Bool
+	placeholders  *trimcache.Store[corev1.Pod, corev1.Pod]
+	consumers     *trimcache.Store[corev1.Pod, corev1.Pod]
+	occupants     *trimcache.Store[corev1.Pod, occupant]
+	live          client.Reader
+	recorder      events.EventRecorder
+	clock         clock.PassiveClock
+	pods          placeholder.Options
+	caps          reserve.Caps
+	newPodFactory pod.NewFactory
+	inFlight      *inFlight
+	deadlines     *deadlines
 }
 
 // pass is the state of one call of Reconcile.
@@ -52,8 +52,11 @@ type pass struct {
 	request   *provreqv1.ProvisioningRequest
 	pods      []*corev1.Pod
 	consumers []*corev1.Pod
+	occupants map[token]*occupant
 	now       time.Time
 
+	// returning maps the slot of a kept place to the node on which a placeholder is to hold it again.
+	returning map[int]*corev1.Node
 	// wake is when to look again if no event comes first.
 	wake          time.Time
 	unboundClaims []string
@@ -84,7 +87,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		return reconcile.Result{}, errors.Join(orphansErr, r.ungateUnreserved(ctx, req.NamespacedName, nil, consumers))
 	}
 
-	p := &pass{request: stored.DeepCopy(), pods: own, consumers: consumers, now: r.clock.Now()}
+	p := &pass{request: stored.DeepCopy(), pods: own, consumers: consumers, occupants: r.occupantsOf(req.NamespacedName), now: r.clock.Now()}
 	stepErr := r.step(ctx, p)
 	r.deadlines.set(req, p.wake)
 	writeErr := r.writeStatus(ctx, stored, p)

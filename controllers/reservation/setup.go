@@ -97,9 +97,9 @@ func Setup(mgr manager.Manager, o Options) error {
 		inFlight:      newInFlight(o.Clock),
 		deadlines:     newDeadlines(o.Clock),
 
-		placeholders:   newPlaceholderStore(pods.Namespace),
-		consumers:      newConsumerStore(),
-		boundConsumers: newBoundConsumerStore(),
+		placeholders: newPlaceholderStore(pods.Namespace),
+		consumers:    newConsumerStore(),
+		occupants:    newOccupantStore(),
 	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		// Being stopped half way through the start is no failure.
@@ -154,7 +154,7 @@ func (r *reconciler) watchRequests(ctx context.Context, mgr manager.Manager, c c
 		return err
 	}
 	group.Go(func() error { return objects.Start(ctx) })
-	if !objects.WaitForCacheSync(ctx) || !toolscache.WaitForCacheSync(ctx.Done(), r.consumers.HasSynced, r.boundConsumers.HasSynced, r.placeholders.HasSynced) {
+	if !objects.WaitForCacheSync(ctx) || !toolscache.WaitForCacheSync(ctx.Done(), r.consumers.HasSynced, r.occupants.HasSynced, r.placeholders.HasSynced) {
 		return ctx.Err()
 	}
 	r.cached = objects

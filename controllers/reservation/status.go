@@ -40,6 +40,9 @@ const (
 	detailHandedOver      = "HandedOverPods"
 	detailHandedOverSlots = "HandedOverSlots"
 	detailHandingOver     = "HandingOver"
+	detailPlaces          = "Places"
+	detailInUse           = "InUse"
+	detailIdleSince       = "IdleSince"
 	detailWaitingFor      = "WaitingFor"
 )
 

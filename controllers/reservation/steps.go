@@ -85,16 +85,12 @@ func (r *reconciler) timeOut(p *pass) bool {
 // hold replaces lost placeholders, and hands them over, until the booking expires. Provisioned stays
 // True when one is lost: the booking is timed from it, and its workload has started.
 func (r *reconciler) hold(ctx context.Context, p *pass) error {
-	_, booking := reserve.Durations(p.request, r.caps)
-	expiry := provisioned(p.request).LastTransitionTime.Add(booking)
-	if !p.now.Before(expiry) {
-		p.setCondition(provreqv1.BookingExpired, metav1.ConditionTrue, reasonBookingExpired,
-			fmt.Sprintf("the capacity was held for %d seconds and is released", booking/time.Second))
-		p.setDetail(detailPlaced, 0)
-		delete(p.request.Status.ProvisioningClassDetails, detailHandingOver)
+	if r.expire(p) {
 		return nil
 	}
-	p.wakeBy(expiry)
+	if err := r.keepPlaces(ctx, p); err != nil {
+		return err
+	}
 	s, err := r.observe(ctx, p)
 	if err != nil {
 		return err
@@ -104,13 +100,35 @@ func (r *reconciler) hold(ctx context.Context, p *pass) error {
 	}
 	err = r.syncPlaceholders(ctx, p, s)
 	reason := reasonReserved
-	if s.placed < s.requested {
+	if s.placed+len(p.returning) < s.requested {
 		reason = reasonPlaceholderLost
 	}
 	_, message := s.describe(err)
 	p.setCondition(provreqv1.Provisioned, metav1.ConditionTrue, reason, message)
 	p.setDetail(detailPlaced, s.placed)
-	return errors.Join(err, r.handOver(ctx, p, s))
+	return errors.Join(err, r.advanceReturns(ctx, p), r.handOver(ctx, p, s))
+}
+
+// expire ends a booking that has lasted long enough, and reports whether it did.
+func (r *reconciler) expire(p *pass) bool {
+	_, booking := reserve.Durations(p.request, r.caps)
+	start, message := provisioned(p.request).LastTransitionTime.Time, "the capacity was held for %d seconds and is released"
+	if reserve.KeepsPlaces(p.request) {
+		var idle bool
+		if start, idle = p.idleSince(); !idle {
+			return false
+		}
+		message = "the request had no consumer for %d seconds, so its capacity is released"
+	}
+	if expiry := start.Add(booking); p.now.Before(expiry) {
+		p.wakeBy(expiry)
+		return false
+	}
+	p.setCondition(provreqv1.BookingExpired, metav1.ConditionTrue, reasonBookingExpired, fmt.Sprintf(message, booking/time.Second))
+	p.setDetail(detailPlaced, 0)
+	p.setPlaces(nil)
+	delete(p.request.Status.ProvisioningClassDetails, detailHandingOver)
+	return true
 }
 
 func podCount(pr *provreqv1.ProvisioningRequest) int {

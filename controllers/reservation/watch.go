@@ -3,11 +3,12 @@ package reservation
 import (
 	"cmp"
 	"context"
+	"maps"
+	"reflect"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
@@ -29,13 +31,16 @@ const batchPeriod = 100 * time.Millisecond
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 func (r *reconciler) sources(objects cache.Cache) []source.Source {
-	readinessChanged := predicate.TypedFuncs[*corev1.Node]{
-		UpdateFunc: func(e event.TypedUpdateEvent[*corev1.Node]) bool { return isReady(e.ObjectOld) != isReady(e.ObjectNew) },
+	usabilityChanged := predicate.TypedFuncs[*corev1.Node]{
+		UpdateFunc: func(e event.TypedUpdateEvent[*corev1.Node]) bool {
+			before, after := e.ObjectOld, e.ObjectNew
+			return isReady(before) != isReady(after) || !reflect.DeepEqual(before.Spec, after.Spec) || !maps.Equal(before.Labels, after.Labels)
+		},
 	}
 	return []source.Source{
 		source.Kind(objects, &provreqv1.ProvisioningRequest{}, enqueue(r.onRequest)),
 		source.Func(r.enqueueOwners),
-		source.Kind(objects, &corev1.Node{}, enqueue(r.onNode), readinessChanged),
+		source.Kind(objects, &corev1.Node{}, enqueue(r.onNode), usabilityChanged),
 	}
 }
 
@@ -47,19 +52,33 @@ func (r *reconciler) watchPods(pods *trimcache.Cache[corev1.Pod]) source.Source 
 			enqueueSoon(q, requestOf(cmp.Or(before, after)))
 			enqueueSoon(q, requestOf(cmp.Or(after, before)))
 		}
-		r.boundConsumers.OnChange = func(before, after *boundConsumer) {
-			if after != nil && (before == nil || before.request != after.request || !quota.Equals(before.requests, after.requests)) {
-				enqueueSoon(q, after.request)
-			}
-		}
+		r.occupants.OnChange = func(before, after *occupant) { onOccupant(q, before, after) }
 		r.placeholders.OnChange = func(before, after *corev1.Pod) {
 			pod := cmp.Or(after, before)
 			r.inFlight.end(creationOf(pod.Name))
 			enqueueSoon(q, ownerOf(pod))
+			if before != nil && isNominated(before) {
+				// Hand-overs on its node may have been waiting for it.
+				for _, o := range r.occupants.ByIndex(byNode, nodeOf(before)) {
+					enqueueSoon(q, o.request)
+				}
+			}
 		}
-		pods.Subscribe(r.consumers, r.boundConsumers, r.placeholders)
+		// Occupants come first, so that a pass which sees a consumer also sees its occupant.
+		pods.Subscribe(r.occupants, r.consumers, r.placeholders)
 		return nil
 	})
+}
+
+// onOccupant does not delay the first sign of a consumer's end, since a rival may take the room that follows.
+func onOccupant(q queue, before, after *occupant) {
+	if before != nil && before.fate == running && (after == nil || after.fate != running) {
+		q.Add(reconcile.Request{NamespacedName: before.request})
+	}
+	if !reflect.DeepEqual(before, after) {
+		enqueueSoon(q, cmp.Or(before, after).request)
+		enqueueSoon(q, cmp.Or(after, before).request)
+	}
 }
 
 // enqueueOwners finds, at start-up, the placeholders whose request was deleted in the meantime.
@@ -100,7 +119,7 @@ func (r *reconciler) onRequest(ctx context.Context, pr *provreqv1.ProvisioningRe
 	keys := []types.NamespacedName{client.ObjectKeyFromObject(pr)}
 	waiting, err := r.waitingRequests(ctx)
 	for i := range waiting {
-		if other := &waiting[i]; compareAge(pr, other) < 0 {
+		if other := &waiting[i]; compareAge(pr, other) < 0 || reserve.KeepsPlaces(pr) {
 			keys = append(keys, client.ObjectKeyFromObject(other))
 		}
 	}

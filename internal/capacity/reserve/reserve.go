@@ -62,7 +62,7 @@ func validatePodCount(pr *provreqv1.ProvisioningRequest, caps Caps) field.ErrorL
 		pods += int64(max(set.Count, 0))
 	}
 	if pods <= caps.MaxPods {
-		return nil
+		return validateKeptPlaces(pr, pods)
 	}
 	return field.ErrorList{field.Invalid(field.NewPath("spec", "podSets"), pods, fmt.Sprintf(
 		"asks for %d pods; one request of class %s may ask for %d, so lower the counts", pods, v1alpha1.ReserveClass, caps.MaxPods))}

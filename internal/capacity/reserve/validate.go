@@ -97,6 +97,7 @@ func knownClasses(caps Caps) map[string]map[string]check {
 		v1alpha1.ReserveClass: {
 			validUntilSeconds: secondsUpTo(caps.MaxValidUntil),
 			bookingSeconds:    secondsUpTo(caps.MaxBooking),
+			KeepPlaces:        oneOf(KeepOnFailure, KeepAlways),
 		},
 	}
 }
