@@ -73,7 +73,9 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.StringVar(&f.proxy.LocalDir, "local-provider-dir", "", "allow the Local proxy provider, with its state in this folder")
 	flags.StringSliceVar(&f.proxy.LocalAllowDestinations, "local-provider-allow-destinations", nil,
 		"CIDRs that Local proxies connect to although they are not public")
-	flags.StringSliceVar(&f.proxy.ProbeExternalCIDRs, "probe-external-cidrs", nil, "CIDRs inside which External proxies are probed")
+	flags.StringSliceVar(&f.proxy.ProbeExternalCIDRs, "probe-external-cidrs", nil, "CIDRs inside which External proxies are probed although they are not public")
+	flags.BoolVar(&f.proxy.ProbePublic, "probe-public", true, "probe External proxies that have a public address")
+	flags.StringSliceVar(&f.proxy.NoProxy, "no-proxy", nil, "domains, addresses and CIDRs to add to the NO_PROXY of every proxy and pool")
 	flags.DurationVar(&f.proxy.PollInterval, "proxy-poll-interval", 30*time.Second, "time between looks at a settled proxy")
 	flags.StringVar(&f.reservation.Image, "reservation-image", "", "image of the placeholder pods (default Kubernetes' pause image)")
 

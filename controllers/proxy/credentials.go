@@ -89,6 +89,8 @@ func (r *proxyReconciler) externalCredentials(ctx context.Context, p *v1alpha1.P
 		return nil, unusable("does not exist; create it with the keys username and password")
 	}
 	found := credentialsIn(secret)
+	// A file, or echo, adds a line end that is no part of a login.
+	found.Username, found.Password = strings.TrimRight(found.Username, "\r\n"), strings.TrimRight(found.Password, "\r\n")
 	// Some proxies take a token as the user name and an empty password.
 	if _, hasPassword := secret.Data[corev1.BasicAuthPasswordKey]; found.Username == "" || !hasPassword {
 		return nil, unusable("lacks a key; give it both username and password")

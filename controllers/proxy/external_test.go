@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,9 +16,10 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 )
 
-const unprobed = "Running True Unknown True ExternalEndpoint"
+const unprobed = "Running True Unknown Unknown NotProbed"
 
 func endpoint(host string, port int32) v1alpha1.ProxySpec {
 	return v1alpha1.ProxySpec{Mode: v1alpha1.ProxyModeExternal, Endpoint: &v1alpha1.ProxyEndpoint{Host: host, Port: port}}
@@ -54,7 +58,7 @@ func TestExternalNeedsNoProviderOrFinalizer(t *testing.T) {
 	if got := h.variable(h.await(p, unprobed), "HTTP_PROXY"); got != "http://[::1]:8080" {
 		t.Errorf("got the URL %q", got)
 	}
-	h.awaitEvents("Normal ExternalEndpoint")
+	h.awaitEvents("Normal NotProbed")
 	h.patch(p, `{"spec": {"endpoint": null}}`)
 	h.wantMessage(h.await(p, "Failed False Unknown False InvalidSpec").Status.Conditions, "spec.endpoint: ")
 
@@ -75,18 +79,71 @@ func TestExternalNeedsNoProviderOrFinalizer(t *testing.T) {
 
 func TestExternalIsProbedOnlyInsideListedRanges(t *testing.T) {
 	h := newHarness(t)
-	server := httptest.NewServer(nil)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
 	defer server.Close()
 	address := server.Listener.Addr().(*net.TCPAddr)
 	h.options.ProbeExternalCIDRs = []string{"127.0.0.1/32"}
 	h.options.network = fakeNetwork(t, map[string]string{"inside.test": "127.0.0.1", "outside.test": "127.0.0.2"}, address.String())
 	h.start()
 	for _, host := range []string{"127.0.0.2", "outside.test", "missing.test"} {
-		h.await(h.addProxy(host, endpoint(host, int32(address.Port))), unprobed)
+		h.awaitOutOfReach(h.addProxy(host, endpoint(host, int32(address.Port))))
 	}
 	p := h.await(h.addProxy("inside", endpoint("inside.test", int32(address.Port))), "Running True True True ExternalEndpoint")
 	server.Close()
 	h.await(p, "Running True False False Unreachable")
+}
+
+func (h *harness) awaitOutOfReach(p *v1alpha1.Proxy) {
+	h.Helper()
+	h.until(p.Name+" to be out of reach", func() bool {
+		return strings.Contains(condition.Get(h.await(p, unprobed).Status.Conditions, v1alpha1.ConditionReady).Message, "--probe-external-cidrs")
+	})
+}
+
+// Every dial leads to one proxy on loopback, whatever address it asks for.
+func TestExternalIsReadyOnlyWhileUsable(t *testing.T) {
+	h := newHarness(t)
+	var status atomic.Int32
+	status.Store(http.StatusBadGateway)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Hostname() {
+		case "internal.test", "10.0.0.2":
+			t.Errorf("Usher asked for %s", r.URL)
+		case "site.test":
+			w.WriteHeader(http.StatusNoContent)
+		default:
+			w.WriteHeader(int(status.Load()))
+		}
+	}))
+	defer server.Close()
+	h.options.ProbePublic, h.options.ProbeExternalCIDRs = true, []string{"10.1.0.0/16"}
+	h.options.network = fakeNetwork(t, map[string]string{"vendor.test": "1.2.3.4", "office.test": "10.1.0.1", "internal.test": "10.0.0.2"}, "")
+	h.options.network.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		if address != "1.2.3.4:3128" && address != "10.1.0.1:3128" {
+			t.Errorf("Usher dialled %s", address)
+		}
+		return new(net.Dialer).DialContext(ctx, network, server.Listener.Addr().String())
+	}
+	const usable, unusable = "Running True True True ExternalEndpoint", "Running True False False ProbeFailed"
+	p := h.start().await(h.addProxy("a", endpoint("vendor.test", 0)), usable)
+	status.Store(http.StatusForbidden)
+	h.wantMessage(h.await(p, unusable).Status.Conditions, "answers 403", "spec.healthCheck")
+	h.patch(p, `{"spec": {"healthCheck": {"url": "http://site.test/ok", "expectStatus": 204}}}`)
+	settled := h.await(p, usable)
+
+	h.stop()
+	h.start().awaitOutOfReach(h.addProxy("internal", endpoint("internal.test", 0)))
+	if after := h.get(p); after.ResourceVersion != settled.ResourceVersion {
+		t.Errorf("a restart rewrote the status: %+v", after.Status)
+	}
+	h.patch(p, `{"spec": {"healthCheck": {"expectStatus": 200}}}`)
+	h.wantMessage(h.await(p, unusable).Status.Conditions, "the answer is 204, not 200")
+
+	for _, target := range []string{"internal.test", "10.0.0.2"} {
+		spec := endpoint("office.test", 0)
+		spec.HealthCheck = &v1alpha1.ProxyHealthCheck{URL: "http://" + target + "/"}
+		h.awaitOutOfReach(h.addProxy("to-"+target, spec))
+	}
 }
 
 func TestExternalCredentialsFollowTheirSecret(t *testing.T) {
@@ -102,7 +159,7 @@ func TestExternalCredentialsFollowTheirSecret(t *testing.T) {
 
 	login := &corev1.Secret{ObjectMeta: h.meta("login"), StringData: map[string]string{"username": "me@corp", "password": "p@ss:/#?%\n"}}
 	h.Create(login)
-	if got, want := h.variable(h.await(p, unprobed), "HTTP_PROXY"), "http://me%40corp:p%40ss%3A%2F%23%3F%25%0A@proxy.test:3128"; got != want {
+	if got, want := h.variable(h.await(p, unprobed), "HTTP_PROXY"), "http://me%40corp:p%40ss%3A%2F%23%3F%25@proxy.test:3128"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	h.patch(login, `{"stringData": {"password": "new"}}`)

@@ -102,7 +102,7 @@ func (h *harness) reconciler(c client.Client) *proxyReconciler {
 	direct := cluster{client: c, live: plane.Client, secrets: newSecretReader(plane.Client, plane.Client), events: &events.FakeRecorder{}}
 	backends, err := newBackends(direct, o)
 	h.Must(err)
-	return &proxyReconciler{cluster: direct, options: o, backends: backends}
+	return newProxyReconciler(direct, o, backends, nil)
 }
 
 func (h *harness) countRequest(r *http.Request) error {

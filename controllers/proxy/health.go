@@ -5,52 +5,79 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
+	"net/url"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 	"github.com/usher-k8s/usher/internal/egress/proxy/probe"
+	"github.com/usher-k8s/usher/internal/egress/proxy/upstream"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
 const probeTimeout = 5 * time.Second
 
-var notProbed = finding{metav1.ConditionUnknown, v1alpha1.ReasonNotProbed,
-	"the endpoint has no address in the ranges that the operator lists with --probe-external-cidrs"}
+// anyAddress is the guard for an address that comes from a provider, not from a tenant.
+func anyAddress(netip.Addr) bool { return true }
 
 func (l *lifecycle) probeManaged(ctx context.Context) finding {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	// The address comes from the provider, not from a tenant, so it needs no guard.
-	err := probe.Managed(ctx, l.dialer(l.proxy, func(netip.Addr) bool { return true }), l.credentials.Credentials)
+	err := probe.Managed(ctx, l.dialer(l.proxy, anyAddress), l.credentials.Credentials)
 	found := health(l.proxy, err)
-	if errors.Is(err, probe.ErrUnreachable) && rules.IsCloud(l.provider.Spec.Type) {
+	if errors.Is(err, upstream.ErrUnreachable) && rules.IsCloud(l.provider.Spec.Type) {
 		found.message += "; a new server takes a minute or two, and admits Usher only from allowedSources and the ProxyProvider's probeSources"
 	}
 	return found
 }
 
-func (r *proxyReconciler) probeExternal(ctx context.Context, p *v1alpha1.Proxy, c *provider.Credentials) finding {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	err := probe.External(ctx, r.dialer(p, func(addr netip.Addr) bool { return guard.Within(r.probeRanges, addr) }), c)
-	// A name that does not resolve reads as one outside the ranges, or a tenant could use the
-	// status to list the names that Usher's network knows.
-	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved || errors.Is(err, guard.ErrRefused) {
-		return notProbed
-	}
-	return health(p, err)
+// runHealthCheck sends spec.healthCheck through a Managed proxy, which connects only to public addresses.
+func (l *lifecycle) runHealthCheck() finding {
+	p, address := l.proxy.DeepCopy(), proxyURL(l.proxy, &l.credentials.Credentials)
+	sources, _, _ := l.sources()
+	dial := l.dialer(p, anyAddress)
+	return l.checks.result(p, inputsOf(p, address), func(ctx context.Context) finding {
+		var own atomic.Value
+		err := probe.Check(ctx, upstream.Proxy{URL: address, Dial: func(ctx context.Context) (net.Conn, error) {
+			conn, err := dial(ctx)
+			if err == nil {
+				own.Store(conn.LocalAddr().String())
+			}
+			return conn, err
+		}}, p.Spec.HealthCheck)
+		text, _ := own.Load().(string)
+		source, _ := netip.ParseAddrPort(text)
+		refusal, refused := errors.AsType[*upstream.Refusal](err)
+		if refused && refusal.Status == http.StatusForbidden && len(sources) > 0 && !guard.Within(sources, source.Addr()) {
+			return finding{metav1.ConditionUnknown, v1alpha1.ReasonNotProbed,
+				"not checked: the proxy refuses Usher's healthCheck; add Usher's address to allowedSources, and use a public URL"}
+		}
+		return health(p, err)
+	})
 }
 
-func (r *proxyReconciler) dialer(p *v1alpha1.Proxy, permit func(netip.Addr) bool) probe.Dial {
+// checkInputs are what the result of a background probe depends on.
+type checkInputs struct {
+	uid                 types.UID
+	generation, attempt int64
+	url                 string
+}
+
+func inputsOf(p *v1alpha1.Proxy, address *url.URL) checkInputs {
+	return checkInputs{p.UID, p.Generation, p.Status.Attempt, address.String()}
+}
+
+func (r *proxyReconciler) dialer(p *v1alpha1.Proxy, permit func(netip.Addr) bool) upstream.Dial {
 	return func(ctx context.Context) (net.Conn, error) {
 		return guard.Dialer{Permit: permit, Network: r.options.network}.Dial(ctx, p.Status.IP, uint16(p.Status.Port))
 	}
@@ -61,8 +88,8 @@ func health(p *v1alpha1.Proxy, err error) finding {
 	switch {
 	case err == nil:
 		return finding{metav1.ConditionTrue, v1alpha1.ReasonReachable, hostPort(p) + " passes the probe"}
-	case errors.Is(err, probe.ErrUnreachable):
-		return finding{metav1.ConditionFalse, v1alpha1.ReasonUnreachable, hostPort(p) + " " + probe.ErrUnreachable.Error()}
+	case errors.Is(err, upstream.ErrUnreachable):
+		return finding{metav1.ConditionFalse, v1alpha1.ReasonUnreachable, hostPort(p) + " " + upstream.ErrUnreachable.Error()}
 	}
 	return finding{metav1.ConditionFalse, v1alpha1.ReasonProbeFailed, hostPort(p) + " " + err.Error()}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider"
+	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 )
@@ -178,14 +179,29 @@ func (l *lifecycle) createFailure(err error) outcome {
 	return o.after(l.backOff(wait))
 }
 
+// sources returns the clients that the instance serves, and those that may only probe it.
+func (l *lifecycle) sources() (served, probers []netip.Prefix, _ error) {
+	listed := l.proxy.Spec.AllowedSources
+	if len(listed) == 0 {
+		listed = l.provider.Spec.DefaultAllowedSources
+	}
+	served, servedErr := parseCIDRs(listed)
+	probers, probersErr := parseCIDRs(l.provider.Spec.ProbeSources)
+	// A pool's member must also serve the gateway, which is one of Usher's pods. Inside the cluster that can
+	// have any address, so there the gateway holds clients to the list, and a NetworkPolicy guards the member.
+	switch {
+	case l.proxy.Labels[v1alpha1.LabelPool] == "":
+	case !rules.IsCloud(l.provider.Spec.Type):
+		served = nil
+	case len(served) > 0:
+		served = append(served, probers...)
+	}
+	return served, probers, errors.Join(servedErr, probersErr)
+}
+
 func (l *lifecycle) instanceSpec() (provider.Spec, error) {
 	spec, defaults := &l.proxy.Spec, &l.provider.Spec
-	listed := spec.AllowedSources
-	if len(listed) == 0 {
-		listed = defaults.DefaultAllowedSources
-	}
-	sources, sourcesErr := parseCIDRs(listed)
-	probers, probersErr := parseCIDRs(defaults.ProbeSources)
+	sources, probers, err := l.sources()
 	previous, _ := netip.ParseAddr(l.proxy.Status.PreviousIP)
 	return provider.Spec{
 		PreferredIP:         previous,
@@ -198,7 +214,7 @@ func (l *lifecycle) instanceSpec() (provider.Spec, error) {
 		AllowedDestinations: spec.AllowedDestinations,
 		ProbeSources:        probers,
 		Credentials:         l.credentials.Credentials,
-	}, errors.Join(sourcesErr, probersErr)
+	}, err
 }
 
 func (l *lifecycle) observe(ctx context.Context, instance provider.Instance) (outcome, error) {
@@ -231,6 +247,10 @@ func (l *lifecycle) running(ctx context.Context, address netip.AddrPort) (outcom
 		p.Status.HealingGeneration = 0
 		if l.healthyStatusAge(metav1.ConditionTrue) >= l.options.PollInterval {
 			p.Status.Backoff = nil
+		}
+		// A failed healthCheck replaces nothing, since the fault may well be the site's.
+		if p.Spec.HealthCheck != nil {
+			o.health = l.runHealthCheck()
 		}
 	} else {
 		notReplaced, err := l.heal(ctx)

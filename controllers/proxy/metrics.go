@@ -65,7 +65,7 @@ type proxyCollector struct {
 type proxyState struct {
 	provider string
 	phase    v1alpha1.ProxyPhase
-	// waitingSince is zero for a Proxy that is Ready and not being deleted.
+	// waitingSince is zero for a Proxy that is Ready or not probed, and is not being deleted.
 	waitingSince time.Time
 }
 
@@ -76,7 +76,7 @@ func (c *proxyCollector) record(p *v1alpha1.Proxy) {
 		s.waitingSince = p.DeletionTimestamp.Time
 	case ready == nil:
 		s.waitingSince = p.CreationTimestamp.Time
-	case ready.Status != metav1.ConditionTrue:
+	case ready.Status != metav1.ConditionTrue && ready.Reason != v1alpha1.ReasonNotProbed:
 		s.waitingSince = ready.LastTransitionTime.Time
 	}
 	c.mu.Lock()

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -14,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	rules "github.com/usher-k8s/usher/internal/egress/proxy"
+	"github.com/usher-k8s/usher/internal/egress/proxy/environment"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
@@ -26,8 +25,17 @@ type proxyReconciler struct {
 	options     Options
 	backends    *backends
 	probeRanges []netip.Prefix
+	checks      *checks
+	noProxy     *environment.Defaults
 	// healing makes counting the replacements in progress and starting one a single step.
 	healing sync.Mutex
+}
+
+func newProxyReconciler(c cluster, o Options, b *backends, probeRanges []netip.Prefix) *proxyReconciler {
+	return &proxyReconciler{
+		cluster: c, options: o, backends: b, probeRanges: probeRanges,
+		checks: newChecks(o.PollInterval), noProxy: environment.NewDefaults(c.live, o.NoProxy),
+	}
 }
 
 // Reconcile takes one step and then writes the status, once. A step that must be on record before
@@ -39,6 +47,7 @@ func (r *proxyReconciler) Reconcile(ctx context.Context, request reconcile.Reque
 	if err := r.client.Get(ctx, request.NamespacedName, p); err != nil {
 		if apierrors.IsNotFound(err) {
 			proxyMetrics.forget(request.NamespacedName)
+			r.checks.forget(request.NamespacedName)
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -70,25 +79,4 @@ func (r *proxyReconciler) step(ctx context.Context, p *v1alpha1.Proxy) (outcome,
 // Proxy could otherwise bring back an instance that was replaced, or delete a good one.
 func (r *proxyReconciler) confirmCurrent(ctx context.Context, p *v1alpha1.Proxy) error {
 	return commit.Confirm(ctx, r.live, p, &v1alpha1.Proxy{})
-}
-
-// external publishes a proxy that runs elsewhere. It needs no finalizer and no provider.
-func (r *proxyReconciler) external(ctx context.Context, p *v1alpha1.Proxy) (outcome, error) {
-	if errs := rules.Validate(p, nil); len(errs) > 0 {
-		p.Status.IP, p.Status.Port = "", 0
-		return invalidSpec(errs), nil
-	}
-	p.Status.IP, p.Status.Port = p.Spec.Endpoint.Host, cmp.Or(p.Spec.Endpoint.Port, p.Spec.Port)
-	o := inPhase(v1alpha1.ProxyRunning, v1alpha1.ReasonExternalEndpoint, "the proxy runs elsewhere, at %s", hostPort(p))
-	credentials, err := r.externalCredentials(ctx, p)
-	// A tenant chose the host. With no range listed, Usher does not even resolve it.
-	o.health = notProbed
-	if len(r.probeRanges) > 0 {
-		o.health, o.retryAfter = r.probeExternal(ctx, p, credentials), r.options.PollInterval
-	}
-	if err == nil {
-		err = r.publish(ctx, p, credentials)
-	}
-	o.secret, err = secretFailure(err)
-	return o, err
 }

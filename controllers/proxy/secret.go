@@ -19,6 +19,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
+	"github.com/usher-k8s/usher/internal/egress/proxy/environment"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
@@ -65,9 +66,13 @@ func secretNames(p *v1alpha1.Proxy) []string {
 	return names
 }
 
-// publish makes `<name>-proxy` hold the URL of the address in the Proxy's status.
+// publish makes `<name>-proxy` hold the Proxy's URL, and what to reach without it.
 func (r *proxyReconciler) publish(ctx context.Context, p *v1alpha1.Proxy, c *provider.Credentials) error {
-	desired := newSecret(p, rules.SecretName(p), environment(hostPort(p), c))
+	noProxy, err := r.noProxy.NoProxy(ctx)
+	if err != nil {
+		return err
+	}
+	desired := newSecret(p, rules.SecretName(p), environment.Data(proxyURL(p, c), noProxy, p.Spec.NoProxy))
 	desired.OwnerReferences = []metav1.OwnerReference{{
 		APIVersion: proxyKind.GroupVersion().String(), Kind: proxyKind.Kind, Name: p.Name, UID: p.UID, Controller: ptr.To(true),
 	}}
@@ -90,17 +95,16 @@ func (r *proxyReconciler) publish(ctx context.Context, p *v1alpha1.Proxy, c *pro
 	return err
 }
 
-// environment has the lower-case names too, because curl and others ignore HTTP_PROXY.
-func environment(hostPort string, c *provider.Credentials) map[string][]byte {
-	u := url.URL{Scheme: "http", Host: hostPort}
+// proxyURL is the URL of the address in the Proxy's status.
+func proxyURL(p *v1alpha1.Proxy, c *provider.Credentials) *url.URL {
+	u := &url.URL{Scheme: string(v1alpha1.SchemeHTTP), Host: hostPort(p)}
+	if endpoint := p.Spec.Endpoint; endpoint != nil && endpoint.Scheme != "" {
+		u.Scheme = string(endpoint.Scheme)
+	}
 	if c != nil {
 		u.User = url.UserPassword(c.Username, c.Password)
 	}
-	data := map[string][]byte{}
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
-		data[name] = []byte(u.String())
-	}
-	return data
+	return u
 }
 
 func isProxyNamed(owner *metav1.OwnerReference, name string) bool {

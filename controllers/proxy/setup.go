@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider"
+	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
@@ -62,8 +64,11 @@ type Options struct {
 	LocalDir string
 	// LocalAllowDestinations are CIDRs that Local proxies connect to although they are not public.
 	LocalAllowDestinations []string
-	// ProbeExternalCIDRs are the only addresses at which an External proxy is probed.
+	// An External proxy is probed only inside ProbeExternalCIDRs and, with ProbePublic, at public addresses.
 	ProbeExternalCIDRs []string
+	ProbePublic        bool
+	// NoProxy is added to the NO_PROXY of every proxy.
+	NoProxy []string
 
 	// PollInterval is the time between looks at a settled proxy. The default is 30 seconds.
 	PollInterval time.Duration
@@ -109,7 +114,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		return err
 	}
 	registerMetrics()
-	proxies := &proxyReconciler{cluster: cluster, options: o, backends: backends, probeRanges: probeRanges}
+	proxies := newProxyReconciler(cluster, o, backends, probeRanges)
 	providers := &providerReconciler{cluster: cluster, backends: backends}
 	sweeper := &sweeper{cluster: cluster, options: o, backends: backends, log: mgr.GetLogger().WithName("proxy-sweep")}
 	return errors.Join(addIndexes(mgr), proxies.addTo(mgr, secrets), providers.addTo(mgr, secrets), mgr.Add(sweeper))
@@ -121,6 +126,9 @@ func (o *Options) applyDefaults() error {
 	}
 	if len(validation.IsValidLabelValue(o.InstallationID)) > 0 {
 		return fmt.Errorf("the installation ID %q is not a label value; use up to 63 letters, digits and inner dashes", o.InstallationID)
+	}
+	if errs := rules.ValidateNoProxy(field.NewPath("--no-proxy"), o.NoProxy); len(errs) > 0 {
+		return errors.New(describe(errs))
 	}
 	o.PodNamespace = cmp.Or(o.PodNamespace, DefaultPodNamespace)
 	if len(validation.IsDNS1123Label(o.PodNamespace)) > 0 {
@@ -181,6 +189,7 @@ func (r *proxyReconciler) addTo(mgr manager.Manager, secrets cache.Cache) error 
 				return r.requests(ctx, client.MatchingFields{providerIndex: pp.GetName()})
 			})).
 		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), users)).
+		WatchesRawSource(r.checks).
 		WithOptions(r.options.controller(workers)).
 		Complete(telemetry.Reconciler("proxy", &v1alpha1.Proxy{}, r))
 }

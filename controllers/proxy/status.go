@@ -43,6 +43,8 @@ type finding struct {
 	reason, message string
 }
 
+var noInstance = finding{metav1.ConditionUnknown, v1alpha1.ReasonNotProbed, "no instance is known to be running"}
+
 func inPhase(phase v1alpha1.ProxyPhase, reason, format string, args ...any) outcome {
 	return outcome{phase: phase, reason: reason, message: fmt.Sprintf(format, args...)}
 }
@@ -67,13 +69,13 @@ func (o outcome) conditions() (provisioned, healthy, ready finding) {
 	case o.phase == v1alpha1.ProxyRunning:
 		provisioned.status = metav1.ConditionTrue
 	}
-	healthy = cmp.Or(o.health, finding{metav1.ConditionUnknown, v1alpha1.ReasonNotProbed, "no instance is known to be running"})
+	healthy = cmp.Or(o.health, noInstance)
 	switch {
 	case provisioned.status != metav1.ConditionTrue:
 		return provisioned, healthy, provisioned
 	case o.secret != finding{}:
 		return provisioned, healthy, o.secret
-	case healthy.status == metav1.ConditionFalse:
+	case healthy.status != metav1.ConditionTrue:
 		return provisioned, healthy, healthy
 	}
 	return provisioned, healthy, provisioned
@@ -114,7 +116,7 @@ func (c cluster) recordReady(object client.Object, ready finding, before []metav
 func (f finding) eventType() string {
 	switch f.reason {
 	case v1alpha1.ReasonProvisioning, v1alpha1.ReasonRunning, v1alpha1.ReasonReplacing, v1alpha1.ReasonDeleting,
-		v1alpha1.ReasonExternalEndpoint, v1alpha1.ReasonAvailable:
+		v1alpha1.ReasonExternalEndpoint, v1alpha1.ReasonNotProbed, v1alpha1.ReasonAvailable:
 		return corev1.EventTypeNormal
 	}
 	return corev1.EventTypeWarning

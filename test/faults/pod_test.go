@@ -72,6 +72,7 @@ func (p *pod) command() controlplane.Command {
 		in.must(err)
 		command.Path, kubeconfig = filepath.Join(release, "usher"), in.write(p.name+".kubeconfig", string(credentials))
 	} else {
+		command.Args = append(command.Args, harness.StayOnLoopback)
 		mounted := p.configMapFiles()
 		mounted[kubeconfig] = credentials
 		command.Path, command.Container = in.newContainer(mounted)

@@ -25,10 +25,15 @@ import (
 // Namespace is Usher's own.
 const Namespace = "usher-system"
 
+// StayOnLoopback is the flag that keeps Usher from probing the hosts that tests name in External Proxies.
+const StayOnLoopback = "--probe-public=false"
+
 // Options says how to run Usher.
 type Options struct {
 	// Binary defaults to the result of Binary.
 	Binary string
+	// Released says that Binary is an earlier release, which lacks the newer flags.
+	Released bool
 	// Dir receives the log.
 	Dir string
 	// Args are added to those of usher serve, and override them.
@@ -77,6 +82,9 @@ func Launch(ctx context.Context, cp *controlplane.ControlPlane, o Options) (u *U
 			return nil, err
 		}
 		*address = fmt.Sprintf("127.0.0.1:%d", port)
+	}
+	if !o.Released {
+		o.Args = append([]string{StayOnLoopback}, o.Args...)
 	}
 	_, port, _ := strings.Cut(u.WebhookAddress, ":")
 	u.command = controlplane.Command{

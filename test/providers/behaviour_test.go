@@ -19,6 +19,7 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/proxy/forward"
 	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 	"github.com/usher-k8s/usher/internal/egress/proxy/probe"
+	"github.com/usher-k8s/usher/internal/egress/proxy/upstream"
 )
 
 // originNames resolve to 127.0.0.1, which a test's proxy may reach. internal.test is 127.0.0.2.
@@ -45,7 +46,7 @@ func newOrigin(t *testing.T) *origin {
 	return o
 }
 
-func dialFrom(source string, proxy netip.AddrPort) probe.Dial {
+func dialFrom(source string, proxy netip.AddrPort) upstream.Dial {
 	return func(ctx context.Context) (net.Conn, error) {
 		return (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(source)}}).DialContext(ctx, "tcp", proxy.String())
 	}
@@ -178,7 +179,7 @@ func TestBehaviour(t *testing.T) {
 				}
 				check(t, probe.Managed(t.Context(), dialFrom(prober, address), login))
 				wrong := provider.Credentials{Username: login.Username, Password: "wrong"}
-				wantError(t, "a probe with the wrong password", probe.Managed(t.Context(), dialFrom(prober, address), wrong), probe.ErrCredentials)
+				wantError(t, "a probe with the wrong password", probe.Managed(t.Context(), dialFrom(prober, address), wrong), upstream.ErrCredentials)
 			})
 		}
 	}

@@ -48,6 +48,15 @@ func (in *installation) wantHandOver() {
 	}
 }
 
+func (in *installation) wantProxiesBroughtUpToDate() {
+	in.await("proxy/vendor", `{.status.conditions[?(@.type=="Ready")].reason}`, "NotProbed")
+	for _, name := range []string{"crawler", "vendor"} {
+		noProxy, err := base64.StdEncoding.DecodeString(in.get("secret/"+name+"-proxy", "{.data.NO_PROXY}"))
+		must(in, err)
+		harness.Contains(in, string(noProxy), "localhost,", ",.svc,")
+	}
+}
+
 func (in *installation) wantProxyAdopted() {
 	var secret corev1.Secret
 	in.decode(in.stored[in.hub].find(in.T, "Secret", "crawler-proxy"), &secret)

@@ -100,7 +100,7 @@ func proxyRecord(t *testing.T, dir string) string {
 // startUsher runs a binary, or the current one if that is empty.
 func (in *installation) startUsher(binary string, args ...string) {
 	address := in.values[webhookAddress]
-	usher, err := harness.Start(in.Context(), in.hub.ControlPlane, harness.Options{Binary: binary, Dir: in.TempDir(), Args: append([]string{
+	usher, err := harness.Start(in.Context(), in.hub.ControlPlane, harness.Options{Binary: binary, Released: binary != "", Dir: in.TempDir(), Args: append([]string{
 		"--webhook-address", address, "--webhook-url", "https://" + address, "--local-provider-dir", in.proxyDir,
 	}, args...)})
 	must(in, err)

@@ -131,6 +131,11 @@ func essentials(object *unstructured.Unstructured) *unstructured.Unstructured {
 	unstructured.RemoveNestedField(object.Object, "status", "countedVersions")
 	unstructured.RemoveNestedField(object.Object, "status", "audit", "since") // An audit that gains its counts by rule is a new result.
 	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", "usher.dev/probe")
+	// An External proxy that was not probed used to be Ready. wantProxiesBroughtUpToDate checks what it says now.
+	if mode, _, _ := unstructured.NestedString(object.Object, "spec", "mode"); mode == string(v1alpha1.ProxyModeExternal) {
+		status := object.Object["status"].(map[string]any)
+		status["conditions"] = slices.DeleteFunc(status["conditions"].([]any), func(c any) bool { return conditionType(c) != v1alpha1.ConditionProvisioned })
+	}
 	// The webhooks follow the features, but all must trust the same CA.
 	if webhooks, ok := object.Object["webhooks"].([]any); ok {
 		var bundles []any

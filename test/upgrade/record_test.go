@@ -77,7 +77,8 @@ func (in *installation) runScenario() {
 	in.kubectl("wait", "--for=condition=Applied", "--timeout=2m", "work/remote")
 	in.member.Run(in, "", "patch", "-n", team, "provreq/remote", "--subresource=status", "--type=merge", "-p", `{"status": {"conditions": [
 		{"type": "Provisioned", "status": "True", "reason": "CapacityIsFound", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`)
-	in.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "work/remote", "proxy/crawler", "proxy/vendor")
+	in.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "work/remote", "proxy/crawler")
+	in.kubectl("wait", "--for=condition=Provisioned", "--timeout=2m", "proxy/vendor")
 
 	in.hub.Run(in, "", "create", "-f", scenario("3-consumers.yaml"))
 	in.kubectl("wait", "--for=condition=PodScheduled", "--timeout=2m", "pod/first")

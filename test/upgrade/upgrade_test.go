@@ -48,6 +48,7 @@ func TestUpgrade(t *testing.T) {
 			in.step("each object can still be updated", (*installation).wantUpdatesAdmitted)
 			in.step("the policy and its exception hold", (*installation).wantPolicyEnforced)
 			in.step("the gated pod takes a placeholder's node", (*installation).wantHandOver)
+			in.step("proxies gain NO_PROXY, and say if they are not probed", (*installation).wantProxiesBroughtUpToDate)
 			in.step("the proxy serves its login until it is deleted", (*installation).wantProxyAdopted)
 			in.step("the Work owns its objects", (*installation).wantWorkInCharge)
 			in.step("the licence copy follows its source", (*installation).wantLicenseFollowed)

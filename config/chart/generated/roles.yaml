@@ -294,6 +294,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - nodes
+  verbs:
+  - list
+- apiGroups:
+  - ""
+  resources:
   - secrets
   verbs:
   - create
@@ -303,12 +309,26 @@ rules:
   - update
   - watch
 - apiGroups:
+  - ""
+  resourceNames:
+  - kubernetes
+  resources:
+  - services
+  verbs:
+  - get
+- apiGroups:
   - events.k8s.io
   resources:
   - events
   verbs:
   - create
   - patch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - servicecidrs
+  verbs:
+  - list
 - apiGroups:
   - usher.dev
   resources:

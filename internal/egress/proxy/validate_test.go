@@ -182,3 +182,28 @@ func TestProviderAdvice(t *testing.T) {
 		t.Errorf("got %q, want ten names and a count", got)
 	}
 }
+
+func TestNoProxy(t *testing.T) {
+	for value, want := range map[string]string{
+		"redis": "", ".corp.test": "", "10.0.0.1": "", "10.0.0.0/8": "", "fd00::1": "",
+		"*.corp.test": "wildcard", "*": "not a domain", "a,b": "not a domain", "redis:6379": "port", "[::1]": "brackets", "10.0.0.1/8": "bits set",
+	} {
+		got := strings.Join(lines(ValidateNoProxy(field.NewPath("noProxy"), []string{value})), "")
+		if !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q, want %q", value, got, want)
+		}
+	}
+}
+
+func TestHealthCheck(t *testing.T) {
+	for url, want := range map[string]string{
+		"https://a.example.com/ok?token=hidden": "", "http://EXAMPLE.com:8080": "",
+		"example.com/hidden": "not an http", "ftp://example.com": "not an http", "http://example.com:0": "not an http", "http:///hidden": "not an http",
+		"https://me:hidden@example.com": "credentials", "https://notexample.com/hidden": "allowedDestinations",
+	} {
+		got := strings.Join(lines(ValidateHealthCheck(field.NewPath("healthCheck"), &v1alpha1.ProxyHealthCheck{URL: url}, []string{".example.com"})), "")
+		if !strings.Contains(got, want) || (got == "") != (want == "") || strings.Contains(got, "hidden") {
+			t.Errorf("%s: got %q, want %q", url, got, want)
+		}
+	}
+}

@@ -72,9 +72,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Proxy-Authenticate", `Basic realm="usher"`)
 		http.Error(w, "this proxy needs the credentials in its Secret", http.StatusProxyAuthRequired)
 	case !served:
+		// This tells a health check that the answer is not the site's.
+		w.Header().Set("Proxy-Status", "usher; error=http_request_denied")
 		http.Error(w, "your address is not in this proxy's allowedSources", http.StatusForbidden)
 	case host == probe.Host:
-		http.Error(w, "your credentials are accepted", http.StatusForbidden)
+		http.Error(w, "your credentials are accepted, and that name does not resolve", http.StatusBadGateway)
 	case host == "" || r.Method != http.MethodConnect && r.URL.Scheme != "http":
 		http.Error(w, "this is a proxy; ask for an absolute http:// URL, or use CONNECT", http.StatusBadRequest)
 	case !h.rules.allowsHost(host):

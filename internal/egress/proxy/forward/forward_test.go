@@ -94,7 +94,7 @@ var ruleCases = map[string]struct {
 	"prober, no credentials":   {Rules{Sources: ranges("10.0.0.0/8"), Probers: ranges("127.0.0.0/8")}, "a.test:80", "", 407},
 	"prober":                   {Rules{Sources: ranges("10.0.0.0/8"), Probers: ranges("127.0.0.0/8")}, "a.test:80", good, 403},
 	"stranger, no credentials": {Rules{Sources: ranges("10.0.0.0/8")}, "a.test:80", "", 403},
-	"the probe's name":         {Rules{}, "usher-probe.invalid:9", good, 403},
+	"the probe's name":         {Rules{}, "usher-probe.invalid:9", good, 502},
 	"exact domain":             {listed, "EXACT.test.:80", good, 200},
 	"under an exact domain":    {listed, "a.exact.test:80", good, 403},
 	"root of a tree":           {listed, "tree.test:80", good, 200},

@@ -1,79 +1,146 @@
-// Package probe checks a proxy by speaking its protocol. It asks for a name that cannot exist, so
-// it needs no internet and depends on no allow list.
+// Package probe checks a proxy by speaking its protocol. Its errors complete a sentence about the
+// proxy, and quote nothing that it sent but a status.
 package probe
 
 import (
-	"bufio"
+	"cmp"
 	"context"
-	"encoding/base64"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
+	"net/url"
+	"strings"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider"
+	"github.com/usher-k8s/usher/internal/egress/proxy/upstream"
 )
 
-// Host is the destination of every probe.
+// Host is a name that cannot exist. Asking for it needs no internet, and troubles no site.
 const Host = "usher-probe.invalid"
 
-const (
-	// The port is one that Squid refuses before it looks at the name.
-	target = Host + ":9"
-	// maxAnswer bounds what a peer can make Usher read.
-	maxAnswer = 64 << 10
-)
-
-// The ways to fail a probe. Each completes a sentence about the proxy, and quotes nothing that it sent.
+// The ways to fail a probe, beside the errors of package upstream.
 var (
-	ErrUnreachable = errors.New("does not accept connections")
-	ErrNotAProxy   = errors.New("does not answer as an HTTP proxy")
 	ErrNoChallenge = errors.New("does not ask for credentials")
-	ErrCredentials = errors.New("does not accept the credentials in its Secret")
+	ErrHealthCheck = errors.New("fails its healthCheck")
 )
 
-// Dial connects to the proxy.
-type Dial func(context.Context) (net.Conn, error)
-
-// Managed checks that a proxy demands credentials, and accepts these.
-func Managed(ctx context.Context, dial Dial, c provider.Credentials) error {
-	status, err := connect(ctx, dial, nil)
-	if err != nil {
+// Managed checks that a proxy which Usher runs demands credentials, and accepts these.
+func Managed(ctx context.Context, dial upstream.Dial, c provider.Credentials) error {
+	// The port is one that Squid refuses before it looks at the name.
+	const target = Host + ":9"
+	p := upstream.Proxy{URL: &url.URL{Scheme: "http"}, Dial: dial}
+	switch _, err := connect(ctx, p, target); {
+	case answered(err):
+		return ErrNoChallenge
+	case !errors.Is(err, upstream.ErrCredentials):
 		return err
 	}
-	if status != http.StatusProxyAuthRequired {
-		return ErrNoChallenge
+	p.URL.User = url.UserPassword(c.Username, c.Password)
+	if _, err := connect(ctx, p, target); !answered(err) {
+		return err
 	}
-	return External(ctx, dial, &c)
+	return nil
 }
 
-// External checks that a proxy answers, and wants no other credentials than c, which may be nil.
-func External(ctx context.Context, dial Dial, c *provider.Credentials) error {
-	status, err := connect(ctx, dial, c)
-	if status == http.StatusProxyAuthRequired {
-		return ErrCredentials
+func answered(err error) bool {
+	_, refused := errors.AsType[*upstream.Refusal](err)
+	return err == nil || refused
+}
+
+func connect(ctx context.Context, p upstream.Proxy, target string) (http.Header, error) {
+	conn, header, err := p.Tunnel(ctx, target)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return header, err
+}
+
+// External checks that a proxy takes its credentials, and then tries to reach Host. Any other
+// refusal is an *upstream.Refusal.
+func External(ctx context.Context, p upstream.Proxy) error {
+	header, err := connect(ctx, p, Host+":443")
+	// Some proxies say yes before they connect, but only a web server sends a page with that.
+	if header.Get("Content-Length")+header.Get("Content-Type") != "" {
+		return upstream.ErrNotAProxy
+	}
+	refusal, refused := errors.AsType[*upstream.Refusal](err)
+	if !refused {
+		return err
+	}
+	switch refusal.Status {
+	case http.StatusInternalServerError, http.StatusBadGateway, http.StatusGatewayTimeout:
+		return nil
+	case http.StatusServiceUnavailable:
+		// That is Squid's status for a name that does not resolve, and also everybody's for an outage.
+		if strings.HasPrefix(refusal.Header.Get("X-Squid-Error"), "ERR_DNS_FAIL") || strings.Contains(refusal.Header.Get("Proxy-Status"), "dns_") {
+			return nil
+		}
+	case http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden, http.StatusTooManyRequests:
+	default:
+		return fmt.Errorf("%w: it %w", upstream.ErrNotAProxy, err)
 	}
 	return err
 }
 
-func connect(ctx context.Context, dial Dial, c *provider.Credentials) (status int, err error) {
-	conn, err := dial(ctx)
+// Check sends a health check through a proxy. It connects to nothing but the proxy. If the
+// proxy itself says no, the error holds an *upstream.Refusal.
+func Check(ctx context.Context, p upstream.Proxy, check *v1alpha1.ProxyHealthCheck) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, check.URL, nil)
 	if err != nil {
-		return 0, fmt.Errorf("%w: %w", ErrUnreachable, err)
+		return fmt.Errorf("%w: its url is not a URL", ErrHealthCheck)
 	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	var authorization string
-	if c != nil {
-		authorization = "Proxy-Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(c.Username+":"+c.Password)) + "\r\n"
+	transport := p.Transport()
+	if request.URL.Scheme == "https" {
+		transport = tunnelling(p)
+	} else if err := External(ctx, p); errors.Is(err, upstream.ErrNotAProxy) || !answered(err) {
+		// A web server would answer the request itself, so it must not get one.
+		return err
 	}
-	if _, err := fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n%s\r\n", target, authorization); err != nil {
-		return 0, ErrNotAProxy
-	}
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxAnswer)), nil) //nolint:bodyclose // It ends with conn.
+	transport.DisableKeepAlives = true
+	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return 0, ErrNotAProxy
+		return checkFailure(err)
 	}
-	return response.StatusCode, nil
+	defer response.Body.Close()
+	switch got, want := response.StatusCode, cmp.Or(int(check.ExpectStatus), http.StatusOK); {
+	case got == http.StatusProxyAuthRequired:
+		return upstream.ErrCredentials
+	case response.Header.Get("X-Squid-Error") != "" || strings.Contains(response.Header.Get("Proxy-Status"), "error="):
+		return checkFailure(&upstream.Refusal{Status: got})
+	case got != want:
+		return fmt.Errorf("%w: the answer is %d, not %d", ErrHealthCheck, got, want)
+	}
+	return nil
+}
+
+// tunnelling opens its own tunnels, since a Transport's errors for those have no types.
+func tunnelling(p upstream.Proxy) *http.Transport {
+	t := p.Transport()
+	t.Proxy, t.TLSClientConfig = nil, &tls.Config{RootCAs: p.Roots}
+	t.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, upstream.ConnectTimeout)
+		defer cancel()
+		conn, _, err := p.Tunnel(ctx, address)
+		return conn, err
+	}
+	t.TLSHandshakeTimeout = upstream.ConnectTimeout
+	return t
+}
+
+func checkFailure(err error) error {
+	if refusal, refused := errors.AsType[*upstream.Refusal](err); refused {
+		return fmt.Errorf("%w: the proxy %w", ErrHealthCheck, refusal)
+	}
+	for _, known := range []error{upstream.ErrUnreachable, upstream.ErrTLS, upstream.ErrNotAProxy, upstream.ErrCredentials} {
+		if errors.Is(err, known) {
+			return err
+		}
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return fmt.Errorf("%w: the site's certificate is not trusted", ErrHealthCheck)
+	}
+	return fmt.Errorf("%w: no answer came", ErrHealthCheck)
 }
