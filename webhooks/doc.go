@@ -13,6 +13,7 @@ package webhooks
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=budgets/status,verbs=update
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=policies/status,verbs=patch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=configmaps;limitranges;namespaces,verbs=get;list;watch
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=networking.k8s.io,resources=ingresses,verbs=list;watch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=node.k8s.io,resources=runtimeclasses,verbs=get;list;watch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 // +kubebuilder:rbac:roleName=usher-webhooks,groups="",namespace=usher-system,resources=secrets,resourceNames=usher-webhook-tls,verbs=get;list;watch

@@ -27,6 +27,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/admission/view/lookup"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -36,6 +37,10 @@ type smallWorld struct{ client.Client }
 
 func (smallWorld) Schema(context.Context, schema.GroupVersionKind) (*kinds.Schema, error) {
 	return nil, nil
+}
+
+func (w smallWorld) Lookup(ctx context.Context, query lookup.Query) (*lookup.Objects, error) {
+	return lookup.Read(ctx, w, w.RESTMapper(), query)
 }
 
 func (smallWorld) Release(context.Context) apiserver.Release { return 0 }

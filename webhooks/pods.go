@@ -15,7 +15,7 @@ import (
 
 // A policy that gives pods a default may read a ConfigMap for it.
 //
-// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch
 
 // SetupPodFactory lets the controllers work out the pod that a template becomes, with the defaults
 // that the webhooks will give it.
@@ -25,13 +25,19 @@ func SetupPodFactory(ctx context.Context, mgr manager.Manager, settings review.S
 		return nil, err
 	}
 	var policies policy.Store
+	lookups := cluster.WatchLookups(ctx)
+	remove := func(name string) {
+		policies.Delete(name)
+		lookups.Keep(name, nil)
+	}
 	registration, err := follow(ctx, mgr, &v1alpha1.Policy{}, func(p *v1alpha1.Policy) {
-		if policy.Outline(p).Mutates() {
+		if outline := policy.Outline(p); outline.Mutates() && outline.CoversPodWrites() {
+			lookups.Keep(p.Name, outline.Queries())
 			policies.Put(p)
 		} else {
-			policies.Delete(p.Name)
+			remove(p.Name)
 		}
-	}, policies.Delete)
+	}, remove)
 	reviewer := &review.Reviewer{Settings: settings, View: cluster, Policies: policies.Snapshot}
 	return func(ctx context.Context, namespace string) *pod.Factory {
 		listed(ctx, registration) // If ctx ends first, so does whatever the factory is asked.

@@ -165,6 +165,9 @@ func (a *admitter) stateOf(ctx context.Context, stored unstructured.Unstructured
 	if err := p.CheckParams(ctx, a.reviewer.View); err != nil {
 		return v1alpha1.ReasonParamsUnavailable, err.Error() + effect
 	}
+	if err := p.CheckLookups(ctx, a.reviewer.View); err != nil {
+		return v1alpha1.ReasonLookupsUnavailable, err.Error() + "; until then what reads it follows the failure policy"
+	}
 	if err := review.CheckScaling(ctx, a.reviewer.View, p); err != nil {
 		return v1alpha1.ReasonWorkloadUnreadable, err.Error() + "; all other writes are judged"
 	}

@@ -45,7 +45,7 @@ type Options struct {
 }
 
 // Setup adds the handlers to mgr's webhook server, and a readiness check that passes once the
-// policies, the workload kinds and what budgets count are listed. The watches that it starts end with ctx.
+// policies, the workload kinds, what budgets count and what policies look up are listed. The watches that it starts end with ctx.
 func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	cluster, err := view.NewLive(mgr.GetConfig(), client.Options{
 		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(),
@@ -56,7 +56,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	if err := cluster.Watch(ctx, mgr.GetCache()); err != nil {
 		return err
 	}
-	policies := &policyWatch{}
+	policies := &policyWatch{lookups: cluster.WatchLookups(ctx)}
 	if err := errors.Join(policies.follow(ctx, mgr, func(string) {}, forgetPolicy), countUnpublished(ctx, mgr)); err != nil {
 		return err
 	}
@@ -91,6 +91,7 @@ func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 			if listed(ctx, policies.registration, budgets) && workloads.listed(ctx) {
 				limited, cancel := context.WithTimeout(ctx, maxUsageWait)
 				o.Usage.WaitUntilListed(limited)
+				policies.lookups.Wait(limited)
 				cancel()
 				close(ready)
 				// The calls that failed while this replica was away have told their requesters the secret.

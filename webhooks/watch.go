@@ -11,6 +11,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/view/lookup"
 	"github.com/usher-k8s/usher/internal/offline/parallel"
 )
 
@@ -53,6 +54,8 @@ func listed(ctx context.Context, registrations ...toolscache.ResourceEventHandle
 type policyWatch struct {
 	policy.Store
 	registration toolscache.ResourceEventHandlerRegistration
+	// lookups, if set, follows what the policies look up.
+	lookups *lookup.Watches
 }
 
 // follow calls changed for each new generation of a policy, and deleted for each that goes.
@@ -63,13 +66,21 @@ func (w *policyWatch) follow(ctx context.Context, mgr manager.Manager, changed, 
 			if w.Put(p) {
 				changed(p.Name)
 			}
+			w.watchLookups(p.Name, policy.Outline(p).Queries())
 			preload()
 		},
 		func(name string) {
 			w.Delete(name)
+			w.watchLookups(name, nil)
 			deleted(name)
 		})
 	return err
+}
+
+func (w *policyWatch) watchLookups(name string, queries []lookup.Query) {
+	if w.lookups != nil {
+		w.lookups.Keep(name, queries)
+	}
 }
 
 // preload compiles on every core the policies that exist at the start, which a handler gets one by one.

@@ -102,5 +102,6 @@ const (
 	ReasonRuleRefused        = "RuleRefused"
 	ReasonInvalid            = "Invalid"
 	ReasonParamsUnavailable  = "ParamsUnavailable"
+	ReasonLookupsUnavailable = "LookupsUnavailable"
 	ReasonWorkloadUnreadable = "WorkloadUnreadable"
 )

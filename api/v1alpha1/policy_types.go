@@ -67,6 +67,14 @@ type PolicySpec struct {
 	// +optional
 	ParamRef *ParamRef `json:"paramRef,omitempty"`
 
+	// lookups name the kinds whose objects expressions may read, as `lookups.<name>`. Whoever
+	// applies the policy must be allowed to list them.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Lookups []Lookup `json:"lookups,omitempty"`
+
 	// variables name expressions, for use as `variables.<name>`. Each is evaluated when
 	// first used, and may use those before it.
 	// +optional
@@ -157,6 +165,34 @@ const (
 	PodTemplatesIgnore  PodTemplates = "Ignore"
 )
 
+// Lookup gives expressions the objects of a kind, through `list()`, `list(namespace)`,
+// `get(namespace, name)` and `where(path, value)`. They come from a watch, and may be a moment old.
+type Lookup struct {
+	// name is a CEL identifier, unique in the policy.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[_a-zA-Z][_a-zA-Z0-9]*$`
+	Name string `json:"name"`
+	// apiVersion is the kind's group and version, such as "v1" or "networking.k8s.io/v1".
+	// +required
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:Pattern=`^([a-z0-9][-.a-z0-9]*/)?[a-z0-9]+$`
+	APIVersion string `json:"apiVersion"`
+	// kind is the kind, such as "Ingress".
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
+	// namespace limits the look-up to one namespace. A message may then quote its objects to any requester.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace,omitempty"`
+	// selector limits the look-up to the objects with some labels.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+}
+
 // Variable is a named expression.
 type Variable struct {
 	// name is a CEL identifier, unique in the policy.
@@ -226,8 +262,17 @@ type Validation struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-zA-Z0-9]([-_.a-zA-Z0-9]*[a-zA-Z0-9])?$`
 	Name string `json:"name,omitempty"`
+	// forEach has paths into the object, such as `spec.containers[*]`. The rule then runs for each
+	// value that they reach, as `item`, and a violation points at that one.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=1024
+	ForEach []string `json:"forEach,omitempty"`
 	// expression is CEL that is true when the rule is kept. It sees `object`, `oldObject`,
-	// `request`, `namespaceObject`, `params`, `variables`, `authorizer` and `demand`.
+	// `request`, `namespaceObject`, `params`, `lookups`, `variables`, `authorizer` and `demand`.
 	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=100000
@@ -247,6 +292,7 @@ type Validation struct {
 	Reason metav1.StatusReason `json:"reason,omitempty"`
 	// fieldPath is the field that the rule is about, such as `spec.podSets`. It is shown with
 	// the message, and existingViolations looks for a change there, beside all that the rule reads.
+	// Under forEach it starts at the element.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
 	FieldPath string `json:"fieldPath,omitempty"`

@@ -30,7 +30,7 @@ webhooks:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 768Mi}
-  # RBAC rules to get, list and watch the kinds, beside ConfigMap, that policies take parameters from,
+  # RBAC rules to get, list and watch the kinds, beside ConfigMap, that policies take parameters from or look up,
   # and to get the custom workloads whose scaling they judge.
   extraRules: []
   # To require a client certificate of the API server, beside the secret in the webhooks' path.

@@ -140,6 +140,94 @@ spec:
                 - Fail
                 - Ignore
                 type: string
+              lookups:
+                description: |-
+                  lookups name the kinds whose objects expressions may read, as `lookups.<name>`. Whoever
+                  applies the policy must be allowed to list them.
+                items:
+                  description: |-
+                    Lookup gives expressions the objects of a kind, through `list()`, `list(namespace)`,
+                    `get(namespace, name)` and `where(path, value)`. They come from a watch, and may be a moment old.
+                  properties:
+                    apiVersion:
+                      description: apiVersion is the kind's group and version, such
+                        as "v1" or "networking.k8s.io/v1".
+                      maxLength: 317
+                      pattern: ^([a-z0-9][-.a-z0-9]*/)?[a-z0-9]+$
+                      type: string
+                    kind:
+                      description: kind is the kind, such as "Ingress".
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    name:
+                      description: name is a CEL identifier, unique in the policy.
+                      maxLength: 63
+                      pattern: ^[_a-zA-Z][_a-zA-Z0-9]*$
+                      type: string
+                    namespace:
+                      description: namespace limits the look-up to one namespace.
+                        A message may then quote its objects to any requester.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    selector:
+                      description: selector limits the look-up to the objects with
+                        some labels.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               matchConditions:
                 description: 'matchConditions narrow the match further: the policy
                   applies when none is false.'
@@ -634,7 +722,7 @@ spec:
                     expression:
                       description: |-
                         expression is CEL that is true when the rule is kept. It sees `object`, `oldObject`,
-                        `request`, `namespaceObject`, `params`, `variables`, `authorizer` and `demand`.
+                        `request`, `namespaceObject`, `params`, `lookups`, `variables`, `authorizer` and `demand`.
                       maxLength: 100000
                       minLength: 1
                       type: string
@@ -642,8 +730,21 @@ spec:
                       description: |-
                         fieldPath is the field that the rule is about, such as `spec.podSets`. It is shown with
                         the message, and existingViolations looks for a change there, beside all that the rule reads.
+                        Under forEach it starts at the element.
                       maxLength: 1024
                       type: string
+                    forEach:
+                      description: |-
+                        forEach has paths into the object, such as `spec.containers[*]`. The rule then runs for each
+                        value that they reach, as `item`, and a violation points at that one.
+                      items:
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      maxItems: 16
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
                     message:
                       description: message says what to change when the rule is broken.
                         The default quotes the expression.

@@ -11,18 +11,6 @@ rules:
   - ""
   resources:
   - configmaps
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - ""
-  resources:
-  - limitranges
-  verbs:
-  - list
-- apiGroups:
-  - ""
-  resources:
   - namespaces
   - nodes
   - pods
@@ -31,6 +19,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - limitranges
+  verbs:
+  - list
 - apiGroups:
   - ""
   resources:
@@ -509,6 +503,13 @@ rules:
   - leaderworkersets
   verbs:
   - get
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - ingresses
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - node.k8s.io
   resources:

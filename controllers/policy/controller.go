@@ -27,7 +27,7 @@ import (
 const (
 	// probesBeforeReporting is how often a new generation is probed before its wait shows in the status.
 	probesBeforeReporting = 5
-	// Parameters can be of any kind, so they are polled at these intervals instead of watched.
+	// Parameters and look-ups can be of any kind, so they are polled at these intervals instead of watched.
 	missingParamsInterval = 2 * time.Second
 	recheckInterval       = 15 * time.Second
 	maxMessage            = 4096
@@ -92,7 +92,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	r.MarkWidened(p, &p.Status.Conditions)
 	ready := meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)
 	observed := ready != nil && ready.ObservedGeneration == p.Generation && ready.Reason != v1alpha1.ReasonRegistering && !r.SwitchedOff()
-	if observed && ready.Reason == v1alpha1.ReasonEnforced && p.Spec.ParamRef == nil && !r.Refuses(p) {
+	if observed && ready.Reason == v1alpha1.ReasonEnforced && p.Spec.ParamRef == nil && len(p.Spec.Lookups) == 0 && !r.Refuses(p) {
 		return reconcile.Result{}, r.writeStatus(ctx, before, p)
 	}
 
@@ -107,7 +107,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if observed || ready == nil && r.probeBackoff.NumRequeues(request) <= probesBeforeReporting {
 			return result, nil
 		}
-	case v1alpha1.ReasonParamsUnavailable, v1alpha1.ReasonWorkloadUnreadable:
+	case v1alpha1.ReasonParamsUnavailable, v1alpha1.ReasonLookupsUnavailable, v1alpha1.ReasonWorkloadUnreadable:
 		result.RequeueAfter = missingParamsInterval
 	}
 	if reason != v1alpha1.ReasonRegistering {

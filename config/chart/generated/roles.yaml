@@ -8,18 +8,6 @@ rules:
   - ""
   resources:
   - configmaps
-  verbs:
-  - get
-  - list
-- apiGroups:
-  - ""
-  resources:
-  - limitranges
-  verbs:
-  - list
-- apiGroups:
-  - ""
-  resources:
   - namespaces
   - nodes
   - pods
@@ -28,6 +16,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - limitranges
+  verbs:
+  - list
 - apiGroups:
   - ""
   resources:
@@ -494,6 +488,13 @@ rules:
   - leaderworkersets
   verbs:
   - get
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - ingresses
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - node.k8s.io
   resources:

@@ -129,6 +129,18 @@ func (a *Auditor) reportFailedGroups(failed map[schema.GroupVersion]error) {
 }
 
 func (a *Auditor) walk(ctx context.Context, t *target) error {
+	// A look-up that cannot be read says nothing about the objects, which would all count as violations.
+	t.policies = slices.DeleteFunc(t.policies, func(p *policy.Policy) bool {
+		err := p.CheckLookups(ctx, a.Reviewer.View)
+		if err == nil || view.IsUnknown(err) {
+			return false
+		}
+		a.Missed([]*policy.Policy{p}, err)
+		return true
+	})
+	if len(t.policies) == 0 {
+		return nil
+	}
 	only := policy.NewSet(t.policies...)
 	empty := &unstructured.UnstructuredList{}
 	empty.SetGroupVersionKind(t.resource.GroupVersion().WithKind(t.kind + "List"))

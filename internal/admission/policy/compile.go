@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"maps"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -22,10 +21,10 @@ var specPath = field.NewPath("spec")
 // Compile compiles a Policy, which the caller must not change afterwards.
 func Compile(source *v1alpha1.Policy) *Policy {
 	p := Outline(source)
-	c := &compiler{scope: borrowScope(), errors: p.Errors, declared: variableTypes{}, uses: map[string]bool{}, drafts: map[*expression]draft{}}
+	c := &compiler{scope: borrowScope(), errors: p.Errors, declared: newDeclarations(), uses: map[string]bool{}, drafts: map[*expression]draft{}}
 	defer c.giveBack()
 	c.compileExpressions(p)
-	maps.Copy(c.declared, c.variables)
+	c.declared.add(c.declarations)
 	c.planShortcut(p)
 	c.keepPrograms(p)
 	p.Errors, p.uses = c.errors, c.uses
@@ -47,6 +46,7 @@ func Outline(source *v1alpha1.Policy) *Policy {
 	if ref := p.Spec.ParamRef; ref != nil {
 		p.paramSelector = c.selector(specPath.Child("paramRef", "selector"), ref.Selector)
 	}
+	p.queries = c.queries(p)
 	p.Errors, p.webhookConditions = c.errors, sync.OnceValue(p.findWebhookConditions)
 	p.mayRefuseScaling = sync.OnceValue(p.findWhetherItMayRefuseScaling)
 	p.screens = sync.OnceValue(func() screen.Screens { return Compile(source).Screens() })
@@ -57,10 +57,14 @@ func Outline(source *v1alpha1.Policy) *Policy {
 type compiler struct {
 	*scope
 	errors field.ErrorList
-	// declared is the policy's own copy of the scope's variables.
-	declared variableTypes
+	// declared is the policy's own copy of the scope's declarations.
+	declared declarations
 	uses     map[string]bool
 	drafts   map[*expression]draft
+	// item is the type of item while the expressions of a rule with forEach are compiled.
+	item *cel.Type
+	// variableReadsLookups has each variable so far, and whether it does.
+	variableReadsLookups map[string]bool
 	// spelling is set for a pass that only looks for fields which the matched kinds lack.
 	spelling *spelling
 }
@@ -70,6 +74,7 @@ func (c *compiler) fail(at *field.Path, format string, args ...any) {
 }
 
 func (c *compiler) compileExpressions(p *Policy) {
+	c.declareLookups(p)
 	c.compileVariables(p)
 	for i, condition := range p.Spec.MatchConditions {
 		at := specPath.Child("matchConditions").Index(i).Child("expression")
@@ -102,7 +107,7 @@ func (c *compiler) compileExpressions(p *Policy) {
 
 // compileVariables declares each variable only after compiling it, which rules out cycles.
 func (c *compiler) compileVariables(p *Policy) {
-	p.variableIndex = map[string]int{}
+	p.variableIndex, c.variableReadsLookups = map[string]int{}, map[string]bool{}
 	for i, variable := range p.Spec.Variables {
 		at := specPath.Child("variables").Index(i)
 		if _, taken := c.variables[variable.Name]; taken {
@@ -110,7 +115,7 @@ func (c *compiler) compileVariables(p *Policy) {
 		}
 		e := c.expression(at.Child("expression"), variable.Expression)
 		p.variables, p.variableIndex[variable.Name] = append(p.variables, e), i
-		c.variables[variable.Name] = e.resultType
+		c.variables[variable.Name], c.variableReadsLookups[variable.Name] = e.resultType, e.readsLookups
 		if c.spelling == nil {
 			c.variables[variable.Name] = loosen(e.resultType)
 		}
@@ -175,23 +180,43 @@ func (c *compiler) mutator(at *field.Path, m v1alpha1.Mutation) mutator {
 }
 
 func (c *compiler) rule(at *field.Path, v *v1alpha1.Validation) rule {
-	r := rule{Validation: v, name: v.Name, expression: c.expression(at.Child("expression"), v.Expression, cel.BoolType)}
+	r := rule{Validation: v, name: v.Name}
+	var subject union
+	if c.spelling != nil {
+		subject = c.spelling.object
+	}
+	if len(v.ForEach) > 0 {
+		r.forEach, subject = c.forEach(at.Child("forEach"), v.ForEach)
+		if c.item = cel.DynType; c.spelling != nil {
+			c.item = c.spelling.typeOf(subject)
+		}
+		defer func() { c.item = nil }()
+	}
+	r.expression = c.expression(at.Child("expression"), v.Expression, cel.BoolType)
 	if v.MessageExpression != "" {
 		r.message = c.expression(at.Child("messageExpression"), v.MessageExpression, cel.StringType)
 	}
 	if v.FieldPath != "" {
-		r.fieldPath = c.path(at.Child("fieldPath"), v.FieldPath)
+		r.fieldPath = c.pathFrom(subject, at.Child("fieldPath"), v.FieldPath)
 		if r.fieldPath.HasWildcard() {
-			c.fail(at.Child("fieldPath"), "[*] works only in defaults; name the whole list")
+			c.fail(at.Child("fieldPath"), "[*] works only in defaults and forEach; name the whole list")
 		}
 	}
 	return r
 }
 
 func (c *compiler) path(at *field.Path, text string) fieldpath.Path {
+	if c.spelling == nil {
+		return c.pathFrom(nil, at, text)
+	}
+	return c.pathFrom(c.spelling.object, at, text)
+}
+
+// pathFrom parses a path that starts at a value with these shapes. Where there are none, any field may exist.
+func (c *compiler) pathFrom(start union, at *field.Path, text string) fieldpath.Path {
 	path, err := fieldpath.Parse(text)
-	if err == nil && c.spelling != nil {
-		_, err = c.spelling.object.follow(path)
+	if err == nil {
+		_, err = start.follow(path)
 	}
 	if err != nil {
 		c.fail(at, "%v", err)

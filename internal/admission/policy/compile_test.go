@@ -74,7 +74,7 @@ func TestCompileReportsEveryError(t *testing.T) {
 			[]string{"spec.mutations[0]: set the one of jsonPatch and applyConfiguration that patchType names"},
 		},
 		"a field path with a wildcard": {
-			`validations: [{expression: "true", fieldPath: "a[*].b"}]`, []string{"spec.validations[0].fieldPath: [*] works only in defaults; name the whole list"},
+			`validations: [{expression: "true", fieldPath: "a[*].b"}]`, []string{"spec.validations[0].fieldPath: [*] works only in defaults and forEach; name the whole list"},
 		},
 	} {
 		if diff := cmp.Diff(tc.want, lines(fixture.Policy(t, "p", tc.spec).Errors)); diff != "" {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/library"
 	"k8s.io/apiserver/pkg/cel/mutation"
 
+	"github.com/usher-k8s/usher/internal/admission/policy/functions"
 	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
@@ -27,11 +30,11 @@ var variablesType = types.NewObjectType("kubernetes.variables")
 // whose type is the same for all policies.
 var baseEnv = sync.OnceValue(func() *cel.Env {
 	request, namespace, demand := plugincel.BuildRequestType(), plugincel.BuildNamespaceType(), demandType()
-	provider := apiservercel.NewDeclTypeProvider(request, namespace, demand)
+	provider := apiservercel.NewDeclTypeProvider(request, namespace, demand, functions.ServiceAccountType)
 	provider.SetRecognizeKeywordAsFieldName(true)
 
 	env := environment.MustBaseEnvSet(screen.OldestKubernetes).StoredExpressionsEnv()
-	options := must(provider.EnvOptions(env.CELTypeProvider()))
+	options := slices.Concat(must(provider.EnvOptions(env.CELTypeProvider())), functions.Declarations(), lookupFunctions())
 	return must(env.Extend(append(options,
 		cel.Variable(plugincel.RequestVarName, request.CelType()),
 		cel.Variable(plugincel.NamespaceVarName, namespace.CelType()),
@@ -42,7 +45,7 @@ var baseEnv = sync.OnceValue(func() *cel.Env {
 		common.ResolverEnvOption(&mutation.DynamicTypeResolver{}),
 		library.JSONPatch(),
 		quantity.BoundedCEL,
-		withStructs(variableTypes{}),
+		withStructs(declarations{}),
 	)...))
 })
 
@@ -51,15 +54,28 @@ var runEnv = sync.OnceValue(func() *cel.Env {
 	return must(baseEnv().Extend(append(objectVariables(cel.DynType, cel.DynType), cel.CustomTypeAdapter(jsonAdapter{}))...))
 })
 
-// scope is an environment in which one policy at a time declares its variables.
+// scope is an environment in which one policy at a time declares its variables and look-ups.
 type scope struct {
-	env       *cel.Env
-	variables variableTypes
+	declarations
+	env *cel.Env
+	// itemEnvs has, by the name of its type, the same with item declared.
+	itemEnvs map[string]*cel.Env
 }
 
 func newScope(parent *cel.Env, options ...cel.EnvOption) *scope {
-	variables := variableTypes{}
-	return &scope{must(parent.Extend(append(options, withStructs(variables))...)), variables}
+	d := newDeclarations()
+	return &scope{d, must(parent.Extend(append(options, withStructs(d))...)), map[string]*cel.Env{}}
+}
+
+// envFor returns the environment of a rule whose item has a type, or with nil, that of any other expression.
+func (s *scope) envFor(item *cel.Type) *cel.Env {
+	if item == nil {
+		return s.env
+	}
+	if s.itemEnvs[item.String()] == nil {
+		s.itemEnvs[item.String()] = must(s.env.Extend(cel.Variable(itemVarName, item)))
+	}
+	return s.itemEnvs[item.String()]
 }
 
 // scopes are used again, since making one takes as long as compiling a policy in it.
@@ -69,6 +85,7 @@ func borrowScope() *scope { return scopes.Get().(*scope) }
 
 func (s *scope) giveBack() {
 	clear(s.variables)
+	clear(s.lookups)
 	scopes.Put(s)
 }
 
@@ -134,14 +151,29 @@ func (p structProvider) FindStructFieldType(name, field string) (*types.FieldTyp
 	return &types.FieldType{Type: fieldType}, ok
 }
 
-// variableTypes are the fields of `variables`.
-type variableTypes map[string]*cel.Type
+// declarations has the fields of `variables` and of `lookups`.
+type declarations struct{ variables, lookups map[string]*cel.Type }
 
-func (variableTypes) declares(name string) bool { return name == variablesType.TypeName() }
+func newDeclarations() declarations {
+	return declarations{map[string]*cel.Type{}, map[string]*cel.Type{}}
+}
 
-func (v variableTypes) field(_, name string) (*cel.Type, bool) {
-	t, ok := v[name]
+func (declarations) declares(name string) bool {
+	return name == variablesType.TypeName() || name == lookupsType.TypeName()
+}
+
+func (d declarations) field(structName, name string) (*cel.Type, bool) {
+	fields := d.variables
+	if structName == lookupsType.TypeName() {
+		fields = d.lookups
+	}
+	t, ok := fields[name]
 	return t, ok
+}
+
+func (d declarations) add(other declarations) {
+	maps.Copy(d.variables, other.variables)
+	maps.Copy(d.lookups, other.lookups)
 }
 
 // must is for what depends on no input, such as building an environment.

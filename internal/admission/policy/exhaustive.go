@@ -2,28 +2,32 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/interpreter"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
-	"k8s.io/apiserver/pkg/cel/library"
 )
 
 // planExhaustive compiles, at its first use, an expression that takes every branch and ends no loop
 // early. cel.OptExhaustiveEval would not do: a program with that option no longer counts its cost.
-func planExhaustive(text string, variables variableTypes) func() (interpreter.InterpretableV2, error) {
+func planExhaustive(s source) func() (interpreter.InterpretableV2, error) {
 	return sync.OnceValues(func() (interpreter.InterpretableV2, error) {
-		checked, err := recompile(text, variables)
+		checked, err := s.recompile()
 		if err != nil {
 			return nil, err
 		}
-		return interpret(checked, interpreter.ExhaustiveEval(), interpreter.CostObserver(interpreter.CostTrackerFactory(newCostTracker)))
+		options := []interpreter.PlannerOption{interpreter.ExhaustiveEval(), interpreter.CostObserver(interpreter.CostTrackerFactory(newCostTracker))}
+		if len(s.declared.lookups) > 0 {
+			options = slices.Insert(options, 0, interpreter.CustomDecoratorV2(countingInLinearTime(checked)))
+		}
+		return interpret(checked, options...)
 	})
 }
 
 func newCostTracker() (*interpreter.CostTracker, error) {
-	return interpreter.NewCostTracker(&library.CostEstimator{}, interpreter.CostTrackerLimit(celconfig.PerCallLimit))
+	return interpreter.NewCostTracker(&prices{}, interpreter.CostTrackerLimit(celconfig.PerCallLimit))
 }
 
 // evalExhaustively notes in the trace when it cannot finish. CEL panics at the cost limit.

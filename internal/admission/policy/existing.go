@@ -39,39 +39,27 @@ const (
 // reads records which variables an evaluation looked at.
 type reads struct{ object, oldObject, requester bool }
 
-// report adds a finding to result, unless it does not count. rule is nil for an error in the match
-// conditions.
-func (r *run) report(result *Result, rule *rule, finding Finding) {
-	if origin := r.originOf(rule, finding.Err); origin != fromElsewhere {
-		finding.Existing = origin == fromStored
-		result.Findings = append(result.Findings, finding)
-	}
-}
-
-func (r *run) originOf(rule *rule, err error) origin {
-	if r.in.replaced() == nil || !r.policy.engine.knowsExistingViolations() ||
-		view.IsUnknown(err) || errors.Is(err, ErrTime) || errors.Is(err, ErrDeadline) {
-		return fromWrite
-	}
-	broken, aboutTheObject := r.brokenBefore(rule, err)
+// originIn is originOf for an element and one of the stored object, or for a rule without forEach.
+func (h *history) originIn(p pair, err error) origin {
+	broken, aboutTheObject := h.brokenBefore(p.then, err)
 	if !broken {
 		return fromWrite
 	}
-	if !r.in.Incidental && (!aboutTheObject || r.refusesExisting() && !r.in.mayScaleDown()) {
+	if !h.in.Incidental && (!aboutTheObject || h.refusesExisting() && !h.in.mayScaleDown()) {
 		return fromWrite
 	}
-	read, stored := r.trace(rule, r.in, r.in.asStored()), r.baseline(rule)
-	if r.in.Incidental && (read.ofRequester() || !read.ofObject) && (r.readsTheSame(read, stored) || r.turnsOnRequester(rule)) {
+	read, stored := h.trace(p), h.baseline()
+	if h.in.Incidental && (read.ofRequester() || !read.ofObject) && (h.readsTheSame(p, read, stored) || h.turnsOnRequester(p.now)) {
 		return fromElsewhere
 	}
 	if !aboutTheObject {
 		return fromWrite
 	}
-	if !r.refusesExisting() && r.leavesAlone(rule, read, stored) {
+	if !h.refusesExisting() && h.leavesAlone(p, read, stored) {
 		return fromStored
 	}
 	// Fewer replicas make nothing worse, even for a policy that otherwise gives no grace.
-	if smaller := r.in.scaledDown(r.ctx, stored); smaller != nil && r.leavesAlone(rule, read, smaller) {
+	if smaller := h.in.scaledDown(h.ctx, stored); smaller != nil && h.leavesAlone(p, read, smaller) {
 		return fromStored
 	}
 	return fromWrite
@@ -82,80 +70,70 @@ func (r *run) refusesExisting() bool {
 	return r.policy.Spec.ExistingViolations == v1alpha1.ExistingViolationsDeny && !r.in.isImpliedCreate()
 }
 
-// brokenBefore reports whether the stored object, judged as a create, breaks a rule in the same way.
-// A rule about a change, or only about who makes it, is not about the object.
-func (r *run) brokenBefore(rule *rule, err error) (broken, aboutTheObject bool) {
-	before := r.policy.newRun(r.ctx, r.in.asStored(), r.param)
-	if selected, _ := r.policy.matchAll(func(c constraints) (bool, error) { return c.selects(r.ctx, before.in) }); !selected {
-		return false, false
-	}
-	applies, oldErr := before.applies()
-	conditions := before.reads
-	if rule != nil {
-		if !applies {
-			return false, false
-		}
-		before.reads, before.variables = reads{}, nil
-		kept, ruleErr := before.test(rule.expression)
-		broken, oldErr = !kept && ruleErr == nil, ruleErr
-	}
-	broken = broken || err != nil && oldErr != nil && oldErr.Error() == err.Error()
-	if (conditions.oldObject || before.reads.oldObject) && !r.in.isImpliedCreate() {
-		return false, false
-	}
-	return broken, before.reads.object || !before.reads.requester && (conditions.object || !conditions.requester)
-}
-
-// turnsOnRequester reports whether a rule has no answer without knowing who asks.
-func (r *run) turnsOnRequester(rule *rule) bool {
-	if rule == nil {
+// turnsOnRequester reports whether the rule has no answer without knowing who asks.
+func (h *history) turnsOnRequester(e element) bool {
+	if h.rule == nil {
 		return false
 	}
-	anonymous := r.in.Request
+	anonymous := h.in.Request
 	anonymous.UnknownUser = view.Unknown("the requester is not known")
-	_, err := r.policy.newRun(r.ctx, r.in.For(anonymous), r.param).test(rule.expression)
+	_, err := h.policy.newRun(h.ctx, h.in.For(anonymous), h.param).testElement(h.rule, e)
 	return errors.Is(err, anonymous.UnknownUser)
 }
 
 // baseline is the stored object with the changes that count as none.
-func (r *run) baseline(rule *rule) *Input {
-	// kubectl's copy of the manifest changes with any field.
-	old := lastAppliedField.With(r.in.replaced(), lastAppliedField.Get(r.in.Object))
-	// A pod's gates can only be removed, and one that kept them would never run.
-	if r.in.Is(kinds.Pods) && r.in.Operation == admissionv1.Update && (rule == nil || !slices.Equal(rule.fieldPath, gatesField)) {
-		old = gatesField.With(old, gatesField.Get(r.in.Object))
+func (h *history) baseline() *Input {
+	if h.stored != nil {
+		return h.stored
 	}
-	return r.in.With(old)
+	// kubectl's copy of the manifest changes with any field.
+	old := lastAppliedField.With(h.in.replaced(), lastAppliedField.Get(h.in.Object))
+	// A pod's gates can only be removed, and one that kept them would never run.
+	if h.in.Is(kinds.Pods) && h.in.Operation == admissionv1.Update && !h.isAboutGates() {
+		old = gatesField.With(old, gatesField.Get(h.in.Object))
+	}
+	h.stored = h.in.With(old)
+	return h.stored
 }
 
-// leavesAlone reports whether the write changes neither what a rule reads nor what it is about.
-func (r *run) leavesAlone(rule *rule, read *trace, stored *Input) bool {
-	if !r.readsTheSame(read, stored) {
+func (h *history) isAboutGates() bool {
+	return h.rule != nil && (slices.Equal(h.rule.fieldPath, gatesField) || slices.ContainsFunc(h.rule.forEach, func(path fieldpath.Path) bool {
+		return len(path) >= len(gatesField) && slices.Equal(path[:len(gatesField)], gatesField)
+	}))
+}
+
+// leavesAlone reports whether the write changes neither what the rule reads nor what it is about.
+func (h *history) leavesAlone(p pair, read *trace, stored *Input) bool {
+	if !h.readsTheSame(p, read, stored) {
 		return false
 	}
 	// Such a rule forbids a change as such, like one that freezes a namespace or locks an object.
-	aboutTheWrite := read.ofRequester() || !read.ofObject || !r.policy.coversAny(admissionregistrationv1.Create)
-	if r.refusesExisting() && !r.sameContent(stored) {
+	aboutTheWrite := read.ofRequester() || !read.ofObject || !h.policy.coversAny(admissionregistrationv1.Create)
+	if h.refusesExisting() && !h.sameContent(stored) {
 		return false
 	}
 	switch {
-	case r.in.impliedBy != nil && r.in.Is(kinds.Pods) && !aboutTheWrite:
+	case h.in.impliedBy != nil && h.in.Is(kinds.Pods) && !aboutTheWrite:
 		// A fieldPath such as spec would keep a pod that breaks one rule from ever being debugged or resized.
 		return true
-	case rule != nil && len(rule.fieldPath) > 0:
-		return reflect.DeepEqual(rule.fieldPath.Get(r.in.Object), rule.fieldPath.Get(stored.Object))
+	case h.rule != nil && len(p.now.path)+len(h.rule.fieldPath) > 0:
+		field := h.rule.fieldPath
+		return reflect.DeepEqual(field.Get(p.now.path.Get(h.in.Object)), field.Get(p.then.path.Get(stored.Object)))
 	}
-	return !aboutTheWrite || r.sameContent(stored)
+	return !aboutTheWrite || h.sameContent(stored)
 }
 
-// readsTheSame leaves out the parameters and the namespace, which no write to the object changes.
-func (r *run) readsTheSame(read *trace, stored *Input) bool {
+// readsTheSame leaves out the parameters, the look-ups and the namespace, which no write to the object changes.
+func (r *run) readsTheSame(p pair, read *trace, stored *Input) bool {
 	if read.incomplete {
 		return r.sameContent(stored) && !slices.ContainsFunc([]fieldpath.Path{labelsField, annotationsField}, func(path fieldpath.Path) bool {
 			return !reflect.DeepEqual(path.Get(r.in.Object), path.Get(stored.Object))
 		})
 	}
 	if !read.object.sameIn(r.in.Object, stored.Object) || !r.selectedAlike(stored) {
+		return false
+	}
+	if p.now.path != nil && !read.item.sameIn(p.now.path.Get(r.in.Object), p.then.path.Get(stored.Object)) {
 		return false
 	}
 	if !read.demand.reached {

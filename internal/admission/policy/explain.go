@@ -45,7 +45,7 @@ func (p *Policy) Explain(ctx context.Context, in *Input) Match {
 	} else if !matches {
 		return p.explainMismatch(ctx, in)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, TimeLimit, ErrTime)
+	ctx, cancel := p.start(ctx, in)
 	defer cancel()
 	params, err := p.params(ctx, in)
 	if err != nil {

@@ -20,6 +20,8 @@ const maxIssues = 3
 
 type expression struct {
 	resultType *cel.Type
+	// readsLookups is set if it may read a look-up, itself or through a variable.
+	readsLookups bool
 	// uncounted is set if the policy's shortcut evaluates the expression.
 	uncounted *uncountedProgram
 	// quick stops at quickCost, and full at Kubernetes' limit. Few expressions ever need full.
@@ -40,22 +42,27 @@ type draft struct {
 
 var (
 	interruptible = cel.InterruptCheckFrequency(celconfig.CheckFrequency)
-	quickOptions  = []cel.ProgramOption{interruptible, cel.CostLimit(quickCost)}
-	fullOptions   = []cel.ProgramOption{interruptible}
+	priced        = cel.CostTracking(&prices{})
+	quickOptions  = []cel.ProgramOption{interruptible, priced, cel.CostLimit(quickCost)}
+	fullOptions   = []cel.ProgramOption{interruptible, priced}
 )
 
 // expression compiles text, which must be able to give one of results, if any are listed.
 func (c *compiler) expression(at *field.Path, text string, results ...*cel.Type) *expression {
 	e := &expression{resultType: cel.DynType}
-	checked, issues := c.env.Compile(text)
+	checked, issues := c.envFor(c.item).Compile(text)
 	if issues.Err() != nil {
 		c.report(at, text, issues)
 		return e
 	}
 	e.resultType = checked.OutputType()
+	if len(c.lookups) > 0 {
+		c.checkWherePaths(at, checked.NativeRep())
+	}
 	if c.spelling != nil {
 		return e
 	}
+	e.readsLookups = len(c.lookups) > 0 && slices.ContainsFunc(selections(text), c.mayBeLookup)
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		c.uses[strings.TrimPrefix(reference.Name, ".")] = true
 	}
@@ -66,33 +73,48 @@ func (c *compiler) expression(at *field.Path, text string, results ...*cel.Type)
 		c.fail(at, "must give %s, but gives %s", results[0], e.resultType)
 		return e
 	}
-	quick, err := runEnv().Program(checked, quickOptions...)
+	quick, err := program(checked, len(c.lookups) > 0, quickOptions)
 	if err != nil {
 		c.fail(at, "%v", err)
 	}
 	c.drafts[e] = draft{checked, quick}
-	e.quick, e.full = planLater(text, c.declared, quickOptions), planLater(text, c.declared, fullOptions)
-	e.exhaustive = planExhaustive(text, c.declared)
+	s := source{text, c.declared, c.item}
+	e.quick, e.full, e.exhaustive = planLater(s, quickOptions), planLater(s, fullOptions), planExhaustive(s)
 	return e
 }
 
+// source is what it takes to compile an expression again.
+type source struct {
+	text     string
+	declared declarations
+	item     *cel.Type
+}
+
+func (s source) recompile() (*cel.Ast, error) {
+	borrowed := borrowScope()
+	defer borrowed.giveBack()
+	borrowed.add(s.declared)
+	checked, issues := borrowed.envFor(s.item).Compile(s.text)
+	return checked, issues.Err()
+}
+
 // planLater compiles an expression again at its first use.
-func planLater(text string, variables variableTypes, options []cel.ProgramOption) plan {
+func planLater(s source, options []cel.ProgramOption) plan {
 	return sync.OnceValues(func() (cel.Program, error) {
-		checked, err := recompile(text, variables)
+		checked, err := s.recompile()
 		if err != nil {
 			return nil, err
 		}
-		return runEnv().Program(checked, options...)
+		return program(checked, len(s.declared.lookups) > 0, options)
 	})
 }
 
-func recompile(text string, variables variableTypes) (*cel.Ast, error) {
-	s := borrowScope()
-	defer s.giveBack()
-	maps.Copy(s.variables, variables)
-	checked, issues := s.env.Compile(text)
-	return checked, issues.Err()
+// program counts exactly as Kubernetes does, unless the policy has look-ups, which no native policy has.
+func program(checked *cel.Ast, hasLookups bool, options []cel.ProgramOption) (cel.Program, error) {
+	if hasLookups {
+		options = append(slices.Clip(options), cel.CustomDecoratorV2(countingInLinearTime(checked)))
+	}
+	return runEnv().Program(checked, options...)
 }
 
 // keepPrograms spares the first request the compiling of what every request has to count.
@@ -117,6 +139,8 @@ func (c *compiler) report(at *field.Path, text string, issues *cel.Issues) {
 		} else if c.spelling != nil {
 			// The expression compiles untyped, and that is how it runs.
 			continue
+		} else if message == "undeclared reference to '"+itemVarName+"'" {
+			message += "; only the expression and the message of a rule with forEach have it"
 		}
 		if shown++; shown > maxIssues {
 			return
@@ -129,7 +153,7 @@ func (c *compiler) hint(name string) string {
 	if c.spelling != nil {
 		return c.spelling.hints[name]
 	}
-	return suggest.Hint(name, slices.Collect(maps.Keys(c.variables)))
+	return suggest.Hint(name, slices.AppendSeq(slices.Collect(maps.Keys(c.variables)), maps.Keys(c.lookups)))
 }
 
 // position names a place in an expression and quotes what stands there.

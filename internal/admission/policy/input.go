@@ -16,6 +16,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/policy/cost"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/admission/view/lookup"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
@@ -49,6 +50,7 @@ type surroundings struct {
 	namespace      lazy[*corev1.Namespace]
 	namespaceValue lazy[ref.Val]
 	authorizer     lazy[authorizer.UnconditionalAuthorizer]
+	lookups        map[lookup.Query]openedLookup
 }
 
 // NewInput prepares a request for evaluation.
@@ -87,6 +89,9 @@ func (in *Input) asStored() *Input {
 	}
 	return in.stored
 }
+
+// visibleObject is the object as expressions get it.
+func (in *Input) visibleObject() map[string]any { return in.Gaps.Mark(in.concealed(in.Object)) }
 
 // NamespaceObject returns the namespace that the object is in, or nil if it is in none.
 func (in *Input) NamespaceObject(ctx context.Context) (*corev1.Namespace, error) {

@@ -24,7 +24,7 @@ func (p *Policy) Mutate(ctx context.Context, in *Input) (*Input, error) {
 	if matches, err := p.Matches(ctx, in); !matches {
 		return in, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, TimeLimit, ErrTime)
+	ctx, cancel := p.start(ctx, in)
 	defer cancel()
 
 	params, err := p.params(ctx, in)

@@ -13,6 +13,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy/cost"
 	"github.com/usher-k8s/usher/internal/admission/policy/screen"
+	"github.com/usher-k8s/usher/internal/admission/view/lookup"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
@@ -29,6 +30,7 @@ type Policy struct {
 	engine        engine
 	constraints   []constraints
 	paramSelector labels.Selector
+	queries       []lookup.Query
 	conditions    []*expression
 	variables     []*expression
 	variableIndex map[string]int
@@ -60,7 +62,9 @@ type mutator struct {
 
 type rule struct {
 	*v1alpha1.Validation
-	name                string
+	name string
+	// forEach is nil for a rule that runs once.
+	forEach             []fieldpath.Path
 	fieldPath           fieldpath.Path
 	expression, message *expression
 }

@@ -41,6 +41,10 @@ type run struct {
 	budget    int64
 	variables []ref.Val
 	matching  bool
+	// item is the element that a rule with forEach is being evaluated for.
+	item any
+	// readOthers is set once a look-up has read, with Usher's rights, beyond the request's namespace.
+	readOthers bool
 	// falseCondition names the match condition for which applies was false.
 	falseCondition string
 	// uncounted is set in a run that takes the shortcut, whose expressions share it.
@@ -118,7 +122,7 @@ func (r *run) eval(e *expression) (ref.Val, error) {
 	if r.ctx.Err() != nil {
 		return nil, r.timeError()
 	}
-	return nil, err
+	return nil, r.withoutQuotes(e, err)
 }
 
 func (r *run) evalQuickly(e *expression) (ref.Val, *cel.EvalDetails, error) {
@@ -148,7 +152,7 @@ func (r *run) timeError() error {
 func (r *run) ResolveName(name string) (any, bool) {
 	value, found := r.resolve(name)
 	if found && r.tracing != nil {
-		value = r.tracing.watch(name, value, r.in)
+		value = r.tracing.watch(name, value, r)
 	}
 	return value, found
 }
@@ -157,7 +161,11 @@ func (r *run) resolve(name string) (ref.Val, bool) {
 	switch name {
 	case plugincel.ObjectVarName:
 		r.reads.object = true
-		return toCEL(r.in.Gaps.Mark(r.in.concealed(r.in.Object))), true
+		return toCEL(r.in.visibleObject()), true
+	case itemVarName:
+		return toCEL(r.item), true
+	case lookupsVarName:
+		return &lookups{run: r}, true
 	case plugincel.VariableVarName:
 		return (*variables)(r), true
 	case plugincel.OldObjectVarName:

@@ -127,11 +127,17 @@ func (p *Policy) findWhetherItMayRefuseScaling() bool {
 		read = append(read, selections(condition.Expression)...)
 	}
 	for _, rule := range p.Spec.Validations {
-		if !readsObject(rule.Expression) {
+		if !readsObject(rule.Expression) && len(rule.ForEach) == 0 {
 			return true
 		}
-		if path, err := fieldpath.Parse(rule.FieldPath); err == nil {
-			read = append(read, plugincel.ObjectVarName+"."+path.String())
+		about := rule.ForEach
+		if len(about) == 0 {
+			about = []string{rule.FieldPath}
+		}
+		for _, text := range about {
+			if path, err := fieldpath.Parse(text); err == nil {
+				read = append(read, plugincel.ObjectVarName+"."+path.String())
+			}
 		}
 	}
 	return !onlyReads(read, "object.apiVersion", "object.kind", "object.metadata", "object.spec.selector", "object.spec.template",

@@ -24,12 +24,12 @@ func (c *compiler) planShortcut(p *Policy) {
 		return
 	}
 	reached := slices.Clone(p.conditions)
-	for _, rule := range p.rules {
-		reached = append(reached, rule.expression)
+	var roots []cost.Root
+	for _, e := range p.conditions {
+		roots = append(roots, cost.Root{Checked: c.drafts[e].checked})
 	}
-	var roots []*cel.Ast
-	for _, e := range reached {
-		roots = append(roots, c.drafts[e].checked)
+	for _, rule := range p.rules {
+		reached, roots = append(reached, rule.expression), append(roots, cost.Root{Checked: c.drafts[rule.expression].checked, ForEach: rule.forEach})
 	}
 	p.maxCost = cost.Of(roots, func(name string) *cel.Ast {
 		e := p.variables[p.variableIndex[name]]

@@ -32,6 +32,7 @@ var (
 		"int($)", "uint($)", "double($)", "bool($)", "type($)", "duration($)", "timestamp($)",
 		"optional.of($).value()", "optional.ofNonZeroValue($).or(optional.none()).orValue($)",
 		"sign(quantity($).add(1).sub(2))", "quantity($).asInteger()", "quantity($).asApproximateFloat()", "quantity($).compareTo(quantity('1'))",
+		"image($).registry() + image($).repository()", "parseImageReference($).identifier()", "image($).tag() + image($).digest()", "parseServiceAccount($).Name",
 	}
 	testForms = []string{
 		"$ == $", "$ != $", "$ < $", "string($) <= string($)", "$ > $", "$ >= $", "$ in $", "$ in [$, $]", "$ in ['a', 'b']",
@@ -39,6 +40,7 @@ var (
 		"$.all(x, #)", "$.exists(x, #)", "$.exists_one(x, #)", "$.all(k, x, k == x || #)", "$.all(object, size(object) > 0 || ?)",
 		"$.startsWith($)", "$.endsWith($)", "$.contains($)", "$.matches('^(a|b)+[0-9]*$')", "matches($, $)",
 		"isQuantity($)", "quantity($).isInteger()", "quantity($).isGreaterThan(quantity('1'))", "quantity($).isLessThan(quantity('1'))",
+		"isImage($)", "image($).containsDigest()",
 	}
 	leaves = []string{"object", "object.a", "object.list", "object.text", "oldObject.list", "params.list", "params.text", "'a'", "1", "null"}
 )
@@ -158,7 +160,7 @@ func TestTheBoundIsCloseWhereAllIsAsLargeAsItMayBe(t *testing.T) {
 		"object.text == object.text", "string(object.list[0].text) == '' || object.text.lowerAscii() < object.text.upperAscii()",
 		"object.text.trim() + object.text.substring(0) != ''", "object.text.split('').all(x, x == 'a')",
 		"object.text.startsWith(object.text)", "object.text.endsWith(object.text)", "object.text.contains(object.text)",
-		"object.text.matches('^a+$|^b+$|^c+$')", "isQuantity(object.text)", "object.texts.all(x, x == x)", "object.keys.all(x, x == x)",
+		"object.text.matches('^a+$|^b+$|^c+$')", "isQuantity(object.text)", "isImage(object.text)", "object.texts.all(x, x == x)", "object.keys.all(x, x == x)",
 		"object.list.all(x, x.list.all(y, object.text == x.text))", "object.list.all(x, !('b' in object.list.map(y, 'a')))",
 		"(object.list + object.list).filter(x, true).map(x, x).all(x, x.text == x.text)", "variables.v.all(x, x.text == x['text'])",
 		"{'a': object.text.trim() + object.text.trim()}.a.contains('" + text + "')", "[object.text].all(x, x == x)",

@@ -38,6 +38,13 @@ func (p *Policy) CheckSpelling(ctx context.Context, cluster view.View) (errs fie
 		}
 		params = union{shape}
 	}
+	for _, query := range p.queries {
+		shape, err := shapeOf(ctx, cluster, query.Kind)
+		if err != nil {
+			return nil, nil, err
+		}
+		s.lookups = append(s.lookups, union{shape})
+	}
 	if p.UsesDemand() {
 		shape, err := shapeOf(ctx, cluster, corev1.SchemeGroupVersion.WithKind("PodTemplate"))
 		if err != nil {
@@ -46,7 +53,7 @@ func (p *Policy) CheckSpelling(ctx context.Context, cluster view.View) (errs fie
 		s.template = union{shape}.field("template")
 	}
 	options := append(objectVariables(s.typeOf(s.object), s.typeOf(params)), withStructs(s), s.typeTemplates, cel.Macros(keepStructType))
-	c := &compiler{scope: newScope(baseEnv(), options...), spelling: s}
+	c := &compiler{scope: newScope(baseEnv(), options...), spelling: s, uses: map[string]bool{}}
 	c.compileExpressions(&Policy{Spec: p.Spec})
 	return c.errors, warnings, nil
 }
@@ -126,6 +133,7 @@ func shapeOf(ctx context.Context, cluster view.View, kind schema.GroupVersionKin
 // spelling types objects by their schemas, with every scalar as dyn.
 type spelling struct {
 	object, template union
+	lookups          []union
 	structs          map[string]union
 	// hints holds a suggestion for each field that was not found.
 	hints map[string]string
@@ -140,8 +148,10 @@ func (s *spelling) typeOf(u union) *cel.Type {
 	case kinds.Struct:
 		// The three lists of containers are often joined, which needs them to be of one type.
 		name := strings.ReplaceAll(u.id(), ".EphemeralContainer", ".Container")
-		if !slices.Contains(s.structs[name], u[0]) {
-			s.structs[name] = append(s.structs[name], u...)
+		for _, shape := range u {
+			if !slices.Contains(s.structs[name], shape) {
+				s.structs[name] = append(s.structs[name], shape)
+			}
 		}
 		return cel.ObjectType(name)
 	default:

@@ -17,32 +17,47 @@ import (
 // and after it is ever traced.
 type trace struct {
 	// object also has what was read of oldObject.
-	object, demand, request reading
-	authorizer              bool
+	object, item, demand, request reading
+	authorizer                    bool
 	// ofObject means that the rule itself reads the object, and not only its match conditions.
 	ofObject bool
 	// incomplete means that the evaluation went over a limit, so that it may read anything.
 	incomplete bool
 }
 
-// trace evaluates the match conditions, and a rule if there is one, on each of inputs.
-func (r *run) trace(rule *rule, inputs ...*Input) *trace {
-	t := &trace{}
-	if r.takeTurn() {
-		defer r.endTurn()
+// tracer traces one rule on the new object and on the stored one. Variables are evaluated once for all elements, so what
+// was read of the object for one element counts for the later ones too.
+type tracer struct {
+	trace
+	runs [2]*run
+}
+
+// trace evaluates the match conditions, and the rule if there is one, for both of a pair.
+func (h *history) trace(p pair) *trace {
+	if h.takeTurn() {
+		defer h.endTurn()
 	}
-	for _, in := range inputs {
-		traced := r.policy.newRun(r.ctx, in, r.param)
-		traced.tracing = t
-		// The results are known already.
-		_, _ = traced.applies()
-		if rule != nil {
-			traced.reads, traced.variables = reads{}, nil
-			_, _ = traced.eval(rule.expression)
+	if h.tracer == nil {
+		h.tracer = &tracer{}
+		for i, in := range []*Input{h.in, h.in.asStored()} {
+			traced := h.policy.newRun(h.ctx, in, h.param)
+			traced.tracing, h.tracer.runs[i] = &h.tracer.trace, traced
+			// The results are known already.
+			if _, _ = traced.applies(); h.rule != nil {
+				traced.reads, traced.variables = reads{}, nil
+			}
+		}
+	}
+	t := &h.tracer.trace
+	t.item = reading{}
+	for i, e := range []element{p.now, p.then} {
+		traced := h.tracer.runs[i]
+		if h.rule != nil {
+			_, _ = traced.testElement(h.rule, e)
 		}
 		t.ofObject = t.ofObject || traced.reads.object
 	}
-	t.incomplete = t.incomplete || r.ctx.Err() != nil
+	t.incomplete = t.incomplete || h.ctx.Err() != nil
 	return t
 }
 
@@ -52,15 +67,17 @@ func (t *trace) ofRequester() bool {
 }
 
 // watch returns the value of a CEL variable in a form that records what is read of it.
-func (t *trace) watch(name string, value ref.Val, in *Input) ref.Val {
+func (t *trace) watch(name string, value ref.Val, r *run) ref.Val {
 	switch name {
 	case plugincel.ObjectVarName, plugincel.OldObjectVarName:
 		return t.object.watch(value)
+	case itemVarName:
+		return t.item.watch(r.item)
 	case demandVarName:
 		t.demand.reached = true
 		return t.demand.watch(value)
 	case plugincel.RequestVarName:
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&in.AdmissionRequest)
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&r.in.AdmissionRequest)
 		return orError(t.request.watch(toCEL(fields)), err)
 	case plugincel.AuthorizerVarName, plugincel.RequestResourceAuthorizerVarName:
 		t.authorizer = true

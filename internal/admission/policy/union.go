@@ -82,6 +82,18 @@ func (u union) follow(path fieldpath.Path) (union, error) {
 	return u, nil
 }
 
+// checkStrings says why path leads to no strings.
+func (u union) checkStrings(path fieldpath.Path) error {
+	switch end, err := u.follow(path); {
+	case end.form() == kinds.List:
+		return fmt.Errorf("%s is a list; write %s", path, path.Each())
+	case end.form() != kinds.Any && (end.form() != kinds.Scalar || end[0].ScalarType() != "" && end[0].ScalarType() != "string"):
+		return fmt.Errorf("%s is not a string", path)
+	default:
+		return err
+	}
+}
+
 // checkValue says why the API server would refuse or drop value at path.
 func (s *spelling) checkValue(path fieldpath.Path, value any) error {
 	u, err := s.object.follow(path)

@@ -3,6 +3,7 @@ package policy
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/common/types"
@@ -36,7 +37,7 @@ type Result struct {
 
 // Validate evaluates every rule of a policy that Matches the request.
 func (p *Policy) Validate(ctx context.Context, in *Input) Result {
-	ctx, cancel := context.WithTimeoutCause(ctx, TimeLimit, ErrTime)
+	ctx, cancel := p.start(ctx, in)
 	defer cancel()
 
 	var result Result
@@ -70,34 +71,53 @@ func (r *Result) annotate(key string, values ...string) {
 
 func (r *run) judge() (result Result) {
 	if ok, err := r.applies(); err != nil {
-		r.report(&result, nil, Finding{Err: err})
+		if origin := (&history{run: r}).originOf(element{}, err); origin != fromElsewhere {
+			result.Findings = []Finding{{Err: err, Existing: origin == fromStored}}
+		}
 	} else if ok {
-		r.validate(&result)
+		for i := range r.policy.rules {
+			result.Findings = append(result.Findings, r.validate(&r.policy.rules[i])...)
+		}
 		r.annotate(&result)
 	}
 	return result
 }
 
-func (r *run) validate(result *Result) {
-	for i := range r.policy.rules {
-		rule := &r.policy.rules[i]
-		ok, err := r.test(rule.expression)
+func (r *run) validate(rule *rule) []Finding {
+	var found ruleFindings
+	var past *history
+	for e := range r.elements(rule) {
+		ok, err := r.testElement(rule, e)
 		if ok {
 			continue
 		}
-		finding := Finding{Rule: rule.name, FieldPath: rule.fieldPath, Reason: rule.Reason, Err: err}
-		if err == nil {
-			finding.Message = r.message(rule)
+		if past == nil {
+			past = &history{run: r, rule: rule}
 		}
-		r.report(result, rule, finding)
+		finding := Finding{Rule: rule.name, FieldPath: slices.Concat(e.path, rule.fieldPath), Reason: rule.Reason, Err: err}
+		if _, barred := e.value.(error); barred {
+			finding.FieldPath = slices.Clone(e.path)
+		}
+		// Once the policy has run out, the elements that follow go unjudged, and the stored object excuses none of them.
+		spent, origin := err != nil && (r.budget < 0 || r.ctx.Err() != nil), fromWrite
+		if !spent || rule.forEach == nil {
+			origin = past.originOf(e, err)
+		}
+		if finding.Existing = origin == fromStored; origin != fromElsewhere {
+			found.add(finding, func() string { return r.message(rule) })
+		}
+		if spent {
+			break
+		}
 	}
+	return found.all()
 }
 
 func (r *run) message(rule *rule) string {
 	if rule.message != nil {
 		// As in Kubernetes, a message that cannot be built gives way to the plain one.
 		value, _ := r.eval(rule.message)
-		if text, _ := value.(types.String); len(text) <= celconfig.MaxEvaluatedMessageExpressionSizeBytes {
+		if text, _ := value.(types.String); len(text) <= celconfig.MaxEvaluatedMessageExpressionSizeBytes && !r.mayQuoteOthers(rule.message) {
 			if line := oneLine(string(text)); line != "" {
 				return line
 			}

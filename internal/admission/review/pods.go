@@ -29,7 +29,7 @@ func (r *Review) newPodFactory() *pod.Factory {
 }
 
 // PodFactory is newPodFactory for a controller. It fails, so that the controller tries again, if a
-// policy's parameters cannot be read.
+// policy's parameters or look-ups cannot be read.
 func (rv *Reviewer) PodFactory(namespace string) *pod.Factory {
 	request := policy.Request{}
 	request.Namespace, request.DryRun = namespace, new(false)
@@ -37,7 +37,8 @@ func (rv *Reviewer) PodFactory(namespace string) *pod.Factory {
 	r.Pods.Defaults = func(ctx context.Context, p *pod.Pod) (map[string]any, error) {
 		object, verdict, err := r.defaultPod(ctx, p)
 		for _, failure := range verdict.Failures {
-			if _, unread := errors.AsType[*apierrors.StatusError](failure.Err); unread {
+			_, unread := errors.AsType[*apierrors.StatusError](failure.Err)
+			if _, unavailable := errors.AsType[*policy.LookupError](failure.Err); unread || unavailable {
 				return nil, fmt.Errorf("applying the defaults of policy %s: %w", failure.Policy.Name, failure.Err)
 			}
 		}
@@ -69,6 +70,8 @@ func (r *Review) creationOf(p *pod.Pod) *policy.Input {
 // TemplatePod is what a new or changed template of a workload becomes.
 type TemplatePod struct {
 	Path fieldpath.Path
+	// Content is the template as it is written.
+	Content map[string]any
 	// Pod is nil if Err is set. Before is the pod of the template that an update replaces, if any.
 	Pod, Before *pod.Pod
 	Err         error
@@ -90,7 +93,7 @@ func (r *Review) TemplatePods(ctx context.Context, kind *pod.WorkloadKind) []Tem
 		if old >= 0 && reflect.DeepEqual(stored[old].Content, t.Content) {
 			continue
 		}
-		found := TemplatePod{Path: t.Path}
+		found := TemplatePod{Path: t.Path, Content: t.Content}
 		found.Pod, found.Err = r.Pods.Pod(ctx, pod.Source{Kind: kind, Workload: r.Object, Template: t})
 		if found.Err == nil && old >= 0 {
 			// An old template from which no pod can be made excuses nothing in the new one.
@@ -114,7 +117,9 @@ func withAlternative(ctx context.Context, p *policy.Policy, in *policy.Input, fi
 	others := p.Validate(ctx, in.With(object)).Findings
 	var reconciled []policy.Finding
 	for i, finding := range slices.Concat(findings, others) {
-		sameRule := func(other policy.Finding) bool { return other.Rule == finding.Rule }
+		sameRule := func(other policy.Finding) bool {
+			return other.Rule == finding.Rule && slices.Equal(other.FieldPath, finding.FieldPath)
+		}
 		if !slices.ContainsFunc(findings, sameRule) || !slices.ContainsFunc(others, sameRule) {
 			reconciled = append(reconciled, policy.Finding{Rule: finding.Rule, Err: gap})
 		} else if i < len(findings) {

@@ -11,7 +11,6 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
-	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
@@ -71,7 +70,7 @@ func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, war
 			if t.Before != nil {
 				created.Predecessor = t.Before.Object
 			}
-			r.judgePod(ctx, policies, created, t.Path, warnOfPods)
+			r.judgePod(ctx, policies, created, t, warnOfPods)
 			for _, refusal := range t.Pod.Refusals {
 				warnOfPods("the API server will refuse its pods: %v", refusal)
 			}
@@ -101,7 +100,7 @@ func templateAction(p *policy.Policy) Action {
 }
 
 // judgePod reports what policies find in a template's pod, at the template's path.
-func (r *Review) judgePod(ctx context.Context, policies []*policy.Policy, created *policy.Input, at fieldpath.Path, warnOfPods warnFunc) {
+func (r *Review) judgePod(ctx context.Context, policies []*policy.Policy, created *policy.Input, t TemplatePod, warnOfPods warnFunc) {
 	for p := range blockingFirst(policies) {
 		action := templateAction(p)
 		findings, _ := r.evaluate(ctx, p, created)
@@ -110,7 +109,7 @@ func (r *Review) judgePod(ctx context.Context, policies []*policy.Policy, create
 			if finding.Rule != "" && slices.Contains(r.broken, source(p.Name, finding.Rule)) || r.isWaived(ctx, p, finding.Rule, action == Deny, created.Name) {
 				continue
 			}
-			finding.FieldPath = slices.Concat(at, finding.FieldPath)
+			finding.FieldPath = slices.Concat(t.Path, policy.Relocate(finding.FieldPath, created.Object, t.Content))
 			waived := r.isWaived(ctx, p, finding.Rule, action == Deny, r.nameOrPrefix())
 			if !waived {
 				r.Record(p, action, finding)

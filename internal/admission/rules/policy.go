@@ -2,6 +2,7 @@ package rules
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -38,7 +39,10 @@ func validatePolicy(ctx context.Context, r *review.Review, source *v1alpha1.Poli
 	if p.UsesParams() && p.Spec.ParamRef == nil {
 		r.Warn("params is always null, because spec.paramRef is not set; in a native policy, the binding has it")
 	}
-	return checkParamAccess(ctx, r, p)
+	for _, rule := range p.RulesThatMayLackAMessage() {
+		r.Warn("rule %s needs a message too: a messageExpression that looks up other namespaces is not shown", rule)
+	}
+	return errors.Join(checkParamAccess(ctx, r, p), checkLookupAccess(ctx, r, p))
 }
 
 // warnOfGaps points out what a policy names, but will not see.
@@ -76,4 +80,27 @@ func checkParamAccess(ctx context.Context, r *review.Review, p *policy.Policy) e
 		access.APIGroup, access.Resource = mapping.Resource.Group, mapping.Resource.Resource
 	}
 	return requireAccess(ctx, r, field.NewPath("spec", "paramRef"), access)
+}
+
+// checkLookupAccess keeps a policy's verdicts from telling its author about what they may not list.
+func checkLookupAccess(ctx context.Context, r *review.Review, p *policy.Policy) error {
+	for i, query := range p.Queries() {
+		at := field.NewPath("spec", "lookups").Index(i)
+		access := authorizer.AttributesRecord{Verb: "list", APIGroup: query.Kind.Group, Resource: "*", Namespace: query.Namespace}
+		switch mapping, err := r.View.RESTMapper().RESTMapping(query.Kind.GroupKind(), query.Kind.Version); {
+		case meta.IsNoMatchError(err), view.IsUnknown(err):
+			r.Warn("look-up %s: kind %s is not known; it cannot be read until its CRD is installed", p.Spec.Lookups[i].Name, query.Kind.Kind)
+		case err != nil:
+			return err
+		case mapping.Scope.Name() == meta.RESTScopeNameRoot && query.Namespace != "":
+			r.Refuse(field.ErrorList{field.Forbidden(at.Child("namespace"), query.Kind.Kind+" is cluster-scoped; remove it")})
+			continue
+		default:
+			access.Resource = mapping.Resource.Resource
+		}
+		if err := requireAccess(ctx, r, at, access); err != nil {
+			return err
+		}
+	}
+	return nil
 }

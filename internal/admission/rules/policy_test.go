@@ -73,3 +73,26 @@ func TestAPolicysAuthorMustBeAbleToReadItsParameters(t *testing.T) {
 		},
 	})
 }
+
+func TestAPolicysAuthorMustBeAbleToListWhatItLooksUp(t *testing.T) {
+	with := func(lookup string) string {
+		return policyOf("", "pods", "lookups: [{name: l, "+lookup+"}], "+validating("true"))
+	}
+	everywhere, inOne := with("apiVersion: v1, kind: Secret"), with("apiVersion: v1, kind: Secret, namespace: ops")
+	run(t, map[string]admission{
+		"everywhere":         {access: fixture.Granting("list /secrets /"), object: everywhere},
+		"everywhere, denied": {access: fixture.Granting("list /secrets ops/", "get /secrets /"), object: everywhere, want: list(forbidden("spec.lookups[0]", "list secrets"))},
+		"in one namespace":   {access: fixture.Granting("list /secrets ops/"), object: inOne},
+		"of an unknown kind, denied": {
+			access: fixture.Granting("list example.com/widgets /"), object: with("apiVersion: example.com/v1, kind: Widget"),
+			want: list(forbidden("spec.lookups[0]", "list *"), "warning look-up l: kind Widget is not known; it cannot be read until its CRD is installed"),
+		},
+		"a namespace for a kind that has none": {
+			object: with("apiVersion: v1, kind: Node, namespace: ops"), want: list("Deny spec.lookups[0].namespace: Node is cluster-scoped; remove it"),
+		},
+		"a message that may be withheld": {
+			object: policyOf("", "pods", `lookups: [{name: l, apiVersion: v1, kind: Pod}], validations: [{name: r, expression: "true", messageExpression: "lookups.l.list()[0].metadata.name"}]`),
+			want:   list("warning rule r needs a message too: a messageExpression that looks up other namespaces is not shown"),
+		},
+	})
+}

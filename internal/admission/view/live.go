@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/view/lookup"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/kube/paged"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
@@ -40,6 +41,8 @@ type Live struct {
 	// cache and params are nil until Watch is called.
 	cache  client.Reader
 	params *paramCache
+	// lookups is nil until WatchLookups is called.
+	lookups *lookup.Watches
 }
 
 var _ View = (*Live)(nil)
@@ -73,6 +76,24 @@ func (l *Live) Watch(ctx context.Context, informers cache.Cache) error {
 	}
 	l.cache, l.params = informers, newParamCache(ctx, l.direct)
 	return nil
+}
+
+// WatchLookups makes the view answer look-ups from the watches that it returns, which last until ctx ends.
+func (l *Live) WatchLookups(ctx context.Context) *lookup.Watches {
+	l.lookups = lookup.NewWatches(ctx, l.direct)
+	return l.lookups
+}
+
+// Lookup implements View.
+func (l *Live) Lookup(ctx context.Context, query lookup.Query) (*lookup.Objects, error) {
+	if l.lookups == nil {
+		return lookup.Read(ctx, l.direct, l.RESTMapper(), query)
+	}
+	objects, err := l.lookups.Get(ctx, query)
+	if apierrors.IsForbidden(err) {
+		err = fmt.Errorf("%w; grant Usher list and watch on the kind, with the chart's extraRules", err)
+	}
+	return objects, err
 }
 
 // Get implements View. An object is missing only if the API server says so, since it may

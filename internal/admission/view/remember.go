@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/admission/view/lookup"
 	"github.com/usher-k8s/usher/internal/kube/footprint"
 )
 
@@ -33,6 +35,10 @@ type memory struct {
 	// mu guards bytes, and every change to answers.
 	mu    sync.Mutex
 	bytes int64
+
+	// lookups maps a query to a function that returns its objects. They are never dropped, and lookupBytes is their sum.
+	lookups     sync.Map
+	lookupBytes atomic.Int64
 }
 
 type answer struct {
@@ -48,6 +54,18 @@ func (m *memory) Get(ctx context.Context, key client.ObjectKey, into client.Obje
 func (m *memory) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
 	options := new(client.ListOptions).ApplyOptions(opts)
 	return m.recall(ctx, into, fmt.Sprint(options.Namespace, " ", options.LabelSelector), func() error { return m.View.List(ctx, into, opts...) })
+}
+
+func (m *memory) Lookup(ctx context.Context, query lookup.Query) (*lookup.Objects, error) {
+	read, _ := m.lookups.LoadOrStore(query, sync.OnceValues(func() (*lookup.Objects, error) {
+		objects, err := m.View.Lookup(ctx, query)
+		if err == nil && m.lookupBytes.Add(objects.Bytes) > lookup.MaxTotalBytes {
+			m.lookupBytes.Add(-objects.Bytes)
+			return nil, lookup.ErrTooLarge
+		}
+		return objects, err
+	}))
+	return read.(func() (*lookup.Objects, error))()
 }
 
 func (m *memory) recall(ctx context.Context, into runtime.Object, query string, read func() error) error {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/admission/view/lookup"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
@@ -23,6 +24,8 @@ type View interface {
 	RESTMapper() meta.RESTMapper
 	// Schema is the schema of a kind, or nil if it has none.
 	Schema(ctx context.Context, kind schema.GroupVersionKind) (*kinds.Schema, error)
+	// Lookup has the objects that a policy looks up, or says why it cannot have them all.
+	Lookup(ctx context.Context, query lookup.Query) (*lookup.Objects, error)
 	// Release is the API server's release of Kubernetes.
 	Release(ctx context.Context) apiserver.Release
 	// Authorizer says what users may do.

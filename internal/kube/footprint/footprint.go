@@ -58,8 +58,8 @@ type Account struct {
 
 	mu sync.Mutex
 	// held is nil once the account is closed.
-	held    map[types.UID]Size
-	encoded int64
+	held              map[types.UID]Size
+	encoded, inMemory int64
 }
 
 // Open returns an empty account, which must be closed.
@@ -78,7 +78,7 @@ func (a *Account) Hold(uid types.UID, size Size) bool {
 		return false
 	}
 	a.held[uid] = size
-	a.encoded += size.Encoded()
+	a.encoded, a.inMemory = a.encoded+size.Encoded(), a.inMemory+size.InMemory()
 	return true
 }
 
@@ -101,7 +101,7 @@ func (a *Account) Forget(deleted any) {
 
 func (a *Account) release(uid types.UID) {
 	a.allowance.used.Add(-a.held[uid].InMemory())
-	a.encoded -= a.held[uid].Encoded()
+	a.encoded, a.inMemory = a.encoded-a.held[uid].Encoded(), a.inMemory-a.held[uid].InMemory()
 	delete(a.held, uid)
 }
 
@@ -110,6 +110,24 @@ func (a *Account) Encoded() int64 {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.encoded
+}
+
+// InMemory is the sum of that size of the objects on the account.
+func (a *Account) InMemory() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.inMemory
+}
+
+// Retain releases all but the kept objects.
+func (a *Account) Retain(kept map[types.UID]bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for uid := range a.held {
+		if !kept[uid] {
+			a.release(uid)
+		}
+	}
 }
 
 // Close releases every object, and refuses any further one.

@@ -44,6 +44,8 @@ type Options struct {
 	Compiled *Compiled
 	// Cluster, if set, has what the files lack. An object that it stores is judged as an update.
 	Cluster view.View
+	// NothingElseExists makes the files the whole cluster for look-ups, so that a kind which they lack has no objects.
+	NothingElseExists bool
 	// DefaultNamespace is for objects that name none.
 	DefaultNamespace string
 	// User applies the objects. If it is nil, a rule that reads the user is undecided.
@@ -102,6 +104,9 @@ type run struct {
 
 	// proposedServers maps the digest of a CRD to a function that returns a server with only that one.
 	proposedServers sync.Map
+	// lookups maps a scopedQuery to a function that returns its objects, and takenAsComplete has the kinds for which
+	// the files stood in for a cluster.
+	lookups, takenAsComplete sync.Map
 	// comparison is nil in a run that has no base, and is none.
 	comparison *comparison
 }
@@ -155,6 +160,7 @@ func (r *run) judgeInput(ctx context.Context, input *manifest.Input) {
 	r.report.Errors, r.report.Notes = append(r.report.Errors, errs...), append(r.report.Notes, notes...)
 	r.report.Summary.Policies = r.inForce.Len()
 	r.listPolicies()
+	r.noteLookups()
 }
 
 // Policies returns the policies of the context, which are checked as if they were being applied.
@@ -240,6 +246,7 @@ func (r *run) judgeAll(ctx context.Context, items []*item, keep bool) {
 	for i, object := range stored {
 		if object != nil {
 			items[i].content = func() map[string]any { return object }
+			r.lookups.Clear()
 		}
 	}
 }

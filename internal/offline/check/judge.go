@@ -8,10 +8,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
 
@@ -88,7 +90,7 @@ func (c *checker) judgeRequest(ctx context.Context, it *item, request policy.Req
 	final := c.withLedger(ctx, it, request, (*review.Reviewer).Validate)
 	// A policy's own rules may rest on the defaults that it could not decide.
 	final.Violations = slices.DeleteFunc(final.Violations, func(v review.Violation) bool { return slices.Contains(verdict.Unjudged, v.Policy) })
-	it.note(result, final)
+	it.noteAbout(request.Object, result, final)
 	if len(verdict.Unjudged) == 0 {
 		c.judgeByProposedParams(ctx, it, request)
 	}
@@ -248,13 +250,25 @@ const locatedBytes, minLocated = 8 << 20, 20
 
 // note adds a verdict to a result, with each violation at its line. Those beyond the limit are at the object's.
 func (it *item) note(result *report.Result, verdict review.Verdict) {
+	it.noteAbout(nil, result, verdict)
+}
+
+// noteAbout is note for a verdict on judged, whose lists may have gained elements since the manifest.
+func (it *item) noteAbout(judged map[string]any, result *report.Result, verdict review.Verdict) {
 	located := 0
+	written := sync.OnceValue(func() (object map[string]any) {
+		_ = utiljson.Unmarshal(it.source.JSON, &object) // It has been decoded before.
+		return object
+	})
 	result.Add(verdict, func(v *report.Violation) {
 		if located++; located > max(minLocated, locatedBytes/(len(it.source.JSON)+1)) {
 			v.Location = it.source.Location
 			return
 		}
 		path, _ := fieldpath.Parse(v.FieldPath)
+		if judged != nil && v.Policy != "" && strings.Contains(v.FieldPath, "[") {
+			path = policy.Relocate(path, judged, written())
+		}
 		v.Location, v.Source = it.source.Locate(it.asWritten(path))
 	})
 }

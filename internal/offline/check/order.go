@@ -23,8 +23,10 @@ func (r *run) judgeInOrder(ctx context.Context, items backlog) {
 	for _, round := range roundsBefore(r.Kinds, read) {
 		r.judgeAll(ctx, items.take(isOneOf(round...)), true)
 	}
-	isRead := isOneOf(read...)
-	r.judgeAll(ctx, items.take(func(it *item) bool { return isRead(it) || r.allParams[it.gvk.GroupKind()] != nil || isAutoscaler(it) }), true)
+	isRead, lookedUp := isOneOf(read...), r.lookedUpKinds()
+	r.judgeAll(ctx, items.take(func(it *item) bool {
+		return isRead(it) || r.allParams[it.gvk.GroupKind()] != nil || lookedUp.Has(it.gvk.GroupKind()) || isAutoscaler(it)
+	}), true)
 	r.judgeAll(ctx, items, false)
 }
 

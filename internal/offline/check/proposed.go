@@ -54,7 +54,7 @@ func (c *checker) judgeByProposedParams(ctx context.Context, it *item, request p
 	verdict := reviewer.Validate(ctx, request)
 	known := findingsOf(it.result)
 	verdict.Violations = slices.DeleteFunc(verdict.Violations, func(v review.Violation) bool { return v.Policy == "" || known.hasViolation(v) })
-	it.note(it.result, review.Verdict{Violations: verdict.Violations, Undecided: verdict.Undecided})
+	it.noteAbout(request.Object, it.result, review.Verdict{Violations: verdict.Violations, Undecided: verdict.Undecided})
 }
 
 // proposedView is a scope's view once its parameters have replaced the authority's. Policies read those as unstructured objects.

@@ -72,14 +72,22 @@ func (v *fileView) readOne(gvk schema.GroupVersionKind, versions []*item) (map[s
 	if !v.allParams.mayName(it.id()) {
 		return object, nil
 	}
-	if _, sameShape := v.server.Convertible(it.kind.Resource, gvk.Version); !sameShape {
-		return nil, view.Unknown("%s at %s cannot be converted to %s here; write it in that version", it, report.Position(it.source.Location), gvk.Version)
+	if err := v.checkVersion(it, gvk); err != nil {
+		return nil, err
 	}
 	// Policies read the other kinds through their Go types too, which have no room for an error.
 	if it.mayHaveVariables() && (!it.kind.IsBuiltIn() || gvk.Kind == "ConfigMap") {
 		object = withoutVariables(object)
 	}
 	return object, nil
+}
+
+// checkVersion fails if only a cluster could give an item in the version that a policy reads.
+func (v *fileView) checkVersion(it *item, gvk schema.GroupVersionKind) error {
+	if _, sameShape := v.server.Convertible(it.kind.Resource, gvk.Version); !sameShape {
+		return view.Unknown("%s at %s cannot be converted to %s here; write it in that version", it, report.Position(it.source.Location), gvk.Version)
+	}
+	return nil
 }
 
 type objects map[client.ObjectKey]map[string]any

@@ -6,6 +6,8 @@ import (
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/overloads"
 	"github.com/google/cel-go/common/types"
+
+	"github.com/usher-k8s/usher/internal/admission/policy/functions"
 )
 
 // call is a function call. A receiver is its first operand.
@@ -22,8 +24,8 @@ type price func(call) (amount, extent)
 // those. An expression that calls any other function has no bound.
 var prices = func() map[string]price {
 	table := map[string]price{}
-	set := func(p price, functions ...string) {
-		for _, function := range functions {
+	set := func(p price, names ...string) {
+		for _, function := range names {
 			table[function] = p
 		}
 	}
@@ -48,6 +50,10 @@ var prices = func() map[string]price {
 	set(func(c call) (amount, extent) { return walk(c.args[0].size).times(walk(c.args[1].size)), scalar }, overloads.Contains)
 	set(priceOfMatch, overloads.Matches)
 	set(priceOfSplit, "split")
+
+	set(priceOfParsing, functions.Parsers...)
+	set(func(c call) (amount, extent) { return nil, extent{size: c.args[0].size} }, functions.ImageParts...)
+	set(func(call) (amount, extent) { return nil, scalar }, "containsDigest")
 	return table
 }()
 
@@ -80,6 +86,13 @@ func priceOfString(c call) (amount, extent) {
 func priceOfMatch(c call) (amount, extent) {
 	pattern := c.args[1].size.times(fixed(common.RegexStringLengthCostFactor)).plus(fixed(1))
 	return walk(c.args[0].size.plus(fixed(1))).times(pattern), scalar
+}
+
+func priceOfParsing(c call) (amount, extent) {
+	// No default, such as index.docker.io, makes a part longer than the text by more.
+	const longestDefault = 16
+	part := c.args[0].size.plus(fixed(longestDefault))
+	return c.args[0].size.plus(fixed(functions.ParseCost)), extent{size: part, inner: part, foreign: true}
 }
 
 func priceOfSplit(c call) (amount, extent) {

@@ -38,7 +38,7 @@ var forms = grammar{
 		"<list>.all(e, <bool>)", "<list>.exists(e, <bool>)", "<map>.all(e, <bool>)", "<list>.exists_one(e, <bool>)", "<list>.filter(e, <bool>).all(e, <bool>)",
 		"size(<list>.filter(e, <bool>)) == 0", "<list>.filter(e, <bool>).size() > 0", "<text>.startsWith(<text>)", "<text>.contains(<text>)", "<text>.matches('^a')",
 		"quantity(<text>).isLessThan(quantity('1Gi'))", "isQuantity(<text>)", "<map>.?a.optMap(e, <bool>).orValue(false)", "<any>",
-		"(<bool> || namespaceObject.x)",
+		"(<bool> || namespaceObject.x)", "(<bool> || lookups.maps.list() == [])", "(lookups.maps.get('team', 'a').hasValue() || <bool>)", "(<bool> || isImage(<text>))",
 	},
 	"int":  {"0", "1", "-1", "size(<any>)", "(<int> + <int>)", "(<int> * <int>)", "(<int> / <int>)", "(<int> % <int>)", "-(<int>)", "<any>"},
 	"text": {"'a'", "'b'", "''", "'1Mi'", "request.userInfo.username", "request.operation", "(<text> + <text>)", "string(<any>)", "<text>.upperAscii()", "<any>"},
@@ -64,6 +64,10 @@ var podFields = grammar{
 	"list": {"object.spec.containers", "object.spec.containers", "object.spec.?initContainers.orValue([])", "oldObject.spec.containers", "e.ports", "e.args"},
 	"map":  {"object.metadata.labels", "object.metadata.?labels.orValue({})", "oldObject.metadata.labels", "object.spec", "e", "e.resources.limits"},
 	"any":  {"object.spec.containers[0].args", "object.metadata.labels", "object.spec", "object.spec.containers", "object.metadata.creationTimestamp", "e"},
+	"forEach": {
+		"spec", "spec.containers[*]", "spec.containers[*]", "spec.initContainers[*]", "spec.containers[*].ports[*]", "spec.initContainers[*].ports[*]",
+		"spec.containers[*].args[*]", "spec.containers[*].securityContext", "metadata.labels", "metadata.labels[*]", "spec.containers[0]",
+	},
 }
 
 var widgetFields = func() grammar {
@@ -71,6 +75,7 @@ var widgetFields = func() grammar {
 	return grammar{
 		"bool": {"has(object.spec.a)", "has(e.a)", "object.spec.?a.orValue(true)", "object.?spec.?a.?b.orValue('') != ''", "e != null"},
 		"int":  fields[:2], "text": fields, "list": fields, "map": fields, "any": fields,
+		"forEach": {"spec", "spec[*]", "spec.a", "spec.a[*]", "spec.b[*]", "spec.a.b[*]", "spec.a[*].b", "spec.b[*].b", "spec.a[*][*]"},
 	}
 }()
 
@@ -116,7 +121,7 @@ func (g *generator) policy(t *testing.T, resource schema.GroupVersionResource) *
 	if g.IntN(4) == 0 {
 		p.Spec.MatchConstraints.ResourceRules[0].Operations = []admissionregistrationv1.OperationType{"*"}
 	}
-	g.variables = nil
+	p.Spec.Lookups, g.variables = []v1alpha1.Lookup{{Name: "maps", APIVersion: "v1", Kind: "ConfigMap"}}, nil
 	for _, sort := range []string{"list", "bool"} {
 		p.Spec.Variables = append(p.Spec.Variables, v1alpha1.Variable{Name: "a_" + sort, Expression: g.expression(sort, 2, false)})
 		g.variables = append(g.variables, sort)
@@ -125,6 +130,14 @@ func (g *generator) policy(t *testing.T, resource schema.GroupVersionResource) *
 		p.Spec.MatchConditions = []v1alpha1.MatchCondition{{Name: "c", Expression: g.expression("bool", 2, false)}}
 	}
 	p.Spec.Validations = []v1alpha1.Validation{{Expression: g.expression("bool", 3+g.IntN(2), false)}}
+	if g.IntN(3) == 0 {
+		// The loops inside then hide item, as they may in a policy.
+		rule := &p.Spec.Validations[0]
+		rule.Expression = loopVariable.ReplaceAllString(g.expression("bool", 1+g.IntN(3), true), "item")
+		for range 1 + g.IntN(3) {
+			rule.ForEach = append(rule.ForEach, pick(g, g.fields["forEach"]...))
+		}
+	}
 	return p
 }
 

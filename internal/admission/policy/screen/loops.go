@@ -85,6 +85,16 @@ func (s scope) loop(macro string, target ast.Expr, args []ast.Expr) value {
 		return s.fail("it calls %s with two variables, which a screen cannot", macro)
 	}
 	over := s.operand(target, listKind, mapKind)
+	return s.loopOver(over, args[0].AsIdent(), func(s scope, variable string) value {
+		if macro == "map" {
+			return s.transform(over, variable, args[1:])
+		}
+		return testEach(macro, over, variable, s.operand(args[1], boolKind))
+	})
+}
+
+// loopOver calls translate in a scope where name is an element of over. The screen calls that one variable.
+func (s scope) loopOver(over value, name string, translate func(s scope, variable string) value) value {
 	variable := s.newVariable()
 	if over.filtered != nil {
 		// The two loops may become one.
@@ -94,14 +104,7 @@ func (s scope) loop(macro string, target ast.Expr, args []ast.Expr) value {
 	if s.hoisted == nil {
 		s.hoisted = &before
 	}
-	s = s.with(args[0].AsIdent(), value{text: variable, shape: over.shape.iterated()})
-
-	var v value
-	if macro == "map" {
-		v = s.transform(over, variable, args[1:])
-	} else {
-		v = testEach(macro, over, variable, s.operand(args[1], boolKind))
-	}
+	v := translate(s.with(name, value{text: variable, shape: over.shape.iterated()}), variable)
 	for _, h := range before {
 		v = h.around(v)
 	}

@@ -103,7 +103,7 @@ func (t *translator) validations(spec *v1alpha1.PolicySpec) (*Screen, error) {
 		if validation.Name != "" {
 			name = "rule " + validation.Name
 		}
-		rule, err := t.rule(name, validation.Expression)
+		rule, err := t.rule(name, &validation)
 		if err != nil {
 			return nil, err
 		}

@@ -20,6 +20,7 @@ import (
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 )
 
 // maxSteps bounds the work on one policy, whose variables could each use the one before twice.
@@ -31,6 +32,8 @@ type translator struct {
 	variables map[string]func() (ast.Expr, error)
 	// steps counts the nodes so far, and loops the loops, which names their variables.
 	steps, loops int
+	// forEach has the paths of the rule at hand.
+	forEach []fieldpath.Path
 	// err is the first obstacle in the expression at hand.
 	err error
 	// leftOut is the first obstacle in an alternative that was left out.
@@ -74,12 +77,26 @@ func (t *translator) test(name, expression string) (v value, _ error) {
 
 func (t *translator) whole(e ast.Expr) (value, error) {
 	t.err = nil
-	v := scope{translator: t}.operand(e, boolKind)
+	top, test := scope{translator: t}, func(s scope) value { return s.operand(e, boolKind) }
+	if t.forEach == nil {
+		v := test(top)
+		return v, t.err
+	}
+	v := top.eachElement(top.name(plugincel.ObjectVarName), t.forEach, test)
 	return v, t.err
 }
 
 // rule is test for a validation, which may do without its last alternatives.
-func (t *translator) rule(name, expression string) (value, error) {
+func (t *translator) rule(name string, validation *v1alpha1.Validation) (value, error) {
+	defer func() { t.forEach = nil }()
+	for _, text := range validation.ForEach {
+		path, err := fieldpath.Parse(text)
+		if err != nil {
+			return value{}, err
+		}
+		t.forEach = append(t.forEach, path)
+	}
+	expression := validation.Expression
 	v, err := t.test(name, expression)
 	if err == nil {
 		return v, nil
@@ -247,6 +264,9 @@ func (s scope) name(name string) value {
 	}
 	if input, found := s.inputs.shapes[name]; found {
 		return value{text: name, shape: input}
+	}
+	if name == "lookups" {
+		return s.fail("it looks up other objects, which only Usher can")
 	}
 	return s.fail("it uses %s, which a screen cannot", name)
 }
