@@ -8,15 +8,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
@@ -50,7 +47,10 @@ func trimConsumer(pod *corev1.Pod) *corev1.Pod {
 	trimmed.Labels = pod.Labels
 	trimmed.Annotations = map[string]string{budget.ConsumeAnnotations[0]: requestOf(pod).Name}
 	trimmed.Spec = placement(pod)
-	trimmed.Spec.SchedulingGates = pod.Spec.SchedulingGates
+	trimmed.Spec.SchedulingGates, trimmed.Spec.RestartPolicy = pod.Spec.SchedulingGates, pod.Spec.RestartPolicy
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		trimmed.OwnerReferences = []metav1.OwnerReference{*owner}
+	}
 	trimmed.Status.NominatedNodeName = pod.Status.NominatedNodeName
 	return trimmed
 }
@@ -88,47 +88,12 @@ func (r *reconciler) awaitsUsher(pod *corev1.Pod) bool {
 	return len(pod.Spec.SchedulingGates) == 1 && r.isStillGated(pod)
 }
 
-// noReservationMessage says why pr, which may be nil, will never give a pod a placeholder. It
-// returns "" if it still may.
-func noReservationMessage(pr *provreqv1.ProvisioningRequest) string {
-	switch {
-	case pr == nil:
-		return "does not exist, or is not of class " + v1alpha1.ReserveClass
-	case phaseOf(pr) != phaseOver:
-		return ""
-	case meta.IsStatusConditionTrue(pr.Status.Conditions, provreqv1.Failed):
-		return "has failed"
-	case meta.IsStatusConditionTrue(pr.Status.Conditions, provreqv1.BookingExpired):
-		return "has expired"
-	}
-	return "has given up its capacity"
-}
-
-// ungateUnreserved ungates the pods whose request will give them no placeholder. It asks the
-// API server first, as a pod can reach its cache before its request does.
-func (r *reconciler) ungateUnreserved(ctx context.Context, key types.NamespacedName, cached *provreqv1.ProvisioningRequest, pods []*corev1.Pod) error {
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !r.awaitsUsher(pod) })
-	if len(pods) == 0 || noReservationMessage(cached) == "" {
-		return nil
-	}
-	var current *provreqv1.ProvisioningRequest
-	if len(validation.IsDNS1123Subdomain(key.Name)) == 0 {
-		var err error
-		current, err = readRequest(ctx, r.live, key)
-		if err != nil && !meta.IsNoMatchError(err) {
-			return err
-		}
-	}
-	why := noReservationMessage(current)
-	if why == "" {
-		return nil
-	}
-	return tryAllInParallel(pods, func(pod *corev1.Pod) error { return r.ungateWithWarning(ctx, pod, reasonNoReservation, why) })
-}
-
 func (r *reconciler) ungateWithWarning(ctx context.Context, pod *corev1.Pod, reason, why string) error {
-	return r.ungate(ctx, pod, corev1.EventTypeWarning, reason,
-		fmt.Sprintf("ProvisioningRequest %.253q %s, so this pod is scheduled as any other", requestOf(pod).Name, why))
+	cause := "no ProvisioningRequest is named"
+	if name := requestOf(pod).Name; name != "" {
+		cause = fmt.Sprintf("ProvisioningRequest %.253q %s", name, why)
+	}
+	return r.ungate(ctx, pod, corev1.EventTypeWarning, reason, cause+", so the pod goes to the scheduler with no room reserved")
 }
 
 // ungate leaves other gates alone. The UID keeps the patch off a new pod of the same name.

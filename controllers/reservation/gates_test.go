@@ -16,7 +16,7 @@ import (
 // nowhere keeps a pod that is let go off every node.
 const nowhere = "\nnodeSelector: {absent: label}"
 
-func TestNoPodStaysGated(t *testing.T) {
+func TestNoServerStaysGated(t *testing.T) {
 	f := newFixture(t)
 	f.start()
 	f.addNodes("a", "1")
@@ -32,8 +32,11 @@ func TestNoPodStaysGated(t *testing.T) {
 	for _, name := range []string{"fails", "deleted"} {
 		pods[name] = f.addPod(name, wholeNode+nowhere, consuming(name))
 	}
-	for name, request := range map[string]string{"absent": "absent", "foreign": "foreign", "unnamed": "", "malformed": "a/b"} {
-		f.awaitUngatedWithWarning(f.addPod(name, wholeNode+nowhere, consuming(request)), "NoReservation", "does not exist, or is not of class")
+	for name, c := range map[string]struct{ request, cause string }{
+		"absent": {"absent", "does not exist"}, "malformed": {"a/b", "does not exist"},
+		"foreign": {"foreign", "is not of class"}, "unnamed": {"", "no ProvisioningRequest is named"},
+	} {
+		f.awaitUngatedWithWarning(f.addPod(name, wholeNode+nowhere, consuming(c.request)), "NoReservation", c.cause)
 	}
 
 	f.Must(plane.Client.Delete(t.Context(), deleted))
@@ -41,7 +44,7 @@ func TestNoPodStaysGated(t *testing.T) {
 	f.clock.Step(10 * time.Minute)
 	f.awaitUngatedWithWarning(pods["fails"], "NoReservation", "has failed")
 	f.await(expires, "BookingExpired=True")
-	f.awaitUngatedWithWarning(f.addPod("expires", wholeNode+nowhere, consuming("expires")), "NoReservation", "has expired")
+	f.awaitUngatedWithWarning(f.addPod("expires", once+nowhere, consuming("expires")), "NoReservation", "has expired")
 
 	// The pod that is behind another gate has waited for all this time, and learns of its request only now.
 	if !gated(f.current(queued)) {

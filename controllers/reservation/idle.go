@@ -1,13 +1,13 @@
 package reservation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,25 +35,40 @@ func onReserveRequest(ctx context.Context, objects cache.Cache, found func()) er
 	return err
 }
 
-// awaitStrayPod returns once there is a placeholder or a gated pod, or that cannot be told, or ctx ends. A gated pod may
-// come with no request, as from a backup.
-func (r *reconciler) awaitStrayPod(ctx context.Context, interval time.Duration) {
-	_ = wait.PollUntilContextCancel(ctx, interval, true, func(ctx context.Context) (bool, error) {
-		var placeholders corev1.PodList
-		if err := r.live.List(ctx, &placeholders, client.InNamespace(r.pods.Namespace), client.Limit(1)); err != nil || len(placeholders.Items) > 0 {
-			return true, err
+// awaitStrayPod returns once there is a placeholder or a pod that waits for Usher, or that cannot be told, or ctx ends.
+// Such a pod may come with no request. It looks more often where looking is cheap.
+func (r *reconciler) awaitStrayPod(ctx context.Context, longestPause time.Duration) {
+	const shortestPause, pauseForEachLook = 5 * time.Second, 200
+	for {
+		start := time.Now()
+		if r.findStrayPod(ctx) != nil {
+			return
 		}
-		const pageSize = 500
-		return false, paged.Each(ctx, unboundPods{r.live}, "", &corev1.PodList{}, pageSize, func(object runtime.Object) error {
-			if isGated(object.(*corev1.Pod)) {
-				return errGatedPod
-			}
-			return nil
-		})
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(min(longestPause, max(shortestPause, pauseForEachLook*time.Since(start)))):
+		}
+	}
+}
+
+// findStrayPod returns nil only if there is none.
+func (r *reconciler) findStrayPod(ctx context.Context) error {
+	var placeholders corev1.PodList
+	if err := r.live.List(ctx, &placeholders, client.InNamespace(r.pods.Namespace), client.Limit(1)); err != nil || len(placeholders.Items) > 0 {
+		return cmp.Or(err, errStrayPod)
+	}
+	const pageSize = 500
+	return paged.Each(ctx, unboundPods{r.live}, "", &corev1.PodList{}, pageSize, func(object runtime.Object) error {
+		pod := object.(*corev1.Pod)
+		if stuck := asStuckConsumer(pod); isGated(pod) || stuck != nil && stuck.namesReserveClass {
+			return errStrayPod
+		}
+		return nil
 	})
 }
 
-var errGatedPod = errors.New("a pod is gated")
+var errStrayPod = errors.New("a pod waits for Usher")
 
 // unboundPods lists only the pods that have no node.
 type unboundPods struct{ client.Reader }

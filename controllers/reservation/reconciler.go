@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -44,6 +44,12 @@ type reconciler struct {
 	newPodFactory pod.NewFactory
 	inFlight      *inFlight
 	deadlines     *deadlines
+
+	unschedulable *trimcache.Store[corev1.Pod, stuckConsumer]
+	history       *history
+	notices       notices
+	// workloadAges maps the namespace and UID of a pod's controller to what workloadCreated has found.
+	workloadAges *lru.Cache
 }
 
 // pass is the state of one call of Reconcile.
@@ -74,7 +80,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	serving := r.serving.Load()
 	consumers := r.consumersOf(req.NamespacedName)
 	if !serving {
-		return r.reconcileWithoutRequests(ctx, req.NamespacedName, consumers)
+		// Requests are not watched yet, or their CRD is missing. Once they are, each consumer gets another pass.
+		return r.serveUnreserved(ctx, req.NamespacedName, nil, nil)
 	}
 	stored, err := readRequest(ctx, r.cached, req.NamespacedName)
 	if err != nil {
@@ -84,25 +91,19 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	orphansErr := r.releaseOrphans(ctx, req.NamespacedName, others)
 	if stored == nil {
 		r.deadlines.set(req, time.Time{})
-		return reconcile.Result{}, errors.Join(orphansErr, r.ungateUnreserved(ctx, req.NamespacedName, nil, consumers))
+		return r.serveUnreserved(ctx, req.NamespacedName, nil, errors.Join(orphansErr, r.history.note(ctx, req.NamespacedName, nil, false)))
 	}
 
 	p := &pass{request: stored.DeepCopy(), pods: own, consumers: consumers, occupants: r.occupantsOf(req.NamespacedName), now: r.clock.Now()}
 	stepErr := r.step(ctx, p)
 	r.deadlines.set(req, p.wake)
+	// This comes first, since a request may be deleted as soon as it says that it is provisioned.
+	historyErr := r.history.note(ctx, req.NamespacedName, p.request, len(consumers) > 0)
 	writeErr := r.writeStatus(ctx, stored, p)
 	if apierrors.IsConflict(writeErr) || apierrors.IsNotFound(writeErr) {
 		writeErr = nil // The cache is behind, and its next event brings another pass.
 	}
-	return reconcile.Result{}, errors.Join(orphansErr, stepErr, writeErr, r.ungateUnreserved(ctx, req.NamespacedName, stored, consumers))
-}
-
-// reconcileWithoutRequests ungates pods while requests are not watched, as when their CRD is missing.
-func (r *reconciler) reconcileWithoutRequests(ctx context.Context, key types.NamespacedName, consumers []*corev1.Pod) (reconcile.Result, error) {
-	if err := r.ungateUnreserved(ctx, key, nil, consumers); err != nil || !slices.ContainsFunc(consumers, r.awaitsUsher) {
-		return reconcile.Result{}, err
-	}
-	return reconcile.Result{RequeueAfter: time.Second}, nil
+	return r.serveUnreserved(ctx, req.NamespacedName, stored, errors.Join(orphansErr, stepErr, historyErr, writeErr))
 }
 
 func (r *reconciler) step(ctx context.Context, p *pass) error {

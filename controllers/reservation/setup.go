@@ -16,6 +16,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -33,13 +34,15 @@ import (
 const (
 	controllerName = "reservation"
 	workers        = 4
+
+	rememberedWorkloads = 4096
 )
 
 // Options configures the controller. A zero field means its default, but Pods is required.
 type Options struct {
 	// Pods is subscribed to once there is a request, or a pod that needs an answer without one.
 	Pods *trimcache.Cache[corev1.Pod]
-	// StrayPodInterval is the time between looks for such a pod until then. The default is a minute.
+	// StrayPodInterval is the longest time between looks for such a pod until then. The default is a minute.
 	StrayPodInterval time.Duration
 
 	// NewPodFactory works out the pods that placeholders stand in for.
@@ -100,6 +103,10 @@ func Setup(mgr manager.Manager, o Options) error {
 		placeholders: newPlaceholderStore(pods.Namespace),
 		consumers:    newConsumerStore(),
 		occupants:    newOccupantStore(),
+
+		unschedulable: newUnschedulableStore(),
+		history:       &history{live: mgr.GetAPIReader(), writer: mgr.GetClient(), clock: o.Clock, namespace: pods.Namespace},
+		workloadAges:  lru.New(rememberedWorkloads),
 	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		// Being stopped half way through the start is no failure.
@@ -128,6 +135,10 @@ func (r *reconciler) run(ctx context.Context, mgr manager.Manager, o Options) er
 	defer r.deadlines.stop()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return c.Start(ctx) })
+	group.Go(func() error {
+		r.noteDeletions(ctx)
+		return nil
+	})
 	idle, wake := context.WithCancel(ctx)
 	defer wake()
 	group.Go(func() error {

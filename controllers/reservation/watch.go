@@ -64,8 +64,9 @@ func (r *reconciler) watchPods(pods *trimcache.Cache[corev1.Pod]) source.Source 
 				}
 			}
 		}
+		r.unschedulable.OnChange = func(before, after *stuckConsumer) { enqueueSoon(q, cmp.Or(after, before).request) }
 		// Occupants come first, so that a pass which sees a consumer also sees its occupant.
-		pods.Subscribe(r.occupants, r.consumers, r.placeholders)
+		pods.Subscribe(r.occupants, r.consumers, r.placeholders, r.unschedulable)
 		return nil
 	})
 }
@@ -81,10 +82,14 @@ func onOccupant(q queue, before, after *occupant) {
 	}
 }
 
-// enqueueOwners finds, at start-up, the placeholders whose request was deleted in the meantime.
+// enqueueOwners finds, at start-up, the placeholders whose request was deleted in the meantime, and the
+// consumers whose request has changed.
 func (r *reconciler) enqueueOwners(_ context.Context, q queue) error {
 	for _, pod := range r.placeholders.List() {
 		enqueueSoon(q, ownerOf(pod))
+	}
+	for _, pod := range r.consumers.List() {
+		enqueueSoon(q, requestOf(pod))
 	}
 	return nil
 }
@@ -113,10 +118,11 @@ func enqueue[T client.Object](affected func(context.Context, T) ([]types.Namespa
 // onRequest also wakes the younger requests, which may have to give way to
 // this one or be waiting for it.
 func (r *reconciler) onRequest(ctx context.Context, pr *provreqv1.ProvisioningRequest) ([]types.NamespacedName, error) {
-	if !isReserveClass(pr) {
-		return nil, nil
-	}
 	keys := []types.NamespacedName{client.ObjectKeyFromObject(pr)}
+	if !isReserveClass(pr) {
+		// A pod that came before it may be gated.
+		return keys[:min(1, len(r.consumers.ByIndex(byRequest, keys[0].String())))], nil
+	}
 	waiting, err := r.waitingRequests(ctx)
 	for i := range waiting {
 		if other := &waiting[i]; compareAge(pr, other) < 0 || reserve.KeepsPlaces(pr) {

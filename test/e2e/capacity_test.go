@@ -36,7 +36,7 @@ func TestOnlyAPodThatAPlaceholderAwaitsIsGated(t *testing.T) {
 		"already bound":   {consuming(strings.Replace(pod("p", "a"), "restartPolicy", "nodeName: node, restartPolicy", 1), "ours", ""), "", ""},
 		"another class":   {consuming(pod("p", "a"), "theirs", ""), "", ""},
 		"too large":       {consuming(strings.Replace(pod("p", "a"), "gpu: 8", "gpu: 9", 1), "ours", ""), "", "asks for more than any template"},
-		"no such request": {consuming(pod("p", "a"), "a/b", "reserve.usher.dev"), "", `"a/b", which does not exist`},
+		"no such request": {consuming(pod("p", "a"), "a/b", "reserve.usher.dev"), "usher.dev/reservation", `"a/b", which does not exist`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			output := apply(t, ns, tc.pod, "--dry-run=server", "-o=jsonpath=[{.spec.schedulingGates[*].name}]")

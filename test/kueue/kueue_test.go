@@ -1,10 +1,8 @@
-// Package kueue runs a Job and plain pods through real Kueue, Usher, and the real scheduler and Job controller.
+// Package kueue runs workloads and plain pods through real Kueue with its webhooks, Usher, and the real scheduler and Job controller.
 package kueue
 
 import (
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -53,54 +51,20 @@ spec: {clusterQueue: gpus}
 
 const gpuPod = "{restartPolicy: Never, containers: [{name: train, image: trainer, resources: {limits: {nvidia.com/gpu: 8}}}]}"
 
-// Kueue's webhook, which would suspend the Job, does not run here.
 const job = `
 apiVersion: batch/v1
 kind: Job
 metadata: {name: train, labels: {kueue.x-k8s.io/queue-name: gpus}}
-spec: {suspend: true, parallelism: 2, completions: 2, template: {spec: ` + gpuPod + `}}
+spec: {parallelism: 2, completions: 2, template: {spec: ` + gpuPod + `}}
 `
-
-func goCommand(t *testing.T, args ...string) string {
-	t.Helper()
-	command := exec.CommandContext(t.Context(), "go", args...)
-	command.Dir = "manager"
-	output, err := command.CombinedOutput()
-	if err != nil {
-		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, output)
-	}
-	return strings.TrimSpace(string(output))
-}
-
-func startKueue(t *testing.T, cluster *harness.Cluster) *controlplane.Process {
-	t.Helper()
-	binary, err := harness.Build("test/kueue/manager", "bin/kueue")
-	if err != nil {
-		t.Fatal(err)
-	}
-	crds := filepath.Join(goCommand(t, "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/kueue"), "config", "components", "crd", "bases")
-	cluster.Run(t, "", "create", "-f", crds)
-	cluster.Run(t, "", "wait", "--for=condition=Established", "--timeout=2m", "-f", crds)
-
-	process, err := controlplane.StartProcess(controlplane.Command{
-		Path: binary, Args: []string{"--kubeconfig", cluster.Kubeconfig}, Log: filepath.Join(t.TempDir(), "kueue.log"),
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if process.Kill(); t.Failed() {
-			t.Logf("Kueue's log:\n%s", process.Output())
-		}
-	})
-	return process
-}
 
 func TestKueue(t *testing.T) {
 	cluster := harness.NewCluster(t, controlplane.Options{Scheduler: true, ControllerManager: true})
 	kueue := startKueue(t, cluster)
 	t.Run("a Job lands on the nodes that Kueue reserved", func(t *testing.T) { testReservedJob(t, cluster) })
 	t.Run("a pod is charged when Kueue lifts its gate", func(t *testing.T) { testQueuedPods(t, cluster, kueue) })
+	t.Run("pods that Kueue gates get a hand-over", func(t *testing.T) { testPodHandOver(t, cluster) })
+	t.Run("other queues do not depend on Usher", func(t *testing.T) { testWhileUsherIsDown(t, cluster) })
 }
 
 // newTeam makes a namespace with a Budget of the same name.

@@ -37,11 +37,8 @@ metadata: {name: pods}
 spec: {clusterQueue: pods}
 `
 
-// queuedPod has the label, finalizer and gates that Kueue's webhook would add.
-func queuedPod(name string) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: Pod,
-  metadata: {name: %s, labels: {kueue.x-k8s.io/queue-name: pods, kueue.x-k8s.io/managed: "true"}, finalizers: [kueue.x-k8s.io/managed]},
-  spec: {schedulingGates: [{name: kueue.x-k8s.io/admission}, {name: kueue.x-k8s.io/topology}], %s}`, name, strings.TrimPrefix(gpuPod, "{"))
+func queuedPod(name, queue string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {kueue.x-k8s.io/queue-name: %s}}, spec: %s}`, name, queue, gpuPod)
 }
 
 func testQueuedPods(t *testing.T, cluster *harness.Cluster, kueue *controlplane.Process) {
@@ -76,7 +73,7 @@ func testQueuedPods(t *testing.T, cluster *harness.Cluster, kueue *controlplane.
 
 	// With 24 GPUs in the queue, a pod that goes round Kueue still has room.
 	for _, name := range []string{"a", "b", "c"} {
-		admin.Create(harness.Object(t, ns, queuedPod(name)))
+		admin.Create(harness.Object(t, ns, queuedPod(name, "pods")))
 	}
 	direct := harness.Object(t, ns, "{apiVersion: v1, kind: Pod, metadata: {name: direct}, spec: "+gpuPod+"}")
 	admin.Create(direct)

@@ -29,9 +29,9 @@ func TestWithReservationsOff(t *testing.T) {
 		},
 		"a new request is warned": {off: reservations, stored: fourGPUs, object: newRequest, mutated: recorded, want: list(warning)},
 		"and still judged": {
-			off: reservations, stored: fourGPUs, object: request(annotations(recordOf8), reserveClass+", parameters: {BookingSeconds: '0', x: z}"),
-			want: list(`Deny spec.parameters.BookingSeconds: "0" leaves no time; use 1 second or more`, warning,
-				`warning parameter "x" is ignored; reserve.usher.dev takes ValidUntilSeconds and BookingSeconds`),
+			off: reservations, stored: fourGPUs, object: request(annotations(recordOf8), reserveClass+", parameters: {BookingSeconds: '0', BookingSecs: z}"),
+			want: list(`Deny spec.parameters.BookingSeconds: "0" leaves no time; use 1 second or more`,
+				"Deny spec.parameters.BookingSecs: is not a parameter of class reserve.usher.dev; remove it, or use the nearest, BookingSeconds", warning),
 		},
 		"not one of another class": {off: reservations, stored: fourGPUs, object: request(annotations(recordOf8), otherClass)},
 		"nor a stored one":         {off: reservations, old: recorded, object: request(annotations(recordOf8), reserveClass+", parameters: {BookingSeconds: '9'}")},

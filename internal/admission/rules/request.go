@@ -3,6 +3,7 @@ package rules
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -105,6 +106,10 @@ func provisioningClasses(caps reserve.Caps) review.Kind {
 		enforce(r, request, func(request *provreqv1.ProvisioningRequest) field.ErrorList {
 			errs, warnings := reserve.ValidateRequest(request, sets, caps)
 			r.Merge(review.Verdict{Warnings: warnings})
+			if restoresFinishedRequest(r) {
+				// Its parameters cannot be changed, and will never be read.
+				return slices.DeleteFunc(errs, func(err *field.Error) bool { return err.Type == field.ErrorTypeForbidden })
+			}
 			return errs
 		})
 		return nil

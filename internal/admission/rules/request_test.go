@@ -78,11 +78,20 @@ func TestRequestTemplates(t *testing.T) {
 
 func TestRequestClassRules(t *testing.T) {
 	const noTime = `"0" leaves no time; use 1 second or more`
+	const misspelt = "spec.parameters.ValidUntilSecond: is not a parameter of class reserve.usher.dev; did you mean ValidUntilSeconds?"
 	with := func(spec string) string { return request(annotations(recordOf8), spec) }
 	run(t, map[string]admission{
-		"errors and warnings": {
+		"bad and unknown parameters": {
 			stored: fourGPUs, object: with(reserveClass + ", parameters: {BookingSeconds: '0', ValidUntilSecond: '5'}"),
-			want: list("Deny spec.parameters.BookingSeconds: "+noTime, `warning unknown parameter "ValidUntilSecond"; did you mean ValidUntilSeconds?`),
+			want: list("Deny spec.parameters.BookingSeconds: "+noTime, "Deny "+misspelt),
+		},
+		"a stored unknown parameter": {
+			old:    with(reserveClass + ", parameters: {ValidUntilSecond: '5'}"),
+			object: request(annotations(recordOf8, "a: b"), reserveClass+", parameters: {ValidUntilSecond: '5'}"),
+		},
+		"another provisioner's only warns": {
+			stored: fourGPUs, object: with("provisioningClassName: queued-provisioning.gke.io, parameters: {ValidUntilSecond: '5'}"),
+			want: list(`warning unknown parameter "ValidUntilSecond"; did you mean ValidUntilSeconds?`),
 		},
 		"an unknown class": {
 			stored: fourGPUs, object: with("provisioningClassName: reserve.usher.io"),

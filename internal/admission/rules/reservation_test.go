@@ -10,7 +10,8 @@ const gated = "schedulingGates: [{name: usher.dev/reservation}]"
 var reserved = list(recorded, template("", gpus(4)))
 
 func TestTheGate(t *testing.T) {
-	const anyOther = "; it is scheduled as any other pod"
+	const anyOther = "; no room is reserved for it"
+	const never = "restartPolicy: Never"
 	named := annotations(consumes)
 	fits, held := pod(named, gpus(4)), pod(named, gpus(4), gated)
 	over := list(`mutation: warning the pod names ProvisioningRequest "r", which holds no capacity any more` + anyOther)
@@ -47,6 +48,18 @@ func TestTheGate(t *testing.T) {
 		"a missing request": {object: fits, want: list(`mutation: warning the pod names ProvisioningRequest "r", which does not exist` + anyOther)},
 		"an expired one":    {stored: list(request("", reserveClass, condition("BookingExpired"))), object: fits, want: over},
 		"one being deleted": {stored: list(request("deletionTimestamp: '2026-01-01T00:00:00Z', finalizers: [a]", reserveClass)), object: fits, want: over},
+		"a pod that runs to completion waits for a missing request": {
+			object: pod(named, gpus(4), never), mutated: pod(named, gpus(4), never, gated),
+			want: list(`mutation: warning the pod names ProvisioningRequest "r", which does not exist; it is gated, so create the request`),
+		},
+		"and for a failed one": {
+			stored: list(request("", reserveClass, condition("Failed"))), object: pod(named, gpus(4), never), mutated: pod(named, gpus(4), never, gated),
+			want: list(`mutation: warning the pod names ProvisioningRequest "r", which has failed; it is gated, so create the request again`),
+		},
+		"but a server does not":                   {stored: list(request("", reserveClass, condition("Failed"))), object: fits, want: over},
+		"nor a pod whose request was provisioned": {stored: list(request("", reserveClass, condition("BookingExpired"))), object: pod(named, gpus(4), never), want: over},
+		"nor one of another class":                {object: pod(annotations(consumes, ofOtherClass), gpus(4), never)},
+		"nor a queued one, without Kueue":         {object: pod("", gpus(4), never, queued)},
 		"a pod that is too large": {
 			stored: reserved, object: pod(named, gpus(5)),
 			want: list(`mutation: warning the pod asks for more than any template of ProvisioningRequest "r"` + anyOther),

@@ -17,6 +17,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/text/clip"
 	"github.com/usher-k8s/usher/internal/text/suggest"
 )
 
@@ -26,8 +27,8 @@ const maxWarning = 120
 // ValidateRequest judges a request by the rules of its class. Each error's Detail is a
 // whole message. The rules on templates are skipped unless sets holds them all.
 //
-// An unknown class or parameter is never an error: its provisioner may be newer
-// than Usher, and a Policy may default one parameter on every class.
+// An unknown class, or an unknown parameter of another provisioner's, is never an error, since that
+// provisioner may be newer than Usher. An unknown parameter of the reserve class is a Forbidden one.
 func ValidateRequest(pr *provreqv1.ProvisioningRequest, sets []pod.Set, caps Caps) (errs field.ErrorList, warnings []string) {
 	caps = caps.orDefaults()
 	classes := knownClasses(caps)
@@ -44,10 +45,10 @@ func ValidateRequest(pr *provreqv1.ProvisioningRequest, sets []pod.Set, caps Cap
 			if problem := check(value); problem != "" {
 				errs = append(errs, field.Invalid(field.NewPath("spec", "parameters", key), value, problem))
 			}
+		} else if ours {
+			errs = append(errs, unknownParameter(key, slices.Sorted(maps.Keys(rules))))
 		} else if nearest, near := suggest.Nearest(key, slices.Sorted(maps.Keys(rules))); near {
 			warnings = append(warnings, warning("unknown parameter %s; did you mean "+nearest+"?", key))
-		} else if ours {
-			warnings = append(warnings, warning("parameter %s is ignored; "+name+" takes "+validUntilSeconds+" and "+bookingSeconds, key))
 		}
 	}
 	if ours {
@@ -55,6 +56,17 @@ func ValidateRequest(pr *provreqv1.ProvisioningRequest, sets []pod.Set, caps Cap
 		errs = append(errs, validateTemplates(pr.Namespace, sets)...)
 	}
 	return errs, warnings
+}
+
+func unknownParameter(key string, known []string) *field.Error {
+	const maxKey = 100
+	advice := "remove it, or use the nearest, %s"
+	nearest, near := suggest.Nearest(key, known)
+	if near {
+		advice = "did you mean %s?"
+	}
+	return field.Forbidden(field.NewPath("spec", "parameters", clip.To(maxKey, key)),
+		fmt.Sprintf("is not a parameter of class %s; "+advice, v1alpha1.ReserveClass, nearest))
 }
 
 // warning quotes word into format, shortened so that the advice after it survives.

@@ -72,8 +72,8 @@ func TestParametersAndCaps(t *testing.T) {
 		"near miss": {request(atomic, parameters{"validUntilSeconds": "1"}), []string{
 			`warning: unknown parameter "validUntilSeconds"; did you mean ValidUntilSeconds?`,
 		}},
-		"unknown to ours": {request(reserveClass, parameters{"noRetry": "true"}), []string{
-			`warning: parameter "noRetry" is ignored; reserve.usher.dev takes ValidUntilSeconds and BookingSeconds`,
+		"unknown to ours": {request(reserveClass, parameters{"Booking": "60"}), []string{
+			`spec.parameters.Booking: is not a parameter of class reserve.usher.dev; remove it, or use the nearest, BookingSeconds`,
 		}},
 		"unknown class": {request("reserve.usher.io", parameters{"ValidUntilSeconds": "soon"}), []string{
 			`warning: unknown class "reserve.usher.io"; the nearest known is reserve.usher.dev`,
@@ -87,8 +87,8 @@ func TestParametersAndCaps(t *testing.T) {
 
 func TestWarningsKeepTheirAdvice(t *testing.T) {
 	for advice, pr := range map[string]*provreqv1.ProvisioningRequest{
-		atomic:           request(atomic+strings.Repeat("x", 200), nil),
-		"BookingSeconds": request(reserveClass, parameters{strings.Repeat("é", 500): ""}),
+		atomic:       request(atomic+strings.Repeat("x", 200), nil),
+		reserveClass: request(reserveClass+strings.Repeat("\x00", 20), nil),
 	} {
 		_, warnings := reserve.ValidateRequest(pr, nil, reserve.DefaultCaps())
 		if len(warnings) != 1 || len(warnings[0]) > 120 || !strings.HasSuffix(warnings[0], advice) {

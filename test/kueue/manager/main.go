@@ -1,5 +1,6 @@
-// Manager runs Kueue's own controllers for queues, Jobs, plain pods and ProvisioningRequests, and its scheduler.
-// Kueue's binary is not used, because it needs certificates at fixed paths. This listens on nothing.
+// Manager runs Kueue's own controllers for queues, Jobs, plain pods and ProvisioningRequests, its scheduler, and
+// its webhooks for those kinds and for Deployments. Kueue's binary is not used, because it needs certificates at fixed
+// paths. This listens only on loopback.
 //
 // It is a module of its own, since Kueue builds on other versions of Kubernetes than Usher does.
 package main
@@ -18,6 +19,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	configapi "sigs.k8s.io/kueue/apis/config/v1beta2"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	queuecache "sigs.k8s.io/kueue/pkg/cache/queue"
@@ -26,10 +28,17 @@ import (
 	"sigs.k8s.io/kueue/pkg/controller/core"
 	"sigs.k8s.io/kueue/pkg/controller/core/indexer"
 	"sigs.k8s.io/kueue/pkg/controller/jobframework"
+	"sigs.k8s.io/kueue/pkg/controller/jobs/deployment"
 	"sigs.k8s.io/kueue/pkg/controller/jobs/job"
 	"sigs.k8s.io/kueue/pkg/controller/jobs/pod"
 	"sigs.k8s.io/kueue/pkg/scheduler"
 	"sigs.k8s.io/kueue/pkg/scheduler/preemption/expectations"
+	"sigs.k8s.io/kueue/pkg/webhooks"
+)
+
+var (
+	webhookPort = flag.Int("webhook-port", 0, "port of the webhooks on 127.0.0.1")
+	certDir     = flag.String("cert-dir", "", "folder with the webhooks' tls.crt and tls.key")
 )
 
 func main() {
@@ -46,7 +55,10 @@ func run(ctx context.Context) error {
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), kueue.AddToScheme(scheme), provreqv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}})
+	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
+		Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"},
+		WebhookServer: webhook.NewServer(webhook.Options{Host: "127.0.0.1", Port: *webhookPort, CertDir: *certDir}),
+	})
 	if err != nil {
 		return err
 	}
@@ -67,9 +79,12 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	options := []jobframework.Option{jobframework.WithCache(cache), jobframework.WithQueues(queues), jobframework.WithManagedJobsNamespaceSelector(labels.Everything())}
+	if err := setupWebhooks(mgr, options); err != nil {
+		return err
+	}
 	for _, newReconciler := range []jobframework.ReconcilerFactory{job.NewReconciler, pod.NewReconciler} {
-		reconciler, err := newReconciler(ctx, c, fields, events,
-			jobframework.WithCache(cache), jobframework.WithQueues(queues), jobframework.WithManagedJobsNamespaceSelector(labels.Everything()))
+		reconciler, err := newReconciler(ctx, c, fields, events, options...)
 		if err == nil {
 			err = reconciler.SetupWithManager(mgr)
 		}
@@ -84,4 +99,13 @@ func run(ctx context.Context) error {
 	go queues.CleanUpOnContext(ctx)
 	go cache.CleanUpOnContext(ctx)
 	return mgr.Start(ctx)
+}
+
+func setupWebhooks(mgr ctrl.Manager, options []jobframework.Option) error {
+	// The pod webhook leaves alone the pods of the integrations that are enabled.
+	for _, name := range []string{job.FrameworkName, pod.FrameworkName, deployment.FrameworkName} {
+		jobframework.EnableIntegration(name)
+	}
+	_, err := webhooks.Setup(mgr, nil)
+	return errors.Join(err, job.SetupWebhook(mgr, options...), pod.SetupWebhook(mgr, options...), deployment.SetupWebhook(mgr, options...))
 }

@@ -1,0 +1,155 @@
+package reservation_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/test/controlplane"
+)
+
+const once = "restartPolicy: Never\n" + wholeNode
+
+// addJob creates a Job, and returns what makes a pod one of its own. No controller acts on it.
+func (f *fixture) addJob(name string) (*batchv1.Job, func(*corev1.Pod)) {
+	f.Helper()
+	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: name}}
+	f.parse(once, &job.Spec.Template.Spec)
+	f.Create(job)
+	return job, func(pod *corev1.Pod) {
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job"))}
+	}
+}
+
+func (f *fixture) awaitHeld(pod *corev1.Pod, kind, reason, part string) {
+	f.Helper()
+	f.awaitEvent(pod, kind, reason, part)
+	if !gated(f.current(pod)) {
+		f.Errorf("pod %s was let go", pod.Name)
+	}
+}
+
+func TestAPodThatRunsToCompletionWaitsForItsRequest(t *testing.T) {
+	f := newFixture(t)
+	f.start()
+	f.addTemplate("worker", wholeNode)
+	pod, theirs := f.addPod("worker", once, consuming("train")), f.addPod("theirs", once+nowhere, consuming("foreign"))
+	f.awaitHeld(pod, "Warning", "RequestNotFound", `"train" does not exist; create it`)
+	f.awaitHeld(theirs, "Warning", "RequestNotFound", `"foreign" does not exist`)
+	f.addRequest("foreign", "worker", 1, func(pr *request) { pr.Spec.ProvisioningClassName = provreqv1.ProvisioningClassCheckCapacity })
+	f.awaitUngatedWithWarning(theirs, "NoReservation", "is not of class")
+
+	f.addNodes("a", "1")
+	tooLarge := f.addRequest("train", "worker", 2)
+	f.await(tooLarge, "Provisioned=False Unschedulable", "1 of 2")
+	f.awaitHeld(pod, "Normal", "WaitingForRequest", "is not provisioned yet: ")
+	f.clock.Step(30 * time.Minute)
+	f.awaitHeld(pod, "Warning", "RequestFailed", "has failed; delete it and create it again")
+
+	f.Delete(tooLarge)
+	f.addRequest("train", "worker", 1, parameter("ValidUntilSeconds", "7200"))
+	f.awaitEvent(pod, "Normal", "HandedOver")
+}
+
+func TestPodsOfARequestThatWasProvisionedAreLetGo(t *testing.T) {
+	f := newFixture(t)
+	stop := f.start()
+	f.addNodes("a", "1")
+	f.addTemplate("worker", wholeNode)
+	old, ofOldJob := f.addJob("old")
+	pr := f.addRequest("train", "worker", 1)
+	f.await(pr, "Provisioned=True")
+	stop()
+
+	before := f.addPod("before", once+nowhere, consuming("train"))
+	f.Delete(pr)
+	f.clock.SetTime(time.Now())
+	stop = f.start()
+	f.awaitUngatedWithWarning(before, "NoReservation", "does not exist")
+	f.awaitPods(pr, 0)
+	stop()
+
+	// The API server dates objects by its own clock, in whole seconds.
+	controlplane.Eventually(t, func() error {
+		if since := time.Since(f.clock.Now()); since < time.Second {
+			return fmt.Errorf("the request was deleted only %s ago", since)
+		}
+		return nil
+	})
+	f.start()
+	f.awaitUngatedWithWarning(f.addPod("retry", once+nowhere, consuming("train"), ofOldJob), "NoReservation", "does not exist")
+	f.Delete(old)
+	again, ofNewJob := f.addJob("again")
+	f.awaitHeld(f.addPod("next-run", once, consuming("train"), ofNewJob), "Warning", "RequestNotFound", "create it")
+	f.awaitEvent(again, "Warning", "RequestNotFound")
+}
+
+func TestManyWaitingPodsGetFewEvents(t *testing.T) {
+	f := newFixture(t)
+	job, ofJob := f.addJob("train")
+	for i := range 40 {
+		f.addPod(fmt.Sprintf("worker-%02d", i), once, consuming("train"), ofJob)
+	}
+	f.start()
+	f.awaitEvent(job, "Warning", "RequestNotFound")
+	count := func() (n int) {
+		var events eventsv1.EventList
+		f.Must(plane.Client.List(t.Context(), &events, client.InNamespace(f.name), client.MatchingFields{"reason": "RequestNotFound"}))
+		return len(events.Items)
+	}
+	controlplane.Eventually(t, func() error {
+		if n := count(); n < 20 {
+			return fmt.Errorf("there are %d Events", n)
+		}
+		return nil
+	})
+	f.drain()
+	if n := count(); n != 20 {
+		t.Errorf("there are %d Events, want 20", n)
+	}
+}
+
+func TestAnUnschedulablePodWithNoReservationStopsNamingIt(t *testing.T) {
+	f := newFixture(t)
+	f.start()
+	f.addNodes("a", "1", "2")
+	f.addTemplate("worker", wholeNode)
+	ungated := func(pod *corev1.Pod) { pod.Spec.SchedulingGates = nil }
+	ofReserveClass := func(pod *corev1.Pod) {
+		pod.Annotations[provreqv1.ProvisioningClassPodAnnotationKey] = "reserve.usher.dev"
+	}
+	awaitDetached := func(pod *corev1.Pod) {
+		t.Helper()
+		f.awaitPod(pod, func(pod *corev1.Pod) bool { return len(pod.Annotations) == 0 })
+		f.awaitEvent(pod, "Normal", "Detached")
+	}
+	awaitDetached(f.addPod("missing", wholeNode+nowhere, consuming("absent"), ungated, ofReserveClass))
+
+	f.addRequest("foreign", "worker", 1, func(pr *request) { pr.Spec.ProvisioningClassName = provreqv1.ProvisioningClassCheckCapacity })
+	f.await(f.addRequest("train", "worker", 2), "Provisioned=True")
+	kept := []*corev1.Pod{
+		f.addPod("behind-placeholders", wholeNode, consuming("train"), ungated),
+		f.addPod("theirs", wholeNode, consuming("foreign"), ungated),
+		f.addPod("anybodys", wholeNode, consuming("absent"), ungated),
+	}
+	tooLarge := f.addPod("too-large", gpus(9), consuming("train"))
+	for _, pod := range append(kept, tooLarge) {
+		f.awaitPod(pod, unschedulable)
+	}
+	f.clock.SetTime(time.Now().Add(time.Minute))
+	f.Patch(tooLarge, `{"metadata": {"labels": {"look": "again"}}}`)
+	awaitDetached(tooLarge)
+	f.drain()
+	for _, pod := range kept {
+		if len(f.current(pod).Annotations) == 0 {
+			t.Errorf("pod %s lost its annotation", pod.Name)
+		}
+	}
+}
