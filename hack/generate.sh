@@ -17,7 +17,7 @@ for crd in config/crd/*.yaml; do
 done
 bin/controller-gen object paths=./internal/kube/provreq/...
 bin/controller-gen rbac:roleName=usher-controllers,fileName=roles.yaml output:rbac:dir=$chart/generated \
-	paths=./certs paths=./cmd/... paths=./controllers/... paths=./internal/admission/... paths=./internal/capacity/... paths=./webhooks
+	paths=./certs paths=./cmd/... paths=./controllers/... paths=./internal/admission/... paths=./internal/capacity/... paths=./internal/egress/gateway/... paths=./webhooks
 
 cp config/crd/*.yaml config/crd/upstream/*.yaml $chart/generated/
 # Under this name, kubectl apply -f passes it by.
@@ -31,7 +31,7 @@ render() {
 	rendered=$(bin/helm template usher $chart --namespace usher-system --kube-version 1.34.0 --show-only "templates/$template.yaml" "$@")
 	echo "$rendered" | grep -v -e '^# Source:' -e '^ *$'
 }
-for template in deployments metrics namespaces priority rbac user-roles webhooks; do
+for template in deployments gateways metrics namespaces priority rbac user-roles webhooks; do
 	render $template >config/default/$template.yaml
 done
 render rbac --set certManager.enabled=true |

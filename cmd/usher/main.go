@@ -40,13 +40,13 @@ func run() int {
 	// A second signal ends the program at once.
 	context.AfterFunc(ctx, stop)
 
-	// Only serve has a log. Other commands say what went wrong themselves.
+	// Only the servers have a log. Other commands say what went wrong themselves.
 	klog.SetLogger(logr.Discard())
 
 	root := asInvoked(newRootCommand(), os.Args)
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
 		// The servers have their own ways to stop.
-		if cmd.Name() != "serve" && cmd.Name() != local.Subcommand {
+		if cmd.Name() != "serve" && cmd.Name() != gatewayCommand && cmd.Name() != local.Subcommand {
 			go exitSoonAfter(ctx)
 		}
 	}
@@ -79,7 +79,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newCheckCommand(), newTestCommand(), newAuditCommand(),
+	root.AddCommand(newServeCommand(), newGatewayCommand(), newCheckCommand(), newTestCommand(), newAuditCommand(),
 		newStatusCommand(), newWatchCommand(), newVersionCommand(), newLocalProxyCommand())
 	return root
 }

@@ -263,6 +263,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 		return err
 	}
 	f.proxy.Namespace, f.proxy.PodNamespace, f.work.Namespace = f.namespace, f.proxyNamespace, f.namespace
+	f.proxy.ProbeExternalCIDRs = append(f.proxy.ProbeExternalCIDRs, f.gateways.vendorCIDRs...)
 	f.work.InstallationID = f.proxy.InstallationID
 	f.reservation.Namespace, f.reservation.Pods, f.reservation.NewPodFactory = f.reservationNamespace, c.pods, c.newPodFactory
 	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking

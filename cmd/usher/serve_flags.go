@@ -34,6 +34,7 @@ type serveFlags struct {
 	kubeconfigFlags
 	admissionFlags
 	certificates certificateFlags
+	gateways     runnerFlags
 
 	run                                           []string
 	webhookAddress, healthAddress, metricsAddress string
@@ -51,6 +52,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	f.kubeconfigFlags.bind(flags)
 	f.admissionFlags.bind(flags)
 	f.certificates.bind(flags)
+	f.gateways.bind(flags)
 	flags.StringSliceVar(&f.run, "run", []string{"webhooks", "controllers"}, "what this process runs: webhooks, controllers or both")
 	flags.StringVar(&f.webhookAddress, "webhook-address", ":9443", "address on which to serve the webhooks")
 	flags.StringVar(&f.healthAddress, "health-address", ":8081", "address on which to serve /healthz and /readyz; 0 for none")

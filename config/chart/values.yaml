@@ -78,8 +78,23 @@ memberClusters:
   enabled: true
 proxies:
   enabled: true
-  # Holds the pods of the Kubernetes provider.
+  # Holds the pods of the Kubernetes provider, and the gateways of pools.
   namespace: usher-proxies
+  gateway:
+    # CIDRs inside which a pool's vendors are used although they are not public. Every tenant's pool can reach them.
+    vendorCIDRs: []
+    # Admit only gateways and Usher to a pool's members, and only metricsNamespaces and Usher's own to a gateway's metrics.
+    networkPolicies: true
+    metricsNamespaces: []
+    # Of each gateway.
+    pods:
+      replicas: 2
+      resources:
+        requests: {cpu: 50m, memory: 64Mi}
+        limits: {memory: 512Mi}
+      priorityClassName: ""
+      nodeSelector: {}
+      tolerations: []
 reservations:
   enabled: true
   # Holds the placeholder pods.

@@ -162,6 +162,7 @@ spec:
         - --run=controllers
         - --health-address=:8081
         - --metrics-address=:8443
+        - "--gateway-pods={\"nodeSelector\":{},\"priorityClassName\":\"\",\"replicas\":2,\"resources\":{\"limits\":{\"memory\":\"512Mi\"},\"requests\":{\"cpu\":\"50m\",\"memory\":\"64Mi\"}},\"tolerations\":[]}"
         - --system-namespace=usher-system
         - --reservation-namespace=usher-reservations
         - --proxy-namespace=usher-proxies
@@ -173,6 +174,7 @@ spec:
         - --log-level=info
         - --metrics-auth
         env:
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: GOMEMLIMIT, value: 682MiB}
         ports:
         - {name: health, containerPort: 8081}

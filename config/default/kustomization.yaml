@@ -10,5 +10,6 @@ resources:
 - rbac.yaml
 - user-roles.yaml
 - deployments.yaml
+- gateways.yaml
 - webhooks.yaml
 - metrics.yaml

@@ -729,12 +729,51 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - serviceaccounts
+  verbs:
+  - create
+  - delete
+  - get
+  - update
+- apiGroups:
+  - ""
+  resources:
   - services
   verbs:
   - create
   - delete
   - get
   - list
+  - update
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - create
+  - delete
+  - get
+  - update
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  - roles
+  verbs:
+  - create
+  - delete
+  - get
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -865,6 +904,21 @@ kind: Role
 metadata:
   labels:
     app.kubernetes.io/name: usher
+  name: usher-proxies
+  namespace: usher-system
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
   name: usher-webhooks
   namespace: usher-system
 rules:
@@ -939,6 +993,17 @@ metadata:
   labels:
     app.kubernetes.io/name: usher
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: usher-member-clusters}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: usher-proxies
+  namespace: "usher-system"
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: usher-proxies}
 subjects:
 - {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
 ---

@@ -214,6 +214,7 @@ func (l *lifecycle) instanceSpec() (provider.Spec, error) {
 		AllowedDestinations: spec.AllowedDestinations,
 		ProbeSources:        probers,
 		Credentials:         l.credentials.Credentials,
+		Member:              l.proxy.Labels[v1alpha1.LabelPool] != "",
 	}, err
 }
 

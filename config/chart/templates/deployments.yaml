@@ -83,6 +83,13 @@ spec:
         {{- if $serves }}
         - --webhook-address=:{{ $values.port }}
         - --shutdown-delay={{ $values.shutdownDelaySeconds }}s
+        {{- else }}
+        {{- with dig "gateway" "pods" dict $.Values.proxies }}
+        - {{ printf "--gateway-pods=%s" (toJson .) | quote }}
+        {{- end }}
+        {{- range dig "gateway" "vendorCIDRs" list $.Values.proxies }}
+        - --gateway-vendor-cidrs={{ . }}
+        {{- end }}
         {{- end }}
         {{- if $clientCA.configMap }}
         - --client-ca-file=/etc/usher/client-ca/ca.crt
@@ -92,9 +99,7 @@ spec:
         {{- end }}
         {{- include "usher.sharedArgs" $ | nindent 8 }}
         env:
-        {{- if $serves }}
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-        {{- end }}
         {{- with dig "limits" "memory" "" $resources }}
         - {name: GOMEMLIMIT, value: {{ include "usher.goMemoryLimit" . }}}
         {{- end }}

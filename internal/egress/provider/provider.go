@@ -110,6 +110,8 @@ type Spec struct {
 	// ProbeSources may connect and check credentials, but are not served.
 	ProbeSources []netip.Prefix
 	Credentials  Credentials
+	// Member says that the instance is in a pool, so that its only client is a gateway.
+	Member bool
 }
 
 // Ingress lists the ranges that a firewall must admit. It refuses a spec that would open a

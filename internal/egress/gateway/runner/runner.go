@@ -4,6 +4,10 @@ package runner
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/netip"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -38,4 +42,20 @@ type Status struct {
 	Ready   bool
 	// Message says why the gateway is not Ready.
 	Message string
+}
+
+// nameOf is the name of a gateway's objects, or of its folder. It is a DNS label, however long the pool's name.
+func nameOf(pool types.NamespacedName) string {
+	sum := sha256.Sum256([]byte(pool.String()))
+	return "gateway-" + hex.EncodeToString(sum[:16])
+}
+
+func parsePool(text string) types.NamespacedName {
+	namespace, name, _ := strings.Cut(text, string(types.Separator))
+	return types.NamespacedName{Namespace: namespace, Name: name}
+}
+
+func (s Spec) encode(vendorRanges []netip.Prefix) ([]byte, error) {
+	s.Config.VendorRanges = vendorRanges
+	return s.Config.Encode()
 }

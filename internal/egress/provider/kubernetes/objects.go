@@ -15,6 +15,8 @@ import (
 
 const (
 	defaultImage = "ubuntu/squid:6.6-24.04_beta"
+	// memberLabel is how the chart's NetworkPolicy selects the members of pools.
+	memberLabel = "usher.dev/pool-member"
 	// containerPort needs no privilege, whichever port the Service has.
 	containerPort = 3128
 	// proxyUser is the user and group `proxy` of Debian and Ubuntu.
@@ -54,6 +56,9 @@ func (k *kubernetes) objects(spec provider.Spec) (*corev1.Secret, *corev1.Servic
 	}}
 	pod := &corev1.Pod{ObjectMeta: meta(), Spec: k.podSpec(spec)}
 	pod.Annotations = podAnnotations()
+	if spec.Member {
+		pod.Labels[memberLabel] = "true"
+	}
 	return &corev1.Secret{ObjectMeta: meta(), StringData: files, Immutable: new(true)}, service, pod, nil
 }
 

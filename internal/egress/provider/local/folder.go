@@ -37,6 +37,9 @@ type record struct {
 	Installation string         `json:"installation"`
 	Address      netip.AddrPort `json:"address"`
 	Created      time.Time      `json:"created"`
+	// Pool and Metrics are a gateway's.
+	Pool    string         `json:"pool,omitempty"`
+	Metrics netip.AddrPort `json:"metrics,omitzero"`
 }
 
 func folderOf(dir, name string) folder { return folder(filepath.Join(dir, name+folderSuffix)) }

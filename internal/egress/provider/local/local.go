@@ -51,22 +51,29 @@ type local struct {
 // New returns the provider. It starts each instance as the running executable with the single
 // argument Subcommand, which must lead to Serve.
 func New(o Options) (provider.Provider, error) {
-	if errUnsupported != nil {
-		return nil, errUnsupported
-	}
-	executable, err := os.Executable()
+	dir, executable, err := prepare(o.Dir)
 	if err != nil {
-		return nil, fmt.Errorf("finding the program to run proxies with: %w", err)
+		return nil, err
 	}
-	o.Dir, err = filepath.Abs(o.Dir)
-	if err == nil {
-		err = os.MkdirAll(o.Dir, 0o700)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the Local provider needs a state directory that Usher can write: %w", err)
-	}
-	o.MaxInstances = cmp.Or(o.MaxInstances, DefaultMaxInstances)
+	o.Dir, o.MaxInstances = dir, cmp.Or(o.MaxInstances, DefaultMaxInstances)
 	return &local{options: o, executable: executable}, nil
+}
+
+// prepare creates the state directory, and returns its absolute path and that of the running program.
+func prepare(stateDir string) (dir, executable string, err error) {
+	if errUnsupported != nil {
+		return "", "", errUnsupported
+	}
+	if executable, err = os.Executable(); err != nil {
+		return "", "", fmt.Errorf("finding the program to run proxies with: %w", err)
+	}
+	if dir, err = filepath.Abs(stateDir); err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return "", "", fmt.Errorf("the Local provider needs a state directory that Usher can write: %w", err)
+	}
+	return dir, executable, nil
 }
 
 func (l *local) Create(_ context.Context, spec provider.Spec) (provider.Instance, error) {
@@ -117,13 +124,16 @@ func (*local) Parts(context.Context) ([]provider.Part, error) { return nil, nil 
 
 func (*local) Timing() provider.Timing { return provider.Timing{} }
 
-// StopAll ends and removes every instance in a state directory, whichever installation made it.
+// StopAll ends and removes every instance and gateway in a state directory, whichever installation made it.
 // Stop Usher first, or it rebuilds them. A directory that does not exist is no error.
 func StopAll(ctx context.Context, dir string) error {
-	names, err := instanceNames(dir)
-	errs := []error{err}
-	for _, name := range names {
-		errs = append(errs, folderOf(dir, name).remove(ctx))
+	var errs []error
+	for _, suffix := range []string{gatewaySuffix, folderSuffix} {
+		names, err := folderNames(dir, suffix)
+		errs = append(errs, err)
+		for _, name := range names {
+			errs = append(errs, folder(filepath.Join(dir, name+suffix)).remove(ctx))
+		}
 	}
 	return errors.Join(errs...)
 }
@@ -149,7 +159,7 @@ func (l *local) get(name string) (provider.Instance, error) {
 }
 
 func (l *local) list() ([]provider.Instance, error) {
-	names, err := instanceNames(l.options.Dir)
+	names, err := folderNames(l.options.Dir, folderSuffix)
 	if err != nil {
 		return nil, err
 	}
@@ -167,14 +177,14 @@ func (l *local) list() ([]provider.Instance, error) {
 
 func (l *local) folder(name string) folder { return folderOf(l.options.Dir, name) }
 
-func instanceNames(dir string) ([]string, error) {
+func folderNames(dir, suffix string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("reading the Local provider's state directory: %w", err)
 	}
 	var names []string
 	for _, entry := range entries {
-		name, ok := strings.CutSuffix(entry.Name(), folderSuffix)
+		name, ok := strings.CutSuffix(entry.Name(), suffix)
 		if ok && entry.IsDir() && len(validation.IsDNS1123Label(name)) == 0 {
 			names = append(names, name)
 		}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/usher-k8s/usher/internal/egress/gateway"
 	"github.com/usher-k8s/usher/internal/egress/proxy/forward"
 	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 )
@@ -21,6 +22,8 @@ const Subcommand = "local-proxy"
 const (
 	socketFD = 3 + iota
 	lockFD
+	// metricsFD is a gateway's.
+	metricsFD
 )
 
 // ownershipPoll is how often a process checks that its folder still exists.
@@ -30,12 +33,14 @@ const ownershipPoll = time.Second
 type startup struct {
 	Folder folder        `json:"folder"`
 	Rules  forward.Rules `json:"rules"`
+	// Gateway says to run a pool's gateway, which has its rules in its folder.
+	Gateway bool `json:"gateway,omitempty"`
 }
 
 // Serve is the body of an instance's process. It returns when ctx ends or the instance's folder
 // is removed, since nothing could find the process after that.
 func Serve(ctx context.Context) error {
-	listener, err := inheritedListener()
+	listener, err := inheritedListener(socketFD)
 	if err != nil {
 		return fmt.Errorf("%s is started by the Local provider, not by hand; apply a Proxy instead: %w", Subcommand, err)
 	}
@@ -50,21 +55,33 @@ func Serve(ctx context.Context) error {
 	if _, err := fmt.Fprintln(lock, os.Getpid()); err != nil {
 		return fmt.Errorf("recording the process ID: %w", err)
 	}
-	server := forward.NewServer(s.Rules, guard.Network{})
-	defer server.Close()
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	ended := make(chan error, 1)
+	go func() { ended <- s.serve(ctx, listener) }()
 
 	ticker := time.NewTicker(ownershipPoll)
 	defer ticker.Stop()
 	for s.Folder.belongsTo(lock) {
 		select {
-		case err := <-failed:
+		case err := <-ended:
 			return err
-		case <-ctx.Done():
-			return nil
 		case <-ticker.C:
 		}
+	}
+	return nil
+}
+
+func (s startup) serve(ctx context.Context, listener net.Listener) error {
+	if s.Gateway {
+		metrics, err := inheritedListener(metricsFD)
+		if err != nil {
+			return err
+		}
+		return gateway.Run(ctx, gateway.Options{Clients: listener, Metrics: metrics, File: s.Folder.path(gateway.ConfigKey)})
+	}
+	server := forward.NewServer(s.Rules, guard.Network{})
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); ctx.Err() == nil {
+		return err
 	}
 	return nil
 }
@@ -80,12 +97,12 @@ func (f folder) belongsTo(lock *os.File) bool {
 	return os.SameFile(current, own)
 }
 
-func inheritedListener() (net.Listener, error) {
+func inheritedListener(fd int) (net.Listener, error) {
 	// In a process started by hand this descriptor may be the Go runtime's, and must stay open.
-	if err := checkSocket(socketFD); err != nil {
+	if err := checkSocket(fd); err != nil {
 		return nil, err
 	}
-	socket := os.NewFile(socketFD, "socket")
+	socket := os.NewFile(uintptr(fd), "socket")
 	defer socket.Close()
 	return net.FileListener(socket)
 }

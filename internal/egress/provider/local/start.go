@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -28,15 +30,31 @@ func (l *local) start(spec provider.Spec) error {
 		return err
 	}
 	defer listener.Close()
-	if err := l.launch(f, listener, spec); err != nil {
+	// A crash can leave a folder with no record.
+	err = errors.Join(os.RemoveAll(string(f)), os.MkdirAll(string(f), 0o700))
+	if err == nil {
+		r := record{Installation: l.options.Installation, Address: addressOf(listener), Created: time.Now()}
+		err = f.launch(l.executable, r, startup{Folder: f, Rules: forward.Rules{
+			Credentials:  forward.Digest(spec.Credentials.Username, spec.Credentials.Password),
+			Sources:      spec.AllowedSources,
+			Probers:      []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")},
+			Destinations: spec.AllowedDestinations,
+			Exempt:       l.options.AllowDestinations,
+		}}, listener)
+	}
+	if err != nil {
 		return fmt.Errorf("starting a proxy process: %w", errors.Join(err, os.RemoveAll(string(f))))
 	}
 	return nil
 }
 
-func (l *local) launch(f folder, listener *net.TCPListener, spec provider.Spec) error {
-	// A crash can leave a folder with no record.
-	if err := errors.Join(os.RemoveAll(string(f)), os.MkdirAll(string(f), 0o700)); err != nil {
+func addressOf(listener *net.TCPListener) netip.AddrPort {
+	return listener.Addr().(*net.TCPAddr).AddrPort()
+}
+
+// launch starts a process in a folder that has none. Its listeners become socketFD and metricsFD.
+func (f folder) launch(executable string, r record, s startup, listeners ...*net.TCPListener) error {
+	if err := errors.Join(os.RemoveAll(f.path(lockFile)), os.RemoveAll(f.path(logFile))); err != nil {
 		return err
 	}
 	lock, err := os.OpenFile(f.path(lockFile), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
@@ -47,34 +65,31 @@ func (l *local) launch(f folder, listener *net.TCPListener, spec provider.Spec) 
 	if err := takeLock(lock); err != nil {
 		return err
 	}
-	address := listener.Addr().(*net.TCPAddr).AddrPort()
-	if err := f.writeRecord(record{Installation: l.options.Installation, Address: address, Created: time.Now()}); err != nil {
+	if err := f.writeRecord(r); err != nil {
 		return err
 	}
-	socket, err := listener.File()
-	if err != nil {
-		return err
+	var files []*os.File
+	for _, listener := range listeners {
+		socket, err := listener.File()
+		if err != nil {
+			return err
+		}
+		defer socket.Close()
+		files = append(files, socket)
 	}
-	defer socket.Close()
-	return l.spawn(f, []*os.File{socket, lock}, forward.Rules{
-		Credentials:  forward.Digest(spec.Credentials.Username, spec.Credentials.Password),
-		Sources:      spec.AllowedSources,
-		Probers:      []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")},
-		Destinations: spec.AllowedDestinations,
-		Exempt:       l.options.AllowDestinations,
-	})
+	return f.spawn(executable, slices.Insert(files, lockFD-socketFD, lock), s)
 }
 
-// spawn runs Serve in a new process. The files become socketFD and lockFD.
-func (l *local) spawn(f folder, files []*os.File, rules forward.Rules) error {
+// spawn runs Serve in a new process.
+func (f folder) spawn(executable string, files []*os.File, s startup) error {
 	log, err := os.OpenFile(f.path(logFile), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(l.executable, Subcommand)
-	// Usher's environment can hold cloud credentials, and a proxy needs none of it.
-	cmd.Env = []string{}
+	cmd := exec.Command(executable, Subcommand)
+	// Usher's environment can hold cloud credentials. Of all of it, only a gateway needs to know whose certificates to trust.
+	cmd.Env = slices.DeleteFunc(append([]string{}, os.Environ()...), func(variable string) bool { return !s.Gateway || !strings.HasPrefix(variable, "SSL_CERT_") })
 	cmd.Dir = "/"
 	cmd.Stderr = log
 	cmd.ExtraFiles = files
@@ -88,7 +103,7 @@ func (l *local) spawn(f folder, files []*os.File, rules forward.Rules) error {
 		return err
 	}
 	// This fails only if the process has ended already, and then its log says more than the error.
-	_ = json.NewEncoder(input).Encode(startup{Folder: f, Rules: rules})
+	_ = json.NewEncoder(input).Encode(s)
 	// Waiting only reaps the process. The lock says whether it lives.
 	go func() { _ = cmd.Wait() }()
 	return nil
