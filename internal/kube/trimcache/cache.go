@@ -40,6 +40,7 @@ type Cache[O any] struct {
 
 	mu          sync.Mutex
 	subscribers fanOut[O]
+	wanted      bool
 	relist      context.CancelFunc
 }
 
@@ -72,8 +73,26 @@ func SetupPods(mgr manager.Manager) (*Cache[corev1.Pod], error) {
 func (c *Cache[O]) Subscribe(subscribers ...Subscriber[O]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.subscribers, c.wanted = append(c.subscribers, subscribers...), true
+	c.relist()
+}
+
+// Follow is Subscribe for those that start no watch. They are fed once another subscribes, or Want is called.
+func (c *Cache[O]) Follow(subscribers ...Subscriber[O]) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.subscribers = append(c.subscribers, subscribers...)
 	c.relist()
+}
+
+// Want starts the watch, unless it runs already.
+func (c *Cache[O]) Want() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.wanted {
+		c.wanted = true
+		c.relist()
+	}
 }
 
 // Relist lists the objects again, for a subscriber whose Trim now keeps something else.
@@ -91,10 +110,10 @@ func (c *Cache[O]) Start(ctx context.Context) error {
 	for ctx.Err() == nil {
 		untilRelist, relist := context.WithCancel(ctx)
 		c.mu.Lock()
-		subscribers := c.subscribers
+		subscribers, wanted := c.subscribers, c.wanted
 		c.relist = relist
 		c.mu.Unlock()
-		if len(subscribers) > 0 {
+		if wanted {
 			toolscache.NewReflector(paged.Trimmed(c.source, subscribers.Transformer()), new(O), subscribers, 0).RunWithContext(untilRelist)
 		}
 		<-untilRelist.Done()
