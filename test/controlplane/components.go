@@ -126,12 +126,12 @@ func (c *ControlPlane) apiServerFlags(port int, o Options) map[string]string {
 	return flags
 }
 
-func (c *ControlPlane) startScheduler() error {
-	return c.run("kube-scheduler", c.clientFlags())
+func (c *ControlPlane) startScheduler(o Options) error {
+	return c.run("kube-scheduler", c.clientFlags(o))
 }
 
-func (c *ControlPlane) startControllerManager(ctx context.Context) error {
-	flags := c.clientFlags()
+func (c *ControlPlane) startControllerManager(ctx context.Context, o Options) error {
+	flags := c.clientFlags(o)
 	// Node lifecycle is left out: with no kubelet it would mark every node unreachable.
 	flags["controllers"] = strings.Join([]string{
 		"garbagecollector", "namespace", "serviceaccount", "job", "deployment", "replicaset",
@@ -147,15 +147,12 @@ func (c *ControlPlane) startControllerManager(ctx context.Context) error {
 }
 
 // clientFlags are the flags that the scheduler and the controller manager share.
-func (c *ControlPlane) clientFlags() map[string]string {
-	return map[string]string{
-		"kubeconfig":     c.Kubeconfig,
-		"bind-address":   loopback,
-		"secure-port":    "0",
-		"leader-elect":   "false",
-		"kube-api-qps":   "1000",
-		"kube-api-burst": "2000",
+func (c *ControlPlane) clientFlags(o Options) map[string]string {
+	flags := map[string]string{"kubeconfig": c.Kubeconfig, "bind-address": loopback, "secure-port": "0", "leader-elect": "false"}
+	if !o.DefaultRates {
+		flags["kube-api-qps"], flags["kube-api-burst"] = "1000", "2000"
 	}
+	return flags
 }
 
 func (c *ControlPlane) run(name string, flags map[string]string) error {

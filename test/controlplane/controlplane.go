@@ -29,6 +29,8 @@ type Options struct {
 	// ControllerManager runs the controllers for garbage, namespaces, service
 	// accounts, quotas, aggregated roles, workloads and DRA claims.
 	ControllerManager bool
+	// DefaultRates leaves those two the limits on their calls that a real cluster has.
+	DefaultRates bool
 	// NoCRDs leaves out the CRDs under config/crd.
 	NoCRDs bool
 	// CRDs is a folder to install in place of config/crd.
@@ -111,13 +113,13 @@ func (c *ControlPlane) start(ctx context.Context, o Options) error {
 		}
 	}
 	if o.Scheduler {
-		if err := c.startScheduler(); err != nil {
+		if err := c.startScheduler(o); err != nil {
 			return err
 		}
 	}
 	// The garbage collector looks for new kinds only every 30 seconds, so it starts after the CRDs.
 	if o.ControllerManager {
-		return c.startControllerManager(ctx)
+		return c.startControllerManager(ctx, o)
 	}
 	c.stopAccounts = keepDefaultAccounts(c.Client)
 	return nil
