@@ -32,6 +32,16 @@ const AnnotationDemand = "usher.dev/demand"
 // GateReservation is the scheduling gate that holds a pod until a placeholder has made way for it.
 const GateReservation = "usher.dev/reservation"
 
+// LabelGang, with the value "true" on a workload's own metadata, asks for all of its pods or none.
+const LabelGang = "usher.dev/gang"
+
+// LabelGangUID has the UID of a gang's workload. It is on the requests and PodTemplates that Usher
+// derives from that, and on the pods that may start.
+const LabelGangUID = "usher.dev/gang-uid"
+
+// GateGang is the scheduling gate that holds a gang's pod until there is a place for each.
+const GateGang = "usher.dev/gang"
+
 // ExemptionsConfiguration names a ValidatingWebhookConfiguration that has no webhooks, and so no
 // secret, and that tenants may therefore read.
 const ExemptionsConfiguration = "usher-exemptions"

@@ -31,6 +31,7 @@ import (
 	"github.com/usher-k8s/usher/certs"
 	auditcontroller "github.com/usher-k8s/usher/controllers/audit"
 	budgetcontroller "github.com/usher-k8s/usher/controllers/budget"
+	gangcontroller "github.com/usher-k8s/usher/controllers/gang"
 	"github.com/usher-k8s/usher/controllers/gpuclass"
 	"github.com/usher-k8s/usher/controllers/license"
 	policycontroller "github.com/usher-k8s/usher/controllers/policy"
@@ -267,7 +268,8 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 	f.work.InstallationID = f.proxy.InstallationID
 	f.reservation.Namespace, f.reservation.Pods, f.reservation.NewPodFactory = f.reservationNamespace, c.pods, c.newPodFactory
 	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking
-	var errs []error
+	requests, err := requestcontroller.SetupCache(mgr, c.usage.Client)
+	errs := []error{err}
 	if f.features.GPUClasses {
 		errs = append(errs, gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace, Pods: c.pods}))
 	}
@@ -278,7 +280,9 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 		errs = append(errs, workcontroller.Setup(mgr, f.work))
 	}
 	if f.features.Reservations {
-		errs = append(errs, reservation.Setup(mgr, f.reservation))
+		errs = append(errs, reservation.Setup(mgr, f.reservation), gangcontroller.Setup(mgr, gangcontroller.Options{
+			Pods: c.pods, Requests: requests, Usage: c.usage, Workloads: registrar.Workloads, NewPodFactory: c.newPodFactory,
+		}))
 	}
 	return errors.Join(errors.Join(errs...),
 		// With the feature off, this deletes its copies.
@@ -295,7 +299,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 			Informer: registrar.WorkloadKindInformer(), Readiness: registrar.WorkloadKindReadiness,
 			SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
 		}),
-		requestcontroller.Setup(mgr, requestcontroller.Options{Client: c.usage.Client, NewPodFactory: c.newPodFactory}),
+		requestcontroller.Setup(mgr, requestcontroller.Options{Client: c.usage.Client, Requests: requests, NewPodFactory: c.newPodFactory}),
 		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, Settings: o.Settings, Workloads: registrar.Workloads}),
 	)
 }

@@ -365,7 +365,6 @@ rules:
   - namespaces
   - persistentvolumeclaims
   - persistentvolumes
-  - podtemplates
   verbs:
   - get
 - apiGroups:
@@ -392,10 +391,42 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - ""
+  resources:
+  - podtemplates
+  verbs:
+  - create
+  - delete
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - resourcequotas
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  - replicasets
+  verbs:
+  - get
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - autoscaling.x-k8s.io
   resources:
   - provisioningrequests
   verbs:
+  - create
+  - delete
   - get
   - list
   - watch
@@ -411,6 +442,8 @@ rules:
   - jobs
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - events.k8s.io
   resources:
@@ -424,6 +457,8 @@ rules:
   - jobsets
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - kubeflow.org
   resources:
@@ -431,12 +466,25 @@ rules:
   - pytorchjobs
   verbs:
   - get
+  - list
+  - watch
+- apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - ray.io
   resources:
+  - rayclusters
   - rayjobs
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - scheduling.k8s.io
   resources:
@@ -449,6 +497,8 @@ rules:
   - trainjobs
   verbs:
   - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -463,6 +513,7 @@ rules:
   - configmaps
   - limitranges
   - namespaces
+  - pods
   - podtemplates
   verbs:
   - get
@@ -472,7 +523,6 @@ rules:
   - ""
   resources:
   - nodes
-  - pods
   verbs:
   - list
   - watch
@@ -483,6 +533,12 @@ rules:
   - serviceaccounts
   verbs:
   - get
+- apiGroups:
+  - ""
+  resources:
+  - resourcequotas
+  verbs:
+  - list
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
@@ -529,6 +585,25 @@ rules:
   - list
   - watch
 - apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - get
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - mpijobs
+  - pytorchjobs
+  verbs:
+  - get
+- apiGroups:
   - kueue.x-k8s.io
   resources:
   - admissionchecks
@@ -564,6 +639,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ray.io
+  resources:
+  - rayclusters
+  - rayjobs
+  verbs:
+  - get
+- apiGroups:
   - resource.k8s.io
   resources:
   - deviceclasses
@@ -586,6 +668,7 @@ rules:
   resources:
   - clustertrainingruntimes
   - trainingruntimes
+  - trainjobs
   verbs:
   - get
 - apiGroups:

@@ -1,5 +1,5 @@
-# A plain Job, which names no request. It is admitted with a warning, and two of its four pods are refused
-# until there is room: ../samples/request.yaml already holds 16 of the team's 24 GPUs.
+# A plain Job, which names no request. It is admitted with a warning, and three of its four pods are refused
+# until there is room: the request and the gang in ../samples already hold 20 of the team's 24 GPUs.
 apiVersion: batch/v1
 kind: Job
 metadata:

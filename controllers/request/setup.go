@@ -2,7 +2,6 @@ package request
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,24 +31,30 @@ const (
 type Options struct {
 	// Client has no cache.
 	Client        client.WithWatch
+	Requests      *trimcache.Cache[provreqv1.ProvisioningRequest]
 	NewPodFactory pod.NewFactory
+}
+
+// SetupCache adds to mgr a cache of all requests, for controllers to share. c has no cache.
+func SetupCache(mgr manager.Manager, c client.WithWatch) (*trimcache.Cache[provreqv1.ProvisioningRequest], error) {
+	requests := trimcache.NewOptional[provreqv1.ProvisioningRequest](source{c}, unservedInterval)
+	return requests, mgr.Add(requests)
 }
 
 // Setup adds the controller to mgr. It keeps in memory only the names of the requests that it has work on.
 func Setup(mgr manager.Manager, o Options) error {
-	requests := trimcache.NewOptional[provreqv1.ProvisioningRequest](source{o.Client}, unservedInterval)
 	r := &reconciler{client: o.Client, newPodFactory: o.NewPodFactory, clock: clock.RealClock{}}
-	return errors.Join(mgr.Add(requests), mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](time.Second, time.Minute))
 		context.AfterFunc(ctx, queue.ShutDown)
-		requests.Subscribe(enqueueTo(queue))
+		o.Requests.Subscribe(enqueueTo(queue))
 		for key, stopped := queue.Get(); !stopped; key, stopped = queue.Get() {
 			if err := r.process(ctx, queue, key); err != nil && ctx.Err() == nil {
 				mgr.GetLogger().Error(err, "Cannot keep a request's record for backups; trying again", "request", key.String())
 			}
 		}
 		return nil
-	})))
+	}))
 }
 
 type queue = workqueue.TypedRateLimitingInterface[types.NamespacedName]

@@ -20,8 +20,8 @@ import (
 // Reasons of conditions and Events.
 const (
 	reasonAccepted        = "Accepted"
-	reasonPlacing         = "Placing"
-	reasonUnschedulable   = "Unschedulable"
+	reasonPlacing         = reserve.ReasonPlacing
+	reasonUnschedulable   = reserve.ReasonUnschedulable
 	reasonReserved        = "CapacityReserved"
 	reasonPlaceholderLost = "PlaceholderLost"
 	reasonBookingExpired  = "BookingExpired"

@@ -32,12 +32,18 @@ var walkthrough = []step{
 		kubectl("get budget/team-a", "nvidia.com/gpu 16/24"),
 		refused("apply -f config/refused-samples/request-over-budget.yaml", "would take team-a to 32 of 24 nvidia.com/gpu", "training holds 16"),
 	}},
-	{"A plain Job names no request, and the Budget stops it at two of its four pods", []action{
+	{"One label makes a Job a gang: Usher reserves for it, and it starts whole", []action{
+		kubectl("apply -f config/samples/gang.yaml"),
+		kubectl("wait -n team-a job/pretrain --for=jsonpath={.status.active}=2 --timeout=2m"),
+		kubectl("wait -n team-a pods -l job-name=pretrain --for=condition=PodScheduled --timeout=2m"),
+		kubectl("events -n team-a --for=job/pretrain", "The gang has a place for each of its pods"),
+	}},
+	{"A plain Job names no request, and the Budget stops it at one of its four pods", []action{
 		kubectl("apply -f config/refused-samples/job-over-budget.yaml",
-			"Warning", "some pods will wait for room", "32 of 24 nvidia.com/gpu", "job.batch/finetune created"),
+			"Warning", "some pods will wait for room", "36 of 24 nvidia.com/gpu", "job.batch/finetune created"),
 		kubectl("wait -n team-a events --for=create --field-selector=reason=FailedCreate --timeout=2m"),
 		kubectl("events -n team-a --for=job/finetune --types=Warning", "denied the request", "would take team-a to 28 of 24 nvidia.com/gpu"),
-		kubectl("wait -n team-a job/finetune --for=jsonpath={.status.active}=2 --timeout=2m"),
+		kubectl("wait -n team-a job/finetune --for=jsonpath={.status.active}=1 --timeout=2m"),
 		kubectl(`wait budget/team-a --for=jsonpath={.status.used.nvidia\.com/gpu}=24 --timeout=2m`),
 	}},
 	{"A Proxy starts, and a page is fetched through it", []action{
@@ -49,7 +55,7 @@ var walkthrough = []step{
 	{"A GPUClass counts the free devices, and usher status shows it all", []action{
 		kubectl("apply -f config/samples/gpuclass.yaml"),
 		kubectl("wait gpuclass/h100 --for=jsonpath={.status.free}=16 --timeout=2m"),
-		runUsher("status -n team-a", "24 of 24", "ProvisioningRequest training h100 16 0 16 0", "Job finetune h100 8 8 0 0",
+		runUsher("status -n team-a", "24 of 24", "ProvisioningRequest training h100 16 0 16 0", "Job finetune h100 4 4 0 0", "Job pretrain h100 4 4 0 0",
 			"h100", "24 of 40", "training", "Provisioned", "crawler", "Running"),
 	}},
 }

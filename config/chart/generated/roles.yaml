@@ -352,7 +352,6 @@ rules:
   - namespaces
   - persistentvolumeclaims
   - persistentvolumes
-  - podtemplates
   verbs:
   - get
 - apiGroups:
@@ -379,10 +378,42 @@ rules:
   verbs:
   - patch
 - apiGroups:
+  - ""
+  resources:
+  - podtemplates
+  verbs:
+  - create
+  - delete
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - resourcequotas
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  - replicasets
+  verbs:
+  - get
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - autoscaling.x-k8s.io
   resources:
   - provisioningrequests
   verbs:
+  - create
+  - delete
   - get
   - list
   - watch
@@ -398,6 +429,8 @@ rules:
   - jobs
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - events.k8s.io
   resources:
@@ -411,6 +444,8 @@ rules:
   - jobsets
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - kubeflow.org
   resources:
@@ -418,12 +453,25 @@ rules:
   - pytorchjobs
   verbs:
   - get
+  - list
+  - watch
+- apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - ray.io
   resources:
+  - rayclusters
   - rayjobs
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - scheduling.k8s.io
   resources:
@@ -436,6 +484,8 @@ rules:
   - trainjobs
   verbs:
   - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -448,6 +498,7 @@ rules:
   - configmaps
   - limitranges
   - namespaces
+  - pods
   - podtemplates
   verbs:
   - get
@@ -457,7 +508,6 @@ rules:
   - ""
   resources:
   - nodes
-  - pods
   verbs:
   - list
   - watch
@@ -468,6 +518,12 @@ rules:
   - serviceaccounts
   verbs:
   - get
+- apiGroups:
+  - ""
+  resources:
+  - resourcequotas
+  verbs:
+  - list
 - apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
@@ -514,6 +570,25 @@ rules:
   - list
   - watch
 - apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - get
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - mpijobs
+  - pytorchjobs
+  verbs:
+  - get
+- apiGroups:
   - kueue.x-k8s.io
   resources:
   - admissionchecks
@@ -549,6 +624,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ray.io
+  resources:
+  - rayclusters
+  - rayjobs
+  verbs:
+  - get
+- apiGroups:
   - resource.k8s.io
   resources:
   - deviceclasses
@@ -571,6 +653,7 @@ rules:
   resources:
   - clustertrainingruntimes
   - trainingruntimes
+  - trainjobs
   verbs:
   - get
 - apiGroups:

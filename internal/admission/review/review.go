@@ -56,6 +56,7 @@ type Review struct {
 	// MissingTemplates is set by a rule that finds that the request's demand cannot be worked out.
 	MissingTemplates bool
 
+	reviewer *Reviewer
 	settings *Settings
 	// These are the parts of Settings.Kinds and of Policies that apply to the request.
 	kinds                []Kind
@@ -72,7 +73,7 @@ func (rv *Reviewer) Start(request policy.Request) *Review {
 	policies := rv.Policies()
 	r := &Review{
 		Policies: policies, Workloads: rv.KnownWorkloads(), Ledger: rv.Ledger, Now: cmp.Or[clock.PassiveClock](rv.Clock, clock.RealClock{}).Now(),
-		settings: &rv.Settings, mutating: policies, validating: policies, exceptions: &exceptions{},
+		reviewer: rv, settings: &rv.Settings, mutating: policies, validating: policies, exceptions: &exceptions{},
 	}
 	bookkeeping := onlyBookkeeping(&request) || onlyRemovesGate(&request) || onlyRecordsOrigin(&request)
 	if !bookkeeping && !rv.Exemptions.coverByNamespace(&request) {

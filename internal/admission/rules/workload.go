@@ -15,6 +15,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/gang"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/kube/quantity"
@@ -78,6 +79,9 @@ func describeWorkload(r *review.Review, sized *review.SizedWorkload) budget.Work
 		Pods: podSets(sized.Sets), Before: podSets(sized.OldSets), Replicas: replicas,
 		LongRunning: sized.Kind.IsLongRunning(), MustFit: slices.Contains([]schema.GroupResource{deployments, statefulSets}, resource),
 		Scaled: r.SubResource != "", Commit: r.Allowed(),
+	}
+	if gang.AskedBy(sized.Kind, sized.Object) {
+		w.Gangs = gang.Count(sized.Kind, sized.Object)
 	}
 	if resource == deployments && len(sized.Sets) == 1 && len(sized.OldSets) == 1 && sized.OldSets[0].Count > 0 {
 		w.Surges = !equality.Semantic.DeepEqual(sized.Sets[0].Template, sized.OldSets[0].Template) && mustSurge(sized.Object, replicas)

@@ -79,7 +79,7 @@ type Holder struct {
 	Charge
 	UID     types.UID
 	Version v1alpha1.ResourceVersion
-	// Workload is what a user knows a pod by: its controller, or else the pod itself.
+	// Workload is what a user knows a pod by: its controller, or else the pod itself. Of requests, only a gang's has one.
 	Workload Reference
 	// Owners are those of a request.
 	Owners []metav1.OwnerReference

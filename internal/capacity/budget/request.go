@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -37,7 +38,12 @@ var RequestKind = Kind{
 		}
 		return record.Charge(), nil
 	}),
-	describe: func(object client.Object, h *Holder) { h.Owners = object.GetOwnerReferences() },
+	describe: func(object client.Object, h *Holder) {
+		h.Owners = object.GetOwnerReferences()
+		if owner := metav1.GetControllerOfNoCopy(object); owner != nil && object.GetLabels()[v1alpha1.LabelGangUID] != "" {
+			h.Workload = Reference{owner.Kind, owner.Name}
+		}
+	},
 }
 
 // Record is what is fixed about a request when it is admitted. It is stored, in the annotation

@@ -75,10 +75,10 @@ func (in *holdings) sharesOf(name corev1.ResourceName) []Share {
 
 func (in *holdings) chargedAs(h *Holder) Reference {
 	if h.Resource != Pods {
-		return Reference{KindOf(h.Resource).Kind, h.Name}
+		return cmp.Or(h.Workload, Reference{KindOf(h.Resource).Kind, h.Name})
 	}
 	if g := in.groups[h.Request]; g != nil && g.request != nil {
-		return Reference{RequestKind.Kind, h.Request}
+		return in.chargedAs(g.request)
 	}
 	return h.Workload
 }

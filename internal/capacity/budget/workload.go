@@ -25,6 +25,8 @@ type Workload struct {
 	LongRunning bool
 	// MustFit means that it is refused if it grows beyond a whole limit.
 	MustFit bool
+	// Gangs is the number of equal parts of it that each start whole or not at all, if it has any.
+	Gangs int64
 	// Scaled means that the write is to /scale, which is never refused: an autoscaler must be able to
 	// fill what room there is.
 	Scaled bool
@@ -137,6 +139,9 @@ func (f *forecast) oversize(name corev1.ResourceName) *Objection {
 			return &Objection{Budget: f.budget, Field: field, Advisory: w.Scaled || !exceeds(asked[name], old.total()[name]), Message: message + classHint(name, asked)}
 		}
 	}
+	if o := f.oversizeGang(name); o != nil {
+		return o
+	}
 	total := f.now.total[name]
 	if !exceeds(total, limit) {
 		return nil
@@ -161,11 +166,30 @@ func (f *forecast) oversize(name corev1.ResourceName) *Objection {
 	return o
 }
 
+// oversizeGang objects to a gang that could never start.
+func (f *forecast) oversizeGang(name corev1.ResourceName) *Objection {
+	w, limit, total := f.workload, f.budget.Spec.Limits[name], f.now.total[name]
+	if w.Gangs == 0 || !exceeds(total, pod.Times(f.budget.Spec.Limits, w.Gangs)[name]) {
+		return nil
+	}
+	subject := "the gang needs " + format(total, limit)
+	if w.Gangs > 1 {
+		subject = fmt.Sprintf("each of its %d gangs needs an equal part of %s", w.Gangs, format(total, limit))
+	}
+	return &Objection{Budget: f.budget, Advisory: w.Scaled || !exceeds(total, f.before.total[name]), Message: fmt.Sprintf(
+		"%s %s, more than the whole of budget %s (%s), and cannot start in part; lower its count or its requests%s",
+		subject, name, f.budget.Name, &limit, classHint(name, f.now.total))}
+}
+
 // shortage warns of pods that must wait for room, where s takes the workload to a size.
 func (f *forecast) shortage(name corev1.ResourceName, at size, s step) *Objection {
 	w, limit := f.workload, f.budget.Spec.Limits[name]
 	if f.overflows(s, name) {
-		return &Objection{Budget: f.budget, Advisory: true, Message: "some pods will wait for room: it " +
+		waiting := "some pods"
+		if w.Gangs == 1 {
+			waiting = "the gang"
+		}
+		return &Objection{Budget: f.budget, Advisory: true, Message: waiting + " will wait for room: it " +
 			f.describeShortage(w.Namespace, name, Growth(f.before.total, at.total), s)}
 	}
 	if !w.Surges {

@@ -49,6 +49,18 @@ func TestWhatABudgetSaysOfAWorkload(t *testing.T) {
 			[]Holder{podOf("old", 3)}, deployment(podSets(2, 4), nil),
 			"warning: some pods will wait for room: it would take a to 11 of 8 nvidia.com/gpu; 5 are free, with 3 used and 8 asked for; in this namespace Pod old holds 3",
 		},
+		"a gang above the limit": {
+			nil, Workload{Pods: podSets(3, 4), Gangs: 1}, "the gang " + twelve + ", and cannot start in part; lower its count or its requests",
+		},
+		"groups that each fit": {nil, Workload{Pods: podSets(3, 4), Gangs: 3, LongRunning: true}, partly},
+		"groups that do not": {
+			nil, Workload{Pods: podSets(6, 4), Gangs: 2},
+			"each of its 2 gangs needs an equal part of 24 nvidia.com/gpu, more than the whole of budget a (8), and cannot start in part; lower its count or its requests",
+		},
+		"a gang that must wait": {
+			[]Holder{podOf("old", 3)}, Workload{Pods: podSets(2, 4), Gangs: 1},
+			"warning: the gang will wait for room: it would take a to 11 of 8 nvidia.com/gpu; 5 are free, with 3 used and 8 asked for; in this namespace Pod old holds 3",
+		},
 		"every device": {
 			[]Holder{holderFrom(ClaimKind, "shared", devices("allocationMode: All"))}, Workload{Pods: podSets(1, 0, ofShared)},
 			"claims every device of a class with allocationMode All, and nvidia.com/gpu has a limit; give the claim a count",

@@ -71,7 +71,13 @@ func (k *WorkloadKind) creator() *authenticationv1.UserInfo {
 // isNamesake is true for a custom kind that makes its own pods, whatever built-in kind it is named after.
 func (k *WorkloadKind) isNamesake() bool { return k.owner[1] == "" && strings.Contains(k.Group, ".") }
 
-// create returns the pod that the workload's controller would send to the API server.
+// Created returns the first pod that the workload's controller would send to the API server.
+func (s Source) Created(namespace string) (*corev1.Pod, error) {
+	created, _, err := s.create(namespace)
+	return created, err
+}
+
+// create is Created, with the template's fields that this version of Kubernetes does not know.
 func (s Source) create(namespace string) (_ *corev1.Pod, unknownFields map[string]any, err error) {
 	template, decodeTemplate := &corev1.PodTemplateSpec{}, decode
 	if s.wasTyped {

@@ -168,8 +168,13 @@ func (f *Factory) readSet(ctx context.Context, name string) (Set, error) {
 	} else if err != nil {
 		return Set{}, fmt.Errorf("reading PodTemplate %s/%s: %w", f.Namespace, name, err)
 	}
+	created, err := f.PodOfTemplate(ctx, template)
+	return Set{Template: &template.Template, Pod: created, OwnLabels: template.Labels}, err
+}
+
+// PodOfTemplate returns the pod of a request's pod set that names template.
+func (f *Factory) PodOfTemplate(ctx context.Context, template *corev1.PodTemplate) (*Pod, error) {
 	source := SourceOfPodTemplate(encode(template, nil))
 	source.wasTyped = true
-	created, err := f.podWithClaims(ctx, source)
-	return Set{Template: &template.Template, Pod: created, OwnLabels: template.Labels}, err
+	return f.podWithClaims(ctx, source)
 }

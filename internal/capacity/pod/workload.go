@@ -107,6 +107,13 @@ func (k *WorkloadKind) Finished(ctx context.Context, object map[string]any) (boo
 	return value == true, nil
 }
 
+var suspendFields = []fieldpath.Path{fieldpath.MustParse("spec.suspend"), fieldpath.MustParse("spec.runPolicy.suspend")}
+
+// IsSuspended reports whether a workload is told to run no pods for now.
+func IsSuspended(workload map[string]any) bool {
+	return slices.ContainsFunc(suspendFields, func(field fieldpath.Path) bool { return field.Get(workload) == true })
+}
+
 // CanFinish reports whether the kind says when an object has finished.
 func (k *WorkloadKind) CanFinish() bool { return k.finished != nil }
 

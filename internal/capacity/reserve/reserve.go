@@ -89,6 +89,12 @@ func validateTemplates(namespace string, sets []pod.Set) field.ErrorList {
 	return errs
 }
 
+// The reasons of a request of the reserve class whose placeholders are with the scheduler.
+const (
+	ReasonPlacing       = "Placing"
+	ReasonUnschedulable = "Unschedulable"
+)
+
 // The reasons for which a request of the reserve class waits, other than a lack of capacity.
 const (
 	ReasonYielded      = "WaitingForOlderRequest"

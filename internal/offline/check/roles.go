@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -39,7 +38,7 @@ func (c *checker) roleOf(ctx context.Context, it *item, request *policy.Request)
 	if kind == nil || kind.GroupResource() == kinds.PodTemplates {
 		return role, true
 	}
-	role.Pods, role.Idle, role.WasIdle = c.families().pods[it.ref()], isSuspended(request.Object), isSuspended(request.OldObject)
+	role.Pods, role.Idle, role.WasIdle = c.families().pods[it.ref()], pod.IsSuspended(request.Object), pod.IsSuspended(request.OldObject)
 	if !role.Idle && kind.CanFinish() && bytes.Contains(it.source.JSON, []byte(`"status"`)) {
 		role.Idle, _ = kind.Finished(ctx, it.content())
 	}
@@ -49,14 +48,7 @@ func (c *checker) roleOf(ctx context.Context, it *item, request *policy.Request)
 	return role, true
 }
 
-var (
-	replicasField = fieldpath.MustParse("spec.replicas")
-	suspendFields = []fieldpath.Path{fieldpath.MustParse("spec.suspend"), fieldpath.MustParse("spec.runPolicy.suspend")}
-)
-
-func isSuspended(workload map[string]any) bool {
-	return slices.ContainsFunc(suspendFields, func(field fieldpath.Path) bool { return field.Get(workload) == true })
-}
+var replicasField = fieldpath.MustParse("spec.replicas")
 
 // ownership is a part of an object as it is written. Admission would drop the status.
 type ownership struct {
