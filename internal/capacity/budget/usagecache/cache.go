@@ -47,9 +47,9 @@ type Cache struct {
 	wanted chan struct{}
 	want   func()
 
-	mu     sync.Mutex
-	usage  *budget.Usage
-	notify func(Change)
+	mu        sync.Mutex
+	usage     *budget.Usage
+	listeners []func(Change)
 }
 
 // Change says which budgets may have to be counted again.
@@ -64,7 +64,7 @@ type Change struct {
 // New returns a Cache, for a manager to start.
 func New(o Options) *Cache {
 	o.Clock = cmp.Or[clock.PassiveClock](o.Clock, clock.RealClock{})
-	c := &Cache{Options: o, wanted: make(chan struct{}), usage: budget.NewUsage(o.ExemptNamespaces...), notify: func(Change) {}}
+	c := &Cache{Options: o, wanted: make(chan struct{}), usage: budget.NewUsage(o.ExemptNamespaces...)}
 	c.want = sync.OnceFunc(func() { close(c.wanted) })
 	return c
 }
@@ -80,7 +80,15 @@ func (c *Cache) With(use func(*budget.Usage)) {
 }
 
 // OnChange has notify called, under the cache's lock, for each change from now on.
-func (c *Cache) OnChange(notify func(Change)) { c.With(func(*budget.Usage) { c.notify = notify }) }
+func (c *Cache) OnChange(notify func(Change)) {
+	c.With(func(*budget.Usage) { c.listeners = append(c.listeners, notify) })
+}
+
+func (c *Cache) notify(change Change) {
+	for _, listener := range c.listeners {
+		listener(change)
+	}
+}
 
 // WaitUntilListed returns once a cache that is wanted has listed every resource, or ctx ends.
 func (c *Cache) WaitUntilListed(ctx context.Context) {

@@ -80,6 +80,7 @@ status: {phase: %[3]q}`, namespace, name, phase))
 			must(t, pods.Add(running))
 			var got []string
 			c.OnChange(func(change Change) { got = append(got, fmt.Sprint(change.Namespace, " ", change.Added)) })
+			c.OnChange(func(Change) {}) // A second listener must not displace the first.
 			must(t, test.deliver(pods, c.StoreFor(t.Context(), budget.NamespaceKind)))
 			if diff := cmp.Diff(test.want, append(got, cpusOfTeamA(t, c))); diff != "" {
 				t.Errorf("the changes, and then the usage (-want +got):\n%s", diff)
