@@ -24,6 +24,9 @@ type results struct {
 	BudgetRatios []ratio       `json:"budget_ratios"`
 	BudgetScale  []budgetScale `json:"budget_scale"`
 	BudgetMemory []footprint   `json:"budget_memory"`
+
+	Gateway        []front  `json:"gateway"`
+	GatewayTargets []target `json:"gateway_targets"`
 }
 
 type speed struct {
@@ -120,7 +123,7 @@ func (r *results) print(out io.Writer) error {
 	table(w, "PODS\tpolicies"+speeds+costs+"\tAPI server MiB\tMiB", r.Admission, func(a admission) string {
 		return fmt.Sprintf("%s\t%.0f\t%.0f", a.cells(), a.ServerMemory, a.Memory)
 	})
-	table(w, "TARGETS\tratio\twant\tmet", r.Targets, func(t target) string { return fmt.Sprintf("%s\t%.2f\t%s\t%v", t.Name, t.Ratio, t.Want, t.Met) })
+	table(w, "TARGETS\tratio\twant\tmet", r.Targets, target.cells)
 	table(w, "REFUSED PODS\tpolicies"+speeds+costs, r.Refused, admission.cells)
 	table(w, "LARGE PODS\tpolicies"+speeds+costs, r.LargePods, admission.cells)
 	table(w, "POLICIES AT START\tready after s", r.Start, func(s start) string { return fmt.Sprintf("%d\t%.2f", s.Policies, s.Ready) })
@@ -132,6 +135,8 @@ func (r *results) print(out io.Writer) error {
 	table(w, "PODS CHECKED"+times, r.Check, check.times)
 	table(w, "LARGE PODS CHECKED"+times, r.CheckLarge, check.times)
 	table(w, "KUSTOMIZATIONS CHECKED\tcharts\tobjects\tcheck s\tshell loop s\tratio\tMiB", r.GitOps, gitOps.cells)
+	table(w, "AS A GATEWAY\trequests/s\tCPU µs\ttunnels/s\tCPU µs\tMiB with 5,000 tunnels\tof which the binary", r.Gateway, front.cells)
+	table(w, "GATEWAY TARGETS\tratio\twant\tmet", r.GatewayTargets, target.cells)
 	table(w, "SUITES\tfigures", r.Suites, suite.figures)
 	return w.Flush()
 }
@@ -143,6 +148,10 @@ func table[T any](w io.Writer, heading string, rows []T, cells func(T) string) {
 	for _, row := range rows {
 		fmt.Fprintln(w, cells(row))
 	}
+}
+
+func (t target) cells() string {
+	return fmt.Sprintf("%s\t%.2f\t%s\t%v", t.Name, t.Ratio, t.Want, t.Met)
 }
 
 func (s speed) cells() string { return fmt.Sprintf("%.2f\t%.1f\t%.0f", s.P50, s.P99, s.Rate) }

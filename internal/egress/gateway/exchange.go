@@ -8,8 +8,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
+	"github.com/usher-k8s/usher/internal/egress/proxy/probe"
 	"github.com/usher-k8s/usher/internal/egress/proxy/upstream"
 )
 
@@ -85,7 +87,7 @@ func (e *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	for m := e.next(ctx); m != nil; {
 		sent := time.Now()
-		response, err := m.transport.RoundTrip(rewound(r))
+		response, err := e.send(m, r)
 		if err != nil {
 			_, notSent := errors.AsType[upstream.NotSent](err)
 			if retry := e.record(ctx, m, err); !retry || !notSent && !isRepeatable(r) {
@@ -115,6 +117,30 @@ func (e *exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 	return nil, e.failure()
 }
 
+// send gives up on a member that has frozen. A site may take long too, so a probe decides.
+func (e *exchange) send(m *member, r *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	var settled atomic.Bool
+	repeatable := isRepeatable(r)
+	timer := time.AfterFunc(e.patience, func() {
+		err := m.failsSince(time.Now().Add(-e.patience))
+		if err != nil && !errors.Is(err, probe.ErrHealthCheck) && repeatable && settled.CompareAndSwap(false, true) {
+			cancel(err)
+		}
+	})
+	defer timer.Stop()
+	attempt := r.WithContext(ctx)
+	if r.GetBody != nil {
+		attempt.Body, _ = r.GetBody()
+	}
+	response, err := m.transport.RoundTrip(attempt)
+	if settled.Swap(true) && err == nil {
+		_ = response.Body.Close()
+		return nil, upstream.ErrNotAProxy
+	}
+	return response, err
+}
+
 func isRepeatable(r *http.Request) bool {
 	return (r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions) && canRewind(r)
 }
@@ -133,15 +159,6 @@ func keepBody(r *http.Request) error {
 	body, err := io.ReadAll(r.Body)
 	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	return err
-}
-
-func rewound(r *http.Request) *http.Request {
-	if r.GetBody == nil {
-		return r
-	}
-	again := *r
-	again.Body, _ = r.GetBody()
-	return &again
 }
 
 // reportFailure leaves out the error's own text, which can name a member's address.

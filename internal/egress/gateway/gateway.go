@@ -21,6 +21,8 @@ type gateway struct {
 	log      logr.Logger
 	metrics  *metrics
 	sessions *sessions
+	// patience is how long a plain request waits for an answer before its member is probed.
+	patience time.Duration
 	// network and roots are set by tests.
 	network guard.Network
 	roots   *x509.CertPool
@@ -43,7 +45,7 @@ type pool struct {
 }
 
 func newGateway(log logr.Logger) *gateway {
-	return &gateway{log: log, metrics: newMetrics(), sessions: newSessions()}
+	return &gateway{log: log, metrics: newMetrics(), sessions: newSessions(), patience: 5 * time.Second}
 }
 
 // apply puts a configuration in force. A member that is the same as before keeps its connections

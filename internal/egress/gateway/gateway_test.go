@@ -120,6 +120,29 @@ func TestSkipsAFailingMember(t *testing.T) {
 	}
 }
 
+func TestGivesUpOnAFrozenMemberButNotOnASlowSite(t *testing.T) {
+	t.Parallel()
+	for probeStatus, answer := range map[int]string{http.StatusServiceUnavailable: "200 other", http.StatusBadGateway: "200 slow"} {
+		other, first := newExit(t, "other", "http"), newExit(t, "first", "http")
+		probed := make(chan struct{}, 100)
+		first.answer(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Hostname() == probe.Host:
+				w.WriteHeader(probeStatus)
+				probed <- struct{}{}
+			case probeStatus == http.StatusBadGateway:
+				<-probed
+				fmt.Fprint(w, "slow")
+			default:
+				<-r.Context().Done()
+			}
+		})
+		g := newRunning(t)
+		g.patience = time.Millisecond
+		want(t, g.start(other.Member, first.Member).dial("").get(), answer)
+	}
+}
+
 func TestHealthCheckDecidesAndAMemberComesBack(t *testing.T) {
 	t.Parallel()
 	good, banned := newExit(t, "good", "http"), newExit(t, "banned", "http")

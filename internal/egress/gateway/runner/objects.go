@@ -97,8 +97,8 @@ func (d *deployments) podSpec(name string, selector *metav1.LabelSelector, image
 		PriorityClassName:             d.Pods.PriorityClassName,
 		NodeSelector:                  d.Pods.NodeSelector,
 		Tolerations:                   d.Pods.Tolerations,
-		// A vendor's name is then never tried under the cluster's domains.
-		DNSPolicy:       corev1.DNSDefault,
+		// Otherwise each dial would first try a vendor's name under all of the cluster's domains.
+		DNSConfig:       &corev1.PodDNSConfig{Options: []corev1.PodDNSConfigOption{{Name: "ndots", Value: new("1")}}},
 		SecurityContext: &corev1.PodSecurityContext{RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}},
 		// The copy of the Secret outlasts a restart of the container, and never reaches a disk.
 		Volumes: []corev1.Volume{{Name: stateVolume, VolumeSource: corev1.VolumeSource{

@@ -19,8 +19,9 @@ const (
 	idleTimeout   = 90 * time.Second
 	maxHeaderSize = 64 << 10
 
-	// A tunnel waits with a small buffer, and borrows a large one while bytes keep coming.
-	smallBuffer = 1 << 10
+	// A tunnel waits with a small buffer, and borrows a large one while bytes keep coming. A message that
+	// ends just as a buffer is full leaves it waiting with the large one, so the small one has no round size.
+	smallBuffer = 896
 	largeBuffer = 16 << 10
 )
 
