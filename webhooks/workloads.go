@@ -93,6 +93,9 @@ func (w *workloadWatch) listed(ctx context.Context) bool {
 // Workloads returns the current workload kinds. The result is the same until one of them changes.
 func (r *Registrar) Workloads() *pod.Workloads { return r.workloads.current.Load() }
 
+// WaitForWorkloads returns true once Workloads has the kinds that existed at the start, and false if ctx ends first.
+func (r *Registrar) WaitForWorkloads(ctx context.Context) bool { return r.workloads.listed(ctx) }
+
 // WorkloadKindInformer has the WorkloadKinds. It is empty for as long as they cannot be read.
 func (r *Registrar) WorkloadKindInformer() toolscache.SharedIndexInformer {
 	return r.workloads.informer

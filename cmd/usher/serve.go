@@ -300,6 +300,9 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 			SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
 		}),
 		requestcontroller.Setup(mgr, requestcontroller.Options{Client: c.usage.Client, Requests: requests, NewPodFactory: c.newPodFactory}),
-		auditcontroller.Setup(mgr, auditcontroller.Options{Interval: f.auditInterval, Settings: o.Settings, Workloads: registrar.Workloads}),
+		auditcontroller.Setup(mgr, auditcontroller.Options{
+			Interval: f.auditInterval, Reports: f.auditReports, Settings: o.Settings,
+			Workloads: registrar.Workloads, WaitForWorkloads: registrar.WaitForWorkloads,
+		}),
 	)
 }

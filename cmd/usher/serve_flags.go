@@ -41,6 +41,7 @@ type serveFlags struct {
 	webhookURL, webhookService                    string
 	leaderElect, metricsAuth, screens             bool
 	lease, shutdownDelay, auditInterval           time.Duration
+	auditReports                                  bool
 	logLevel                                      string
 
 	proxy       proxycontroller.Options
@@ -66,6 +67,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 		"how long after a leader's death another takes over; a leader exits once it has not reached the API server for 5/6 of this")
 	flags.DurationVar(&f.shutdownDelay, "shutdown-delay", 0, "how long to keep serving, not ready, after SIGTERM")
 	flags.DurationVar(&f.auditInterval, "audit-interval", 10*time.Minute, "time between audits of the stored objects; 0 for none")
+	flags.BoolVar(&f.auditReports, "audit-reports", true, "write the audit's findings to openreports.io Reports, where that CRD is installed")
 	flags.StringVar(&f.logLevel, "log-level", "info", "error, info, or debug, which adds a line for each review")
 
 	f.proxy.Drivers = map[v1alpha1.ProxyProviderType]provider.Driver{v1alpha1.ProviderHetzner: hetzner.Open, v1alpha1.ProviderEC2: ec2.Open}

@@ -70,6 +70,8 @@ controllers:
 audit:
   enabled: true
   interval: 10m
+  # Write findings to openreports.io Reports, where that CRD is installed.
+  reports: true
 gpuClasses:
   enabled: true
   # While disabled, delete the licence copies. That takes the right to read and delete every Secret.

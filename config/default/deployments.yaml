@@ -80,6 +80,7 @@ spec:
         - --proxies=true
         - --reservations=true
         - --audit-interval=10m
+        - --audit-reports=true
         - --log-level=info
         - --metrics-auth
         env:
@@ -171,6 +172,7 @@ spec:
         - --proxies=true
         - --reservations=true
         - --audit-interval=10m
+        - --audit-reports=true
         - --log-level=info
         - --metrics-auth
         env:

@@ -357,6 +357,32 @@ kind: ClusterRole
 metadata:
   labels:
     app.kubernetes.io/name: usher
+  name: usher-reports
+rules:
+- apiGroups:
+  - openreports.io
+  resources:
+  - clusterreports
+  - reports
+  verbs:
+  - create
+  - list
+- apiGroups:
+  - openreports.io
+  resourceNames:
+  - usher
+  resources:
+  - clusterreports
+  - reports
+  verbs:
+  - delete
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: usher
   name: usher-reservations
 rules:
 - apiGroups:
@@ -758,6 +784,16 @@ metadata:
   labels:
     app.kubernetes.io/name: usher
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: usher-proxies}
+subjects:
+- {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: usher-reports
+  labels:
+    app.kubernetes.io/name: usher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: usher-reports}
 subjects:
 - {kind: ServiceAccount, name: usher-controllers, namespace: "usher-system"}
 ---

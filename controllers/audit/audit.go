@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
@@ -35,6 +36,10 @@ type Options struct {
 	Settings review.Settings
 	// Workloads gives the current workload kinds. A change makes every policy due.
 	Workloads func() *pod.Workloads
+	// WaitForWorkloads returns once Workloads has those that are stored, or ctx ends.
+	WaitForWorkloads func(ctx context.Context) bool
+	// Reports says whether to write Reports where the cluster has their CRD.
+	Reports bool
 }
 
 // Setup adds the audit to mgr. It runs in the leader.
@@ -48,7 +53,16 @@ func Setup(mgr manager.Manager, o Options) error {
 	}
 	registerMetrics()
 	a := &auditor{Options: o, client: mgr.GetClient(), live: live, clock: clock.RealClock{}}
+	if o.Reports {
+		reports, err := newReportClient(mgr)
+		if err != nil {
+			return err
+		}
+		a.reporter = &reporter{client: reports, discovery: live.Discovery()}
+	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		// An audit without some kinds would take their findings for mended.
+		o.WaitForWorkloads(ctx)
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			if err := a.auditWhatIsDue(ctx); err != nil && ctx.Err() == nil {
 				mgr.GetLogger().WithName("audit").Error(err, "Could not finish an audit")
@@ -70,6 +84,8 @@ type auditor struct {
 	client client.Client
 	live   liveView
 	clock  clock.PassiveClock
+	// reporter is nil if reports are off.
+	reporter *reporter
 
 	// lastRound is when all policies were last audited, and audited has the generations since.
 	lastRound time.Time
@@ -89,13 +105,21 @@ func (a *auditor) auditWhatIsDue(ctx context.Context) error {
 		return fmt.Errorf("listing Policies: %w", err)
 	}
 	keepMetricsOf(list.Items)
-	if workloads := a.Workloads(); a.clock.Since(a.lastRound) >= a.Interval || workloads != a.workloads {
+	var discoveryErr error
+	if a.reporter != nil {
+		discoveryErr = a.reporter.discover(a.clock.Now(), min(discoveryInterval, a.Interval))
+	}
+	// A report has the findings of all policies, so a change to one starts a round.
+	if workloads := a.Workloads(); a.clock.Since(a.lastRound) >= a.Interval || workloads != a.workloads || a.reporter.isDue(list.Items) {
 		a.lastRound, a.audited, a.workloads = a.clock.Now(), map[version]bool{}, workloads
+		if a.reporter != nil {
+			a.reporter.reported = nil
+		}
 	}
-	if !slices.ContainsFunc(list.Items, a.isDue) {
-		return nil
+	if !slices.ContainsFunc(list.Items, a.isDue) && !a.reporter.isDue(list.Items) {
+		return discoveryErr
 	}
-	return traced(ctx, "", func(ctx context.Context) error { return a.audit(ctx, list.Items) })
+	return errors.Join(discoveryErr, traced(ctx, "", func(ctx context.Context) error { return a.audit(ctx, list.Items) }))
 }
 
 func (a *auditor) isDue(source v1alpha1.Policy) bool {
@@ -125,10 +149,19 @@ func (a *auditor) audit(ctx context.Context, sources []v1alpha1.Policy) error {
 			due, summaries[p] = append(due, p), &summary{source: &sources[i], byRule: map[string]int64{}}
 		}
 	}
-	if err := a.walk(ctx, policy.NewSet(all...), due, summaries); err != nil {
+	var found *collection
+	if a.reporter.isDue(sources) {
+		found = newCollection(sources)
+	}
+	if err := a.walk(ctx, policy.NewSet(all...), due, summaries, found); err != nil {
 		return err
 	}
 	var errs []error
+	if found != nil {
+		// A report that cannot be written waits for the next round, which costs too much to repeat at once.
+		a.reporter.reported = versionsOf(sources)
+		errs = append(errs, a.reporter.publish(ctx, found, a.clock.Now()))
+	}
 	for _, p := range due {
 		err := traced(ctx, p.Name, func(ctx context.Context) error { return summaries[p].publish(ctx, a.client, a.clock.Now()) })
 		a.audited[version{p.UID, p.Generation}] = err == nil
@@ -138,7 +171,8 @@ func (a *auditor) audit(ctx context.Context, sources []v1alpha1.Policy) error {
 	return errors.Join(errs...)
 }
 
-func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Policy, summaries map[*policy.Policy]*summary) error {
+// walk adds to the summaries, and to found unless that is nil.
+func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Policy, summaries map[*policy.Policy]*summary, found *collection) error {
 	return (&audit.Auditor{
 		Reviewer: &review.Reviewer{
 			Settings:  a.Settings,
@@ -147,14 +181,21 @@ func (a *auditor) walk(ctx context.Context, set *policy.Set, due []*policy.Polic
 			Workloads: a.Workloads,
 		},
 		Client: a.live.Client(), Discovery: a.live.Discovery(), Policies: due,
-		Judged: func(_ policy.Request, verdict review.Verdict) {
+		Judged: func(request policy.Request, verdict review.Verdict) {
 			for _, p := range verdict.Matched {
 				summaries[p].add(&verdict)
+			}
+			if found != nil && len(verdict.Violations) > 0 {
+				object := &unstructured.Unstructured{Object: request.Object}
+				found.add(object.GetNamespace(), findingsOf(object, &verdict))
 			}
 		},
 		Missed: func(policies []*policy.Policy, err error) {
 			for _, p := range policies {
 				summaries[p].markIncomplete(err)
+			}
+			if found != nil {
+				found.miss(policies, err)
 			}
 		},
 	}).Run(ctx)

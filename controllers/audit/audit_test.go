@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/view/lookup"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/test/fixture"
 )
@@ -37,16 +38,28 @@ type cluster struct {
 	discovery.DiscoveryInterface
 	store client.WithWatch
 	// walks counts the audits that reached the cluster.
-	walks                 int
-	discoveryErr, listErr error
+	walks                            int
+	discoveryErr, listErr, lookupErr error
+	// unlistable, if set, is the one kind of list that gets listErr.
+	unlistable string
 }
 
 func (c *cluster) Client() client.Client {
 	return interceptor.NewClient(c.store, interceptor.Funcs{
 		List: func(ctx context.Context, store client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+			if c.unlistable != "" && c.unlistable != list.GetObjectKind().GroupVersionKind().Kind {
+				return store.List(ctx, list, options...)
+			}
 			return errors.Join(c.listErr, store.List(ctx, list, options...))
 		},
 	})
+}
+
+func (c *cluster) Lookup(ctx context.Context, q lookup.Query) (*lookup.Objects, error) {
+	if c.lookupErr != nil {
+		return nil, c.lookupErr
+	}
+	return c.View.Lookup(ctx, q)
 }
 
 func (c *cluster) Discovery() discovery.DiscoveryInterface { return c }

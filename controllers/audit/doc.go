@@ -1,5 +1,5 @@
 // Package audit judges the stored objects now and then, and sums the result up in each Policy's
-// status and in metrics. It writes no object for a resource, so it cannot fill etcd.
+// status, in metrics, and in a Report for each namespace. Those are bounded, so it cannot fill etcd.
 package audit
 
 // The right to list what policies match is the installation's to give.

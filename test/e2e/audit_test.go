@@ -51,6 +51,7 @@ func TestAudit(t *testing.T) {
 	t.Run("previews a policy that is not installed", f.preview)
 	t.Run("has every format, and none shows a Secret", f.formats)
 	t.Run("sums up in the status and the metrics", f.status)
+	t.Run("writes reports once their CRDs are installed", f.reports)
 }
 
 func (f auditFixture) preview(t *testing.T) {

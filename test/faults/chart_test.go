@@ -211,6 +211,32 @@ func (in *installation) useBudget(namespace string) {
 	awaitUsed(reserved + 3)
 }
 
+// useReports has the audit create, update and delete a report, which only the namespace's viewers may read.
+func (in *installation) useReports(namespace string) {
+	in.Helper()
+	in.must(harness.InstallReportCRDs(in.Context(), in.ControlPlane))
+	in.Run(in, `---
+{apiVersion: usher.dev/v1alpha1, kind: Policy, metadata: {name: reported}, spec: {validationActions: [Audit], validations: [{expression: "false", message: one}],
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [serviceaccounts, namespaces]}]}}}`, "create", "-f", "-")
+	says := func(message string) {
+		in.eventually(func(ctx context.Context) error {
+			if output, _ := in.Kubectl(ctx, "", "get", "reports.openreports.io", "--as=viewer", "-n", namespace, "-o=jsonpath={..message}"); !strings.Contains(output, message) {
+				return fmt.Errorf("the viewer's report has no %q: %s", message, output)
+			}
+			return nil
+		})
+	}
+	says("one")
+	in.Run(in, "", "patch", "policy.usher.dev/reported", "--type=merge", "-p", `{"spec": {"validations": [{"expression": "false", "message": "two"}]}}`)
+	says("two")
+	for _, refused := range []string{"get reports.openreports.io -n default", "get clusterreports.openreports.io", "delete reports.openreports.io usher -n " + namespace} {
+		harness.Contains(in, in.Refused(in, "", append(strings.Fields(refused), "--as=tenant")...), "forbidden")
+	}
+	in.Run(in, "", "get", "clusterreports.openreports.io/usher")
+	in.Run(in, "", "delete", "policy.usher.dev/reported")
+	in.Run(in, "", "wait", "--timeout=60s", "--for=delete", "clusterreports.openreports.io/usher")
+}
+
 // TestRights uses every feature once. Any request that RBAC refuses Usher fails it.
 func TestRights(t *testing.T) {
 	t.Parallel()
@@ -238,6 +264,7 @@ func TestRights(t *testing.T) {
 	})
 	harness.Contains(t, in.Refused(t, requestOf(1_000_000), append(tenant, "create", "-f", "-")...), "holds")
 	in.useBudget(namespace)
+	in.useReports(namespace)
 
 	for who, rights := range map[string][]string{
 		"tenant": {"update provisioningrequests --subresource=status", "update proxies --subresource=status", "patch works --subresource=status", "create policyexceptions"},

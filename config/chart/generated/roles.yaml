@@ -344,6 +344,30 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: usher-reports
+rules:
+- apiGroups:
+  - openreports.io
+  resources:
+  - clusterreports
+  - reports
+  verbs:
+  - create
+  - list
+- apiGroups:
+  - openreports.io
+  resourceNames:
+  - usher
+  resources:
+  - clusterreports
+  - reports
+  verbs:
+  - delete
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: usher-reservations
 rules:
 - apiGroups:

@@ -29,6 +29,7 @@ app.kubernetes.io/component: {{ . }}
 - --proxies={{ .Values.proxies.enabled }}
 - --reservations={{ .Values.reservations.enabled }}
 - --audit-interval={{ ternary .Values.audit.interval "0" .Values.audit.enabled }}
+- --audit-reports={{ dig "reports" true .Values.audit }}
 - --log-level={{ .Values.logLevel }}
 - --metrics-auth
 {{- with .Values.exemptNamespaces }}

@@ -4,6 +4,7 @@
   "usher-licenses" (or .Values.gpuClasses.enabled .Values.gpuClasses.deleteLicenses)
   "usher-member-clusters" .Values.memberClusters.enabled
   "usher-proxies" .Values.proxies.enabled
+  "usher-reports" (and .Values.audit.enabled (dig "reports" true .Values.audit))
   "usher-reservations" .Values.reservations.enabled }}
 {{- $namespaces := dict
   "usher-system" .Release.Namespace

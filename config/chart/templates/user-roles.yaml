@@ -20,6 +20,9 @@ rules:
 - apiGroups: [""]
   resources: [podtemplates]
   verbs: [get, list, watch]
+- apiGroups: [openreports.io]
+  resources: [reports]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -65,6 +68,17 @@ rules:
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses]
   verbs: [get, list]
+---
+# The ClusterReport names objects of every tenant, so no aggregated role has it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-reports-reader
+  labels: {{- include "usher.labels" . | nindent 4 }}
+rules:
+- apiGroups: [openreports.io]
+  resources: [clusterreports, reports]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

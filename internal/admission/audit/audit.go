@@ -43,9 +43,18 @@ type Auditor struct {
 
 	// Judged is called for each object that a policy matches, by group, resource, namespace and name.
 	Judged func(policy.Request, review.Verdict)
-	// Missed is called when objects that these policies could match cannot be listed.
+	// Missed is called when these policies cannot judge some objects: for an UnlistedError, or for a look-up that cannot be read.
 	Missed func([]*policy.Policy, error)
 }
+
+// UnlistedError says that the objects of a kind could not be listed.
+type UnlistedError struct {
+	error
+	// GroupKind has no Kind if all of the group is meant.
+	GroupKind schema.GroupKind
+}
+
+func (e *UnlistedError) Unwrap() error { return e.error }
 
 // target is a resource in one version, and the policies that want it in that version.
 type target struct {
@@ -64,7 +73,7 @@ func (a *Auditor) Run(ctx context.Context) error {
 		if err := a.walk(ctx, t); ctx.Err() != nil {
 			return ctx.Err()
 		} else if client.IgnoreNotFound(err) != nil {
-			a.Missed(t.policies, fmt.Errorf("listing %s: %w", t.resource.GroupResource(), err))
+			a.Missed(t.policies, &UnlistedError{fmt.Errorf("listing %s: %w", t.resource.GroupResource(), err), schema.GroupKind{Group: t.resource.Group, Kind: t.kind}})
 		}
 	}
 	return nil
@@ -121,9 +130,12 @@ func (a *Auditor) wants(p *policy.Policy, resource schema.GroupVersionResource) 
 
 func (a *Auditor) reportFailedGroups(failed map[schema.GroupVersion]error) {
 	for _, version := range slices.SortedFunc(maps.Keys(failed), func(a, b schema.GroupVersion) int { return cmp.Compare(a.String(), b.String()) }) {
-		affected := slices.DeleteFunc(slices.Clone(a.Policies), func(p *policy.Policy) bool { return !p.NamesGroup(version.Group) })
+		hasWorkloads := slices.ContainsFunc(a.Reviewer.KnownWorkloads().Resources(), func(r schema.GroupResource) bool { return r.Group == version.Group })
+		affected := slices.DeleteFunc(slices.Clone(a.Policies), func(p *policy.Policy) bool {
+			return !p.NamesGroup(version.Group) && (!hasWorkloads || !p.JudgesTemplates())
+		})
 		if len(affected) > 0 {
-			a.Missed(affected, fmt.Errorf("finding the resources of %s: %w", version, failed[version]))
+			a.Missed(affected, &UnlistedError{fmt.Errorf("finding the resources of %s: %w", version, failed[version]), schema.GroupKind{Group: version.Group}})
 		}
 	}
 }
