@@ -179,8 +179,16 @@ func store[T client.Object](ctx context.Context, e *engine, objects []T) error {
 	return nil
 }
 
-// startUsher runs the webhooks and the controllers in a process each, as an installation does.
+// startUsher returns once Usher has settled.
 func (e *engine) startUsher(ctx context.Context, dir string, policies []*v1alpha1.Policy) error {
+	if err := e.launchUsher(ctx, dir, policies); err != nil {
+		return err
+	}
+	return e.settles(ctx)
+}
+
+// launchUsher runs the webhooks and the controllers in a process each, as an installation does.
+func (e *engine) launchUsher(ctx context.Context, dir string, policies []*v1alpha1.Policy) error {
 	binary, err := harness.PlainBinary()
 	if err := errors.Join(err, store(ctx, e, policies)); err != nil {
 		return err
@@ -202,7 +210,7 @@ func (e *engine) startUsher(ctx context.Context, dir string, policies []*v1alpha
 		return err
 	}
 	e.ready = time.Since(e.started)
-	return e.settles(ctx)
+	return nil
 }
 
 // settles waits until Usher has nothing left to do for its policies.
