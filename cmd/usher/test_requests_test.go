@@ -79,6 +79,22 @@ func TestTestAuthorizer(t *testing.T) {
 	), "test .").expect(t, 1, "2 passed, 1 failed", "give it the fields context, user or authorizer")
 }
 
+func TestTestLookups(t *testing.T) {
+	policy := policyFor("p", "configmaps, pods/exec", "lookups: [{name: maps, apiVersion: v1, kind: ConfigMap}, {name: pods, apiVersion: v1, kind: Pod}]", `validations:
+  - expression: "false"
+    messageExpression: "'<' + (lookups.maps.list().map(m, m.metadata.name + '=' + m.data.zone) + lookups.pods.list().map(p, string(p.metadata.name))).join(' ') + '>'"`)
+	sees := func(objects string) string {
+		return ", expect: {verdict: Deny, messages: ['<" + objects + ">']}"
+	}
+	usher(t, suiteFor(policy,
+		"name: a create is not stored yet, object: "+inZone("north")+sees(""),
+		"name: the context is, context: [others.yaml], object: "+inZone("north")+sees("b=west"),
+		"name: an update has the old one, oldObject: "+inZone("south")+", object: "+inZone("north")+sees("a=south"),
+		"name: so has a deletion, oldObject: "+inZone("south")+sees("a=south"),
+		"name: a parent is stored, subresource: exec, parent: "+webPod("", "")+sees("web"),
+	).with("others.yaml", configMap("name: b", "zone: west")), "test .").expect(t, 0, "5 passed")
+}
+
 func TestTestAuditAnnotations(t *testing.T) {
 	policy := policyFor("p", "configmaps", `auditAnnotations: [{key: zone, valueExpression: "object.data.zone == 'north' ? '' : string(object.data.zone)"}]`)
 	test := func(zone, annotations string) string {

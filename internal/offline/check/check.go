@@ -44,7 +44,7 @@ type Options struct {
 	Compiled *Compiled
 	// Cluster, if set, has what the files lack. An object that it stores is judged as an update.
 	Cluster view.View
-	// NothingElseExists makes the files the whole cluster for look-ups, so that a kind which they lack has no objects.
+	// NothingElseExists makes the context the whole cluster for look-ups, in a run on one object. A kind that it lacks has no objects.
 	NothingElseExists bool
 	// DefaultNamespace is for objects that name none.
 	DefaultNamespace string

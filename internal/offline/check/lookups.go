@@ -89,7 +89,7 @@ func (v *fileView) overlay(q lookup.Query, found objects) *lookupGaps {
 	for _, id := range slices.Concat(v.context.list(kind, q.Namespace), v.input.list(kind, q.Namespace)) {
 		versions := v.inContext(id)
 		if versions == nil && (v.own.get(id) != nil || found[id.ObjectKey] == nil) {
-			versions = v.inInput(id)
+			versions = v.inputForLookup(id)
 		}
 		if len(versions) == 0 {
 			continue
@@ -103,6 +103,18 @@ func (v *fileView) overlay(q lookup.Query, found objects) *lookupGaps {
 		}
 	}
 	return gaps
+}
+
+// inputForLookup returns what a look-up has of an object of the input. Where the context is the whole cluster, that
+// is what an API server would have stored at the time of the request.
+func (v *fileView) inputForLookup(id identity) []*item {
+	switch {
+	case !v.NothingElseExists, v.Delete, v.Body != nil:
+		return v.inInput(id)
+	case v.Replaces != nil:
+		return []*item{v.newItem(v.Replaces)}
+	}
+	return nil
 }
 
 // readForLookup returns nil for an object that the query does not select.

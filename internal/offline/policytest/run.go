@@ -90,7 +90,7 @@ func (r *runner) load(ctx context.Context, file string, s *suite) (*loadedSuite,
 	if err != nil {
 		return nil, err
 	}
-	options := check.Options{Settings: r.Settings, Context: latest(shared), Compiled: &check.Compiled{}, KeepObjects: true}
+	options := check.Options{Settings: r.Settings, Context: latest(shared), Compiled: &check.Compiled{}, KeepObjects: true, NothingElseExists: true}
 	policies, err := check.Policies(ctx, options)
 	if err != nil {
 		return nil, err
