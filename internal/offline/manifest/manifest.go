@@ -150,6 +150,15 @@ func (in *Input) SetTarget(target Target) {
 	}
 }
 
+// Undecide leaves undecided each problem that would be denied.
+func (in *Input) Undecide() {
+	for i, entry := range in.Entries {
+		if entry.Problem != nil {
+			in.Entries[i].Problem = entry.Problem.Undecided()
+		}
+	}
+}
+
 // Failed returns an Input that holds only problems.
 func Failed(problems ...*yamldoc.Problem) *Input {
 	in := &Input{}

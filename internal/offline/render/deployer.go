@@ -67,13 +67,9 @@ type Deployment struct {
 // Undecide leaves undecided what would be denied. It is for where the deployer has more to go on than Usher.
 func (d *Deployment) Undecide() {
 	for i, problem := range d.Problems {
-		d.Problems[i] = &yamldoc.Problem{Location: problem.Location, Message: problem.Message}
+		d.Problems[i] = problem.Undecided()
 	}
-	for i, entry := range d.Entries {
-		if problem := entry.Problem; problem != nil {
-			d.Entries[i].Problem = &yamldoc.Problem{Location: problem.Location, Message: problem.Message}
-		}
-	}
+	d.Input.Undecide()
 }
 
 // Edit replaces each object by what edit makes of it.

@@ -162,6 +162,9 @@ func Denialf(at Location, format string, args ...any) *Problem {
 	return &Problem{Location: at, Message: fmt.Sprintf(format, args...), Denied: true}
 }
 
+// Undecided returns the problem without its denial.
+func (p *Problem) Undecided() *Problem { return &Problem{Location: p.Location, Message: p.Message} }
+
 // after returns where text ends if it starts at l.
 func (l Location) after(text []byte) Location {
 	if last := bytes.LastIndexByte(text, '\n'); last >= 0 {

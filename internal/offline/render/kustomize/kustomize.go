@@ -67,12 +67,7 @@ func (p *plan) Render(ctx context.Context, folder manifest.Path) *manifest.Input
 		return &manifest.Input{}
 	}
 	in := k.build(ctx)
-	for i, entry := range in.Entries {
-		// With no deployer in view, it is not known how the folder is built.
-		if entry.Problem != nil {
-			in.Entries[i].Problem = &yamldoc.Problem{Location: entry.Problem.Location, Message: entry.Problem.Message}
-		}
-	}
+	in.Undecide() // With no deployer in view, it is not known how the folder is built.
 	return in
 }
 
