@@ -3,6 +3,8 @@ package main
 import (
 	"os"
 	"path/filepath"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
 )
 
 // workingDirectory is free of symbolic links, so that ".." means the same in a path as on the disk.
@@ -19,7 +21,7 @@ func workingDirectory() string {
 func findRepository() (root, prefix string) {
 	dir := workingDirectory()
 	for root, prefix = dir, "."; ; root, prefix = filepath.Dir(root), filepath.Join(filepath.Base(root), prefix) {
-		if _, err := os.Lstat(filepath.Join(root, ".git")); err == nil {
+		if (manifest.Path{Real: root}).IsCheckout() {
 			return root, prefix
 		} else if root == filepath.Dir(root) {
 			return dir, "."

@@ -57,9 +57,21 @@ func (p Path) Join(relative string) Path {
 }
 
 // Contains reports whether inner is the folder p, or is below it.
-func (p Path) Contains(inner Path) bool {
-	rest, ok := strings.CutPrefix(inner.Real, strings.TrimSuffix(p.Real, string(filepath.Separator)))
+func (p Path) Contains(inner Path) bool { return Contains(p.Real, inner.Real) }
+
+// Contains is Path.Contains for two clean paths that are both absolute, or both relative to one folder.
+func Contains(folder, path string) bool {
+	if folder == "." {
+		return filepath.IsLocal(path)
+	}
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(folder, string(filepath.Separator)))
 	return ok && (rest == "" || rest[0] == filepath.Separator)
+}
+
+// IsCheckout reports whether the folder p is the root of a git repository, a linked work tree or a submodule.
+func (p Path) IsCheckout() bool {
+	_, err := os.Lstat(filepath.Join(p.Real, ".git"))
+	return err == nil
 }
 
 // IsFolder reports whether there is a folder at p.

@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -66,8 +65,10 @@ func (h *hints) repositoryOf(p *manifest.Part) *repository {
 
 func (h *hints) repositoryAt(folder manifest.Path) *repository {
 	load, _ := h.repositories.LoadOrStore(folder.Real, sync.OnceValue(func() *repository {
-		r := &repository{root: folder, found: map[string]int{}, bootstrapped: sets.New[string]()}
-		r.remotes, r.isGit = remotesOf(folder)
+		r := &repository{root: folder, isGit: folder.IsCheckout(), found: map[string]int{}, bootstrapped: sets.New[string]()}
+		if r.isGit {
+			r.remotes = remotesOf(folder)
+		}
 		r.weigh(h.below[folder.Real])
 		return r
 	}))
@@ -127,11 +128,8 @@ func (r *repository) is(source, url string) bool {
 var remoteURL = regexp.MustCompile(`(?m)^\s*(?:push)?url\s*=\s*"?([^"\s]+)`)
 
 // remotesOf reads a checkout's configuration. That of a linked work tree is in the main one.
-func remotesOf(folder manifest.Path) (remotes sets.Set[string], isGit bool) {
+func remotesOf(folder manifest.Path) sets.Set[string] {
 	git := folder.Join(".git")
-	if _, err := os.Lstat(git.Real); err != nil {
-		return nil, false
-	}
 	if link, err := git.Read(); err == nil {
 		git = folder.Join(filepath.FromSlash(strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:"))))
 	}
@@ -139,11 +137,11 @@ func remotesOf(folder manifest.Path) (remotes sets.Set[string], isGit bool) {
 		git = git.Join(strings.TrimSpace(string(common)))
 	}
 	config, _ := git.Join("config").Read() // Without it there are no remotes.
-	remotes = sets.New[string]()
+	remotes := sets.New[string]()
 	for _, match := range remoteURL.FindAllSubmatch(config, -1) {
 		remotes.Insert(normalizeURL(string(match[1])))
 	}
-	return remotes, true
+	return remotes
 }
 
 var urlParts = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/]*@)?([^/:]*)(?::\d+/|[:/])?([^?#]*)`)

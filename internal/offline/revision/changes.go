@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
 )
 
 // compare finds the files that differ. Unlike `git diff`, these commands leave the index alone, and so
@@ -54,7 +56,7 @@ func (t *Tree) Differs(name string) bool {
 	}
 	reached := sets.New(inner)
 	for queue := []string{inner}; len(queue) > 0; queue = queue[1:] {
-		if slices.ContainsFunc(t.changed, func(changed string) bool { return contains(queue[0], changed) || contains(changed, queue[0]) }) {
+		if slices.ContainsFunc(t.changed, func(changed string) bool { return manifest.Contains(queue[0], changed) || manifest.Contains(changed, queue[0]) }) {
 			return true
 		}
 		for _, next := range t.references(queue[0]) {

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
 )
 
 const (
@@ -114,7 +116,7 @@ func (r repository) sparseFiles(ctx context.Context) (sets.Set[string], error) {
 // addSubmodule leaves one empty that is not checked out, as it is in the work tree.
 func (x *exporter) addSubmodule(ctx context.Context, b blob, depth int) error {
 	git := repository(filepath.Join(x.tree.root, b.path))
-	if err := x.into.MkdirAll(b.path, 0o700); err != nil || !exists(filepath.Join(string(git), ".git")) || depth >= maxSubmodules {
+	if err := x.into.MkdirAll(b.path, 0o700); err != nil || !(manifest.Path{Real: string(git)}).IsCheckout() || depth >= maxSubmodules {
 		return err
 	}
 	if git.commit(ctx, b.id) == "" {

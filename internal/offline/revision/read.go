@@ -20,7 +20,7 @@ func (t *Tree) Read(names, patterns []string, read func(names, patterns []string
 		inner, _ := t.inRepository(name)
 		switch {
 		case !t.Has(name):
-		case !filepath.IsAbs(name) && contains(t.root, t.absolute(name)):
+		case !filepath.IsAbs(name) && manifest.Contains(t.root, t.absolute(name)):
 			present = append(present, name)
 		default:
 			present = append(present, t.Path(name))

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/usher-k8s/usher/internal/offline/manifest"
 )
 
 const timeLimit = 5 * time.Minute
@@ -85,7 +87,7 @@ func (t *Tree) findRoot(ctx context.Context, names []string) error {
 		for !isFolder(folder) && folder != filepath.Dir(folder) {
 			folder = filepath.Dir(folder)
 		}
-		if t.root != "" && contains(t.root, folder) {
+		if t.root != "" && manifest.Contains(t.root, folder) {
 			continue
 		}
 		root, err := repository(folder).output(ctx, "rev-parse", "--show-toplevel")
@@ -95,7 +97,7 @@ func (t *Tree) findRoot(ctx context.Context, names []string) error {
 			return err
 		}
 		root = resolve(filepath.FromSlash(root))
-		if t.root != "" && !contains(root, t.root) {
+		if t.root != "" && !manifest.Contains(root, t.root) {
 			return fmt.Errorf("%s and %s are in different repositories; check each by itself", names[0], name)
 		}
 		t.root = root
@@ -130,7 +132,7 @@ func (t *Tree) Tracks(name string) bool {
 }
 
 func (t *Tree) isForeign(inner string) bool {
-	return slices.ContainsFunc(t.foreign, func(foreign string) bool { return contains(foreign, inner) })
+	return slices.ContainsFunc(t.foreign, func(foreign string) bool { return manifest.Contains(foreign, inner) })
 }
 
 // Path returns where the copy has a name, or would have it.
@@ -156,11 +158,6 @@ func resolve(path string) string {
 func below(folder, path string) (string, bool) {
 	inner, err := filepath.Rel(folder, path)
 	return inner, err == nil && filepath.IsLocal(inner)
-}
-
-func contains(folder, path string) bool {
-	_, ok := below(folder, path)
-	return ok
 }
 
 func exists(path string) bool {

@@ -21,9 +21,9 @@ func (t *Tree) addSurroundings(names []string) error {
 	for _, foreign := range t.foreign {
 		isChecked := slices.ContainsFunc(names, func(name string) bool {
 			inner, _ := t.inRepository(name)
-			return contains(inner, foreign) || contains(foreign, inner)
+			return manifest.Contains(inner, foreign) || manifest.Contains(foreign, inner)
 		})
-		if path := filepath.Join(t.root, foreign); !isChecked && exists(filepath.Join(path, ".git")) {
+		if path := filepath.Join(t.root, foreign); !isChecked && (manifest.Path{Real: path}).IsCheckout() {
 			t.link(path)
 		}
 		t.addDependencies(foreign)
@@ -31,7 +31,7 @@ func (t *Tree) addSurroundings(names []string) error {
 	parent := filepath.Dir(t.root)
 	neighbours, _ := os.ReadDir(parent) // What cannot be listed is missing at the base, and so new.
 	for _, entry := range neighbours[:min(len(neighbours), maxNeighbours)] {
-		if path := filepath.Join(parent, entry.Name()); entry.IsDir() && !contains(path, t.temp) {
+		if path := filepath.Join(parent, entry.Name()); entry.IsDir() && !manifest.Contains(path, t.temp) {
 			t.link(path)
 		}
 	}
