@@ -11,6 +11,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 // admitter turns the reviewer's verdicts into admission responses.
@@ -59,7 +60,7 @@ func (a *admitter) respond(request *policy.Request, verdict review.Verdict) *adm
 func (a *admitter) checkKind(r *policy.Request) error {
 	for i := range a.reviewer.Kinds {
 		known := &a.reviewer.Kinds[i]
-		if known.Type.Empty() || known.Resource != r.GetResource().GroupResource() {
+		if known.Type.Empty() || known.Resource != r.GetResource().GroupResource() || r.SubResource == kinds.ScaleSubresource {
 			continue
 		}
 		sent, versions := schema.GroupVersionKind(r.Kind), append([]string{known.Type.Version}, known.OtherVersions...)

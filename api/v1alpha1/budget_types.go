@@ -50,8 +50,8 @@ type BudgetSpec struct {
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 
 	// limits cap resources by the names that pods request them by, such as cpu, memory or
-	// nvidia.com/gpu, and also pods, usher.dev/proxies and gpuclass.usher.dev/<name>. Others are
-	// not capped. Lowering a limit evicts nothing.
+	// nvidia.com/gpu, and also pods, usher.dev/proxies, proxyprovider.usher.dev/<name> and
+	// gpuclass.usher.dev/<name>. Others are not capped. Lowering a limit evicts nothing.
 	// +required
 	// +kubebuilder:validation:MinProperties=1
 	// +kubebuilder:validation:MaxProperties=64

@@ -16,6 +16,10 @@ const ReserveClass = "reserve.usher.dev"
 // ResourceProxies is the resource of which a Managed Proxy demands one.
 const ResourceProxies = "usher.dev/proxies"
 
+// ResourceProxyProviderPrefix and the name of a ProxyProvider are the resource under which a Budget limits
+// the proxies on that provider.
+const ResourceProxyProviderPrefix = "proxyprovider.usher.dev/"
+
 // ResourceGPUClassPrefix and the name of a GPUClass are the resource under which a Budget limits
 // the devices of that class.
 const ResourceGPUClassPrefix = "gpuclass.usher.dev/"
@@ -50,7 +54,7 @@ const ExemptionsConfiguration = "usher-exemptions"
 // lists, with commas, the namespaces that the installation exempts, so that the command line can do the same.
 const AnnotationExemptNamespaces = "usher.dev/exempt-namespaces"
 
-// AnnotationOrigin holds, as JSON, what a Proxy, ProxyProvider, Work, MemberCluster or ProvisioningRequest
+// AnnotationOrigin holds, as JSON, what a Proxy, ProxyPool, ProxyProvider, Work, MemberCluster or ProvisioningRequest
 // must still know after a restore from a backup. Only Usher and administrators can set it.
 const AnnotationOrigin = "usher.dev/origin"
 

@@ -25,6 +25,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Policy{}, &PolicyList{},
 		&PolicyException{}, &PolicyExceptionList{},
 		&Proxy{}, &ProxyList{},
+		&ProxyPool{}, &ProxyPoolList{},
 		&ProxyProvider{}, &ProxyProviderList{},
 		&Work{}, &WorkList{},
 		&WorkloadKind{}, &WorkloadKindList{},

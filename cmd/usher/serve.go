@@ -35,7 +35,6 @@ import (
 	"github.com/usher-k8s/usher/controllers/gpuclass"
 	"github.com/usher-k8s/usher/controllers/license"
 	policycontroller "github.com/usher-k8s/usher/controllers/policy"
-	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	requestcontroller "github.com/usher-k8s/usher/controllers/request"
 	"github.com/usher-k8s/usher/controllers/reservation"
 	workcontroller "github.com/usher-k8s/usher/controllers/work"
@@ -274,7 +273,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 		errs = append(errs, gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace, Pods: c.pods}))
 	}
 	if f.features.Proxies {
-		errs = append(errs, proxycontroller.Setup(mgr, f.proxy))
+		errs = append(errs, setupProxies(mgr, f))
 	}
 	if f.features.MemberClusters {
 		errs = append(errs, workcontroller.Setup(mgr, f.work))

@@ -71,8 +71,8 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: |-
                   limits cap resources by the names that pods request them by, such as cpu, memory or
-                  nvidia.com/gpu, and also pods, usher.dev/proxies and gpuclass.usher.dev/<name>. Others are
-                  not capped. Lowering a limit evicts nothing.
+                  nvidia.com/gpu, and also pods, usher.dev/proxies, proxyprovider.usher.dev/<name> and
+                  gpuclass.usher.dev/<name>. Others are not capped. Lowering a limit evicts nothing.
                 maxProperties: 64
                 minProperties: 1
                 type: object

@@ -170,6 +170,12 @@ rules:
   - workloadkinds/status
   verbs:
   - patch
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxyproviders
+  verbs:
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -338,8 +344,9 @@ rules:
   - usher.dev
   resources:
   - proxies
-  - proxyproviders
   verbs:
+  - create
+  - delete
   - get
   - list
   - patch
@@ -348,9 +355,20 @@ rules:
   - usher.dev
   resources:
   - proxies/status
+  - proxypools/status
   - proxyproviders/status
   verbs:
   - update
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxypools
+  - proxyproviders
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -730,6 +748,12 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxypools
+  verbs:
+  - get
 - apiGroups:
   - usher.dev
   resources:

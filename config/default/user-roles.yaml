@@ -10,7 +10,7 @@ metadata:
 rules:
 # Works are left out, as Secrets are: they can carry them.
 - apiGroups: [usher.dev]
-  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxyproviders, workloadkinds]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxypools, proxyproviders, workloadkinds]
   verbs: [get, list, watch]
 - apiGroups: [autoscaling.x-k8s.io]
   resources: [provisioningrequests]
@@ -31,8 +31,11 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - apiGroups: [usher.dev]
-  resources: [proxies, works]
+  resources: [proxies, proxypools, works]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [usher.dev]
+  resources: [proxypools/scale]
+  verbs: [get, update, patch]
 - apiGroups: [autoscaling.x-k8s.io]
   resources: [provisioningrequests]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]

@@ -1,4 +1,4 @@
-# The namespaces of team A may hold 24 GPUs and 2 proxies between them.
+# The namespaces of team A may hold 24 GPUs and 5 proxies between them.
 apiVersion: usher.dev/v1alpha1
 kind: Budget
 metadata:
@@ -8,4 +8,4 @@ spec:
     matchLabels: {team: a}
   limits:
     nvidia.com/gpu: 24
-    usher.dev/proxies: 2
+    usher.dev/proxies: 5

@@ -23,6 +23,8 @@ import (
 const (
 	// expiryInterval is how often a budget with pending charges is looked at for lost writes.
 	expiryInterval = time.Second
+	// providerInterval is the time between looks at the ProxyProviders that a budget names, which are not watched.
+	providerInterval = 30 * time.Second
 	// conflictDelay yields to the webhooks, whose callers are waiting.
 	conflictDelay = 25 * time.Millisecond
 	// maxLag is how long the view may lag behind a ledger before the ledger is doubted.
@@ -102,12 +104,16 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{RequeueAfter: batchPeriod}, nil
 	}
 
+	providers, err := budget.UnmatchedProviders(ctx, r.client, b)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
 	r.MarkWidened(b, &b.Status.Conditions)
 	var changed bool
 	r.Usage.With(func(u *budget.Usage) {
 		u.Settle(b, lost)
 		budget.MarkCounted(b, s.namespaces)
-		setMatching(b, u)
+		setMatching(b, u, providers)
 		if changed = !equality.Semantic.DeepEqual(before, &b.Status); changed {
 			u.Stamp(b)
 		}
@@ -127,6 +133,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{RequeueAfter: batchPeriod}, nil
 	case !final, len(b.Status.PendingCharges) > 0:
 		return reconcile.Result{RequeueAfter: expiryInterval}, nil
+	case budget.LimitsProviders(b):
+		return reconcile.Result{RequeueAfter: providerInterval}, nil
 	}
 	return reconcile.Result{}, nil
 }

@@ -2,10 +2,12 @@ package budget
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
@@ -50,8 +52,8 @@ func (r *reconciler) readiness(ctx context.Context, b *v1alpha1.Budget, s *state
 }
 
 // setMatching leaves Ready alone: the namespace or the nodes may be yet to come, and are then covered.
-func setMatching(b *v1alpha1.Budget, u *budget.Usage) {
-	errs, reason := append(budget.Validate(b), u.UnmatchedLimits(b, true)...), v1alpha1.ReasonUnknownResource
+func setMatching(b *v1alpha1.Budget, u *budget.Usage, providers field.ErrorList) {
+	errs, reason := slices.Concat(budget.Validate(b), u.UnmatchedLimits(b, true), providers), v1alpha1.ReasonUnknownResource
 	if err := u.UnmatchedSelector(b); err != nil {
 		errs, reason = append(errs, err), v1alpha1.ReasonNoNamespace
 	}

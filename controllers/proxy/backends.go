@@ -101,7 +101,7 @@ func (b *backends) credentialsOf(ctx context.Context, pp *v1alpha1.ProxyProvider
 		return &corev1.Secret{}, nil
 	}
 	key := client.ObjectKey{Namespace: b.options.Namespace, Name: ref.Name}
-	secret, err := b.secrets.read(ctx, key)
+	secret, err := b.secrets.Read(ctx, key)
 	if secret == nil && err == nil {
 		err = unavailable(v1alpha1.ReasonCredentialsUnavailable, "the Secret %s does not exist; create it", key)
 	}

@@ -43,7 +43,7 @@ func TestAPollIsOneListForAllProxies(t *testing.T) {
 
 func TestProviderFollowsItsSecret(t *testing.T) {
 	onEachCloud(t, func(s *simulation) {
-		s.proxies.secrets.versions = plane.Client
+		s.proxies.secrets.Versions = plane.Client
 		s.wantProvider("True Available")
 		p, secret := s.addFleet(1)[0], s.secret("cloud")
 		s.cloud.Set(func(c *standin.Settings) { c.Key = "second-key" })

@@ -11,11 +11,11 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider"
+	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 )
 
 const (
-	generatedUsername       = "usher"
-	credentialsSecretPrefix = "proxy-credentials-"
+	generatedUsername = "usher"
 	// restoredFromAnnotation has the UID that the Proxy had when it last had these credentials.
 	restoredFromAnnotation = "usher.dev/restored-from"
 )
@@ -32,7 +32,7 @@ type credentials struct {
 // credentialsSecretName names the Secret with a Managed Proxy's generated credentials. They are
 // kept apart from `<name>-proxy` so that it appears only when complete, which makes a pod wait for
 // it instead of starting with no proxy, and so that it can be repaired with the same password.
-func credentialsSecretName(p *v1alpha1.Proxy) string { return credentialsSecretPrefix + string(p.UID) }
+func credentialsSecretName(p *v1alpha1.Proxy) string { return rules.CredentialsSecretName(p.UID) }
 
 // ensureCredentials returns a Managed Proxy's credentials, and generates them if there are none.
 func (r *proxyReconciler) ensureCredentials(ctx context.Context, p *v1alpha1.Proxy) (credentials, error) {

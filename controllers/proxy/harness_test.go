@@ -19,6 +19,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider/local"
+	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
 
@@ -89,6 +90,9 @@ func (h *harness) start() *harness {
 			},
 		},
 	}, h.countRequest)
+	var err error
+	h.options.Secrets, err = metacache.New(mgr, cache.Options{})
+	h.Must(err)
 	h.Must(Setup(mgr, h.options))
 	h.stop = controlplane.Run(h.T, mgr)
 	return h
@@ -99,7 +103,7 @@ func (h *harness) reconciler(c client.Client) *proxyReconciler {
 	h.Helper()
 	o := h.options
 	h.Must(o.applyDefaults())
-	direct := cluster{client: c, live: plane.Client, secrets: newSecretReader(plane.Client, plane.Client), events: &events.FakeRecorder{}}
+	direct := cluster{client: c, live: plane.Client, secrets: metacache.NewSecretReader(plane.Client, plane.Client), events: &events.FakeRecorder{}}
 	backends, err := newBackends(direct, o)
 	h.Must(err)
 	return newProxyReconciler(direct, o, backends, nil)

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/egress/pool"
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/kube/commit"
@@ -52,6 +53,8 @@ func (l *lifecycle) advance(ctx context.Context) (outcome, error) {
 		return l.replace(ctx, v1alpha1.CauseSpecChanged, "")
 	case p.Status.CredentialsUID != l.credentials.uid:
 		return l.replace(ctx, v1alpha1.CauseCredentialsChanged, "")
+	case rotationRequested(p):
+		return l.replace(ctx, v1alpha1.CauseRotated, "")
 	case p.Status.ProviderID == "" && p.Status.Inherited == nil:
 		return l.create(ctx)
 	}
@@ -74,6 +77,12 @@ func (l *lifecycle) advance(ctx context.Context) (outcome, error) {
 	return l.observe(ctx, instance)
 }
 
+// rotationRequested is false for a member of a pool, which drains it and puts another in its place.
+func rotationRequested(p *v1alpha1.Proxy) bool {
+	requested := rules.Rotation(p)
+	return requested != "" && requested != p.Status.Rotation && pool.ControllerName(p) == ""
+}
+
 func createTime(p *v1alpha1.Proxy) time.Time {
 	if p.Status.CreateTime == nil {
 		return time.Time{}
@@ -90,13 +99,14 @@ func (l *lifecycle) beginAttempt() {
 	}
 	status.Attempt++
 	status.Inherited = nil
-	status.SpecHash, status.CredentialsUID = specHash(&l.proxy.Spec), l.credentials.uid
+	status.SpecHash, status.CredentialsUID, status.Rotation = specHash(&l.proxy.Spec), l.credentials.uid, rules.Rotation(l.proxy)
 	status.ProviderID, status.IP, status.Port, status.CreateTime, status.Replacing = "", "", 0, nil, ""
 }
 
 var causes = map[v1alpha1.ReplacementCause]struct{ reason, why string }{
 	v1alpha1.CauseSpecChanged:        {v1alpha1.ReasonReplacing, "the spec changed"},
 	v1alpha1.CauseCredentialsChanged: {v1alpha1.ReasonReplacing, "the credentials changed"},
+	v1alpha1.CauseRotated:            {v1alpha1.ReasonReplacing, "a rotation was requested"},
 	v1alpha1.CauseUnhealthy:          {v1alpha1.ReasonReplacing, "the instance stayed unhealthy"},
 	v1alpha1.CauseInstanceLost:       {v1alpha1.ReasonInstanceLost, "the instance stopped or vanished"},
 }

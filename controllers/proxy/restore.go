@@ -82,6 +82,7 @@ func (l *lifecycle) inherit(ctx context.Context) (bool, error) {
 	}
 	p.Status = v1alpha1.ProxyStatus{
 		Conditions: p.Status.Conditions, Attempt: p.Status.Attempt + 1, SpecHash: record.SpecHash, CredentialsUID: l.credentials.uid, Inherited: instance,
+		Rotation: rules.Rotation(p),
 	}
 	return true, nil
 }
@@ -109,7 +110,7 @@ func (l *lifecycle) recordOrigin(ctx context.Context) error {
 	record := origin.New(p, installationOf(p, l.here))
 	record.Instance, record.SpecHash = instanceName(p), p.Status.SpecHash
 	if earlier := originOf(p); earlier.IsRestoredAs(p) {
-		if err := l.deleteSecret(ctx, p, credentialsSecretPrefix+string(earlier.UID())); err != nil {
+		if err := l.deleteSecret(ctx, p, rules.CredentialsSecretName(earlier.UID())); err != nil {
 			return err
 		}
 	}
@@ -127,7 +128,7 @@ func (r *proxyReconciler) restoredCredentials(ctx context.Context, p *v1alpha1.P
 	var earlier types.UID
 	if record := originOf(p); record.IsRestoredAs(p) {
 		earlier = record.UID()
-		name := credentialsSecretPrefix + string(earlier)
+		name := rules.CredentialsSecretName(earlier)
 		secret, err := r.readSecret(ctx, p, name)
 		switch {
 		case err != nil:

@@ -161,7 +161,7 @@ func TestAForgedRecordGetsNoLivingProxysInstance(t *testing.T) {
 	record := origin.Of(victim)
 	record.Name, record.UIDs = forged.Name, []types.UID{"earlier"}
 	forged.Annotations = map[string]string{v1alpha1.AnnotationOrigin: record.String()}
-	s.restoreAs(s.name, forged, newSecret(forged, credentialsSecretPrefix+"earlier", s.secret(credentialsSecretName(victim)).Data))
+	s.restoreAs(s.name, forged, newSecret(forged, "proxy-credentials-earlier", s.secret(credentialsSecretName(victim)).Data))
 	s.delete(s.settle(forged))
 	s.play(3*time.Minute, 30*time.Second, forged)
 	s.wantMachines(instanceName(victim))

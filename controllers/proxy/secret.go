@@ -52,7 +52,7 @@ func secretFailure(err error) (finding, error) {
 func ownSecretNames(p *v1alpha1.Proxy) []string {
 	names := []string{rules.SecretName(p), credentialsSecretName(p)}
 	if record := originOf(p); record.IsRestoredAs(p) {
-		names = append(names, credentialsSecretPrefix+string(record.UID()))
+		names = append(names, rules.CredentialsSecretName(record.UID()))
 	}
 	return names
 }
@@ -125,12 +125,12 @@ func newSecret(p *v1alpha1.Proxy, name string, data map[string][]byte) *corev1.S
 
 // readSecret returns nil for a Secret that does not exist.
 func (r *proxyReconciler) readSecret(ctx context.Context, p *v1alpha1.Proxy, name string) (*corev1.Secret, error) {
-	return r.secrets.read(ctx, client.ObjectKey{Namespace: p.Namespace, Name: name})
+	return r.secrets.Read(ctx, client.ObjectKey{Namespace: p.Namespace, Name: name})
 }
 
 // storeSecret creates a new Secret, or updates one that was read.
 func (r *proxyReconciler) storeSecret(ctx context.Context, p *v1alpha1.Proxy, secret *corev1.Secret) error {
-	r.secrets.forget(client.ObjectKeyFromObject(secret))
+	r.secrets.Forget(client.ObjectKeyFromObject(secret))
 	err := r.confirmCurrent(ctx, p)
 	switch {
 	case err != nil:
@@ -163,7 +163,7 @@ func (r *proxyReconciler) deleteSecrets(ctx context.Context, p *v1alpha1.Proxy) 
 
 // deleteSecret leaves alone one that was not made for the Proxy.
 func (r *proxyReconciler) deleteSecret(ctx context.Context, p *v1alpha1.Proxy, name string) error {
-	secret, err := r.secrets.readLive(ctx, client.ObjectKey{Namespace: p.Namespace, Name: name})
+	secret, err := r.secrets.ReadLive(ctx, client.ObjectKey{Namespace: p.Namespace, Name: name})
 	if secret == nil || !madeFor(secret, p) {
 		return err
 	}

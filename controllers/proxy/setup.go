@@ -53,6 +53,9 @@ type Options struct {
 	// from Namespace and the UID of kube-system, so it survives a reinstall.
 	InstallationID string
 
+	// Secrets is a metacache of every namespace.
+	Secrets cache.Cache
+
 	// Drivers open the cloud providers. They are handed in because their SDKs are large.
 	Drivers map[v1alpha1.ProxyProviderType]provider.Driver
 	// Endpoints are the only values that a ProxyProvider's spec.endpoint may take.
@@ -101,13 +104,10 @@ func Setup(mgr manager.Manager, o Options) error {
 	if err != nil {
 		return fmt.Errorf("the ranges in which to probe External proxies: %w", err)
 	}
-	secrets, err := metacache.New(mgr, cache.Options{})
-	if err != nil {
-		return err
-	}
+	secrets := o.Secrets
 	cluster := cluster{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(),
-		secrets: newSecretReader(mgr.GetAPIReader(), secrets), events: mgr.GetEventRecorder(eventSource),
+		secrets: metacache.NewSecretReader(mgr.GetAPIReader(), secrets), events: mgr.GetEventRecorder(eventSource),
 	}
 	backends, err := newBackends(cluster, o)
 	if err != nil {

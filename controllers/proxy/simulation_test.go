@@ -93,8 +93,7 @@ func (c remembering) List(ctx context.Context, list client.ObjectList, options .
 func (c remembering) Get(ctx context.Context, key client.ObjectKey, o client.Object, options ...client.GetOption) error {
 	switch o := o.(type) {
 	case *metav1.PartialObjectMetadata: // A Secret has the version that was last read.
-		kept, _ := c.s.proxies.secrets.kept.Get(key)
-		o.SetResourceVersion(kept.(*corev1.Secret).ResourceVersion)
+		o.SetResourceVersion(c.s.proxies.secrets.Live.(notingVersions).last[key])
 		return nil
 	case *v1alpha1.Proxy:
 		if seen := c.s.seen[key]; seen != nil {
@@ -137,7 +136,18 @@ func (c remembering) note(o client.Object, err error) error {
 // restart loses everything that Usher held in memory. The new one writes through c.
 func (s *simulation) restart(c client.Client) {
 	s.proxies = s.reconciler(remembering{c, s})
-	s.proxies.secrets.versions = s.proxies.client
+	s.proxies.secrets.Live, s.proxies.secrets.Versions = notingVersions{plane.Client, map[client.ObjectKey]string{}}, s.proxies.client
+}
+
+type notingVersions struct {
+	client.Reader
+	last map[client.ObjectKey]string
+}
+
+func (r notingVersions) Get(ctx context.Context, key client.ObjectKey, o client.Object, options ...client.GetOption) error {
+	err := r.Reader.Get(ctx, key, o, options...)
+	r.last[key] = o.GetResourceVersion()
+	return err
 }
 
 func (s *simulation) patchProvider(spec string) {

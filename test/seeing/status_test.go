@@ -71,10 +71,10 @@ func TestStatus(t *testing.T) {
 	kubeconfig := tenant(t, ns, "list")
 	stdout, stderr, exit := usher(t, "status -o json --kubeconfig "+kubeconfig)
 	var got status.Status
-	if err := json.Unmarshal([]byte(stdout), &got); err != nil || exit != 0 || len(got.Requests) != 1 || len(got.Proxies) != 1 || len(got.Forbidden) != 3 {
+	if err := json.Unmarshal([]byte(stdout), &got); err != nil || exit != 0 || len(got.Requests) != 1 || len(got.Proxies) != 1 || len(got.Forbidden) != 4 {
 		t.Errorf("a tenant got status %d, %v:\n%s%s", exit, err, stdout, stderr)
 	}
-	harness.Contains(t, stderr, "note: leaving out budgets, gpuclasses, works, which you may not list")
+	harness.Contains(t, stderr, "note: leaving out budgets, gpuclasses, proxypools, works, which you may not list")
 	harness.Lacks(t, stdout, "null")
 	if _, stderr, exit = usher(t, "status -A --kubeconfig "+kubeconfig); exit != 2 {
 		t.Errorf("a tenant who may list nothing got status %d: %s", exit, stderr)

@@ -103,7 +103,7 @@ func TestWatchNamesKindsAsKubectlDoes(t *testing.T) {
 		"provreq,cm deployments.v1.apps -A":             "watching provisioningrequests, configmaps, deployments\n",
 		"pods":                                          "watching pods in namespace default\n",
 		"nodes":                                         "watching nodes\n",
-		"usher -A":                                      "watching budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxyproviders, workloadkinds, works\n",
+		"usher -A":                                      "watching budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxypools, proxyproviders, workloadkinds, works\n",
 	} {
 		finish(t, startWatch(t, hub.Kubeconfig, args), want)
 	}

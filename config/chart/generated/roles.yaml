@@ -167,6 +167,12 @@ rules:
   - workloadkinds/status
   verbs:
   - patch
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxyproviders
+  verbs:
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -327,8 +333,9 @@ rules:
   - usher.dev
   resources:
   - proxies
-  - proxyproviders
   verbs:
+  - create
+  - delete
   - get
   - list
   - patch
@@ -337,9 +344,20 @@ rules:
   - usher.dev
   resources:
   - proxies/status
+  - proxypools/status
   - proxyproviders/status
   verbs:
   - update
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxypools
+  - proxyproviders
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -713,6 +731,12 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - usher.dev
+  resources:
+  - proxypools
+  verbs:
+  - get
 - apiGroups:
   - usher.dev
   resources:

@@ -12,7 +12,7 @@ metadata:
 rules:
 # Works are left out, as Secrets are: they can carry them.
 - apiGroups: [usher.dev]
-  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxyproviders, workloadkinds]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxypools, proxyproviders, workloadkinds]
   verbs: [get, list, watch]
 - apiGroups: [autoscaling.x-k8s.io]
   resources: [provisioningrequests]
@@ -35,8 +35,11 @@ metadata:
     {{- end }}
 rules:
 - apiGroups: [usher.dev]
-  resources: [proxies, works]
+  resources: [proxies, proxypools, works]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [usher.dev]
+  resources: [proxypools/scale]
+  verbs: [get, update, patch]
 - apiGroups: [autoscaling.x-k8s.io]
   resources: [provisioningrequests]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]

@@ -51,7 +51,9 @@ func (r *Review) podDemand(ctx context.Context, request *policy.Request, object 
 	if scaled, err := r.withWorkload(ctx, request); err != nil {
 		return pod.Demand{}, err
 	} else if scaled != request {
-		request, object = scaled, scaled.Object
+		if request, object = scaled, scaled.Object; request.GetResource().GroupResource() == kinds.ProxyPools {
+			return r.demand(ctx, request)
+		}
 	}
 	kind, err := r.sizedKind(ctx, request)
 	if kind == nil {
@@ -67,7 +69,7 @@ func (r *Review) podDemand(ctx context.Context, request *policy.Request, object 
 // withWorkload returns a request as it is, unless it is a write to /scale. That asks for what its
 // workload would, at that count.
 func (r *Review) withWorkload(ctx context.Context, request *policy.Request) (*policy.Request, error) {
-	if request.SubResource != kinds.ScaleSubresource || !r.Workloads.Has(request.GetResource().GroupResource()) {
+	if resource := request.GetResource().GroupResource(); request.SubResource != kinds.ScaleSubresource || !r.Workloads.Has(resource) && resource != kinds.ProxyPools {
 		return request, nil
 	}
 	scaled := *request

@@ -14,7 +14,9 @@ import (
 )
 
 // resourcesWithOrigin have the annotation by which a restored object finds what is its own.
-var resourcesWithOrigin = []schema.GroupResource{kinds.MemberClusters, kinds.ProvisioningRequests, kinds.Proxies, kinds.ProxyProviders, kinds.Works}
+var resourcesWithOrigin = []schema.GroupResource{
+	kinds.MemberClusters, kinds.ProvisioningRequests, kinds.Proxies, kinds.ProxyPools, kinds.ProxyProviders, kinds.Works,
+}
 
 var (
 	annotationsField = fieldpath.MustParse("metadata.annotations")

@@ -21,6 +21,7 @@ import (
 // budgets when it is gone, so without its finalizer a tenant could leave behind what it was charged for.
 var guardedFinalizers = []guardedFinalizer{
 	{kinds.Proxies, v1alpha1.ProxyFinalizer},
+	{kinds.ProxyPools, v1alpha1.ProxyPoolFinalizer},
 }
 
 type guardedFinalizer struct {

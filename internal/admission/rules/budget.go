@@ -45,6 +45,8 @@ func warnOfUnmatched(ctx context.Context, r *review.Review, b *v1alpha1.Budget) 
 		knowsNodes := len(usage.UnmatchedLimits(b, true)) > 0 && read(budget.NodeKind)
 		errs = usage.UnmatchedLimits(b, knowsNodes)
 	}
+	providers, _ := budget.UnmatchedProviders(ctx, r.View, b)
+	errs = append(errs, providers...)
 	if usage.UnmatchedSelector(b) != nil && read(budget.NamespaceKind) {
 		if err := usage.UnmatchedSelector(b); err != nil {
 			errs = append(errs, err)

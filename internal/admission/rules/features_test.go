@@ -44,7 +44,7 @@ func TestWithProxiesOff(t *testing.T) {
 	run(t, map[string]admission{
 		"a proxy is warned, and still defaulted and charged": {
 			off: proxies, budgets: oneBudget, stored: providers, object: proxy(""), mutated: proxy("provider: pods"),
-			want: list(warning), charges: list("commit write proxies team/p; resources usher.dev/proxies=1"),
+			want: list(warning), charges: list("commit write proxies team/p; resources proxyprovider.usher.dev/pods=1 usher.dev/proxies=1"),
 		},
 		"and judged": {
 			off: proxies, object: proxy(external + ", port: 70000"), want: list("Deny spec.port: 70000 is not a port; use a number from 1 to 65535", warning),

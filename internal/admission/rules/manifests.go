@@ -210,6 +210,7 @@ func memberKinds(caps reserve.Caps) []review.Kind {
 			}
 			return nil
 		})},
+		{Resource: kinds.ProxyPools, Validate: validatePool},
 	}
 }
 

@@ -57,7 +57,7 @@ func TestProxyRules(t *testing.T) {
 }
 
 func TestProxyCharge(t *testing.T) {
-	const charge = " write proxies team/p; resources usher.dev/proxies=1"
+	const charge = " write proxies team/p; resources proxyprovider.usher.dev/pods=1 usher.dev/proxies=1"
 	managed := proxy("provider: pods")
 	demandsNothing := list(`validations: [{name: r, expression: "demand.resources.size() == 0", messageExpression: "demand.resources.map(k, k)[0]"}]`)
 	run(t, map[string]admission{

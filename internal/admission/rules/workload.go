@@ -29,11 +29,14 @@ var budgetedWorkloads = review.Kind{
 		{
 			Workloads: true, PerBudget: everyBudget, Optional: true, Subresource: kinds.ScaleSubresource,
 			Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Update},
-			Conditions: []string{"object.?spec.replicas.orValue(0) > oldObject.?spec.replicas.orValue(0)"},
+			Conditions: []string{scalesUp},
 		},
 	},
 	Charge: forecastWorkload,
 }
+
+// scalesUp is CEL for a write to /scale that asks for more.
+const scalesUp = "object.?spec.replicas.orValue(0) > oldObject.?spec.replicas.orValue(0)"
 
 var (
 	deployments  = appsv1.Resource("deployments")

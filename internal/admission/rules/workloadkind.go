@@ -98,6 +98,6 @@ func warnOfUnknownDemand(r *review.Review, p *policy.Policy) {
 }
 
 func isKnownInSomeGroup(r *review.Review, name string) bool {
-	known := append(r.Workloads.Resources(), kinds.Pods, kinds.ProvisioningRequests, kinds.Proxies)
+	known := append(r.Workloads.Resources(), kinds.Pods, kinds.ProvisioningRequests, kinds.Proxies, kinds.ProxyPools)
 	return slices.ContainsFunc(known, func(resource schema.GroupResource) bool { return resource.Resource == name })
 }

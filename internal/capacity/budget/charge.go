@@ -79,7 +79,8 @@ type Holder struct {
 	Charge
 	UID     types.UID
 	Version v1alpha1.ResourceVersion
-	// Workload is what a user knows a pod by: its controller, or else the pod itself. Of requests, only a gang's has one.
+	// Workload is what a user knows a pod by: its controller, or else the pod itself. Of requests, only a gang's has one,
+	// and of Proxies a pool's member.
 	Workload Reference
 	// Owners are those of a request.
 	Owners []metav1.OwnerReference

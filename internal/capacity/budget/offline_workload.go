@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -133,6 +134,7 @@ func (w *offlineWorkload) charge() {
 		}
 		for _, name := range Limited(a.budget) {
 			if o := w.objection(a, f, name, added[i], declared[i]); o != nil {
+				o.Field = cmp.Or(o.Field, w.workload.Field)
 				w.Objections = append(w.Objections, *o)
 			}
 		}

@@ -50,15 +50,16 @@ func checkName(name string) string {
 		return fmt.Sprintf("that is how a ResourceQuota names it; write %q", own)
 	case len(validation.IsQualifiedName(name)) > 0:
 		return fmt.Sprintf("%q is not a resource name; write one such as cpu or nvidia.com/gpu", name)
-	case slices.Contains(plainNames, name), strings.HasPrefix(name, corev1.ResourceHugePagesPrefix), isClass(corev1.ResourceName(name)):
+	case slices.Contains(plainNames, name), strings.HasPrefix(name, corev1.ResourceHugePagesPrefix), isClass(corev1.ResourceName(name)), isProvider(corev1.ResourceName(name)):
 		return ""
 	case strings.EqualFold(name, "gpu"), strings.EqualFold(name, "gpus"):
 		return fmt.Sprintf("nothing demands %q; write it with its vendor's domain, such as nvidia.com/gpu", name)
 	case domain == "count", strings.HasSuffix(domain, ".storageclass.storage.k8s.io"):
 		return "a Budget counts only pods, proxies and what pods request; cap this with a ResourceQuota"
 	case !hasDomain, domain == v1alpha1.GroupName, strings.HasSuffix(domain, "."+v1alpha1.GroupName):
+		base := strings.TrimPrefix(name, domain+"/")
 		return fmt.Sprintf("nothing demands %q; use cpu, memory, pods, %s or a device such as nvidia.com/gpu%s", name, v1alpha1.ResourceProxies,
-			suggest.Hint(name, append(slices.Clip(plainNames), v1alpha1.ResourceGPUClassPrefix+strings.TrimPrefix(name, domain+"/"))))
+			suggest.Hint(name, append(slices.Clip(plainNames), v1alpha1.ResourceGPUClassPrefix+base, v1alpha1.ResourceProxyProviderPrefix+base)))
 	}
 	return ""
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/egress/pool"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/quantity"
@@ -17,7 +18,7 @@ import (
 // +kubebuilder:rbac:groups=usher.dev,resources=works,verbs=get;list;watch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=works,verbs=list;watch
 
-// WorkKind charges a Work for the requests and proxies that it carries.
+// WorkKind charges a Work for the requests, proxies and pools that it carries.
 var WorkKind = Kind{
 	GroupVersionKind: v1alpha1.GroupVersion.WithKind("Work"), Resource: kinds.Works.Resource,
 	charge: chargedBy(func(ctx context.Context, w *v1alpha1.Work) (Charge, error) {
@@ -73,8 +74,13 @@ func shareOf(ctx context.Context, m work.Manifest, all []work.Manifest) WorkShar
 	switch m.GroupKind() {
 	case ProxyKind.GroupKind():
 		if proxy := (&v1alpha1.Proxy{}); quantity.FromUnstructured(m.Object, proxy) == nil {
+			proxy.Spec.Provider = "" // It is one of the member's, whatever its name.
 			charge, _ := ProxyKind.charge(ctx, proxy)
 			return WorkShare{Resources: charge.Resources}
+		}
+	case pool.Kind.GroupKind():
+		if p := (&v1alpha1.ProxyPool{}); quantity.FromUnstructured(m.Object, p) == nil && pool.Replicas(p) > 0 {
+			return WorkShare{Resources: pod.Times(ProxyCharge("").Resources, int64(pool.Replicas(p)))}
 		}
 	case work.RequestKind:
 		request := &provreqv1.ProvisioningRequest{}

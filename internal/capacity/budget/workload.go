@@ -10,10 +10,11 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/egress/pool"
 )
 
-// Workload is a write of an object that makes pods. Those are charged when they are created, so
-// this is only to answer early.
+// Workload is a write of an object that makes pods, or of a pool, whose members stand in their place.
+// Those are charged when they are created, so this is only to answer early.
 type Workload struct {
 	Reference
 	Namespace string
@@ -21,6 +22,8 @@ type Workload struct {
 	Pods, Before []PodSet
 	// Replicas is the count that an autoscaler would change.
 	Replicas int64
+	// Field, if set, is where an offline ledger reports objections to its size.
+	Field string
 	// LongRunning means that its pods do not finish, and so cannot take turns.
 	LongRunning bool
 	// MustFit means that it is refused if it grows beyond a whole limit.
@@ -42,6 +45,22 @@ type PodSet struct {
 	Count int64
 	// Field is where the workload has their template.
 	Field string
+}
+
+// unit is the word for what the workload is made of.
+func (w *Workload) unit() string {
+	if w.Kind == pool.Kind.Kind {
+		return "member"
+	}
+	return "pod"
+}
+
+// remedy says how the workload could ask for less.
+func (w *Workload) remedy() string {
+	if w.Kind == pool.Kind.Kind {
+		return "replicas"
+	}
+	return "replicas or its requests"
 }
 
 // Concerns reports whether a budget limits anything that the workload's pods may ask for.
@@ -132,7 +151,7 @@ func (f *forecast) oversize(name corev1.ResourceName) *Objection {
 		case isPositive(one.unbounded[name]):
 			return &Objection{Budget: f.budget, Field: field, Advisory: w.Scaled || isPositive(old.unbounded[name]), Message: unboundedMessage(name)}
 		case exceeds(asked[name], limit):
-			message := fmt.Sprintf("each pod needs %s %s, more than the whole of budget %s (%s)", format(asked[name], limit), name, f.budget.Name, &limit)
+			message := fmt.Sprintf("each %s needs %s %s, more than the whole of budget %s (%s)", w.unit(), format(asked[name], limit), name, f.budget.Name, &limit)
 			if Denies(f.budget) {
 				message += ", so none can start"
 			}
@@ -150,9 +169,9 @@ func (f *forecast) oversize(name corev1.ResourceName) *Objection {
 		"needs %s %s, more than the whole of budget %s (%s)", format(total, limit), name, f.budget.Name, &limit)}
 	switch held := f.held[name]; {
 	case !o.Advisory:
-		o.Message += "; lower its replicas or its requests"
+		o.Message += "; lower its " + w.remedy()
 	case w.LongRunning:
-		o.Message += "; only the pods that fit will start"
+		o.Message += "; only the " + w.unit() + "s that fit will start"
 	default:
 		o.Message += "; its pods will run in waves"
 		if isPositive(held) {
@@ -185,7 +204,7 @@ func (f *forecast) oversizeGang(name corev1.ResourceName) *Objection {
 func (f *forecast) shortage(name corev1.ResourceName, at size, s step) *Objection {
 	w, limit := f.workload, f.budget.Spec.Limits[name]
 	if f.overflows(s, name) {
-		waiting := "some pods"
+		waiting := "some " + w.unit() + "s"
 		if w.Gangs == 1 {
 			waiting = "the gang"
 		}

@@ -16,7 +16,7 @@ import (
 
 // Is reports whether a resource is a device, under any of its names.
 func Is(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "/") && name != v1alpha1.ResourceProxies
+	return strings.Contains(string(name), "/") && name != v1alpha1.ResourceProxies && !strings.HasPrefix(string(name), v1alpha1.ResourceProxyProviderPrefix)
 }
 
 // In returns the part of a list that is devices, or nil.

@@ -159,7 +159,7 @@ func (r *holderReader) bearsOn(kind budget.Kind, b *v1alpha1.Budget) bool {
 	case kind.Resource == budget.Nodes:
 		return slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool { return len(r.usage.GPUClassesOf(name)) > 0 })
 	case kind.Resource == budget.ProxyKind.Resource:
-		return slices.Contains(budget.Limited(b), v1alpha1.ResourceProxies)
+		return slices.ContainsFunc(budget.Limited(b), budget.IsProxies)
 	case kind.ClusterScoped, budget.IsClaimed(kind.Resource):
 		return budget.LimitsDevices(b)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/egress/pool"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -26,6 +27,8 @@ type Item struct {
 	// Reason and Message are those of the condition that explains the state.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Pool names the pool that a proxy is a member of.
+	Pool string `json:"pool,omitempty"`
 }
 
 // The states that come from no phase or condition.
@@ -104,6 +107,7 @@ func proxyItem(p *v1alpha1.Proxy) Item {
 	if p.DeletionTimestamp != nil {
 		phase = stateDeleting
 	}
+	item.Pool = pool.ControllerName(p)
 	return item.withReadyState(p, p.Status.Conditions, phase, v1alpha1.ProxyFinalizer, proxyWaits, "its provider")
 }
 

@@ -33,6 +33,7 @@ type Status struct {
 	GPUClasses []GPUClass `json:"gpuClasses"`
 	Requests   []Item     `json:"requests"`
 	Proxies    []Item     `json:"proxies"`
+	Pools      []Pool     `json:"pools"`
 	Works      []Item     `json:"works"`
 	// Forbidden has the resources that the user may not list, and Missing those that the cluster lacks.
 	Forbidden []string `json:"forbidden"`
@@ -75,6 +76,7 @@ func Read(ctx context.Context, c client.Reader, o Options) (*Status, error) {
 			return collect(ctx, c, namespace, &provreqv1.ProvisioningRequestList{}, requestItem, &s.Requests)
 		}},
 		{"proxies", func() error { return collect(ctx, c, namespace, &v1alpha1.ProxyList{}, proxyItem, &s.Proxies) }},
+		{"proxypools", func() error { return collect(ctx, c, namespace, &v1alpha1.ProxyPoolList{}, poolOf, &s.Pools) }},
 		{"works", func() error { return collect(ctx, c, namespace, &v1alpha1.WorkList{}, workItem, &s.Works) }},
 	}
 	var group errgroup.Group

@@ -27,9 +27,10 @@ func (s *Status) WriteText(w io.Writer, paint terminal.Painter, now time.Time) e
 	p.holders(s.Budgets, s.HoldersNamespace == "")
 	p.gpuClasses(s.GPUClasses)
 	p.items("REQUEST", "CLASS", s.Requests)
-	p.items("PROXY", "PROVIDER", s.Proxies)
+	p.pools(s.Pools)
+	p.items("PROXY", "PROVIDER", withoutServingMembers(s.Proxies, s.Pools))
 	p.items("WORK", "CLUSTER", s.Works)
-	if len(s.Requests)+len(s.Proxies)+len(s.Works) == 0 {
+	if len(s.Requests)+len(s.Proxies)+len(s.Pools)+len(s.Works) == 0 {
 		where := "any namespace."
 		if !p.allNamespaces {
 			where = "namespace " + terminal.Printable(s.Namespace) + ". -A shows all namespaces."
@@ -147,20 +148,24 @@ func (p *page) items(noun, source string, items []Item) {
 	}
 	rows := [][]string{{noun, source, p.paint.In(terminal.Plain, "STATE"), "AGE", "DETAIL"}}
 	for _, item := range items {
-		name, color, detail := item.Name, terminal.Green, cmp.Or(item.Message, item.Reason)
-		if p.allNamespaces {
-			name = item.Namespace + "/" + name
-		}
-		if item.WaitingFor != "" {
-			color, detail = terminal.Yellow, strings.TrimSuffix("waiting for "+item.WaitingFor+": "+detail, ": ")
-		}
-		if slices.Contains(badStates, item.State) {
-			color = terminal.Red
-		}
-		rows = append(rows, []string{
-			terminal.Printable(name), terminal.Printable(item.Source), p.paint.In(color, terminal.Printable(item.State)),
-			duration.HumanDuration(p.now.Sub(item.Created.Time)), terminal.Printable(cmp.Or(detail, "-")),
-		})
+		rows = append(rows, p.row(item))
 	}
 	p.table(rows)
+}
+
+func (p *page) row(item Item) []string {
+	name, color, detail := item.Name, terminal.Green, cmp.Or(item.Message, item.Reason)
+	if p.allNamespaces {
+		name = item.Namespace + "/" + name
+	}
+	if item.WaitingFor != "" {
+		color, detail = terminal.Yellow, strings.TrimSuffix("waiting for "+item.WaitingFor+": "+detail, ": ")
+	}
+	if slices.Contains(badStates, item.State) {
+		color = terminal.Red
+	}
+	return []string{
+		terminal.Printable(name), terminal.Printable(item.Source), p.paint.In(color, terminal.Printable(item.State)),
+		duration.HumanDuration(p.now.Sub(item.Created.Time)), terminal.Printable(cmp.Or(detail, "-")),
+	}
 }

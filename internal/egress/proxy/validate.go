@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -26,6 +27,9 @@ var specPath = field.NewPath("spec")
 
 // SecretName is the name of the Secret that holds a Proxy's URL.
 func SecretName(p *v1alpha1.Proxy) string { return p.Name + secretSuffix }
+
+// CredentialsSecretName is the name of the Secret that keeps the credentials of the Managed Proxy with a UID.
+func CredentialsSecretName(uid types.UID) string { return "proxy-credentials-" + string(uid) }
 
 // Validate lists every built-in rule that p breaks, in a stable order. It expects the default
 // provider to have been filled in; the schema's defaults may be missing.

@@ -20,6 +20,7 @@ var (
 	Policies             = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "policies"}
 	PolicyExceptions     = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "policyexceptions"}
 	Proxies              = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "proxies"}
+	ProxyPools           = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "proxypools"}
 	ProxyProviders       = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "proxyproviders"}
 	Works                = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "works"}
 	WorkloadKinds        = schema.GroupResource{Group: v1alpha1.GroupName, Resource: "workloadkinds"}

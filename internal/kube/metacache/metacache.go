@@ -1,4 +1,4 @@
-// Package metacache watches Secrets without holding anything secret.
+// Package metacache watches Secrets without holding anything secret, and reads those that are in use.
 package metacache
 
 import (

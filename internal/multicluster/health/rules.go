@@ -31,6 +31,7 @@ var rules = map[schema.GroupKind]func(*unstructured.Unstructured) Verdict{
 var rulesWithoutKstatus = map[schema.GroupKind]func(*unstructured.Unstructured) Verdict{
 	{Group: "autoscaling.x-k8s.io", Kind: "ProvisioningRequest"}: request,
 	{Group: v1alpha1.GroupName, Kind: "Proxy"}:                   proxy,
+	{Group: v1alpha1.GroupName, Kind: "ProxyPool"}:               proxy,
 }
 
 // healthyIfPresent lists, by group, the kinds that have no status to wait for.
