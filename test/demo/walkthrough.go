@@ -52,10 +52,17 @@ var walkthrough = []step{
 		kubectl("get -n team-a proxy/crawler", "Managed local Running"),
 		fetchThrough("team-a", "crawler-proxy"),
 	}},
+	{"A ProxyPool loses a member, and its URL goes on working", []action{
+		kubectl("apply -f config/samples/proxy-pool.yaml"),
+		kubectl("wait -n team-a proxypool/crawlers --for=condition=Complete --timeout=2m"),
+		loseAMember("team-a", "crawlers"),
+		kubectl("wait -n team-a proxypool/crawlers --for=condition=Complete --timeout=2m"),
+		kubectl("get -n team-a proxypool/crawlers", "crawlers 3 3 3 0 True UpToDate"),
+	}},
 	{"A GPUClass counts the free devices, and usher status shows it all", []action{
 		kubectl("apply -f config/samples/gpuclass.yaml"),
 		kubectl("wait gpuclass/h100 --for=jsonpath={.status.free}=16 --timeout=2m"),
 		runUsher("status -n team-a", "24 of 24", "ProvisioningRequest training h100 16 0 16 0", "Job finetune h100 4 4 0 0", "Job pretrain h100 4 4 0 0",
-			"h100", "24 of 40", "training", "Provisioned", "crawler", "Running"),
+			"h100", "24 of 40", "training", "Provisioned", "crawlers", "3/3", "Serving", "crawler", "Running"),
 	}},
 }
