@@ -408,7 +408,6 @@ rules:
   resources:
   - namespaces
   - persistentvolumeclaims
-  - persistentvolumes
   verbs:
   - get
 - apiGroups:
@@ -419,6 +418,13 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - persistentvolumes
+  verbs:
+  - get
+  - list
 - apiGroups:
   - ""
   resources:
@@ -535,6 +541,12 @@ rules:
   - priorityclasses
   verbs:
   - get
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  verbs:
+  - list
 - apiGroups:
   - trainer.kubeflow.org
   resources:

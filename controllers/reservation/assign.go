@@ -34,6 +34,8 @@ type podSetState struct {
 type freeSlot struct {
 	index int
 	node  *corev1.Node
+	// pod names the only consumer that may have the slot. It is empty if any may.
+	pod string
 }
 
 // assign gives each waiting pod a slot in record, or ungates it if it will never get one.
@@ -77,7 +79,7 @@ func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *h
 
 // addTemplateDetails reads the pod sets' labels, and the sizes of those that have no placeholder.
 func (r *reconciler) addTemplateDetails(ctx context.Context, p *pass, podSets []podSetState) error {
-	plan, err := r.plan(ctx, p.request)
+	shapes, err := r.shapesOf(ctx, p.request)
 	if _, terminal := errors.AsType[*terminalError](err); terminal {
 		return nil // The placeholders that exist are good without their templates.
 	}
@@ -85,9 +87,9 @@ func (r *reconciler) addTemplateDetails(ctx context.Context, p *pass, podSets []
 		return err
 	}
 	for i := range podSets {
-		podSets[i].labels = plan.labels[i]
+		podSets[i].labels = shapes[i].labels
 		if !podSets[i].sized {
-			podSets[i].size, podSets[i].sized = requestsOf(plan.pods[i]), true
+			podSets[i].size, podSets[i].sized = requestsOf(shapes[i].pod), true
 		}
 	}
 	return nil
@@ -123,7 +125,7 @@ func pick(ctx context.Context, consumer *corev1.Pod, podSets []podSetState) (fre
 		if ceiling != nil && compareSize(s.size, ceiling.size) > 0 {
 			break
 		}
-		if i := slices.IndexFunc(s.free, func(v freeSlot) bool { return mayUse(v.node) }); i >= 0 {
+		if i := slices.IndexFunc(s.free, func(v freeSlot) bool { return (v.pod == "" || v.pod == consumer.Name) && mayUse(v.node) }); i >= 0 {
 			slot := s.free[i]
 			s.free = slices.Delete(s.free, i, i+1)
 			return slot, picked

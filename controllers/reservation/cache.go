@@ -30,12 +30,12 @@ const (
 	byNode = "node"
 	// byState indexes the requests of the reserve class under these two values.
 	byState = "state"
-	// stateWaiting is that of a request which is not yet provisioned, and stateKeeping that of a booked one with KeepPlaces.
+	// stateWaiting is that of a request which lacks some of its places, and stateKeeping that of a booked one with KeepPlaces.
 	stateWaiting = "waiting"
 	stateKeeping = "keeping"
 )
 
-// newCache returns a cache of requests and Nodes. It is the controller's own, because the manager's
+// newCache returns a cache of requests, ResourceQuotas and Nodes. It is the controller's own, because the manager's
 // other users must not find their Nodes cut down.
 func newCache(ctx context.Context, mgr manager.Manager) (cache.Cache, error) {
 	objects, err := cache.New(mgr.GetConfig(), cache.Options{
@@ -52,19 +52,23 @@ func newCache(ctx context.Context, mgr manager.Manager) (cache.Cache, error) {
 	if err != nil {
 		return nil, fmt.Errorf("creating the cache: %w", err)
 	}
-	_, err = objects.GetInformer(ctx, &corev1.Node{})
-	return objects, errors.Join(err,
-		objects.IndexField(ctx, &provreqv1.ProvisioningRequest{}, byState, func(object client.Object) []string {
-			switch pr, ok := object.(*provreqv1.ProvisioningRequest); {
-			case !ok || !isReserveClass(pr):
-			case isWaiting(pr):
-				return []string{stateWaiting}
-			case phaseOf(pr) == phaseBooked && reserve.KeepsPlaces(pr):
-				return []string{stateKeeping}
-			}
-			return nil
-		}),
-	)
+	_, nodesErr := objects.GetInformer(ctx, &corev1.Node{})
+	_, quotasErr := objects.GetInformer(ctx, &corev1.ResourceQuota{})
+	return objects, errors.Join(nodesErr, quotasErr, objects.IndexField(ctx, &provreqv1.ProvisioningRequest{}, byState, statesOf))
+}
+
+func statesOf(object client.Object) (states []string) {
+	pr, ok := object.(*provreqv1.ProvisioningRequest)
+	if !ok || !isReserveClass(pr) {
+		return nil
+	}
+	if isWaiting(pr) {
+		states = append(states, stateWaiting)
+	}
+	if phaseOf(pr) == phaseBooked && reserve.KeepsPlaces(pr) {
+		states = append(states, stateKeeping)
+	}
+	return states
 }
 
 // trim keeps of a Node only what the controller reads.
@@ -99,7 +103,7 @@ func trimPlaceholder(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{ObjectMeta: pod.ObjectMeta}
 	trimmed.ManagedFields = nil
 	trimmed.Spec = placement(pod)
-	trimmed.Status.Phase = pod.Status.Phase
+	trimmed.Status.Phase, trimmed.Status.ExtendedResourceClaimStatus = pod.Status.Phase, pod.Status.ExtendedResourceClaimStatus
 	if pod.Spec.NodeName == "" {
 		trimmed.Spec.SchedulingGates = pod.Spec.SchedulingGates
 		trimmed.Status.Conditions, trimmed.Status.NominatedNodeName = pod.Status.Conditions, pod.Status.NominatedNodeName
@@ -107,10 +111,11 @@ func trimPlaceholder(pod *corev1.Pod) *corev1.Pod {
 	return trimmed
 }
 
-// placement keeps a pod's total requests, its node, and what limits the choice of one.
+// placement keeps a pod's total requests, its priority, its node, and what limits the choice of one.
 func placement(pod *corev1.Pod) corev1.PodSpec {
 	spec := corev1.PodSpec{
 		NodeName:   pod.Spec.NodeName,
+		Priority:   pod.Spec.Priority,
 		Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requestsOf(pod)}}},
 	}
 	spec.NodeSelector, spec.Tolerations = pod.Spec.NodeSelector, pod.Spec.Tolerations
@@ -138,7 +143,7 @@ func isReady(node *corev1.Node) bool {
 	})
 }
 
-// waitingRequests returns the cached requests that are not yet provisioned. They are shared, not copies.
+// waitingRequests returns the cached requests that lack some of their places. They are shared, not copies.
 func (r *reconciler) waitingRequests(ctx context.Context) ([]provreqv1.ProvisioningRequest, error) {
 	return r.requestsIn(ctx, stateWaiting)
 }

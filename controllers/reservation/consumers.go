@@ -96,17 +96,21 @@ func (r *reconciler) ungateWithWarning(ctx context.Context, pod *corev1.Pod, rea
 	return r.ungate(ctx, pod, corev1.EventTypeWarning, reason, cause+", so the pod goes to the scheduler with no room reserved")
 }
 
-// ungate leaves other gates alone. The UID keeps the patch off a new pod of the same name.
 func (r *reconciler) ungate(ctx context.Context, pod *corev1.Pod, eventType, reason, message string) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`,
-		pod.UID, v1alpha1.GateReservation)
-	target := &corev1.Pod{ObjectMeta: identity(pod)}
-	if err := r.writer.Patch(ctx, target, client.RawPatch(types.StrategicMergePatchType, patch)); apierrors.IsNotFound(err) {
+	return r.removeGate(ctx, pod, v1alpha1.GateReservation, func() {
+		r.recorder.Eventf(&corev1.Pod{ObjectMeta: identity(pod)}, nil, eventType, reason, "Ungate", "%s", message)
+	})
+}
+
+// removeGate leaves other gates alone, and calls removed unless the pod is gone. The UID keeps the patch off a new pod of the same name.
+func (r *reconciler) removeGate(ctx context.Context, pod *corev1.Pod, gate string, removed func()) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`, pod.UID, gate)
+	if err := r.writer.Patch(ctx, &corev1.Pod{ObjectMeta: identity(pod)}, client.RawPatch(types.StrategicMergePatchType, patch)); apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("removing the scheduling gate of pod %s: %w", pod.Name, err)
 	}
 	r.inFlight.begin(ungatingOf(pod))
-	r.recorder.Eventf(target, nil, eventType, reason, "Ungate", "%s", message)
+	removed()
 	return nil
 }

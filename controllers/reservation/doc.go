@@ -15,6 +15,6 @@ package reservation
 // +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=pods/status,verbs=patch
 // +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=nodes,verbs=get;list;watch
 // +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=namespaces,verbs=get
-// +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=podtemplates;persistentvolumeclaims;persistentvolumes,verbs=get
+// +kubebuilder:rbac:roleName=usher-reservations,groups="",resources=podtemplates,verbs=get
 // +kubebuilder:rbac:roleName=usher-reservations,groups=scheduling.k8s.io,resources=priorityclasses,verbs=get
 // +kubebuilder:rbac:roleName=usher-reservations,groups=events.k8s.io,resources=events,verbs=create;patch

@@ -11,11 +11,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
 // bindTimeout bounds the wait for the scheduler to bind an ungated pod. A
 // gang scheduler binds none until the next on the same node are ungated too.
 const bindTimeout = 10 * time.Second
+
+// maxPodsWithEvents is the largest request whose consumers each get an Event, which is a fourth write for a hand-over.
+const maxPodsWithEvents = 100
 
 // handOver is a hand-over under way. Its placeholder is nil once that is gone.
 type handOver struct {
@@ -47,10 +52,14 @@ func (r *reconciler) handOver(ctx context.Context, p *pass, s *observed) error {
 			due = append(due, node.toUngate...)
 		}
 	}
-	advanceErr := tryAllInParallel(due, func(t handOver) error { return r.advance(ctx, t) })
+	fenceErr := r.syncFences(ctx, p, nodes)
+	if fenceErr != nil {
+		due = slices.DeleteFunc(due, func(t handOver) bool { return t.placeholder != nil && t.isOutranked() })
+	}
+	advanceErr := tryAllInParallel(due, func(t handOver) error { return r.advance(ctx, t, s.requested <= maxPodsWithEvents) })
 	assignErr := r.assign(ctx, p, s, record)
 	p.setHandOverRecord(record)
-	return errors.Join(groupErr, advanceErr, assignErr)
+	return errors.Join(groupErr, fenceErr, advanceErr, assignErr)
 }
 
 // groupByNode groups the open hand-overs by node, and removes those that have ended from record.
@@ -107,20 +116,28 @@ func (r *reconciler) undoIfLost(ctx context.Context, record *handOverRecord, ind
 
 // advance keeps the one order in which no pending pod of equal priority can take
 // the room: nominate, delete the placeholder, and ungate only when that is gone.
-func (r *reconciler) advance(ctx context.Context, t handOver) error {
-	if t.placeholder == nil {
+func (r *reconciler) advance(ctx context.Context, t handOver, withEvent bool) error {
+	if t.placeholder == nil && !withEvent {
+		return r.removeGate(ctx, t.consumer, v1alpha1.GateReservation, func() {})
+	} else if t.placeholder == nil {
 		return r.ungate(ctx, t.consumer, corev1.EventTypeNormal, reasonHandedOver, fmt.Sprintf(
 			"takes the room that ProvisioningRequest %q held on node %s", requestOf(t.consumer).Name, t.consumer.Status.NominatedNodeName))
 	}
 	if node := t.placeholder.Spec.NodeName; t.consumer.Status.NominatedNodeName != node {
-		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"nominatedNodeName":%q}}`, t.consumer.ResourceVersion, node)
-		err := r.writer.Status().Patch(ctx, &corev1.Pod{ObjectMeta: identity(t.consumer)}, client.RawPatch(types.MergePatchType, patch))
-		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			return nil // The cache is behind, and its next event brings another pass.
-		}
-		if err != nil {
-			return fmt.Errorf("nominating pod %s for node %s: %w", t.consumer.Name, node, err)
+		if done, err := r.nominate(ctx, t.consumer, node); !done {
+			return err
 		}
 	}
 	return r.release(ctx, []*corev1.Pod{t.placeholder})
+}
+
+// nominate sets a pod's nomination, or withdraws it if node is empty. It reports false with no error if pod is out of
+// date, and then its next event brings another pass.
+func (r *reconciler) nominate(ctx context.Context, pod *corev1.Pod, node string) (bool, error) {
+	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"nominatedNodeName":%q}}`, pod.ResourceVersion, node)
+	err := r.writer.Status().Patch(ctx, &corev1.Pod{ObjectMeta: identity(pod)}, client.RawPatch(types.MergePatchType, patch))
+	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return false, fmt.Errorf("nominating pod %s for node %s: %w", pod.Name, node, err)
+	}
+	return err == nil, nil
 }

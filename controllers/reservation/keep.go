@@ -27,12 +27,9 @@ func (p *pass) idleSince() (_ time.Time, idle bool) {
 	}
 	if details[detailInUse] != "" {
 		delete(details, detailInUse)
-		p.setDetail(detailIdleSince, p.now.UTC().Format(time.RFC3339))
+		p.setTime(detailIdleSince, p.now)
 	}
-	if since, err := time.Parse(time.RFC3339, string(details[detailIdleSince])); err == nil {
-		return since, true
-	}
-	return provisioned(p.request).LastTransitionTime.Time, true
+	return cmp.Or(p.timeIn(detailIdleSince), provisioned(p.request).LastTransitionTime.Time), true
 }
 
 // keepPlaces takes back the slots of the consumers that have ended, so that this same pass gives them

@@ -2,6 +2,7 @@ package reservation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -23,9 +25,9 @@ const minLifetime = 10 * time.Second
 // slot is the place of one placeholder in a request.
 type slot struct {
 	podSet int
-	// index counts through all pod sets.
-	index int
-	name  string
+	// ordinal counts within the pod set, and index through all of them.
+	ordinal, index int
+	name           string
 }
 
 func slotsOf(pr *provreqv1.ProvisioningRequest) iter.Seq[slot] {
@@ -33,7 +35,7 @@ func slotsOf(pr *provreqv1.ProvisioningRequest) iter.Seq[slot] {
 		owner, index := ownerFor(pr), 0
 		for podSet, set := range pr.Spec.PodSets {
 			for ordinal := range int(set.Count) {
-				if !yield(slot{podSet: podSet, index: index, name: owner.PodName(podSet, ordinal)}) {
+				if !yield(slot{podSet: podSet, ordinal: ordinal, index: index, name: owner.PodName(podSet, ordinal)}) {
 					return
 				}
 				index++
@@ -62,6 +64,8 @@ type observed struct {
 	unschedulable string
 	// notReady is the first of nodes that is not Ready.
 	notReady string
+	// fromDRA is the first placeholder that got its devices through DRA.
+	fromDRA *corev1.Pod
 }
 
 func (r *reconciler) observe(ctx context.Context, p *pass) (*observed, error) {
@@ -97,7 +101,7 @@ func (r *reconciler) observe(ctx context.Context, p *pass) (*observed, error) {
 			s.missing = append(s.missing, slot)
 		}
 		if s.placed > placed {
-			set.free = append(set.free, freeSlot{slot.index, s.nodes[pod.Spec.NodeName]})
+			set.free = append(set.free, freeSlot{slot.index, s.nodes[pod.Spec.NodeName], placeholder.DedicatedTo(pod)})
 		} else {
 			set.pending++
 		}
@@ -131,6 +135,9 @@ func (r *reconciler) observePod(ctx context.Context, p *pass, s *observed, pod *
 			s.unschedulable = unschedulableMessage(pod)
 		}
 	default:
+		if s.fromDRA == nil && pod.Status.ExtendedResourceClaimStatus != nil {
+			s.fromDRA = pod
+		}
 		return r.observeBoundPod(ctx, s, pod)
 	}
 	return nil
@@ -187,6 +194,8 @@ func (s *observed) describe(createErr error) (reason, message string) {
 		message += fmt.Sprintf(", %d handed over", s.handedOver)
 	}
 	switch {
+	case errors.Is(createErr, placeholder.ErrClaimPending):
+		return reserve.ReasonWaitingForClaim, message + ": " + createErr.Error()
 	case createErr != nil:
 		return reserve.ReasonCreateFailed, message + ": " + createErr.Error()
 	case s.unschedulable != "":

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/usher-k8s/usher/internal/capacity/reserve/resourcequota"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
@@ -30,10 +31,13 @@ type occupant struct {
 	// node is where the pod is bound, or else nominated.
 	node  string
 	bound bool
+	gated bool
 	// terminal, deleting and stopped say how far the pod's end has come. A stopped pod has no container left to run.
 	terminal, deleting, stopped bool
 	// requests is set only while the pod holds room.
 	requests corev1.ResourceList
+	// quota is set until the pod is terminal.
+	quota resourcequota.Pod
 }
 
 // holdsRoom reports whether the scheduler counts the pod on its node. A pod that is gone is nil.
@@ -53,9 +57,12 @@ func occupantOf(pod *corev1.Pod) *occupant {
 	}
 	o := &occupant{
 		request: request, token: tokenOf(string(pod.UID)), node: nodeOf(pod), bound: pod.Spec.NodeName != "",
-		terminal: podutil.IsPodTerminal(pod), deleting: pod.DeletionTimestamp != nil,
+		terminal: podutil.IsPodTerminal(pod), deleting: pod.DeletionTimestamp != nil, gated: len(pod.Spec.SchedulingGates) > 0,
 	}
 	o.fate, o.stopped = fateOf(pod)
+	if !o.terminal {
+		o.quota = resourcequota.PodOf(&pod.Spec)
+	}
 	if o.holdsRoom() {
 		o.requests = requestsOf(pod)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
+	"github.com/usher-k8s/usher/internal/capacity/reserve/resourcequota"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
@@ -25,25 +27,48 @@ type terminalError struct {
 
 func (r *terminalError) Error() string { return r.message }
 
+// shape is what the pods of one pod set are like.
+type shape struct {
+	// pod is an unnamed placeholder.
+	pod *corev1.Pod
+	// labels are the template's.
+	labels map[string]string
+	quota  resourcequota.Pod
+}
+
 // plan is what a request's placeholders are made from.
 type plan struct {
-	// pods has an unnamed placeholder for each pod set.
-	pods []*corev1.Pod
-	// labels has those of each pod set's template.
-	labels        []map[string]string
+	// shapes and replicas have an entry for each pod set. That in replicas is nil unless its pods have claims of their own.
+	shapes        []shape
+	replicas      []*placeholder.Replicas
+	volumes       *placeholder.Volumes
 	templateHash  string
 	unboundClaims []string
 }
 
-// plan reads from the API server. It is needed only to accept a request, to create
-// placeholders and to choose between pod sets, which is too seldom to cache every
-// template and volume for.
+// rememberedShapes is the number of requests whose shapes are kept in memory.
+const rememberedShapes = 4096
+
+// shapesOf returns those of the request's latest plan. They are shared, not copies.
+func (r *reconciler) shapesOf(ctx context.Context, pr *provreqv1.ProvisioningRequest) ([]shape, error) {
+	if known, ok := r.shapes.Get(pr.UID); ok {
+		return known.([]shape), nil
+	}
+	plan, err := r.plan(ctx, pr)
+	if err != nil {
+		return nil, err
+	}
+	return plan.shapes, nil
+}
+
+// plan reads from the API server. It is needed only to accept a request and to create
+// placeholders, which is too seldom to cache every template and volume for.
 func (r *reconciler) plan(ctx context.Context, pr *provreqv1.ProvisioningRequest) (*plan, error) {
 	sets, missing, err := r.newPodFactory(ctx, pr.Namespace).SetsOf(ctx, pr)
 	if err != nil {
 		return nil, err
 	}
-	plan := &plan{templateHash: pod.HashSpecs(sets)}
+	plan := &plan{templateHash: pod.HashSpecs(sets), volumes: placeholder.NewVolumes(ctx, r.live, pr.Namespace)}
 	if err := r.validate(pr, sets, missing, plan.templateHash); err != nil {
 		return nil, err
 	}
@@ -51,24 +76,52 @@ func (r *reconciler) plan(ctx context.Context, pr *provreqv1.ProvisioningRequest
 	if err := r.live.Get(ctx, client.ObjectKey{Name: pr.Namespace}, request.Namespace); err != nil {
 		return nil, fmt.Errorf("reading namespace %s: %w", pr.Namespace, err)
 	}
-	var claims []string
-	for i, set := range sets {
-		sets[i].Template = set.Pod.Template()
-		claims = append(claims, placeholder.Claims(&set.Pod.Typed.Spec)...)
-	}
-	slices.Sort(claims)
-	request.VolumeAffinity, plan.unboundClaims, err = r.volumes(ctx, pr.Namespace, slices.Compact(claims))
+	owner, err := placeholder.StatefulSetOf(ctx, r.live, pr)
 	if err != nil {
 		return nil, err
 	}
 	for i, set := range sets {
+		sets[i].Template = set.Pod.Template()
+	}
+	for i, set := range sets {
+		reach, err := plan.addVolumes(ctx, set.Template.Spec.Volumes, owner)
+		if err != nil {
+			return nil, err
+		}
 		pod, err := request.Pod(i, r.pods)
+		if err == nil {
+			err = reach.Restrict(pod)
+		}
 		if err != nil {
 			return nil, &terminalError{reasonInvalid, fmt.Sprintf("in PodTemplate %q, %v", set.TemplateName, err)}
 		}
-		plan.pods, plan.labels = append(plan.pods, pod), append(plan.labels, set.Template.Labels)
+		plan.shapes = append(plan.shapes, shape{pod: pod, labels: set.Template.Labels, quota: resourcequota.PodOf(&set.Template.Spec)})
 	}
+	r.shapes.Add(pr.UID, plan.shapes)
 	return plan, nil
+}
+
+// addVolumes notes the volumes of the next pod set, and returns the reach of those that all its pods have.
+func (p *plan) addVolumes(ctx context.Context, volumes []corev1.Volume, owner *appsv1.StatefulSet) (placeholder.Reach, error) {
+	common, replicas := placeholder.SplitVolumes(volumes, owner)
+	reach, err := p.volumes.Of(ctx, common, nil)
+	var first placeholder.Reach
+	if err == nil && replicas != nil {
+		first, err = replicas.Reach(ctx, p.volumes, 0)
+	}
+	p.replicas = append(p.replicas, replicas)
+	p.unboundClaims = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.unboundClaims, reach.Unsure, first.Unsure))))
+	return reach, err
+}
+
+// placeholder returns that of a slot.
+func (p *plan) placeholder(ctx context.Context, slot slot) (*corev1.Pod, error) {
+	pod := p.shapes[slot.podSet].pod.DeepCopy()
+	pod.Name = slot.name
+	if replicas := p.replicas[slot.podSet]; replicas != nil {
+		return pod, replicas.Dedicate(ctx, p.volumes, pod, slot.ordinal)
+	}
+	return pod, nil
 }
 
 // validate checks a new request against the rules of the class, and an accepted one
@@ -102,28 +155,4 @@ func (r *reconciler) validate(pr *provreqv1.ProvisioningRequest, sets []pod.Set,
 		return &terminalError{reasonInvalid, strings.Join(problems, "; ")}
 	}
 	return nil
-}
-
-// volumes returns the nodes that can reach each bound claim, and the other claims.
-func (r *reconciler) volumes(ctx context.Context, namespace string, claims []string) (map[string]*corev1.NodeSelector, []string, error) {
-	affinity := map[string]*corev1.NodeSelector{}
-	var unbound []string
-	for _, name := range claims {
-		var claim corev1.PersistentVolumeClaim
-		if err := r.live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &claim); client.IgnoreNotFound(err) != nil {
-			return nil, nil, fmt.Errorf("reading PersistentVolumeClaim %s: %w", name, err)
-		}
-		if claim.Status.Phase != corev1.ClaimBound || claim.Spec.VolumeName == "" {
-			unbound = append(unbound, name)
-			continue
-		}
-		var volume corev1.PersistentVolume
-		if err := r.live.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, &volume); client.IgnoreNotFound(err) != nil {
-			return nil, nil, fmt.Errorf("reading the volume of PersistentVolumeClaim %s: %w", name, err)
-		}
-		if volume.Spec.NodeAffinity != nil {
-			affinity[name] = volume.Spec.NodeAffinity.Required
-		}
-	}
-	return affinity, unbound, nil
 }

@@ -40,18 +40,19 @@ func (r *reconciler) syncPlaceholders(ctx context.Context, p *pass, s *observed)
 	if err != nil {
 		return err
 	}
-	for _, pod := range plan.pods {
-		drain.Allow(pod, namespace)
-	}
 	create := func(slot slot) error {
-		pod := plan.pods[slot.podSet].DeepCopy()
-		pod.Name = slot.name
+		pod, err := plan.placeholder(ctx, slot)
+		if err != nil {
+			return err
+		}
+		drain.Allow(pod, namespace)
 		if node := p.returning[slot.index]; node != nil && nodeFilter(ctx, pod)(node) {
 			placeholder.Pin(pod, node.Name)
 			if err := r.create(ctx, pod, slot); err != nil || pod.UID == "" {
 				return err
 			}
-			return r.nominate(ctx, pod, node.Name)
+			_, err = r.nominate(ctx, pod, node.Name)
+			return err
 		}
 		return r.create(ctx, pod, slot)
 	}

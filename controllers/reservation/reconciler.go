@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/keymutex"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -30,12 +31,16 @@ type writer interface {
 
 type reconciler struct {
 	writer writer
-	// cached has requests and Nodes. It and placeholders are complete once serving is true.
-	cached        client.Reader
-	serving       atomic.Bool
-	placeholders  *trimcache.Store[corev1.Pod, corev1.Pod]
-	consumers     *trimcache.Store[corev1.Pod, corev1.Pod]
-	occupants     *trimcache.Store[corev1.Pod, occupant]
+	// cached has requests, ResourceQuotas and Nodes. It and placeholders are complete once serving is true.
+	cached       client.Reader
+	serving      atomic.Bool
+	placeholders *trimcache.Store[corev1.Pod, corev1.Pod]
+	consumers    *trimcache.Store[corev1.Pod, corev1.Pod]
+	occupants    *trimcache.Store[corev1.Pod, occupant]
+	// shapes maps the UID of a request to those of its pod sets.
+	shapes *lru.Cache
+	// quotaLocks let one request of a namespace take its quota at a time.
+	quotaLocks    keymutex.KeyMutex
 	live          client.Reader
 	recorder      events.EventRecorder
 	clock         clock.PassiveClock
@@ -110,6 +115,8 @@ func (r *reconciler) step(ctx context.Context, p *pass) error {
 	switch phaseOf(p.request) {
 	case phaseNew:
 		return r.accept(ctx, p)
+	case phaseAwaitingQuota:
+		return r.awaitQuota(ctx, p)
 	case phasePlacing:
 		return r.place(ctx, p)
 	case phaseYielded:

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -128,31 +126,15 @@ func (r *reconciler) advanceReturns(ctx context.Context, p *pass) error {
 			node = ""
 		}
 		if pod.Status.NominatedNodeName != node {
-			steps = append(steps, func() error { return r.nominate(ctx, pod, node) })
+			steps = append(steps, func() error {
+				_, err := r.nominate(ctx, pod, node)
+				return err
+			})
 		} else if !leaving.holdsRoom() {
-			steps = append(steps, func() error { return r.ungatePlaceholder(ctx, pod) })
+			steps = append(steps, func() error { return r.removeGate(ctx, pod, placeholder.GateKeptPlace, func() {}) })
 		}
 	}
 	return tryAllInParallel(steps, func(step func() error) error { return step() })
-}
-
-// nominate sets the nomination of a placeholder. An empty node withdraws it.
-func (r *reconciler) nominate(ctx context.Context, pod *corev1.Pod, node string) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"nominatedNodeName":%q}}`, pod.ResourceVersion, node)
-	err := r.writer.Status().Patch(ctx, &corev1.Pod{ObjectMeta: identity(pod)}, client.RawPatch(types.MergePatchType, patch))
-	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) { // After a conflict, the pod's event brings another pass.
-		return fmt.Errorf("nominating placeholder %s for node %q: %w", pod.Name, node, err)
-	}
-	return nil
-}
-
-func (r *reconciler) ungatePlaceholder(ctx context.Context, pod *corev1.Pod) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"schedulingGates":[{"$patch":"delete","name":%q}]}}`, pod.UID, placeholder.GateKeptPlace)
-	if err := r.writer.Patch(ctx, &corev1.Pod{ObjectMeta: identity(pod)}, client.RawPatch(types.StrategicMergePatchType, patch)); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("removing the scheduling gate of placeholder %s: %w", pod.Name, err)
-	}
-	r.inFlight.begin(ungatingOf(pod))
-	return nil
 }
 
 // discountClaimedNodes keeps a request from relying on a new placeholder that may be in another request's kept

@@ -16,6 +16,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/keymutex"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -97,6 +98,8 @@ func Setup(mgr manager.Manager, o Options) error {
 		clock:         o.Clock,
 		pods:          pods,
 		caps:          reserve.Caps{MaxPods: o.MaxPods, MaxValidUntil: o.MaxValidUntil, MaxBooking: o.MaxBooking},
+		shapes:        lru.New(rememberedShapes),
+		quotaLocks:    keymutex.NewHashed(16 * workers),
 		inFlight:      newInFlight(o.Clock),
 		deadlines:     newDeadlines(o.Clock),
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -44,6 +45,10 @@ const (
 	detailInUse           = "InUse"
 	detailIdleSince       = "IdleSince"
 	detailWaitingFor      = "WaitingFor"
+	detailWaitingUntil    = "WaitingUntil"
+	detailGaveWayAt       = "GaveWayAt"
+	detailPoolNodes       = "PoolNodes"
+	detailHoldingSince    = "HoldingSince"
 )
 
 // phase is how far a request has come. It is read from the status, so a pass
@@ -52,6 +57,7 @@ type phase int
 
 const (
 	phaseNew phase = iota
+	phaseAwaitingQuota
 	phasePlacing
 	phaseYielded
 	phaseBooked
@@ -67,7 +73,9 @@ func phaseOf(pr *provreqv1.ProvisioningRequest) phase {
 		return phaseNew
 	case is(provreqv1.Provisioned):
 		return phaseBooked
-	case pr.Status.ProvisioningClassDetails[detailWaitingFor] != "":
+	case provisioned(pr).Reason == reserve.ReasonWaitingForQuota:
+		return phaseAwaitingQuota
+	case pr.Status.ProvisioningClassDetails[detailWaitingFor] != "" || pr.Status.ProvisioningClassDetails[detailWaitingUntil] != "":
 		return phaseYielded
 	default:
 		return phasePlacing
@@ -78,9 +86,10 @@ func isReserveClass(pr *provreqv1.ProvisioningRequest) bool {
 	return pr.Spec.ProvisioningClassName == v1alpha1.ReserveClass
 }
 
+// isWaiting reports whether an accepted request lacks some of its places.
 func isWaiting(pr *provreqv1.ProvisioningRequest) bool {
 	phase := phaseOf(pr)
-	return phase == phasePlacing || phase == phaseYielded
+	return phase != phaseNew && phase != phaseOver && provisioned(pr).Reason != reasonReserved
 }
 
 func (p *pass) setCondition(conditionType string, status metav1.ConditionStatus, reason, message string) {
@@ -103,7 +112,33 @@ func (p *pass) fail(reason, message string) {
 	p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reason, message)
 	p.setCondition(provreqv1.Failed, metav1.ConditionTrue, reason, message)
 	p.setDetail(detailPlaced, 0)
-	delete(p.request.Status.ProvisioningClassDetails, detailWaitingFor)
+	p.forgetWaits()
+}
+
+// standAside makes a request wait with no placeholders, which the next pass releases.
+func (p *pass) standAside(reason, why string) {
+	p.setDetail(detailPlaced, 0)
+	p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reason, progress(0, podCount(p.request))+": "+why)
+}
+
+// resume lets a request create its placeholders.
+func (p *pass) resume() {
+	p.forgetWaits()
+	p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reasonPlacing, progress(0, podCount(p.request)))
+}
+
+func (p *pass) forgetWaits() {
+	for _, key := range []string{detailWaitingFor, detailWaitingUntil, detailHoldingSince} {
+		delete(p.request.Status.ProvisioningClassDetails, key)
+	}
+}
+
+func (p *pass) setTime(key string, at time.Time) { p.setDetail(key, at.UTC().Format(time.RFC3339)) }
+
+// timeIn returns the time in a detail, which is zero if there is none.
+func (p *pass) timeIn(key string) time.Time {
+	at, _ := time.Parse(time.RFC3339, string(p.request.Status.ProvisioningClassDetails[key]))
+	return at
 }
 
 // writeStatus stores what a pass changed, on condition that the pass saw the
@@ -136,7 +171,7 @@ func (r *reconciler) writeStatus(ctx context.Context, stored *provreqv1.Provisio
 
 func eventType(reason string) string {
 	switch reason {
-	case reasonAccepted, reasonPlacing, reserve.ReasonYielded, reasonReserved, reasonBookingExpired:
+	case reasonAccepted, reasonPlacing, reserve.ReasonYielded, reserve.ReasonWaitingForQuota, reserve.ReasonWaitingForClaim, reasonReserved, reasonBookingExpired:
 		return corev1.EventTypeNormal
 	}
 	return corev1.EventTypeWarning

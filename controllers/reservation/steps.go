@@ -6,12 +6,17 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/kube/origin"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
+
+// claimPollInterval is the time between looks at a claim that a new request waits for.
+const claimPollInterval = 5 * time.Second
 
 // accept repeats admission's checks, because a request may have been stored
 // while the webhook was off.
@@ -24,15 +29,29 @@ func (r *reconciler) accept(ctx context.Context, p *pass) error {
 		p.fail(terminal.reason, terminal.message)
 		return nil
 	}
+	if errors.Is(err, placeholder.ErrClaimPending) {
+		p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reserve.ReasonWaitingForClaim, err.Error())
+		p.wakeBy(p.now.Add(claimPollInterval))
+		r.timeOut(p)
+		return nil
+	}
+	fits := false
+	if err == nil {
+		fits, err = r.takeQuota(ctx, p)
+	}
 	if err != nil {
 		p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reserve.ReasonReadFailed, err.Error())
 		r.timeOut(p)
 		return err
 	}
-	requested := podCount(p.request)
+	if phaseOf(p.request) == phaseOver {
+		return nil
+	}
 	p.setCondition(provreqv1.Accepted, metav1.ConditionTrue, reasonAccepted, "Usher is reserving capacity with placeholder pods")
-	p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reasonPlacing, progress(0, requested))
-	p.setDetail(detailRequested, requested)
+	if fits {
+		p.resume()
+	}
+	p.setDetail(detailRequested, podCount(p.request))
 	p.setDetail(detailPlaced, 0)
 	p.setDetail(detailHandedOver, 0)
 	p.setDetail(detailTemplateHash, plan.templateHash)
@@ -47,9 +66,12 @@ func (r *reconciler) place(ctx context.Context, p *pass) error {
 		return err
 	}
 	p.setDetail(detailPlaced, s.placed)
-	if s.placed == s.requested {
-		p.setCondition(provreqv1.Provisioned, metav1.ConditionTrue, reasonReserved, progress(s.placed, s.requested))
+	if s.fromDRA != nil {
+		p.fail(reasonInvalid, describeDRA(s.fromDRA))
 		return nil
+	}
+	if s.placed == s.requested {
+		return r.book(ctx, p, s)
 	}
 	if r.timeOut(p) {
 		return nil
@@ -66,8 +88,33 @@ func (r *reconciler) place(ctx context.Context, p *pass) error {
 		return nil
 	}
 	reason, message := s.describe(err)
+	if isLargerThanPool(p.request) {
+		message += "; " + describePool(p.request)
+	}
 	p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reason, message)
 	return err
+}
+
+func describeDRA(pod *corev1.Pod) string {
+	name := "a resource"
+	if mappings := pod.Status.ExtendedResourceClaimStatus.RequestMappings; len(mappings) > 0 {
+		name = mappings[0].ResourceName
+	}
+	return fmt.Sprintf("on node %s, %s comes from DRA, %s", pod.Spec.NodeName, name, placeholder.WhyNotDRA)
+}
+
+// book starts the booking of a request that has all its places. The quota may have been spent while it waited for them.
+func (r *reconciler) book(ctx context.Context, p *pass, s *observed) error {
+	if yielded, err := r.yieldWhole(ctx, p, s); yielded || err != nil {
+		return err
+	}
+	if fits, err := r.takeQuota(ctx, p); !fits {
+		return err
+	}
+	p.forgetWaits()
+	delete(p.request.Status.ProvisioningClassDetails, detailGaveWayAt)
+	p.setCondition(provreqv1.Provisioned, metav1.ConditionTrue, reasonReserved, progress(s.placed, s.requested))
+	return nil
 }
 
 // timeOut fails a request that has waited long enough, and reports whether it did.

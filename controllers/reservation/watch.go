@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,13 +35,15 @@ func (r *reconciler) sources(objects cache.Cache) []source.Source {
 	usabilityChanged := predicate.TypedFuncs[*corev1.Node]{
 		UpdateFunc: func(e event.TypedUpdateEvent[*corev1.Node]) bool {
 			before, after := e.ObjectOld, e.ObjectNew
-			return isReady(before) != isReady(after) || !reflect.DeepEqual(before.Spec, after.Spec) || !maps.Equal(before.Labels, after.Labels)
+			return isReady(before) != isReady(after) || !reflect.DeepEqual(before.Spec, after.Spec) || !maps.Equal(before.Labels, after.Labels) ||
+				!quota.Equals(before.Status.Allocatable.DeepCopy(), after.Status.Allocatable.DeepCopy())
 		},
 	}
 	return []source.Source{
 		source.Kind(objects, &provreqv1.ProvisioningRequest{}, enqueue(r.onRequest)),
 		source.Func(r.enqueueOwners),
 		source.Kind(objects, &corev1.Node{}, enqueue(r.onNode), usabilityChanged),
+		source.Kind(objects, &corev1.ResourceQuota{}, enqueue(r.onQuota)),
 	}
 }
 
@@ -115,26 +118,47 @@ func enqueue[T client.Object](affected func(context.Context, T) ([]types.Namespa
 	}
 }
 
-// onRequest also wakes the younger requests, which may have to give way to
-// this one or be waiting for it.
+// onRequest also wakes the requests that may have to give way to this one, or be waiting for it.
 func (r *reconciler) onRequest(ctx context.Context, pr *provreqv1.ProvisioningRequest) ([]types.NamespacedName, error) {
 	keys := []types.NamespacedName{client.ObjectKeyFromObject(pr)}
 	if !isReserveClass(pr) {
 		// A pod that came before it may be gated.
 		return keys[:min(1, len(r.consumers.ByIndex(byRequest, keys[0].String())))], nil
 	}
-	waiting, err := r.waitingRequests(ctx)
-	for i := range waiting {
-		if other := &waiting[i]; compareAge(pr, other) < 0 || reserve.KeepsPlaces(pr) {
-			keys = append(keys, client.ObjectKeyFromObject(other))
-		}
+	others, err := r.waitingKeys(ctx, func(waiting *provreqv1.ProvisioningRequest) bool { return mayDependOn(waiting, pr) })
+	return append(keys, others...), err
+}
+
+func mayDependOn(waiting, other *provreqv1.ProvisioningRequest) bool {
+	if phaseOf(waiting) == phaseAwaitingQuota {
+		return waiting.Namespace == other.Namespace
+	}
+	// One with no unschedulable placeholder may wait for a place that the other keeps.
+	return compareAge(other, waiting) < 0 || isLargerThanPool(waiting) ||
+		reserve.KeepsPlaces(other) && provisioned(waiting).Reason != reasonUnschedulable
+}
+
+// onNode also wakes the requests whose pool may have become large enough, or too small.
+func (r *reconciler) onNode(ctx context.Context, node *corev1.Node) ([]types.NamespacedName, error) {
+	keys, err := r.waitingKeys(ctx, func(pr *provreqv1.ProvisioningRequest) bool { return phaseOf(pr) != phaseAwaitingQuota })
+	for _, pod := range r.placeholders.ByIndex(byNode, node.Name) {
+		keys = append(keys, ownerOf(pod))
 	}
 	return keys, err
 }
 
-func (r *reconciler) onNode(_ context.Context, node *corev1.Node) (keys []types.NamespacedName, _ error) {
-	for _, pod := range r.placeholders.ByIndex(byNode, node.Name) {
-		keys = append(keys, ownerOf(pod))
+func (r *reconciler) onQuota(ctx context.Context, q *corev1.ResourceQuota) ([]types.NamespacedName, error) {
+	return r.waitingKeys(ctx, func(pr *provreqv1.ProvisioningRequest) bool {
+		return pr.Namespace == q.Namespace && phaseOf(pr) == phaseAwaitingQuota
+	})
+}
+
+func (r *reconciler) waitingKeys(ctx context.Context, affected func(*provreqv1.ProvisioningRequest) bool) (keys []types.NamespacedName, _ error) {
+	waiting, err := r.waitingRequests(ctx)
+	for i := range waiting {
+		if affected(&waiting[i]) {
+			keys = append(keys, client.ObjectKeyFromObject(&waiting[i]))
+		}
 	}
-	return keys, nil
+	return keys, err
 }

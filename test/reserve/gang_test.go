@@ -141,6 +141,7 @@ func TestGangs(t *testing.T) {
 		"gangs wait for their budget, oldest first":                  {3, budgetOrder},
 		"one that finds no capacity lets go and tries again":         {1, backOff},
 		"two gangs do not split a quota":                             {4, sharedQuota},
+		"a gang waits for the zone of its volumes, within its quota": {1, zoneAndQuota},
 		"a StatefulSet grows whole":                                  {3, statefulSetGrowth},
 		"the real pods say what to reserve":                          {2, injectedSidecar},
 		"each group of a LeaderWorkerSet is a gang":                  {3, leaderWorkerGroups},

@@ -393,7 +393,6 @@ rules:
   resources:
   - namespaces
   - persistentvolumeclaims
-  - persistentvolumes
   verbs:
   - get
 - apiGroups:
@@ -404,6 +403,13 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - persistentvolumes
+  verbs:
+  - get
+  - list
 - apiGroups:
   - ""
   resources:
@@ -520,6 +526,12 @@ rules:
   - priorityclasses
   verbs:
   - get
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  verbs:
+  - list
 - apiGroups:
   - trainer.kubeflow.org
   resources:

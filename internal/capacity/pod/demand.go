@@ -82,16 +82,11 @@ func Held(stored *corev1.Pod) corev1.ResourceList {
 // onlyResources copies what PodRequests reads. That adds into the storage of its argument, and would
 // never finish with a quantity that is not sanitized.
 func onlyResources(p *corev1.Pod) *corev1.Pod {
-	list := func(l corev1.ResourceList) corev1.ResourceList {
-		l = l.DeepCopy()
-		sanitize(l)
-		return l
-	}
 	requirements := func(r *corev1.ResourceRequirements) *corev1.ResourceRequirements {
 		if r == nil {
 			return nil
 		}
-		return &corev1.ResourceRequirements{Requests: list(r.Requests)}
+		return &corev1.ResourceRequirements{Requests: Bounded(r.Requests)}
 	}
 	containers := func(all []corev1.Container) (copies []corev1.Container) {
 		for i := range all {
@@ -101,18 +96,18 @@ func onlyResources(p *corev1.Pod) *corev1.Pod {
 	}
 	statuses := func(all []corev1.ContainerStatus) (copies []corev1.ContainerStatus) {
 		for i := range all {
-			copies = append(copies, corev1.ContainerStatus{Name: all[i].Name, Resources: requirements(all[i].Resources), AllocatedResources: list(all[i].AllocatedResources)})
+			copies = append(copies, corev1.ContainerStatus{Name: all[i].Name, Resources: requirements(all[i].Resources), AllocatedResources: Bounded(all[i].AllocatedResources)})
 		}
 		return copies
 	}
 	return &corev1.Pod{
 		Spec: corev1.PodSpec{
 			Containers: containers(p.Spec.Containers), InitContainers: containers(p.Spec.InitContainers),
-			Resources: requirements(p.Spec.Resources), Overhead: list(p.Spec.Overhead),
+			Resources: requirements(p.Spec.Resources), Overhead: Bounded(p.Spec.Overhead),
 		},
 		Status: corev1.PodStatus{
 			ContainerStatuses: statuses(p.Status.ContainerStatuses), InitContainerStatuses: statuses(p.Status.InitContainerStatuses),
-			Resources: requirements(p.Status.Resources), AllocatedResources: list(p.Status.AllocatedResources),
+			Resources: requirements(p.Status.Resources), AllocatedResources: Bounded(p.Status.AllocatedResources),
 		},
 	}
 }

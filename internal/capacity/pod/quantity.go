@@ -58,6 +58,13 @@ func canonical(q resource.Quantity) resource.Quantity {
 	}
 }
 
+// Bounded returns a copy of a list that is safe to compute with, whoever wrote it.
+func Bounded(list corev1.ResourceList) corev1.ResourceList {
+	list = list.DeepCopy()
+	sanitize(list)
+	return list
+}
+
 // sanitize rounds up to thousandths, as the API server does. It drops negative
 // quantities, which the server refuses but a file or a custom workload may hold.
 func sanitize(list corev1.ResourceList) {

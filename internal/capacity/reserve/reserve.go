@@ -97,11 +97,17 @@ const (
 
 // The reasons for which a request of the reserve class waits, other than a lack of capacity.
 const (
-	ReasonYielded      = "WaitingForOlderRequest"
-	ReasonNodeNotReady = "NodeNotReady"
-	ReasonCreateFailed = "CreateFailed"
-	ReasonReadFailed   = "ReadFailed"
+	ReasonYielded         = "WaitingForOlderRequest"
+	ReasonLargerThanPool  = "LargerThanPool"
+	ReasonWaitingForQuota = "WaitingForQuota"
+	ReasonWaitingForClaim = "WaitingForClaim"
+	ReasonNodeNotReady    = "NodeNotReady"
+	ReasonCreateFailed    = "CreateFailed"
+	ReasonReadFailed      = "ReadFailed"
 )
+
+// ReasonExceedsQuota is why a request fails that a ResourceQuota can never allow.
+const ReasonExceedsQuota = "ExceedsQuota"
 
 // IsOver reports whether a request holds no capacity, and never will again.
 func IsOver(pr *provreqv1.ProvisioningRequest) bool {

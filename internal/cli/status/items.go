@@ -61,10 +61,13 @@ func finalizers(object metav1.Object) string {
 
 // requestWaits maps a reason of the reserve class to what the request waits for, unless that is capacity.
 var requestWaits = map[string]string{
-	reserve.ReasonYielded:      "an older request",
-	reserve.ReasonNodeNotReady: "a node",
-	reserve.ReasonCreateFailed: "the API server",
-	reserve.ReasonReadFailed:   "the API server",
+	reserve.ReasonYielded:         "an older request",
+	reserve.ReasonLargerThanPool:  "more nodes",
+	reserve.ReasonWaitingForQuota: "a ResourceQuota",
+	reserve.ReasonWaitingForClaim: "a PersistentVolumeClaim",
+	reserve.ReasonNodeNotReady:    "a node",
+	reserve.ReasonCreateFailed:    "the API server",
+	reserve.ReasonReadFailed:      "the API server",
 }
 
 func requestItem(r *provreqv1.ProvisioningRequest) Item {

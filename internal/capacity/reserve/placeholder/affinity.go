@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/usher-k8s/usher/internal/capacity/device"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 )
 
@@ -210,6 +211,9 @@ func (p peers) unsupported(template *corev1.PodTemplateSpec) []string {
 			"template.spec.resourceClaims[%d] %q is a DRA claim, which a placeholder cannot hold; ask for the device in resources.limits",
 			i, claim.Name))
 	}
+	for _, name := range deviceClassesIn(spec) {
+		problems = append(problems, fmt.Sprintf("the resource %s comes from DRA, %s", name, WhyNotDRA))
+	}
 	if spec.Affinity == nil || spec.Affinity.PodAffinity == nil {
 		return problems
 	}
@@ -222,4 +226,23 @@ func (p peers) unsupported(template *corev1.PodTemplateSpec) []string {
 		}
 	}
 	return problems
+}
+
+// WhyNotDRA ends a sentence about devices that come from DRA.
+const WhyNotDRA = "whose devices the scheduler does not keep for a nominated pod, so other pods could take them in the hand-over; " +
+	"select nodes that offer the devices through a device plugin, or run the pods without a reservation"
+
+// deviceClassesIn returns the resources of spec that name a DeviceClass.
+func deviceClassesIn(spec *corev1.PodSpec) (names []corev1.ResourceName) {
+	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, list := range []corev1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
+			for name := range device.In(list) {
+				if _, ok := device.ClassOf(name); ok {
+					names = append(names, name)
+				}
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -41,14 +41,14 @@ func PodSetOf(pod *corev1.Pod) string {
 // PodName names one placeholder. It is always the same, so a repeated create
 // cannot hold capacity twice, and it is a valid host name.
 func (o Owner) PodName(index, ordinal int) string {
+	return fmt.Sprintf("%s-%d-%d", o.namePrefix(), index, ordinal)
+}
+
+func (o Owner) namePrefix() string {
 	const readable = 30
 	prefix := strings.ReplaceAll(o.Key.Name[:min(len(o.Key.Name), readable)], ".", "-")
 	sum := sha256.Sum256([]byte(o.UID))
-	return fmt.Sprintf("%s-%x-%d-%d", strings.TrimRight(prefix, "-"), sum[:8], index, ordinal)
-}
-
-func (o Owner) labels(index int) map[string]string {
-	return map[string]string{labelRequest: string(o.UID), labelPodSet: strconv.Itoa(index)}
+	return fmt.Sprintf("%s-%x", strings.TrimRight(prefix, "-"), sum[:8])
 }
 
 // selector picks the placeholders of the pod sets at indexes.

@@ -2,7 +2,6 @@ package placeholder
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -21,9 +20,7 @@ func Pin(pod *corev1.Pod, node string) {
 		pod.Spec.Affinity.PodAffinity = nil
 	}
 	// One term adds no alternatives, which is all that can fail.
-	_ = requireNodes(&pod.Spec, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-		MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
-	}}})
+	_ = requireNodes(&pod.Spec, onlyNode(node))
 }
 
 // IsPinned reports whether a placeholder was made by Pin.

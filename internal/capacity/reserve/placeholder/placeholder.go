@@ -4,9 +4,9 @@ package placeholder
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,14 +35,12 @@ type Request struct {
 	Namespace *corev1.Namespace
 	// Sets have, in place of each template, that of the pod which it becomes.
 	Sets []pod.Set
-	// VolumeAffinity maps the name of a bound claim to the nodes that can reach its volume.
-	VolumeAffinity map[string]*corev1.NodeSelector
 	// HandedOver says, by index, which pod sets have real pods in place of some placeholders.
 	HandedOver []bool
 }
 
 // Pod returns the placeholder for the pod set at index, complete but for its
-// name. An error says why the set cannot be reserved as it is written.
+// name and the Reach of its volumes. An error says why the set cannot be reserved as it is written.
 func (r Request) Pod(index int, o Options) (*corev1.Pod, error) {
 	template := r.Sets[index].Template.DeepCopy()
 	peers := peers{namespace: r.Namespace.Name, namespaceLabels: r.Namespace.Labels, sets: r.Sets}
@@ -50,16 +48,33 @@ func (r Request) Pod(index int, o Options) (*corev1.Pod, error) {
 		return nil, errors.New(strings.Join(problems, "; "))
 	}
 	affinity := rewriter{peers: peers, owner: r.Owner, own: template.Labels, handedOver: r.HandedOver}
-	pod := &corev1.Pod{
-		ObjectMeta: r.Owner.metadata(o.Namespace, index),
-		Spec: corev1.PodSpec{
-			Containers:                []corev1.Container{container(&template.Spec, o.Image)},
-			NodeSelector:              template.Spec.NodeSelector,
-			Tolerations:               template.Spec.Tolerations,
-			Affinity:                  affinity.affinity(template.Spec.Affinity),
-			TopologySpreadConstraints: affinity.spread(template.Spec.TopologySpreadConstraints),
+	pod := r.Owner.barePod(&template.Spec, o)
+	pod.Labels[labelPodSet] = strconv.Itoa(index)
+	pod.Spec.NodeSelector, pod.Spec.Tolerations = template.Spec.NodeSelector, template.Spec.Tolerations
+	pod.Spec.Affinity = affinity.affinity(template.Spec.Affinity)
+	pod.Spec.TopologySpreadConstraints = affinity.spread(template.Spec.TopologySpreadConstraints)
+	if err := restrict(&pod.Spec, r.Namespace); err != nil {
+		return nil, err
+	}
+	return pod, nil
+}
 
-			PriorityClassName:             o.PriorityClass,
+// barePod returns a pod that takes as much room as spec, and may go to any node.
+func (o Owner) barePod(spec *corev1.PodSpec, options Options) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: options.Namespace,
+			Labels:    map[string]string{labelRequest: string(o.UID)},
+			Annotations: map[string]string{
+				annotationRequest: o.Key.String(),
+				// An autoscaler must not remove a node that holds nothing but a reservation.
+				"karpenter.sh/do-not-disrupt": "true",
+				drain.SafeToEvict:             "false",
+			},
+		},
+		Spec: corev1.PodSpec{
+			Containers:                    []corev1.Container{container(spec, options.Image)},
+			PriorityClassName:             options.PriorityClass,
 			PreemptionPolicy:              ptr.To(corev1.PreemptNever),
 			TerminationGracePeriodSeconds: ptr.To[int64](0),
 			AutomountServiceAccountToken:  ptr.To(false),
@@ -69,39 +84,6 @@ func (r Request) Pod(index int, o Options) (*corev1.Pod, error) {
 				RunAsUser:      ptr.To[int64](nobody),
 				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 			},
-		},
-	}
-	for _, claim := range Claims(&template.Spec) {
-		if err := requireNodes(&pod.Spec, r.VolumeAffinity[claim]); err != nil {
-			return nil, fmt.Errorf("with the volume of claim %q, %w", claim, err)
-		}
-	}
-	if err := restrict(&pod.Spec, r.Namespace); err != nil {
-		return nil, err
-	}
-	return pod, nil
-}
-
-// Claims returns the names of the PersistentVolumeClaims that spec mounts.
-func Claims(spec *corev1.PodSpec) []string {
-	var names []string
-	for _, volume := range spec.Volumes {
-		if claim := volume.PersistentVolumeClaim; claim != nil && !slices.Contains(names, claim.ClaimName) {
-			names = append(names, claim.ClaimName)
-		}
-	}
-	return names
-}
-
-func (o Owner) metadata(namespace string, index int) metav1.ObjectMeta {
-	return metav1.ObjectMeta{
-		Namespace: namespace,
-		Labels:    o.labels(index),
-		Annotations: map[string]string{
-			annotationRequest: o.Key.String(),
-			// An autoscaler must not remove a node that holds nothing but a reservation.
-			"karpenter.sh/do-not-disrupt": "true",
-			drain.SafeToEvict:             "false",
 		},
 	}
 }

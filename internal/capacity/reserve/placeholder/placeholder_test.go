@@ -184,23 +184,23 @@ podAntiAffinity:
   - {topologyKey: host, namespaces: [team], labelSelector: {matchLabels: {app: train}}}`), build(t, r).Spec.Affinity)
 }
 
-func TestFollowsBoundVolumes(t *testing.T) {
+func TestKeepsWithinTheReachOfVolumes(t *testing.T) {
 	const a, b, zone = `{key: a, operator: Exists}`, `{key: b, operator: Exists}`, `{key: zone, operator: In, values: [z1]}`
 	r := request(t, `
 spec:
-  volumes: [{persistentVolumeClaim: {claimName: data}}, {persistentVolumeClaim: {claimName: unbound}}]
   affinity:
     nodeAffinity:
       requiredDuringSchedulingIgnoredDuringExecution:
         nodeSelectorTerms: [{matchExpressions: [`+a+`]}, {matchExpressions: [`+b+`]}, {}]`)
 	volume := parse[corev1.NodeSelector](t, `nodeSelectorTerms: [{matchExpressions: [`+zone+`]}]`)
-	r.VolumeAffinity = map[string]*corev1.NodeSelector{"data": volume}
+	reach, pod := placeholder.Reach{Nodes: []*corev1.NodeSelector{volume}}, build(t, r)
+	same(t, nil, reach.Restrict(pod))
 	same(t,
 		parse[corev1.NodeSelector](t, `nodeSelectorTerms: [{matchExpressions: [`+a+`, `+zone+`]}, {matchExpressions: [`+b+`, `+zone+`]}, {}]`),
-		build(t, r).Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 
 	volume.NodeSelectorTerms = make([]corev1.NodeSelectorTerm, 100)
-	if _, err := r.Pod(0, options); err == nil || !strings.Contains(err.Error(), "300 alternatives") {
+	if err := reach.Restrict(pod); err == nil || !strings.Contains(err.Error(), "300 alternatives") {
 		t.Errorf("with too many terms, got error %v", err)
 	}
 }
