@@ -82,8 +82,8 @@ func (in *installation) awaitFirstPass() {
 		}
 		wanted := slices.Clone(firstPass)
 		for _, controller := range regexp.MustCompile(`controller_runtime_active_workers\{(.*)\}`).FindAllStringSubmatch(metrics, -1) {
-			if controller[1] == `controller="workloadkind"` && len(workloadKinds.Items) == 0 {
-				continue // A release from before that kind has left it nothing to do.
+			if controller[1] == `controller="workloadkind"` && len(workloadKinds.Items) == 0 || controller[1] == `controller="gang"` || controller[1] == `controller="proxypool"` {
+				continue // A release from before these features has left them nothing to do.
 			}
 			wanted = append(wanted, `controller_runtime_reconcile_total\{`+controller[1]+`,result="(success|requeue_after)"\} [1-9]`)
 		}
