@@ -168,6 +168,7 @@ func TestValues(t *testing.T) {
 		"webhooks.port=null":             "missing property 'port'",
 		"image.repository=host/usher:v1": "/image/repository",
 		"webhooks.clientCA.names={a}":    "also set webhooks.clientCA.configMap",
+		"proxies.gateway.pods.replica=3": "/proxies/gateway/pods",
 		"certManager.issuer=issuer/a":    "/certManager/issuer",
 	} {
 		if output, err := render(values); err == nil || !strings.Contains(output, want) {
@@ -181,7 +182,11 @@ func TestValues(t *testing.T) {
 	}
 	harness.Contains(t, output, "hostNetwork: true", "--webhook-address=:10260", "containerPort: 10260", "maxSurge: 0", "2048MiB", `"usher@sha256:0`,
 		"--cert-manager-issuer=ClusterIssuer/a", "name: usher-cert-manager", "- widgets", `"--log-level=a: b"`)
-	if output, err := render("webhooks.resources=null,webhooks.podLabels=null,controllers.extraRules=null,image.repository=host:5000/usher," +
+	if output, err = render("proxies.gateway.pods.replicas=3,proxies.gateway.vendorCIDRs={10.1.0.0/16},proxies.gateway.metricsNamespaces={monitoring}"); err != nil {
+		t.Fatal(output)
+	}
+	harness.Contains(t, output, `\"replicas\":3`, "--gateway-vendor-cidrs=10.1.0.0/16", `["default","monitoring"]`)
+	if output, err := render("proxies.gateway=null,webhooks.resources=null,webhooks.podLabels=null,controllers.extraRules=null,image.repository=host:5000/usher," +
 		"certManager.enabled=true,certManager.issuer=AWSPCAIssuer.awspca.cert-manager.io/a"); err != nil {
 		t.Error(output)
 	}
