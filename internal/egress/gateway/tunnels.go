@@ -12,6 +12,9 @@ import (
 const (
 	// shortestPause is the least silence that counts as a pause between two requests.
 	shortestPause = 2 * time.Millisecond
+	// settledTurns is how often a client has spoken by the time it is surely past a TLS handshake. Before that,
+	// a pause is not one between requests.
+	settledTurns = 3
 	// drainMargin allows for the clock of whoever deletes the member.
 	drainMargin = 250 * time.Millisecond
 	// drainOverrun is how long after the end of a drain a tunnel that never pauses is cut.
@@ -90,7 +93,7 @@ func (s *tunnels) due() (due []*tunnel, wait time.Duration) {
 	left := time.Until(s.end)
 	pause := max((left-drainMargin)/2, shortestPause)
 	for t := range s.open {
-		if left < -drainOverrun || t.pausedFor() >= pause {
+		if left < -drainOverrun || t.pausedFor() >= pause && (left < 0 || t.turns.Load() >= settledTurns) {
 			due = append(due, t)
 		}
 	}
@@ -101,8 +104,9 @@ func (s *tunnels) due() (due []*tunnel, wait time.Duration) {
 type tunnel struct {
 	net.Conn
 	set *tunnels
-	// asked says that the last bytes were the client's.
+	// asked says that the last bytes were the client's, and turns how often that became so.
 	asked atomic.Bool
+	turns atomic.Int64
 	// waitingSince is when the read that is under way began, or zero.
 	waitingSince atomic.Int64
 }
@@ -124,7 +128,9 @@ func (t *tunnel) Read(into []byte) (int, error) {
 }
 
 func (t *tunnel) Write(data []byte) (int, error) {
-	t.asked.Store(true)
+	if !t.asked.Swap(true) {
+		t.turns.Add(1)
+	}
 	return t.Conn.Write(data)
 }
 
