@@ -114,9 +114,12 @@ func (r *reporter) publish(ctx context.Context, found *collection, now time.Time
 		}
 	}
 	for _, kind := range sets.List(r.served) {
-		if err := r.eachOwn(ctx, kind, write); err != nil {
-			// Once its CRD is gone, nothing is to be written.
-			errs = append(errs, client.IgnoreNotFound(err))
+		if err := r.eachOwn(ctx, kind, write); apierrors.IsNotFound(err) {
+			// Its CRD is gone, or not served yet. The next discovery that has it starts a round.
+			r.served.Delete(kind)
+			continue
+		} else if err != nil {
+			errs = append(errs, err)
 			continue
 		}
 		for _, namespace := range slices.Sorted(maps.Keys(found.pages)) {

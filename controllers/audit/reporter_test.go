@@ -203,6 +203,20 @@ func TestReportsStartWhenTheirCRDAppears(t *testing.T) {
 	h.poll(discoveryInterval, "create a")
 }
 
+func TestReportsFollowACRDThatIsDiscoveredBeforeItIsServed(t *testing.T) {
+	h := newReportHarness(t, in("a", "ConfigMap", "bad", ""))
+	h.addPolicy("p", "configmaps", notBad)
+	serving := h.auditor.reporter.client
+	h.auditor.reporter.client = interceptor.NewClient(h.reports, interceptor.Funcs{
+		List: func(context.Context, client.WithWatch, client.ObjectList, ...client.ListOption) error {
+			return apierrors.NewNotFound(schema.GroupResource{}, "")
+		},
+	})
+	h.poll(0)
+	h.auditor.reporter.client = serving
+	h.poll(discoveryInterval, "create a")
+}
+
 func TestAnotherToolsReportIsLeftAlone(t *testing.T) {
 	h := newReportHarness(t, in("a", "ConfigMap", "bad", ""), in("b", "ConfigMap", "bad", ""))
 	for _, metadata := range []metav1.ObjectMeta{
