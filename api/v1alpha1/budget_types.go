@@ -15,6 +15,7 @@ import (
 // +kubebuilder:resource:scope=Cluster,shortName=ushbud,categories=usher
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Used/Limit",type=string,JSONPath=`.status.summary`
+// +kubebuilder:printcolumn:name="Hours",type=string,JSONPath=`.status.hours.summary`,priority=1
 // +kubebuilder:printcolumn:name="Action",type=string,JSONPath=`.spec.validationActions[0]`
 // +kubebuilder:printcolumn:name="Over",type=string,JSONPath=`.status.conditions[?(@.type=="OverLimit")].status`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
@@ -43,6 +44,8 @@ type BudgetList struct {
 }
 
 // BudgetSpec holds the namespaces and the limits.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.limits) || has(self.hours)",message="needs limits, hours or both"
 type BudgetSpec struct {
 	// namespaceSelector selects the namespaces that share the budget. The default is all of
 	// them. Where several budgets select a namespace, each must have room.
@@ -52,10 +55,15 @@ type BudgetSpec struct {
 	// limits cap resources by the names that pods request them by, such as cpu, memory or
 	// nvidia.com/gpu, and also pods, usher.dev/proxies, proxyprovider.usher.dev/<name> and
 	// gpuclass.usher.dev/<name>. Others are not capped. Lowering a limit evicts nothing.
-	// +required
+	// +optional
 	// +kubebuilder:validation:MinProperties=1
 	// +kubebuilder:validation:MaxProperties=64
-	Limits map[corev1.ResourceName]resource.Quantity `json:"limits"`
+	Limits map[corev1.ResourceName]resource.Quantity `json:"limits,omitempty"`
+
+	// hours is an allowance over time, such as 5,000 hours of one GPU class a month. A Budget is metered
+	// with or without it.
+	// +optional
+	Hours *BudgetHours `json:"hours,omitempty"`
 
 	// validationActions say what going over a limit does: Deny refuses the request, and Warn
 	// admits it with a warning.
@@ -78,8 +86,8 @@ type BudgetStatus struct {
 	// +kubebuilder:validation:Minimum=0
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// conditions holds Ready, which is true once this generation is counted and enforced,
-	// OverLimit, which is true while usage is above a limit, and Matching, which is false while
-	// the selector or a limit matches nothing.
+	// OverLimit, which is true while usage is above a limit, Matching, which is false while
+	// the selector or a limit matches nothing, and HoursLow.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -87,8 +95,11 @@ type BudgetStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// used is what stored objects hold of each limited resource.
 	// +optional
-	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:MaxProperties=80
 	Used map[corev1.ResourceName]resource.Quantity `json:"used,omitempty"`
+	// hours is what has been spent of spec.hours.
+	// +optional
+	Hours *BudgetHoursStatus `json:"hours,omitempty"`
 	// summary is used against limits, for kubectl get.
 	// +optional
 	// +kubebuilder:validation:MaxLength=1024
@@ -175,7 +186,7 @@ type PendingClaim struct {
 	Name string `json:"name"`
 	// resources are the limited devices of a claim that pods can share. They are charged once.
 	// +optional
-	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:MaxProperties=80
 	Resources map[corev1.ResourceName]resource.Quantity `json:"resources,omitempty"`
 }
 

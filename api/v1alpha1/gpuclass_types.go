@@ -79,6 +79,24 @@ type GPUClassSpec struct {
 	// license delivers a vGPU licence to namespaces.
 	// +optional
 	License *GPULicense `json:"license,omitempty"`
+	// price is what an hour of one device costs, for usher usage.
+	// +optional
+	Price *GPUPrice `json:"price,omitempty"`
+}
+
+// GPUPrice is the price of an hour of one device.
+type GPUPrice struct {
+	// perHour is a decimal number in quotes, such as "2.49".
+	// +required
+	// +kubebuilder:validation:MaxLength=20
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,12}(\.[0-9]{1,6})?$`
+	PerHour string `json:"perHour"`
+	// currency is an ISO 4217 code.
+	// +optional
+	// +kubebuilder:default=USD
+	// +kubebuilder:validation:MaxLength=3
+	// +kubebuilder:validation:Pattern=`^[A-Z]{3}$`
+	Currency string `json:"currency,omitempty"`
 }
 
 // GPULicense is copied to each selected namespace as the Secret gpuclass-<class>-license.

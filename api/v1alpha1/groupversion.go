@@ -20,6 +20,7 @@ var GroupVersion = schema.GroupVersion{Group: GroupName, Version: "v1alpha1"}
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Budget{}, &BudgetList{},
+		&ClusterUsageRecord{}, &ClusterUsageRecordList{},
 		&GPUClass{}, &GPUClassList{},
 		&MemberCluster{}, &MemberClusterList{},
 		&Policy{}, &PolicyList{},
@@ -27,6 +28,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Proxy{}, &ProxyList{},
 		&ProxyPool{}, &ProxyPoolList{},
 		&ProxyProvider{}, &ProxyProviderList{},
+		&UsageRecord{}, &UsageRecordList{},
 		&Work{}, &WorkList{},
 		&WorkloadKind{}, &WorkloadKindList{},
 	)

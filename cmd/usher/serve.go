@@ -37,11 +37,13 @@ import (
 	policycontroller "github.com/usher-k8s/usher/controllers/policy"
 	requestcontroller "github.com/usher-k8s/usher/controllers/request"
 	"github.com/usher-k8s/usher/controllers/reservation"
+	usagecontroller "github.com/usher-k8s/usher/controllers/usage"
 	workcontroller "github.com/usher-k8s/usher/controllers/work"
 	"github.com/usher-k8s/usher/controllers/workloadkind"
 	"github.com/usher-k8s/usher/internal/capacity/budget/usagecache"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/rewind"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
@@ -267,8 +269,8 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 	f.work.InstallationID = f.proxy.InstallationID
 	f.reservation.Namespace, f.reservation.Pods, f.reservation.NewPodFactory = f.reservationNamespace, c.pods, c.newPodFactory
 	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking
-	requests, err := requestcontroller.SetupCache(mgr, c.usage.Client)
-	errs := []error{err}
+	requests := trimcache.ForKind[provreqv1.ProvisioningRequest, provreqv1.ProvisioningRequestList](c.usage.Client)
+	errs := []error{mgr.Add(requests)}
 	if f.features.GPUClasses {
 		errs = append(errs, gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace, Pods: c.pods}))
 	}
@@ -293,6 +295,9 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 		budgetcontroller.Setup(mgr, budgetcontroller.Options{
 			Usage: c.usage, Workloads: registrar.Workloads, MarkWidened: registrar.MarkWidened,
 			Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
+		}),
+		usagecontroller.Setup(mgr, usagecontroller.Options{
+			Usage: c.usage, Pods: c.pods, Requests: requests, PlaceholderNamespace: f.reservationNamespace, Interval: f.usageInterval,
 		}),
 		workloadkind.Setup(mgr, workloadkind.Options{
 			Informer: registrar.WorkloadKindInformer(), Readiness: registrar.WorkloadKindReadiness,

@@ -36,13 +36,13 @@ type serveFlags struct {
 	certificates certificateFlags
 	gateways     runnerFlags
 
-	run                                           []string
-	webhookAddress, healthAddress, metricsAddress string
-	webhookURL, webhookService                    string
-	leaderElect, metricsAuth, screens             bool
-	lease, shutdownDelay, auditInterval           time.Duration
-	auditReports                                  bool
-	logLevel                                      string
+	run                                                []string
+	webhookAddress, healthAddress, metricsAddress      string
+	webhookURL, webhookService                         string
+	leaderElect, metricsAuth, screens                  bool
+	lease, shutdownDelay, usageInterval, auditInterval time.Duration
+	auditReports                                       bool
+	logLevel                                           string
 
 	proxy       proxycontroller.Options
 	reservation reservation.Options
@@ -68,6 +68,7 @@ func (f *serveFlags) bind(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.shutdownDelay, "shutdown-delay", 0, "how long to keep serving, not ready, after SIGTERM")
 	flags.DurationVar(&f.auditInterval, "audit-interval", 10*time.Minute, "time between audits of the stored objects; 0 for none")
 	flags.BoolVar(&f.auditReports, "audit-reports", true, "write the audit's findings to openreports.io Reports, where that CRD is installed")
+	flags.DurationVar(&f.usageInterval, "usage-interval", time.Minute, "least time between two writes of one budget's hours")
 	flags.StringVar(&f.logLevel, "log-level", "info", "error, info, or debug, which adds a line for each review")
 
 	f.proxy.Drivers = map[v1alpha1.ProxyProviderType]provider.Driver{v1alpha1.ProviderHetzner: hetzner.Open, v1alpha1.ProviderEC2: ec2.Open}
@@ -103,6 +104,9 @@ func (f *serveFlags) validate() error {
 	}
 	if f.work.ProbeInterval <= 0 || f.work.ProbeTimeout <= 0 {
 		return errors.New("--member-probe-interval and --member-probe-timeout must be above zero, such as 10s")
+	}
+	if f.usageInterval < time.Second {
+		return fmt.Errorf("--usage-interval is %s; give 1s or more", f.usageInterval)
 	}
 	if f.lease < 6*time.Second {
 		return fmt.Errorf("--leader-lease is %s, too short to renew; give 6s or more", f.lease)

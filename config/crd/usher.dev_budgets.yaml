@@ -22,6 +22,10 @@ spec:
     - jsonPath: .status.summary
       name: Used/Limit
       type: string
+    - jsonPath: .status.hours.summary
+      name: Hours
+      priority: 1
+      type: string
     - jsonPath: .spec.validationActions[0]
       name: Action
       type: string
@@ -61,6 +65,40 @@ spec:
           spec:
             description: spec says who shares the budget, and how much there is.
             properties:
+              hours:
+                description: |-
+                  hours is an allowance over time, such as 5,000 hours of one GPU class a month. A Budget is metered
+                  with or without it.
+                properties:
+                  limits:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      maxLength: 100
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?0*[0-9]{1,2}))?$
+                      x-kubernetes-int-or-string: true
+                    description: limits are in resource-hours, by the same names as
+                      the Budget's own. Spending them evicts nothing.
+                    maxProperties: 16
+                    minProperties: 1
+                    type: object
+                  period:
+                    default: Month
+                    description: period is how often the hours come back.
+                    enum:
+                    - Month
+                    - Week
+                    - Day
+                    type: string
+                  timeZone:
+                    description: timeZone is the IANA name of the zone in which days
+                      begin, such as Europe/Berlin. The default is UTC.
+                    maxLength: 64
+                    type: string
+                required:
+                - limits
+                type: object
               limits:
                 additionalProperties:
                   anyOf:
@@ -140,9 +178,10 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
-            required:
-            - limits
             type: object
+            x-kubernetes-validations:
+            - message: needs limits, hours or both
+              rule: has(self.limits) || has(self.hours)
           status:
             description: status is Usher's ledger. Whoever may write it can lift the
               limits.
@@ -150,8 +189,8 @@ spec:
               conditions:
                 description: |-
                   conditions holds Ready, which is true once this generation is counted and enforced,
-                  OverLimit, which is true while usage is above a limit, and Matching, which is false while
-                  the selector or a limit matches nothing.
+                  OverLimit, which is true while usage is above a limit, Matching, which is false while
+                  the selector or a limit matches nothing, and HoursLow.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -221,6 +260,37 @@ spec:
                   used reflects it. A process whose view is older does not count the budget.
                 maxProperties: 16
                 type: object
+              hours:
+                description: hours is what has been spent of spec.hours.
+                properties:
+                  since:
+                    description: since is when the period began.
+                    format: date-time
+                    type: string
+                  summary:
+                    description: summary is used against limits, for kubectl get.
+                    maxLength: 1024
+                    type: string
+                  until:
+                    description: until is when it ends, and the hours come back.
+                    format: date-time
+                    type: string
+                  used:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      maxLength: 1000
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?0*[0-9]{1,3}))?$
+                      x-kubernetes-int-or-string: true
+                    description: used is what has been spent of each limit, in resource-hours.
+                      It lags by up to two minutes.
+                    maxProperties: 16
+                    type: object
+                required:
+                - since
+                - until
+                type: object
               observedGeneration:
                 description: observedGeneration is the generation that used was counted
                   for.
@@ -264,7 +334,7 @@ spec:
                               x-kubernetes-int-or-string: true
                             description: resources are the limited devices of a claim
                               that pods can share. They are charged once.
-                            maxProperties: 64
+                            maxProperties: 80
                             type: object
                         required:
                         - name
@@ -342,7 +412,7 @@ spec:
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?0*[0-9]{1,3}))?$
                   x-kubernetes-int-or-string: true
                 description: used is what stored objects hold of each limited resource.
-                maxProperties: 64
+                maxProperties: 80
                 type: object
             type: object
         required:

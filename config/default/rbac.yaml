@@ -166,6 +166,17 @@ rules:
 - apiGroups:
   - usher.dev
   resources:
+  - clusterusagerecords
+  - usagerecords
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+- apiGroups:
+  - usher.dev
+  resources:
   - policies/status
   - workloadkinds/status
   verbs:

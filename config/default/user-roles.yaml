@@ -10,7 +10,7 @@ metadata:
 rules:
 # Works are left out, as Secrets are: they can carry them.
 - apiGroups: [usher.dev]
-  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxypools, proxyproviders, workloadkinds]
+  resources: [budgets, gpuclasses, memberclusters, policies, policyexceptions, proxies, proxypools, proxyproviders, usagerecords, workloadkinds]
   verbs: [get, list, watch]
 - apiGroups: [autoscaling.x-k8s.io]
   resources: [provisioningrequests]

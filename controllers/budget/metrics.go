@@ -2,6 +2,7 @@ package budget
 
 import (
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,11 @@ var (
 	limitDesc   = prometheus.NewDesc("usher_budget_limit", "A budget's limit.", byLimit, nil)
 	idleDesc    = prometheus.NewDesc("usher_budget_reserved_idle", "The part of a budget's usage that requests hold and no pod has taken up.", byLimit, nil)
 	waitingDesc = prometheus.NewDesc("usher_budget_waiting", "What pods that wait behind a scheduling gate will ask of a budget.", byLimit, nil)
+
+	hoursUsedDesc  = prometheus.NewDesc("usher_budget_hours_used", "The resource-hours that a budget has spent in this period.", byLimit, nil)
+	hoursLimitDesc = prometheus.NewDesc("usher_budget_hours_limit", "The resource-hours that a budget has in a period.", byLimit, nil)
+	sinceDesc      = prometheus.NewDesc("usher_budget_period_start_timestamp_seconds", "When a budget's period began.", []string{"budget"}, nil)
+	untilDesc      = prometheus.NewDesc("usher_budget_period_end_timestamp_seconds", "When a budget's hours come back.", []string{"budget"}, nil)
 	// lastSettled maps a name to a settled.
 	lastSettled sync.Map
 )
@@ -36,7 +42,7 @@ func forgetMetrics(name string)                          { lastSettled.Delete(na
 type collector struct{}
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{usedDesc, limitDesc, idleDesc, waitingDesc} {
+	for _, desc := range []*prometheus.Desc{usedDesc, limitDesc, idleDesc, waitingDesc, hoursUsedDesc, hoursLimitDesc, sinceDesc, untilDesc} {
 		out <- desc
 	}
 }
@@ -51,5 +57,20 @@ func (collector) Collect(out chan<- prometheus.Metric) {
 				out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, new(list[name]).AsApproximateFloat64(), b.Name, string(name))
 			}
 		}
+		collectHours(out, b.Budget, time.Now())
+	}
+}
+
+func collectHours(out chan<- prometheus.Metric, b *v1alpha1.Budget, now time.Time) {
+	if b.Spec.Hours == nil {
+		return
+	}
+	since, until := budget.PeriodOf(b, now)
+	out <- prometheus.MustNewConstMetric(sinceDesc, prometheus.GaugeValue, float64(since.Unix()), b.Name)
+	out <- prometheus.MustNewConstMetric(untilDesc, prometheus.GaugeValue, float64(until.Unix()), b.Name)
+	used := budget.HoursUsed(b, now)
+	for name, limit := range b.Spec.Hours.Limits {
+		out <- prometheus.MustNewConstMetric(hoursUsedDesc, prometheus.GaugeValue, new(used[name]).AsApproximateFloat64(), b.Name, string(name))
+		out <- prometheus.MustNewConstMetric(hoursLimitDesc, prometheus.GaugeValue, limit.AsApproximateFloat64(), b.Name, string(name))
 	}
 }

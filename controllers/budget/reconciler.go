@@ -113,6 +113,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	r.Usage.With(func(u *budget.Usage) {
 		u.Settle(b, lost)
 		budget.MarkCounted(b, s.namespaces)
+		budget.SummarizeHours(b, time.Now())
 		setMatching(b, u, providers)
 		if changed = !equality.Semantic.DeepEqual(before, &b.Status); changed {
 			u.Stamp(b)

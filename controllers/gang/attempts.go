@@ -15,6 +15,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/gang"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
@@ -118,7 +119,7 @@ func (r *reconciler) ask(ctx context.Context, p *pass, g *group, next plan) erro
 
 // hasTurn says why not, if the gang may not ask yet.
 func (r *reconciler) hasTurn(ctx context.Context, p *pass, g *group, missing []need) bool {
-	w := &budget.Workload{Reference: budget.Reference{Kind: p.Kind, Name: p.Name}, Namespace: p.Namespace}
+	w := &budget.Workload{Reference: budget.Reference{Kind: p.Kind, Name: p.Name}, Namespace: p.Namespace, Seconds: pod.DeadlineOf(p.workload.Object)}
 	if g.name != "" {
 		w.Name += " (group " + g.name + ")"
 	}

@@ -67,7 +67,7 @@ func newLine(usage budget.View, budgets client.Reader, notify func(gang.Ref)) *l
 func (l *line) join(t ticket, since time.Time, w *budget.Workload) (_ budget.Wait, judged bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if e := l.entries[t]; e != nil && e.servedAt.IsZero() && equality.Semantic.DeepEqual(e.workload, w) {
+	if e := l.entries[t]; e != nil && e.servedAt.IsZero() && e.workload.Seconds == w.Seconds && equality.Semantic.DeepEqual(e.workload.Pods, w.Pods) {
 		return e.wait, e.judged
 	}
 	l.entries[t] = &entry{ticket: t, since: since, workload: w}
@@ -171,7 +171,8 @@ func (l *line) judge(ctx context.Context, now time.Time) error {
 		})
 		workloads := make([]*budget.Workload, len(entries))
 		for i, e := range entries {
-			workloads[i] = e.workload
+			workloads[i] = new(*e.workload)
+			workloads[i].Now = now
 		}
 		for i, wait := range u.Queue(budgets, workloads) {
 			if e := entries[i]; e.servedAt.IsZero() && (!e.judged || e.wait != wait) {

@@ -4,11 +4,7 @@ import (
 	"context"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,16 +12,11 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/commit"
-	"github.com/usher-k8s/usher/internal/kube/kinds"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
-const (
-	// unservedInterval is how often a cluster with no ProvisioningRequest CRD is asked again.
-	unservedInterval = 10 * time.Second
-	passTimeout      = 30 * time.Second
-)
+const passTimeout = 30 * time.Second
 
 // Options configures the controller.
 type Options struct {
@@ -33,12 +24,6 @@ type Options struct {
 	Client        client.WithWatch
 	Requests      *trimcache.Cache[provreqv1.ProvisioningRequest]
 	NewPodFactory pod.NewFactory
-}
-
-// SetupCache adds to mgr a cache of all requests, for controllers to share. c has no cache.
-func SetupCache(mgr manager.Manager, c client.WithWatch) (*trimcache.Cache[provreqv1.ProvisioningRequest], error) {
-	requests := trimcache.NewOptional[provreqv1.ProvisioningRequest](source{c}, unservedInterval)
-	return requests, mgr.Add(requests)
 }
 
 // Setup adds the controller to mgr. It keeps in memory only the names of the requests that it has work on.
@@ -88,24 +73,4 @@ func (r *reconciler) process(ctx context.Context, q queue, key types.NamespacedN
 		q.AddAfter(key, wait)
 	}
 	return nil
-}
-
-// source lists and watches requests as a typed client would.
-type source struct{ client client.WithWatch }
-
-func (s source) List(ctx context.Context, o metav1.ListOptions) (*provreqv1.ProvisioningRequestList, error) {
-	list := &provreqv1.ProvisioningRequestList{}
-	return list, unservedAsNotFound(s.client.List(ctx, list, &client.ListOptions{Limit: o.Limit, Continue: o.Continue, Raw: &o}))
-}
-
-func (s source) Watch(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-	events, err := s.client.Watch(ctx, &provreqv1.ProvisioningRequestList{}, &client.ListOptions{Raw: &o})
-	return events, unservedAsNotFound(err)
-}
-
-func unservedAsNotFound(err error) error {
-	if meta.IsNoMatchError(err) {
-		return apierrors.NewNotFound(kinds.ProvisioningRequests, "")
-	}
-	return err
 }

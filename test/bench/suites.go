@@ -20,7 +20,7 @@ var benchmarkLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.
 func measureSuites(ctx context.Context, _ string, r *results) error {
 	log.Print("Running the benchmarks of budgets, reservations, member clusters and proxies")
 	command := exec.CommandContext(ctx, "go", "test", "-p=1", "-run=^$", "-bench=.", "-benchtime=1x", "-timeout=1h",
-		"./test/budget", "./test/reserve", "./test/multicluster", "./test/providers")
+		"./internal/capacity/hours", "./test/budget", "./test/reserve", "./test/multicluster", "./test/providers")
 	command.Dir = controlplane.Root()
 	command.Env = append(os.Environ(), harness.ScaleVariable+"="+cmp.Or(os.Getenv(harness.ScaleVariable), defaultScale))
 	output, err := command.CombinedOutput()

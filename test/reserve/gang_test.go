@@ -132,7 +132,7 @@ func (p pool) end(phase corev1.PodPhase, pods ...corev1.Pod) {
 }
 
 func TestGangs(t *testing.T) {
-	c := harness.NewCluster(t, controlplane.Options{Scheduler: true, ControllerManager: true})
+	c := harness.NewCluster(t, controlplane.Options{Scheduler: true, ControllerManager: true}, "--usage-interval=1s")
 	for name, test := range map[string]struct {
 		nodes int
 		run   func(pool)
@@ -144,6 +144,7 @@ func TestGangs(t *testing.T) {
 		"a gang waits for the zone of its volumes, within its quota": {1, zoneAndQuota},
 		"a StatefulSet grows whole":                                  {3, statefulSetGrowth},
 		"the real pods say what to reserve":                          {2, injectedSidecar},
+		"hours are metered, and spending them stops new work":        {3, spendHours},
 		"each group of a LeaderWorkerSet is a gang":                  {3, leaderWorkerGroups},
 	} {
 		t.Run(name, func(t *testing.T) { test.run(newPool(t, c, test.nodes)) })

@@ -158,6 +158,24 @@ spec:
                   Without it, the class is every node that has the resource.
                 maxProperties: 32
                 type: object
+              price:
+                description: price is what an hour of one device costs, for usher
+                  usage.
+                properties:
+                  currency:
+                    default: USD
+                    description: currency is an ISO 4217 code.
+                    maxLength: 3
+                    pattern: ^[A-Z]{3}$
+                    type: string
+                  perHour:
+                    description: perHour is a decimal number in quotes, such as "2.49".
+                    maxLength: 20
+                    pattern: ^[0-9]{1,12}(\.[0-9]{1,6})?$
+                    type: string
+                required:
+                - perHour
+                type: object
               resourceName:
                 description: |-
                   resourceName is the extended resource that pods ask for, such as nvidia.com/gpu,

@@ -32,6 +32,8 @@ var exemptResources = []string{
 	"coordination.k8s.io/leases",
 	v1alpha1.GroupName + "/" + kinds.Policies.Resource,
 	v1alpha1.GroupName + "/" + kinds.PolicyExceptions.Resource,
+	v1alpha1.GroupName + "/clusterusagerecords",
+	v1alpha1.GroupName + "/usagerecords",
 }
 
 // exemptGroups store nothing, or are never sent to webhooks. Usher itself asks for access

@@ -65,7 +65,7 @@ func newWrite(r *review.Review, charge budget.Charge) budget.Write {
 	object, old := unstructured.Unstructured{Object: r.Object}, unstructured.Unstructured{Object: r.OldObject}
 	return budget.Write{
 		ID: string(r.UID), Key: budget.Key{Resource: r.Resource.Resource, Namespace: r.Namespace, Name: object.GetName()},
-		UID: object.GetUID(), After: v1alpha1.ResourceVersion(old.GetResourceVersion()), Charge: charge, Commit: r.Allowed() && !r.IsDryRun(),
+		UID: object.GetUID(), After: v1alpha1.ResourceVersion(old.GetResourceVersion()), Charge: charge, Now: r.Now, Commit: r.Allowed() && !r.IsDryRun(),
 	}
 }
 
@@ -105,12 +105,12 @@ func reportGaps(r *review.Review, budgets []*v1alpha1.Budget, overhead, claims *
 
 // dependsOnClaims reports whether a budget needs what a gap lacks. A DeviceClass only gives its devices other names.
 func dependsOnClaims(b *v1alpha1.Budget, gap *pod.Gap) bool {
-	return slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool {
+	return slices.ContainsFunc(budget.Counted(b), func(name corev1.ResourceName) bool {
 		_, byClass := device.ClassOf(name)
 		return device.Is(name) && (!byClass || gap.Kind != budget.DeviceClassKind.Kind)
 	})
 }
 
 func limitsOverhead(b *v1alpha1.Budget) bool {
-	return slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool { return slices.Contains(pod.OverheadResources, name) })
+	return slices.ContainsFunc(budget.Counted(b), func(name corev1.ResourceName) bool { return slices.Contains(pod.OverheadResources, name) })
 }

@@ -45,7 +45,7 @@ func isGated(pod string) string {
 // mayAskOf is CEL for a pod that may ask for something that a budget limits. By then the API server has
 // copied its limits to its missing requests.
 func mayAskOf(b *v1alpha1.Budget) string {
-	names := slices.DeleteFunc(budget.Limited(b), budget.IsProxies)
+	names := slices.DeleteFunc(budget.Counted(b), budget.IsProxies)
 	switch {
 	case len(names) == 0:
 		return review.Never

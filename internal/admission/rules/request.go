@@ -191,6 +191,9 @@ func chargeWithoutTemplates(ctx context.Context, r *review.Review) (err error) {
 func chargeRecord(ctx context.Context, r *review.Review, record *budget.Record, sets []pod.Set) error {
 	write := newWrite(r, record.Charge())
 	write.Templates = record.Templates
+	if request, err := decode[provreqv1.ProvisioningRequest](r.Object); err == nil {
+		write.Seconds = reserve.StatedSeconds(request)
+	}
 	for _, set := range sets {
 		write.Unbounded = append(write.Unbounded, set.Pod.Claims.Unbounded...)
 	}

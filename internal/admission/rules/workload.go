@@ -81,7 +81,8 @@ func describeWorkload(r *review.Review, sized *review.SizedWorkload) budget.Work
 		Reference: budget.Reference{Kind: sized.Kind.Kind, Name: r.Name}, Namespace: r.Namespace,
 		Pods: podSets(sized.Sets), Before: podSets(sized.OldSets), Replicas: replicas,
 		LongRunning: sized.Kind.IsLongRunning(), MustFit: slices.Contains([]schema.GroupResource{deployments, statefulSets}, resource),
-		Scaled: r.SubResource != "", Commit: r.Allowed(),
+		Scaled: r.SubResource != "", Commit: r.Allowed(), Now: r.Now,
+		Seconds: pod.DeadlineOf(sized.Object), Deferred: pod.IsSuspended(sized.Object) || sized.Kind.GroupKind == gang.CronJob,
 	}
 	if gang.AskedBy(sized.Kind, sized.Object) {
 		w.Gangs = gang.Count(sized.Kind, sized.Object)

@@ -39,6 +39,22 @@ func Limited(b *v1alpha1.Budget) []corev1.ResourceName {
 	return slices.Sorted(maps.Keys(b.Spec.Limits))
 }
 
+// Counted is Limited, and the resources of which it caps only the hours. The ledger counts what is held of all these.
+func Counted(b *v1alpha1.Budget) []corev1.ResourceName { return slices.Sorted(maps.Keys(counted(b))) }
+
+// counted has a limit of each Counted resource, for its notation.
+func counted(b *v1alpha1.Budget) corev1.ResourceList {
+	if b.Spec.Hours == nil {
+		return b.Spec.Limits
+	}
+	all := corev1.ResourceList{}
+	for name := range b.Spec.Hours.Limits {
+		all[name] = one
+	}
+	maps.Copy(all, b.Spec.Limits)
+	return all
+}
+
 // LimitsDevices reports whether a budget caps any device.
 func LimitsDevices(b *v1alpha1.Budget) bool { return limitsAny(b, device.Is) }
 
@@ -47,7 +63,7 @@ func LimitsDevices(b *v1alpha1.Budget) bool { return limitsAny(b, device.Is) }
 func LimitsClasses(b *v1alpha1.Budget) bool { return limitsAny(b, isClass) }
 
 func limitsAny(b *v1alpha1.Budget, matches func(corev1.ResourceName) bool) bool {
-	for name := range b.Spec.Limits {
+	for name := range counted(b) {
 		if matches(name) {
 			return true
 		}

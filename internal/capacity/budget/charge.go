@@ -22,6 +22,8 @@ type Charge struct {
 	Claims  []Claim
 	// Unbounded are the DeviceClasses of which the object asks for every device.
 	Unbounded []corev1.ResourceName
+	// Seconds is the most that it can last, if it says.
+	Seconds int64
 	// Gated means that a pod waits behind someone else's scheduling gate, and so holds nothing yet.
 	Gated bool
 	// Bound means that a pod has a node.

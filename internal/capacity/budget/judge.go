@@ -70,7 +70,7 @@ type judge struct {
 // It takes the resources in doubtful to be added even if s has none of them.
 func (j *judge) objectionsTo(w *Write, a addition, s step, doubtful ...corev1.ResourceName) (objections []Objection) {
 	object := func(message string) { objections = append(objections, Objection{Budget: j.budget, Message: message}) }
-	limited := Limited(j.budget)
+	limited := Counted(j.budget)
 	if i := slices.IndexFunc(limited, device.Is); w.Uncountable && i >= 0 {
 		object(fmt.Sprintf("has a DRA resource claim, whose devices cannot be counted; ask for them as a resource such as %s", limited[i]))
 	}
@@ -85,7 +85,7 @@ func (j *judge) objectionsTo(w *Write, a addition, s step, doubtful ...corev1.Re
 			object(j.describeShortage(w.Namespace, name, asked, s) + j.pendingHint(name, s))
 		}
 	}
-	return objections
+	return append(objections, j.hoursObjections(spending{s.growth, w.Seconds, w.Now})...)
 }
 
 func unboundedMessage(name corev1.ResourceName) string {
@@ -94,7 +94,8 @@ func unboundedMessage(name corev1.ResourceName) string {
 
 // overflows reports whether a step adds to a resource, and leaves it above its limit.
 func (j *judge) overflows(s step, name corev1.ResourceName) bool {
-	return isPositive(s.growth[name]) && exceeds(plus(j.held[name], s.growth[name]), j.budget.Spec.Limits[name])
+	limit, limited := j.budget.Spec.Limits[name]
+	return limited && isPositive(s.growth[name]) && exceeds(plus(j.held[name], s.growth[name]), limit)
 }
 
 func (j *judge) describeShortage(namespace string, name corev1.ResourceName, asked corev1.ResourceList, s step) string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -253,6 +254,7 @@ func (e *Entry) chargeWrite() {
 			continue
 		}
 		a.apply(steps[i])
+		a.spend(spending{steps[i].growth, w.length(), w.Now})
 		if e.role.Controlled { // Its workload speaks for it.
 			continue
 		}
@@ -264,7 +266,7 @@ func (e *Entry) chargeWrite() {
 }
 
 // Lines lists every limit, in order.
-func (l *OfflineLedger) Lines() (lines []Line) {
+func (l *OfflineLedger) Lines(now time.Time) (lines []Line) {
 	for _, a := range l.accounts {
 		refused := corev1.ResourceList{}
 		for _, resources := range a.refused {
@@ -273,9 +275,11 @@ func (l *OfflineLedger) Lines() (lines []Line) {
 		for _, name := range Limited(a.budget) {
 			limit := a.budget.Spec.Limits[name]
 			lines = append(lines, Line{
-				a.budget.Name, name, InNotationOf(a.before[name], limit), InNotationOf(a.held[name], limit), InNotationOf(refused[name], limit), limit,
+				Budget: a.budget.Name, Resource: name, Limit: limit,
+				Before: InNotationOf(a.before[name], limit), After: InNotationOf(a.held[name], limit), Refused: InNotationOf(refused[name], limit),
 			})
 		}
+		lines = append(lines, a.hoursLines(now)...)
 	}
 	return lines
 }

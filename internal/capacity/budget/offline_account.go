@@ -16,6 +16,9 @@ type Line struct {
 	Resource corev1.ResourceName
 	// After adds what was admitted to Before, and Refused is what was not.
 	Before, After, Refused, Limit resource.Quantity
+	// Period is set for a limit on hours. PerHour is then what is held by work that states no length, which is not in After.
+	Period  v1alpha1.Period
+	PerHour resource.Quantity
 }
 
 // account is one budget of an OfflineLedger.
@@ -27,11 +30,13 @@ type account struct {
 	// refused has the largest refused demand of each object.
 	refused map[Key]corev1.ResourceList
 	// largest has the shares that messages name, once one has needed them or a write has added to them.
-	largest map[amount][]Share
+	largest   map[amount][]Share
+	projected projection
 }
 
 func newAccount(b *v1alpha1.Budget, usage *Usage) *account {
 	a := &account{refused: map[Key]corev1.ResourceList{}, largest: map[amount][]Share{}}
+	a.projected = projection{map[corev1.ResourceName]float64{}, corev1.ResourceList{}}
 	a.judge = judge{tally: newTally(b, usage, b.Status.Used), budget: b, shares: a.largestShares}
 	a.declared = judge{tally: newTally(&v1alpha1.Budget{Spec: b.Spec}, NewUsage(), nil), budget: b}
 	a.before = a.held.DeepCopy()

@@ -58,7 +58,9 @@ func (l *OfflineLedger) keepWorkloads(entries []*Entry) {
 		before, _ := e.earlier.podRange()
 		kept := w.least.within(l.usage.sizeOf(e.workload.Namespace, before))
 		for i, a := range w.accounts {
-			a.apply(w.stepIn(&a.judge, kept.beyond(w.running[i])))
+			s := w.stepIn(&a.judge, kept.beyond(w.running[i]))
+			a.apply(s)
+			a.spend(w.spendingOf(s.growth))
 			a.declared.apply(w.stepIn(&a.declared, kept))
 		}
 	}

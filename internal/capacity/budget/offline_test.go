@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
@@ -87,7 +88,7 @@ func TestAnOfflineRunAddsUpItsWrites(t *testing.T) {
 		}
 	}
 	// An object that is refused twice counts at its largest.
-	if line := ledger.Lines()[0]; line.Before.Value() != 3 || line.After.Value() != 10 || line.Refused.Value() != 1+5+20 {
+	if line := ledger.Lines(time.Time{})[0]; line.Before.Value() != 3 || line.After.Value() != 10 || line.Refused.Value() != 1+5+20 {
 		t.Errorf("usage goes from %s to %s, with %s refused", &line.Before, &line.After, &line.Refused)
 	}
 }

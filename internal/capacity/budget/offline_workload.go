@@ -138,6 +138,7 @@ func (w *offlineWorkload) charge() {
 				w.Objections = append(w.Objections, *o)
 			}
 		}
+		w.Objections = append(w.Objections, f.objectionsToSpending(Growth(f.before.total, w.least.total))...)
 	}
 	w.admitted = w.workload.Commit && !w.Withdrawn && !refused(w.Objections)
 
@@ -145,6 +146,7 @@ func (w *offlineWorkload) charge() {
 	for i, a := range w.accounts {
 		if w.admitted {
 			a.apply(added[i])
+			a.spend(w.spendingOf(added[i].growth))
 			a.declared.apply(declared[i])
 			a.noteShare(namespace, w.workload.Reference, quota.Max(w.least.byRequest[""], w.running[i].byRequest[""]))
 			continue

@@ -26,7 +26,7 @@ import (
 var PodKind = Kind{
 	GroupVersionKind: corev1.SchemeGroupVersion.WithKind("Pod"), Resource: Pods,
 	charge:   chargedBy(func(_ context.Context, p *corev1.Pod) (Charge, error) { return PodCharge(p), nil }),
-	describe: func(object client.Object, h *Holder) { h.Workload = workloadOf(object) },
+	describe: func(object client.Object, h *Holder) { h.Workload = WorkloadOf(object) },
 }
 
 // PodCharge is the charge function of PodKind.
@@ -36,6 +36,7 @@ func PodCharge(p *corev1.Pod) Charge {
 	}
 	c := Charge{
 		Resources: pod.Held(p), Request: Consumed(p.Annotations), Claims: claimsOf(p), Bound: p.Spec.NodeName != "",
+		Seconds: ptr.Deref(p.Spec.ActiveDeadlineSeconds, 0),
 		// Behind Usher's own gate, a pod is about to get its request's capacity.
 		Gated: slices.ContainsFunc(p.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool { return gate.Name != v1alpha1.GateReservation }),
 	}
@@ -65,7 +66,8 @@ func claimsOf(p *corev1.Pod) (claims []Claim) {
 	return claims
 }
 
-func workloadOf(p metav1.Object) Reference {
+// WorkloadOf is what a user knows a pod by.
+func WorkloadOf(p metav1.Object) Reference {
 	owner := metav1.GetControllerOfNoCopy(p)
 	if owner == nil {
 		return Reference{"Pod", p.GetName()}

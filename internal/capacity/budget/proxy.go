@@ -71,9 +71,9 @@ func UnmatchedProviders(ctx context.Context, reader client.Reader, b *v1alpha1.B
 	for i := range providers.Items {
 		names = append(names, providers.Items[i].Name)
 	}
-	for _, limited := range Limited(b) {
+	for _, limited := range Counted(b) {
 		if name, ok := strings.CutPrefix(string(limited), v1alpha1.ResourceProxyProviderPrefix); ok && !slices.Contains(names, name) {
-			errs = append(errs, limitError(limited, fmt.Sprintf("ProxyProvider %q does not exist, so this caps nothing%s",
+			errs = append(errs, limitError(b, limited, fmt.Sprintf("ProxyProvider %q does not exist, so this caps nothing%s",
 				name, cmp.Or(suggest.Hint(name, names), "; kubectl get proxyproviders lists them"))))
 		}
 	}

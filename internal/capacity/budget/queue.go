@@ -56,6 +56,11 @@ func (u *Usage) join(lines []*line, w *Workload) Wait {
 		}
 		s := (&forecast{judge: l.judge, workload: w}).stepTo(asked)
 		steps[l] = s
+		for _, o := range l.judge.hoursObjections(spending{s.growth, w.length(), w.Now}) {
+			if o.Refuses() {
+				return Wait{Budget: l.budget.Name, Message: "cannot have the hours: " + o.Message}
+			}
+		}
 		for _, name := range Limited(l.budget) {
 			switch limit := l.budget.Spec.Limits[name]; {
 			case exceeds(asked.total[name], limit):

@@ -2,9 +2,11 @@ package budget
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/usher-k8s/usher/internal/capacity/device"
@@ -78,6 +80,15 @@ func (u *Usage) resolve(h *Holder) (r resolved) {
 		r.unbounded = quota.Add(r.unbounded, u.catalog.Resolve(corev1.ResourceList{name: one}, h.Placement))
 	}
 	return r
+}
+
+// Resolve returns what a charge holds by itself, with each device under all of its names, and the devices of
+// each claim that it may share. The UID is a pod's.
+func (u *Usage) Resolve(namespace string, uid types.UID, c Charge) (own corev1.ResourceList, shared map[string]corev1.ResourceList) {
+	r := u.resolve(&Holder{Key: Key{Resource: Pods, Namespace: namespace}, UID: uid, Charge: c})
+	shared = map[string]corev1.ResourceList{}
+	maps.Copy(shared, r.shared)
+	return r.own, shared
 }
 
 func (u *Usage) generatedFor(h *Holder) []*Holder {

@@ -41,7 +41,7 @@ const consumers, sharers = "consumers", "sharers"
 // upper bound, which only takes no pending charge for covered.
 func newTally(b *v1alpha1.Budget, usage *Usage, used corev1.ResourceList) *tally {
 	t := &tally{usage: usage, held: corev1.ResourceList{}, raised: map[amount]resource.Quantity{}}
-	for name := range b.Spec.Limits {
+	for name := range counted(b) {
 		t.held[name] = used[name].DeepCopy()
 	}
 	for i := range b.Status.PendingCharges {

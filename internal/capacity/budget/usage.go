@@ -84,6 +84,12 @@ func (u *Usage) HasListed() bool { return len(u.listed) == len(Watched) }
 // Unlist notes that a resource is about to be listed, and may have objects that the view lacks.
 func (u *Usage) Unlist(resource string) { u.listed.Delete(resource) }
 
+// Latest is the version of the last change to a resource that bears on a count.
+func (u *Usage) Latest(resource string) v1alpha1.ResourceVersion { return u.latest[resource] }
+
+// IsExempt reports whether a namespace's pods are left out.
+func (u *Usage) IsExempt(namespace string) bool { return slices.Contains(u.exempt, namespace) }
+
 // Labels are those of a namespace.
 func (u *Usage) Labels(namespace string) labels.Set { return u.namespaces[namespace].labels }
 
@@ -98,7 +104,7 @@ func (u *Usage) Get(key Key) *Holder {
 // Put adds or replaces an object, and reports whether that may change a count or end a pending charge.
 func (u *Usage) Put(h Holder) (changed bool) {
 	u.Reach(h.Resource, h.Version)
-	if h.Resource == Pods && slices.Contains(u.exempt, h.Namespace) {
+	if h.Resource == Pods && u.IsExempt(h.Namespace) {
 		return false
 	}
 	old := u.Get(h.Key)
@@ -237,7 +243,7 @@ func (u *Usage) sum(b *v1alpha1.Budget, add func(sum corev1.ResourceList, in *ho
 			add(sum, in)
 		}
 	}
-	for name, limit := range b.Spec.Limits {
+	for name, limit := range counted(b) {
 		limited[name] = InNotationOf(sum[name], limit)
 	}
 	return limited

@@ -29,18 +29,36 @@ func Validate(b *v1alpha1.Budget) (errs field.ErrorList) {
 	if _, err := metav1.LabelSelectorAsSelector(b.Spec.NamespaceSelector); err != nil {
 		errs = append(errs, field.Invalid(selectorField, nil, err.Error()))
 	}
-	for _, name := range Limited(b) {
-		if limit := b.Spec.Limits[name]; limit.Sign() < 0 {
-			errs = append(errs, limitError(name, fmt.Sprintf("%s is negative; use 0 to allow none", &limit)))
-		} else if problem := checkName(string(name)); problem != "" {
-			errs = append(errs, limitError(name, problem))
+	validate := func(at string, limits corev1.ResourceList) {
+		for _, name := range slices.Sorted(maps.Keys(limits)) {
+			if limit := limits[name]; limit.Sign() < 0 {
+				errs = append(errs, errorAt(at, name, fmt.Sprintf("%s is negative; use 0 to allow none", &limit)))
+			} else if problem := checkName(string(name)); problem != "" {
+				errs = append(errs, errorAt(at, name, problem))
+			}
+		}
+	}
+	validate("spec.limits", b.Spec.Limits)
+	validate("spec.hours.limits", HourLimits(b))
+	if hours := b.Spec.Hours; hours != nil {
+		if _, ok := LoadZone(hours.TimeZone); !ok {
+			errs = append(errs, field.Invalid(field.NewPath("spec", "hours", "timeZone"), nil,
+				fmt.Sprintf("%q is not a time zone; write an IANA name, such as Europe/Berlin or UTC", hours.TimeZone)))
 		}
 	}
 	return errs
 }
 
-func limitError(name corev1.ResourceName, problem string) *field.Error {
-	return &field.Error{Type: field.ErrorTypeInvalid, Field: fieldpath.MustParse("spec.limits").Child(string(name)).String(), Detail: problem}
+func errorAt(limits string, name corev1.ResourceName, problem string) *field.Error {
+	return &field.Error{Type: field.ErrorTypeInvalid, Field: fieldpath.MustParse(limits).Child(string(name)).String(), Detail: problem}
+}
+
+// limitError is about a Counted resource.
+func limitError(b *v1alpha1.Budget, name corev1.ResourceName, problem string) *field.Error {
+	if _, limited := b.Spec.Limits[name]; !limited {
+		return errorAt("spec.hours.limits", name, problem)
+	}
+	return errorAt("spec.limits", name, problem)
 }
 
 func checkName(name string) string {
@@ -97,9 +115,9 @@ func (u *Usage) UnmatchedLimits(b *v1alpha1.Budget, knowsNodes bool) (errs field
 	for _, name := range u.catalog.Names() {
 		offered = append(offered, string(name))
 	}
-	for _, name := range Limited(b) {
+	for _, name := range Counted(b) {
 		if u.catalog.MissesEveryNode(name) {
-			errs = append(errs, limitError(name, "no node is of this class, so no running pod counts in it; unless its pool is scaled to zero, correct the class's nodeSelector"))
+			errs = append(errs, limitError(b, name, "no node is of this class, so no running pod counts in it; unless its pool is scaled to zero, correct the class's nodeSelector"))
 		}
 		if !device.Is(name) || checkName(string(name)) != "" || slices.Contains(offered, string(name)) || nvidiaSlices.MatchString(string(name)) {
 			continue
@@ -108,15 +126,15 @@ func (u *Usage) UnmatchedLimits(b *v1alpha1.Budget, knowsNodes bool) (errs field
 		hint := suggest.Hint(base, namesIn(domain, offered))
 		switch vendors := namesIn(domain, commonDevices); {
 		case isGPUClass(name):
-			errs = append(errs, limitError(name, fmt.Sprintf("GPUClass %q does not exist, so this caps nothing%s", base, cmp.Or(hint, "; kubectl get gpuclasses lists them"))))
+			errs = append(errs, limitError(b, name, fmt.Sprintf("GPUClass %q does not exist, so this caps nothing%s", base, cmp.Or(hint, "; kubectl get gpuclasses lists them"))))
 		case isDeviceClass(name):
-			errs = append(errs, limitError(name, fmt.Sprintf("DeviceClass %q does not exist, so this caps nothing%s", base, hint)))
+			errs = append(errs, limitError(b, name, fmt.Sprintf("DeviceClass %q does not exist, so this caps nothing%s", base, hint)))
 		case domain == "nvidia.com" && strings.HasPrefix(base, "mig"):
-			errs = append(errs, limitError(name, "no node or class has it; a MIG slice is named like nvidia.com/mig-1g.10gb"))
+			errs = append(errs, limitError(b, name, "no node or class has it; a MIG slice is named like nvidia.com/mig-1g.10gb"))
 		case len(vendors) > 0:
-			errs = append(errs, limitError(name, fmt.Sprintf("no node or class has it; pods ask for %s/%s, and a model is %s", domain, vendors[0], v1alpha1.ResourceGPUClassPrefix+"<class>")))
+			errs = append(errs, limitError(b, name, fmt.Sprintf("no node or class has it; pods ask for %s/%s, and a model is %s", domain, vendors[0], v1alpha1.ResourceGPUClassPrefix+"<class>")))
 		case knowsNodes || suggest.Hint(string(name), offered) != "":
-			errs = append(errs, limitError(name, "no node or class has it, so this caps nothing"+suggest.Hint(string(name), offered)))
+			errs = append(errs, limitError(b, name, "no node or class has it, so this caps nothing"+suggest.Hint(string(name), offered)))
 		}
 	}
 	return errs

@@ -1,9 +1,11 @@
 package budget
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	quota "k8s.io/apiserver/pkg/quota/v1"
@@ -30,6 +32,11 @@ type Workload struct {
 	MustFit bool
 	// Gangs is the number of equal parts of it that each start whole or not at all, if it has any.
 	Gangs int64
+	// Seconds is the most that it can last, if it says. Deferred means that it makes no pods now, as while it is suspended.
+	Seconds  int64
+	Deferred bool
+	// Now decides the period of an allowance.
+	Now time.Time
 	// Scaled means that the write is to /scale, which is never refused: an autoscaler must be able to
 	// fill what room there is.
 	Scaled bool
@@ -137,6 +144,24 @@ func (f *forecast) objections() (objections []Objection) {
 		if o != nil {
 			objections = append(objections, *o)
 		}
+	}
+	return append(objections, f.objectionsToSpending(s.growth)...)
+}
+
+// length is the most seconds that the workload can last, or 0. Its pods may say so if it does not.
+func (w *Workload) length() int64 {
+	if w.Seconds > 0 || len(w.Pods) == 0 {
+		return w.Seconds
+	}
+	return slices.MinFunc(w.Pods, func(a, b PodSet) int { return cmp.Compare(a.Seconds, b.Seconds) }).Seconds
+}
+
+// objectionsToSpending only warns of what starts nothing now, or is an autoscaler's.
+func (f *forecast) objectionsToSpending(adds corev1.ResourceList) []Objection {
+	w := f.workload
+	objections := f.hoursObjections(spending{adds, w.length(), w.Now})
+	for i := range objections {
+		objections[i].Advisory = objections[i].Advisory || w.Scaled || w.Deferred
 	}
 	return objections
 }

@@ -3,6 +3,7 @@ package budget
 import (
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,6 +26,8 @@ type Write struct {
 	Templates map[string]v1alpha1.Digest
 	// Field is where the object asks for room.
 	Field string
+	// Now decides the period of an allowance.
+	Now time.Time
 	// Commit is false for a write that will not be stored, and so is only judged.
 	Commit bool
 	// Uncountable means that the write asks for devices which its Charge does not have.
@@ -95,13 +98,13 @@ func (u *Usage) growthOfClaimants(source *Holder) (growth resolved) {
 func (w *Write) entryFor(b *v1alpha1.Budget, a addition) v1alpha1.PendingCharge {
 	entry := v1alpha1.PendingCharge{
 		ID: w.ID, Resource: w.Resource, Namespace: w.Namespace, Name: w.Name, UID: w.UID, After: w.After,
-		Resources: only(a.own, b.Spec.Limits), Request: a.request, Templates: w.Templates,
+		Resources: only(a.own, counted(b)), Request: a.request, Templates: w.Templates,
 	}
 	if !LimitsDevices(b) {
 		return entry
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.shared)) {
-		entry.Claims = append(entry.Claims, v1alpha1.PendingClaim{Resource: Claims, Name: name, Resources: only(a.shared[name], b.Spec.Limits)})
+		entry.Claims = append(entry.Claims, v1alpha1.PendingClaim{Resource: Claims, Name: name, Resources: only(a.shared[name], counted(b))})
 	}
 	for _, claim := range w.Claims {
 		if claim.Template != "" && !restsOn(&entry, claim.Key(w.Namespace)) {

@@ -114,6 +114,21 @@ func IsSuspended(workload map[string]any) bool {
 	return slices.ContainsFunc(suspendFields, func(field fieldpath.Path) bool { return field.Get(workload) == true })
 }
 
+var deadlineFields = []fieldpath.Path{
+	fieldpath.MustParse("spec.activeDeadlineSeconds"), fieldpath.MustParse("spec.runPolicy.activeDeadlineSeconds"),
+	fieldpath.MustParse("spec.jobTemplate.spec.activeDeadlineSeconds"),
+}
+
+// DeadlineOf is the most seconds for which a workload says that it runs, or 0.
+func DeadlineOf(workload map[string]any) int64 {
+	for _, field := range deadlineFields {
+		if seconds, _ := field.Get(workload).(int64); seconds > 0 {
+			return seconds
+		}
+	}
+	return 0
+}
+
 // CanFinish reports whether the kind says when an object has finished.
 func (k *WorkloadKind) CanFinish() bool { return k.finished != nil }
 

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -154,6 +155,7 @@ func (c *checker) tighten(b *v1alpha1.Budget) {
 		if it.content() == nil || fill(own, it.content()) != nil || !equality.Semantic.DeepEqual(own.Spec.NamespaceSelector, b.Spec.NamespaceSelector) {
 			continue
 		}
+		tightenHours(b, own.Spec.Hours)
 		for name, limit := range own.Spec.Limits {
 			if held, ok := b.Spec.Limits[name]; !ok || limit.Cmp(held) < 0 {
 				if b.Spec.Limits == nil {
@@ -161,6 +163,19 @@ func (c *checker) tighten(b *v1alpha1.Budget) {
 				}
 				b.Spec.Limits[name] = limit
 			}
+		}
+	}
+}
+
+// tightenHours leaves alone an allowance of another period, whose limits cannot be compared.
+func tightenHours(b *v1alpha1.Budget, own *v1alpha1.BudgetHours) {
+	if b.Spec.Hours == nil || own == nil {
+		b.Spec.Hours = cmp.Or(b.Spec.Hours, own)
+		return
+	}
+	for name, limit := range own.Limits {
+		if held, ok := b.Spec.Hours.Limits[name]; b.Spec.Hours.Limits != nil && own.Period == b.Spec.Hours.Period && (!ok || limit.Cmp(held) < 0) {
+			b.Spec.Hours.Limits[name] = limit
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -60,7 +61,7 @@ func (c *checker) openLedger(ctx context.Context) (*budget.OfflineLedger, error)
 			return nil, fmt.Errorf("counting the usage of budget %s: %w", b.Name, err)
 		}
 		if !known {
-			b.Status = v1alpha1.BudgetStatus{Used: existing.Used(b)}
+			b.Status = v1alpha1.BudgetStatus{Used: existing.Used(b), Hours: b.Status.Hours}
 		}
 		budgets = append(budgets, b)
 	}
@@ -79,8 +80,9 @@ func (c *checker) adoptStatus(ctx context.Context, b *v1alpha1.Budget) (bool, er
 	if i < 0 || fill(stored, all[i].Object) != nil {
 		return false, err
 	}
+	b.Status.Hours = stored.Status.Hours
 	if stored.Status.ObservedGeneration != stored.Generation || !equality.Semantic.DeepEqual(stored.Spec.NamespaceSelector, b.Spec.NamespaceSelector) ||
-		slices.ContainsFunc(budget.Limited(b), func(name corev1.ResourceName) bool { _, ok := stored.Status.Used[name]; return !ok }) {
+		slices.ContainsFunc(budget.Counted(b), func(name corev1.ResourceName) bool { _, ok := stored.Status.Used[name]; return !ok }) {
 		return false, nil
 	}
 	// A namespace that the files move in or out takes its usage along. One that the caller may not
@@ -128,6 +130,7 @@ func (r *run) settleBudgets() {
 	type limit struct {
 		budget   string
 		resource corev1.ResourceName
+		period   v1alpha1.Period
 	}
 	var unused []report.Budget
 	reported := sets.New[limit]()
@@ -135,19 +138,19 @@ func (r *run) settleBudgets() {
 		if c.ledger == nil {
 			continue
 		}
-		for _, line := range c.ledger.Lines() {
-			isUnused := line.Refused.IsZero() && line.After.Equal(line.Before)
+		for _, line := range c.ledger.Lines(time.Now()) {
+			isUnused := line.Refused.IsZero() && line.PerHour.IsZero() && line.After.Equal(line.Before)
 			line.Before = c.usedBefore(line)
 			if len(r.scopes) > 1 && isUnused && line.After.Equal(line.Before) {
 				unused = append(unused, report.Budget{Line: line})
 				continue
 			}
-			reported.Insert(limit{line.Budget, line.Resource})
+			reported.Insert(limit{line.Budget, line.Resource, line.Period})
 			r.report.Budgets = append(r.report.Budgets, report.Budget{Line: line, Target: c.name})
 		}
 	}
 	for _, line := range unused {
-		if l := (limit{line.Line.Budget, line.Resource}); !reported.Has(l) {
+		if l := (limit{line.Line.Budget, line.Resource, line.Period}); !reported.Has(l) {
 			reported.Insert(l)
 			r.report.Budgets = append(r.report.Budgets, line)
 		}
@@ -164,8 +167,8 @@ func (c *checker) usedBefore(line budget.Line) resource.Quantity {
 		if earlier.ledger == nil {
 			continue
 		}
-		for _, then := range earlier.ledger.Lines() {
-			if then.Budget == line.Budget && then.Resource == line.Resource {
+		for _, then := range earlier.ledger.Lines(time.Now()) {
+			if then.Budget == line.Budget && then.Resource == line.Resource && then.Period == line.Period {
 				used.Add(then.After)
 				used.Sub(then.Before)
 			}

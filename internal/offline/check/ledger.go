@@ -70,7 +70,7 @@ func (in *ledgerInput) LoadDevices(ctx context.Context, usage *budget.Usage, b *
 // requireClasses fails if it takes a class that is missing to tell whether a budget limits some devices.
 func requireClasses(usage *budget.Usage, b *v1alpha1.Budget, asked []corev1.ResourceName) error {
 	slices.Sort(asked)
-	for _, limited := range budget.Limited(b) {
+	for _, limited := range budget.Counted(b) {
 		for _, name := range asked {
 			if missing := missingClass(usage, limited, name); missing != "" {
 				return view.Unknown("the input has no %s; add it with --policies, or use --cluster", missing)

@@ -8,13 +8,14 @@ import (
 
 // JSON is the json format. Programs are written against it: add to it, but change nothing.
 type JSON struct {
-	Version int          `json:"version"`
-	Results []JSONResult `json:"results"`
-	Skipped []JSONSkip   `json:"skipped"`
-	Budgets []JSONBudget `json:"budgets,omitempty"`
-	Errors  []string     `json:"errors,omitempty"`
-	Notes   []string     `json:"notes,omitempty"`
-	Summary JSONSummary  `json:"summary"`
+	Version     int               `json:"version"`
+	Results     []JSONResult      `json:"results"`
+	Skipped     []JSONSkip        `json:"skipped"`
+	Budgets     []JSONBudget      `json:"budgets,omitempty"`
+	BudgetHours []JSONBudgetHours `json:"budgetHours,omitempty"`
+	Errors      []string          `json:"errors,omitempty"`
+	Notes       []string          `json:"notes,omitempty"`
+	Summary     JSONSummary       `json:"summary"`
 	// Base is present with a base revision, and Policies with explanations.
 	Base     *JSONChange    `json:"base,omitempty"`
 	Policies []ListedPolicy `json:"policies,omitempty"`
@@ -85,6 +86,18 @@ type JSONBudget struct {
 	Target   string `json:"target,omitempty"`
 }
 
+// JSONBudgetHours is one limit on hours, and what the input would spend of it in a period.
+type JSONBudgetHours struct {
+	Name     string `json:"name"`
+	Resource string `json:"resource"`
+	Period   string `json:"period"`
+	Before   string `json:"before"`
+	After    string `json:"after"`
+	PerHour  string `json:"perHour"`
+	Limit    string `json:"limit"`
+	Target   string `json:"target,omitempty"`
+}
+
 // JSONSkip is a path that was left out.
 type JSONSkip struct {
 	File   string `json:"file"`
@@ -101,6 +114,11 @@ func writeJSON(w io.Writer, r *Report, _ Options) error {
 		document.Skipped = append(document.Skipped, JSONSkip{File: skip.File, Reason: skip.Reason})
 	}
 	for _, l := range r.Budgets {
+		if l.Period != "" {
+			document.BudgetHours = append(document.BudgetHours,
+				JSONBudgetHours{l.Budget, string(l.Resource), string(l.Period), l.Before.String(), l.After.String(), l.PerHour.String(), l.Limit.String(), l.Target})
+			continue
+		}
 		document.Budgets = append(document.Budgets,
 			JSONBudget{l.Budget, string(l.Resource), l.Before.String(), l.After.String(), l.Refused.String(), l.Limit.String(), l.Target})
 	}

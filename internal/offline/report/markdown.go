@@ -145,7 +145,11 @@ func markdownBudget(b *Budget) string {
 	if b.Target != "" {
 		name += " in " + code(b.Target)
 	}
-	cells := []string{name, code(string(b.Resource)), code(b.bar(false)), b.Before.String(), b.After.String(), b.Limit.String(), b.Refused.String()}
+	after := b.After.String()
+	if !b.PerHour.IsZero() {
+		after += ", and " + b.PerHour.String() + " an hour"
+	}
+	cells := []string{name, code(b.subject()), code(b.bar(false)), b.Before.String(), after, b.Limit.String(), b.Refused.String()}
 	for i, cell := range cells {
 		// A table is cut into cells before its code spans are read.
 		cells[i] = strings.ReplaceAll(cell, "|", `\|`)

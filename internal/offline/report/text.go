@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/usher-k8s/usher/internal/text/terminal"
@@ -56,14 +57,25 @@ func writeBudgets(w io.Writer, lines []Budget, paint terminal.Painter) {
 		if !l.Refused.IsZero() {
 			note = paint.In(terminal.Red, fmt.Sprintf(", %s more refused", &l.Refused))
 		}
+		if !l.PerHour.IsZero() {
+			note += fmt.Sprintf(", and %s more for each hour of the work that states no length", &l.PerHour)
+		}
 		name := "budget " + l.Budget
 		if l.Target != "" {
 			name += " in " + l.Target
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s  %s → %s of %s%s\n",
-			terminal.Printable(name), terminal.Printable(string(l.Resource)), l.bar(paint), &l.Before, &l.After, &l.Limit, note)
+			terminal.Printable(name), terminal.Printable(l.subject()), l.bar(paint), &l.Before, &l.After, &l.Limit, note)
 	}
 	_ = table.Flush() // The caller's writer keeps the error.
+}
+
+// subject is the resource, and for a limit on hours, its period.
+func (b *Budget) subject() string {
+	if b.Period == "" {
+		return string(b.Resource)
+	}
+	return fmt.Sprintf("%s hours a %s", b.Resource, strings.ToLower(string(b.Period)))
 }
 
 func (b *Budget) bar(paint terminal.Painter) string {

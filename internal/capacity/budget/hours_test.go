@@ -1,0 +1,128 @@
+package budget
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+)
+
+var tenDaysLeft = time.Date(2027, time.January, 21, 23, 0, 0, 0, time.UTC)
+
+// allowance has 1,000 GPU-hours a month and no other limit, and has spent some of January's.
+func allowance(spent int64) *v1alpha1.Budget {
+	b := budgetOf("a", 0)
+	b.Spec = v1alpha1.BudgetSpec{Hours: &v1alpha1.BudgetHours{TimeZone: "Europe/Berlin", Limits: gpus(1000)}}
+	b.Status.Hours = NewHoursStatus(b, gpus(spent), tenDaysLeft)
+	return b
+}
+
+const (
+	reset    = "2027-02-01 00:00 CET"
+	allSpent = "a has spent 1000 of its 1000 hours of nvidia.com/gpu; they come back at " + reset
+)
+
+func TestHoursAtAdmission(t *testing.T) {
+	const day = "activeDeadlineSeconds: 86400"
+	for name, test := range map[string]struct {
+		spent  int64
+		stored []Holder
+		write  Holder
+		later  time.Duration
+		want   string
+	}{
+		"plenty":                          {spent: 799, write: podOf("p", 8)},
+		"spent":                           {spent: 1000, write: podOf("p", 1), want: allSpent},
+		"what needs none of them":         {spent: 1000, write: podOf("p", 0)},
+		"a pod whose request was let in":  {spent: 1000, stored: []Holder{requestOf("job", 8)}, write: podOf("p", 8, consumesJob)},
+		"a status of the last period":     {spent: 1000, write: podOf("p", 8), later: 240 * time.Hour},
+		"a length that fits":              {spent: 500, write: podOf("p", 8, day)},
+		"one that the reset cuts in time": {spent: 700, write: podOf("p", 1, "activeDeadlineSeconds: 9223372036854775807")},
+		"one that does not": {
+			spent: 700, write: podOf("p", 16, day), want: "needs 384 hours of nvidia.com/gpu, for 16 over 24h0m0s, and only 300 are left: " +
+				"a has spent 700 of its 1000 hours of nvidia.com/gpu; shorten it or ask for less, or wait until " + reset,
+		},
+		"few left": {
+			spent: 800, stored: []Holder{podOf("old", 6)}, write: podOf("p", 2),
+			want: "warning: a has spent 800 of its 1000 hours of nvidia.com/gpu; at this rate they run out at 2027-01-23 01:00 CET",
+		},
+		"but enough": {
+			spent: 800, write: podOf("p", 1), later: 100 * time.Hour,
+			want: "warning: a has spent 800 of its 1000 hours of nvidia.com/gpu; at this rate they last until the reset at " + reset,
+		},
+	} {
+		write := writeOf(test.write)
+		write.Now = tenDaysLeft.Add(test.later)
+		if got := messagesOf(decideLast(listedUsage(test.stored...), allowance(test.spent), write).objections); got != test.want {
+			t.Errorf("%s: got\n %s\nwant\n %s", name, got, test.want)
+		}
+	}
+}
+
+func TestHoursAndWorkloads(t *testing.T) {
+	for name, test := range map[string]struct {
+		spent    int64
+		workload Workload
+		want     string
+	}{
+		"a new one":        {1000, Workload{Pods: podSets(2, 4)}, allSpent},
+		"an edit":          {1000, Workload{Pods: podSets(2, 4), Before: podSets(2, 4)}, ""},
+		"an autoscaler":    {1000, Workload{Pods: podSets(3, 4), Before: podSets(2, 4), Scaled: true}, "warning: " + allSpent},
+		"a suspended one":  {1000, Workload{Pods: podSets(2, 4), Deferred: true}, "warning: " + allSpent},
+		"its own deadline": {700, Workload{Pods: podSets(2, 4, "activeDeadlineSeconds: 999999"), Seconds: 3600}, ""},
+		"its pods'": {700, Workload{Pods: podSets(2, 4, "activeDeadlineSeconds: 180000")}, "needs 400 hours of nvidia.com/gpu, for 8 over 50h0m0s, and only 300 are left: " +
+			"a has spent 700 of its 1000 hours of nvidia.com/gpu; shorten it or ask for less, or wait until " + reset},
+	} {
+		u := listedUsage()
+		j, _ := u.judgeFor(allowance(test.spent))
+		test.workload.Namespace, test.workload.Now = "a", tenDaysLeft
+		if got := messagesOf(u.forecast(j, &test.workload).objections()); got != test.want {
+			t.Errorf("%s: got\n %s\nwant\n %s", name, got, test.want)
+		}
+	}
+}
+
+func TestTheConditionOfHours(t *testing.T) {
+	for spent, want := range map[int64]string{799: "False HoursLeft", 800: "True NearlySpent", 1000: "True Spent"} {
+		b := allowance(spent)
+		SummarizeHours(b, tenDaysLeft)
+		if c := meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionHoursLow); fmt.Sprint(c.Status, " ", c.Reason) != want {
+			t.Errorf("at %d: got %+v, want %s", spent, c, want)
+		}
+		b.Spec.Hours = nil
+		if SummarizeHours(b, tenDaysLeft); b.Status.Hours != nil || len(b.Status.Conditions) > 0 {
+			t.Errorf("without hours, the status is %+v", b.Status)
+		}
+	}
+}
+
+func TestPeriods(t *testing.T) {
+	for _, test := range []struct {
+		period   v1alpha1.Period
+		zone, at string
+		since    string
+		hours    float64
+	}{
+		{v1alpha1.PeriodMonth, "Europe/Berlin", "2027-02-28T23:00:00Z", "2027-03-01T00:00:00+01:00", 743},
+		{v1alpha1.PeriodWeek, "", "2027-01-03T23:59:59Z", "2026-12-28T00:00:00Z", 168},
+		{v1alpha1.PeriodWeek, "", "2027-01-04T00:00:00Z", "2027-01-04T00:00:00Z", 168},
+		{v1alpha1.PeriodDay, "America/Havana", "2026-03-08T12:00:00Z", "2026-03-08T01:00:00-04:00", 23},
+		{v1alpha1.PeriodDay, "America/Havana", "2026-11-01T12:00:00Z", "2026-11-01T00:00:00-04:00", 25},
+		{v1alpha1.PeriodDay, "Asia/Beirut", "2026-03-29T12:00:00Z", "2026-03-29T01:00:00+03:00", 23},
+	} {
+		at, _ := time.Parse(time.RFC3339, test.at)
+		since, until := PeriodOf(&v1alpha1.Budget{Spec: v1alpha1.BudgetSpec{Hours: &v1alpha1.BudgetHours{Period: test.period, TimeZone: test.zone}}}, at)
+		if since.Format(time.RFC3339) != test.since || until.Sub(since).Hours() != test.hours {
+			t.Errorf("%+v: got %s to %s", test, since, until)
+		}
+	}
+	for _, zone := range []string{"Local", "Berlin", "CEST", "../etc/passwd"} {
+		b := allowance(0)
+		if b.Spec.Hours.TimeZone = zone; len(Validate(b)) != 1 {
+			t.Errorf("the zone %q gives %v", zone, Validate(b))
+		}
+	}
+}

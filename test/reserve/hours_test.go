@@ -1,0 +1,53 @@
+package reserve
+
+import (
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/test/controlplane"
+	"github.com/usher-k8s/usher/test/harness"
+)
+
+// spendHours has an allowance that two workers use up in nine seconds.
+func spendHours(p pool) {
+	setHours := func(hours string) {
+		p.apply(fmt.Sprintf(`apiVersion: usher.dev/v1alpha1
+kind: Budget
+metadata: {name: %s}
+spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, hours: {timeZone: Asia/Tokyo, limits: {nvidia.com/gpu: %s}}}`, p.name, hours))
+		p.kubectl("", "wait", "budget/"+p.name, "--for=condition=Ready", "--timeout=1m")
+	}
+	refuse := func(document string) string {
+		return p.cluster.Refused(p.T, document, "-n", p.name, "apply", "-f", "-")
+	}
+	pod := func(more string) string {
+		return "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: " + p.podSpec(more) + "}"
+	}
+
+	setHours("40m")
+	harness.Contains(p.T, refuse(pod("activeDeadlineSeconds: 60")), "needs 0.13 hours of nvidia.com/gpu, for 8 over 1m0s, and only 0.04 are left")
+	p.apply(p.job("train", 2))
+	p.kubectl("", "wait", "budget/"+p.name, `--for=jsonpath={.status.conditions[?(@.type=="HoursLow")].reason}=Spent`, "--timeout=1m")
+	harness.Contains(p.T, refuse(pod("")), "of its 0.04 hours of nvidia.com/gpu; they come back at", "-01 00:00 JST")
+	harness.Contains(p.T, refuse(p.job("next", 1)), "they come back at")
+	p.await("train", 2, 0)
+
+	p.kubectl("", "delete", "job", "train")
+	controlplane.Eventually(p.T, func() error {
+		var copies v1alpha1.UsageRecordList
+		p.Must(p.cluster.Client.List(p.Context(), &copies, client.InNamespace(p.name)))
+		for _, record := range copies.Items {
+			if slices.ContainsFunc(record.Spec.Days[0].Rows, func(row v1alpha1.UsageRow) bool {
+				return row.Kind == "Job" && row.Name == "train" && new(row.Used["nvidia.com/gpu"]).Value() >= 100
+			}) {
+				return nil
+			}
+		}
+		return fmt.Errorf("the tenant's copies are %+v", copies.Items)
+	})
+	setHours("1000")
+	p.apply(pod(""))
+}
