@@ -14,31 +14,33 @@ spec:
   variables:
   - {name: registries, expression: "['registry.example.com']"}
 
-  - name: containers
-    expression: object.spec.containers + object.spec.?initContainers.orValue([]) + object.spec.?ephemeralContainers.orValue([])
-  - name: volumes
-    expression: object.spec.?volumes.orValue([]).filter(v, v.?image.?reference.hasValue())
-  # The slash keeps registry.example.com from allowing registry.example.com.other.test.
-  - name: refused
-    expression: |-
-      (variables.containers.map(c, has(c.image), c.image) + variables.volumes.map(v, v.image.reference)).filter(image,
-        !variables.registries.exists(registry,
-          (!image.contains('/') ? 'docker.io/library/' + image :
-            image.matches('^([^/]*[.:A-Z][^/]*|localhost)/') ? image : 'docker.io/' + image
-          ).startsWith(registry + '/')))
   - name: advice
     expression: "'; use an image from ' + variables.registries.join(' or ')"
 
+  # The slash keeps registry.example.com from allowing registry.example.com.other.test. The brackets spell out a name on Docker Hub.
   validations:
   - name: containers
-    fieldPath: spec
-    expression: variables.containers.all(c, !(c.?image.orValue('') in variables.refused))
-    messageExpression: >-
-      variables.containers.filter(c, c.?image.orValue('') in variables.refused)
-      .map(c, 'container ' + c.name + ' runs ' + c.image).join(', ') + variables.advice
+    forEach: ["spec.containers[*]", "spec.initContainers[*]", "spec.ephemeralContainers[*]"]
+    fieldPath: image
+    expression: |-
+      !has(item.image) ||
+      variables.registries.exists(registry, item.image.startsWith(registry + '/') || (
+        item.image.matches('^((index[.])?docker[.]io/)?[^/]+$') ? 'docker.io/library/' :
+        item.image.startsWith('index.docker.io/') ? 'docker.io/' + item.image.split('/')[1] + '/' :
+        item.image.matches('^([^/]*[.:A-Z][^/]*|localhost)/') ? '' : 'docker.io/' + item.image
+      ).startsWith(registry + '/'))
+    messageExpression: |-
+      'container ' + item.name + ' runs ' + item.image + variables.advice
+
   - name: volumes
-    fieldPath: spec.volumes
-    expression: variables.volumes.all(v, !(v.image.reference in variables.refused))
-    messageExpression: >-
-      variables.volumes.filter(v, v.image.reference in variables.refused)
-      .map(v, 'volume ' + v.name + ' mounts ' + v.image.reference).join(', ') + variables.advice
+    forEach: ["spec.volumes[*]"]
+    fieldPath: image.reference
+    expression: |-
+      !has(item.image) || !has(item.image.reference) ||
+      variables.registries.exists(registry, item.image.reference.startsWith(registry + '/') || (
+        item.image.reference.matches('^((index[.])?docker[.]io/)?[^/]+$') ? 'docker.io/library/' :
+        item.image.reference.startsWith('index.docker.io/') ? 'docker.io/' + item.image.reference.split('/')[1] + '/' :
+        item.image.reference.matches('^([^/]*[.:A-Z][^/]*|localhost)/') ? '' : 'docker.io/' + item.image.reference
+      ).startsWith(registry + '/'))
+    messageExpression: |-
+      'volume ' + item.name + ' mounts ' + item.image.reference + variables.advice

@@ -1,5 +1,5 @@
 # The baseline Pod Security Standard of Kubernetes 1.37. Each rule has the name of the check in
-# k8s.io/pod-security-admission that it matches, and uses only what a ValidatingAdmissionPolicy has too.
+# k8s.io/pod-security-admission that it matches. Where forEach has spec, the rule is about the pod as well as its containers.
 #
 # It needs no edit. To depart from the standard, edit capabilities, sysctls or seLinuxTypes.
 apiVersion: usher.dev/v1alpha1
@@ -28,50 +28,27 @@ spec:
 
   - name: profiles # the types of seccomp and AppArmor profile that confine
     expression: "['RuntimeDefault', 'Localhost']"
-  - name: containers
-    expression: object.spec.containers + object.spec.?initContainers.orValue([]) + object.spec.?ephemeralContainers.orValue([])
-  - name: scopes # the pod, which has no name here, and the containers, where they have a securityContext
-    expression: ([dyn(object.spec)] + variables.containers).filter(s, has(s.securityContext))
   - name: userNamespace
     expression: "!object.spec.?hostUsers.orValue(true)"
-  - name: appArmorAnnotations
-    expression: |-
-      variables.containers.map(c, 'container.apparmor.security.beta.kubernetes.io/' + c.name).filter(key,
-        !(object.metadata.?annotations[?key].orValue('') in ['', 'runtime/default']) &&
-        !object.metadata.annotations[key].startsWith('localhost/'))
-  - name: probingHosts
-    expression: |-
-      variables.containers.filter(c,
-        [?c.?livenessProbe, ?c.?readinessProbe, ?c.?startupProbe].exists(probe,
-          probe.?httpGet.?host.orValue('') != '' || probe.?tcpSocket.?host.orValue('') != '') ||
-        has(c.lifecycle) && [?c.lifecycle.?postStart, ?c.lifecycle.?preStop].exists(hook,
-          hook.?httpGet.?host.orValue('') != '' || hook.?tcpSocket.?host.orValue('') != ''))
-  - name: customSELinux
-    expression: |-
-      variables.scopes.filter(s, s.securityContext.?seLinuxOptions.optMap(o,
-        o.?user.orValue('') != '' || o.?role.orValue('') != '' ||
-        o.?type.orValue('') != '' && !(o.type in variables.seLinuxTypes)).orValue(false))
 
   validations:
   # It reads the AppArmor annotations by name, so that a pod which already breaks it can still get others.
   - name: appArmorProfile
-    fieldPath: spec
-    expression: >-
-      size(variables.appArmorAnnotations) == 0 &&
-      variables.scopes.all(s, s.securityContext.?appArmorProfile.?type.orValue('Localhost') in variables.profiles)
+    forEach: [spec, "spec.containers[*]", "spec.initContainers[*]", "spec.ephemeralContainers[*]"]
+    expression: |-
+      item.?securityContext.?appArmorProfile.?type.orValue('Localhost') in variables.profiles &&
+      (has(item.containers) || [?object.metadata.?annotations[?('container.apparmor.security.beta.kubernetes.io/' + item.name)]]
+        .all(profile, profile in ['', 'runtime/default'] || profile.startsWith('localhost/')))
     messageExpression: |-
-      (variables.scopes.filter(s, !(s.securityContext.?appArmorProfile.?type.orValue('Localhost') in variables.profiles))
-        .map(s, has(s.name) ? 'container ' + s.name : 'the pod') + variables.appArmorAnnotations.map(key, 'annotation ' + key)
-      ).join(', ') + ' may not turn AppArmor off; remove the profile, or use the runtime default or a localhost one'
+      (has(item.containers) ? 'the pod' : 'container ' + item.name) + ' may not turn AppArmor off; ' +
+      'in securityContext and in the annotation, remove the profile, or use the runtime default or a localhost one'
 
   - name: capabilities_baseline
-    fieldPath: spec
-    expression: >-
-      variables.containers.all(c, c.?securityContext.?capabilities.?add.orValue([]).all(a, a in variables.capabilities))
+    forEach: ["spec.containers[*]", "spec.initContainers[*]", "spec.ephemeralContainers[*]"]
+    expression: item.?securityContext.?capabilities.?add.orValue([]).all(a, a in variables.capabilities)
     messageExpression: |-
-      variables.containers.map(c, c.?securityContext.?capabilities.?add.orValue([]).filter(a, !(a in variables.capabilities))
-        .map(a, 'container ' + c.name + ' adds ' + a).join(', ')
-      ).filter(text, text != '').join(', ') + '; remove each from securityContext.capabilities.add'
+      'container ' + item.name + ' adds ' + item.securityContext.capabilities.add.filter(a, !(a in variables.capabilities)).join(', ') +
+      '; remove each from securityContext.capabilities.add'
 
   - name: hostNamespaces
     fieldPath: spec
@@ -84,72 +61,71 @@ spec:
         (object.spec.?hostIPC.orValue(false) ? ['hostIPC'] : [])).join(', ')
 
   - name: hostPathVolumes
-    fieldPath: spec.volumes
-    expression: object.spec.?volumes.orValue([]).all(v, !has(v.hostPath))
+    forEach: ["spec.volumes[*]"]
+    expression: |-
+      !has(item.hostPath)
     messageExpression: |-
-      object.spec.volumes.filter(v, has(v.hostPath)).map(v, 'volume ' + v.name).join(', ') +
-      ' may not be a hostPath; use another type, such as emptyDir or persistentVolumeClaim'
+      'volume ' + item.name + ' may not be a hostPath; use another type, such as emptyDir or persistentVolumeClaim'
 
   - name: hostPorts
-    fieldPath: spec
-    expression: variables.containers.all(c, !has(c.ports) || c.ports.all(p, p.?hostPort.orValue(0) == 0))
+    forEach: ["spec.containers[*]", "spec.initContainers[*]", "spec.ephemeralContainers[*]"]
+    expression: |-
+      !has(item.ports) || item.ports.all(p, p.?hostPort.orValue(0) == 0)
     messageExpression: |-
-      variables.containers.map(c, c.?ports.orValue([]).filter(p, p.?hostPort.orValue(0) != 0)
-        .map(p, 'container ' + c.name + ' takes port ' + string(p.hostPort) + ' of its node').join(', ')
-      ).filter(text, text != '').join(', ') + '; remove hostPort and use a Service'
+      'container ' + item.name + ' takes ' + item.ports.filter(p, p.?hostPort.orValue(0) != 0).map(p, 'port ' + string(p.hostPort)).join(', ') +
+      ' of its node; remove hostPort and use a Service'
 
   - name: hostProbesAndHostLifecycle
-    fieldPath: spec
-    expression: size(variables.probingHosts) == 0
+    forEach: ["spec.containers[*]", "spec.initContainers[*]", "spec.ephemeralContainers[*]"]
+    expression: |-
+      [?item.?livenessProbe, ?item.?readinessProbe, ?item.?startupProbe].all(probe,
+        probe.?httpGet.?host.orValue('') == '' && probe.?tcpSocket.?host.orValue('') == '') &&
+      (!has(item.lifecycle) || [?item.lifecycle.?postStart, ?item.lifecycle.?preStop].all(hook,
+        hook.?httpGet.?host.orValue('') == '' && hook.?tcpSocket.?host.orValue('') == ''))
     messageExpression: |-
-      variables.probingHosts.map(c, 'container ' + c.name).join(', ') +
-      ' may not aim a probe or a lifecycle hook at another host; remove host from httpGet and tcpSocket'
+      'container ' + item.name + ' may not aim a probe or a lifecycle hook at another host; remove host from httpGet and tcpSocket'
 
   - name: privileged
-    fieldPath: spec
-    expression: variables.containers.all(c, !c.?securityContext.?privileged.orValue(false))
+    forEach: ["spec.containers[*]", "spec.initContainers[*]", "spec.ephemeralContainers[*]"]
+    expression: |-
+      !item.?securityContext.?privileged.orValue(false)
     messageExpression: |-
-      variables.containers.filter(c, c.?securityContext.?privileged.orValue(false))
-      .map(c, 'container ' + c.name).join(', ') + ' may not be privileged; remove securityContext.privileged'
+      'container ' + item.name + ' may not be privileged; remove securityContext.privileged'
 
   - name: procMount
-    fieldPath: spec
-    expression: >-
-      variables.userNamespace ||
-      variables.containers.all(c, c.?securityContext.?procMount.orValue('Default') == 'Default')
+    forEach: ["spec.containers[*]", "spec.initContainers[*]", "spec.ephemeralContainers[*]"]
+    expression: item.?securityContext.?procMount.orValue('Default') == 'Default' || variables.userNamespace
     messageExpression: |-
-      variables.containers.filter(c, c.?securityContext.?procMount.orValue('Default') != 'Default')
-      .map(c, 'container ' + c.name).join(', ') +
-      ' may not unmask /proc; remove securityContext.procMount, or set hostUsers: false on the pod'
+      'container ' + item.name + ' may not unmask /proc; remove securityContext.procMount, or set hostUsers: false on the pod'
 
   - name: seccompProfile_baseline
-    fieldPath: spec
-    expression: >-
-      variables.scopes.all(s, s.securityContext.?seccompProfile.?type.orValue('Localhost') in variables.profiles)
+    forEach: [spec, "spec.containers[*]", "spec.initContainers[*]", "spec.ephemeralContainers[*]"]
+    expression: item.?securityContext.?seccompProfile.?type.orValue('Localhost') in variables.profiles
     messageExpression: |-
-      variables.scopes.filter(s, !(s.securityContext.?seccompProfile.?type.orValue('Localhost') in variables.profiles))
-      .map(s, has(s.name) ? 'container ' + s.name : 'the pod').join(', ') +
+      (has(item.containers) ? 'the pod' : 'container ' + item.name) +
       ' may not turn seccomp off; set securityContext.seccompProfile.type to RuntimeDefault or Localhost'
 
   - name: seLinuxOptions
-    fieldPath: spec
-    expression: size(variables.customSELinux) == 0
+    forEach: [spec, "spec.containers[*]", "spec.initContainers[*]", "spec.ephemeralContainers[*]"]
+    expression: |-
+      item.?securityContext.?seLinuxOptions.optMap(o,
+        o.?user.orValue('') == '' && o.?role.orValue('') == '' &&
+        (o.?type.orValue('') == '' || o.type in variables.seLinuxTypes)).orValue(true)
     messageExpression: |-
-      variables.customSELinux.map(s, has(s.name) ? 'container ' + s.name : 'the pod').join(', ') +
+      (has(item.containers) ? 'the pod' : 'container ' + item.name) +
       ' may not have these securityContext.seLinuxOptions; remove user and role, and use no type or one of: ' +
       variables.seLinuxTypes.join(', ')
 
   - name: sysctls
-    fieldPath: spec.securityContext.sysctls
-    expression: object.spec.?securityContext.?sysctls.orValue([]).all(s, s.name in variables.sysctls)
+    forEach: ["spec.securityContext.sysctls[*]"]
+    expression: item.name in variables.sysctls
     messageExpression: |-
-      'only safe sysctls may be set; remove ' +
-      object.spec.securityContext.sysctls.filter(s, !(s.name in variables.sysctls)).map(s, s.name).join(', ')
+      'only safe sysctls may be set; remove ' + item.name
 
   - name: windowsHostProcess
-    fieldPath: spec
-    expression: variables.scopes.all(s, !s.securityContext.?windowsOptions.?hostProcess.orValue(false))
+    forEach: [spec, "spec.containers[*]", "spec.initContainers[*]", "spec.ephemeralContainers[*]"]
+    expression: |-
+      !item.?securityContext.?windowsOptions.?hostProcess.orValue(false)
     messageExpression: |-
-      variables.scopes.filter(s, s.securityContext.?windowsOptions.?hostProcess.orValue(false))
-      .map(s, has(s.name) ? 'container ' + s.name : 'the pod').join(', ') +
+      (has(item.containers) ? 'the pod' : 'container ' + item.name) +
       ' may not run as a host process; remove securityContext.windowsOptions.hostProcess'

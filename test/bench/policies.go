@@ -16,6 +16,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/test/controlplane"
+	"github.com/usher-k8s/usher/test/nativetest"
 )
 
 // onlyLabel names the one policy that is to judge a pod. The API server reports only its first
@@ -67,7 +68,7 @@ func copyOf(library *v1alpha1.Policy, rule v1alpha1.Validation, number int) *v1a
 			return fmt.Sprint(use, number)
 		})
 	}
-	rule.Expression = fmt.Sprintf("object.metadata.?labels[?'%s'].orValue('%s') != '%[2]s' || (%s)", onlyLabel, p.Name, rename(rule.Expression))
+	rule.Expression = fmt.Sprintf("(%s) || object.metadata.?labels[?'%s'].orValue('%s') != '%[3]s'", rename(rule.Expression), onlyLabel, p.Name)
 	rule.MessageExpression = rename(rule.MessageExpression)
 	p.Spec.Validations = []v1alpha1.Validation{rule}
 	// A variable uses only those before it.
@@ -106,5 +107,11 @@ func asNative(p *v1alpha1.Policy) ([]client.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []client.Object{native, binding}, json.Unmarshal(spec, &native.Spec)
+	if err := json.Unmarshal(spec, &native.Spec); err != nil {
+		return nil, err
+	}
+	for i, rule := range p.Spec.Validations {
+		native.Spec.Validations[i] = nativetest.Validation(rule)
+	}
+	return []client.Object{native, binding}, nil
 }

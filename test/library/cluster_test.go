@@ -20,6 +20,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
+	"github.com/usher-k8s/usher/test/nativetest"
 )
 
 func TestOnACluster(t *testing.T) {
@@ -60,7 +61,15 @@ func useLibrary(t *testing.T, cluster *harness.Cluster) {
 		"jsonpath={range .items[*]}{.kind} {.metadata.labels.team} {..parameters.ValidUntilSeconds} {..tolerations[-1].key};{end}"),
 		"Pod   nvidia.com/gpu;", "PodTemplate   nvidia.com/gpu;", "ProvisioningRequest a 1800 ;")
 	harness.Contains(t, cluster.Refused(t, "", "run", "-n", namespace, "shell", "--image=busybox", "--privileged"),
-		"policy image-registries, rule containers", "policy pod-security-baseline, rule privileged", "policy pod-security-restricted, rule runAsNonRoot")
+		"policy image-registries, rule containers", "policy pod-security-baseline, rule privileged", "policy pod-security-restricted, rule runAsNonRoot",
+		"policy no-latest-tag, rule containers", "policy pod-labels, rule labels")
+	controlplane.Eventually(t, func() error {
+		thief := harness.Object(t, metav1.NamespaceDefault, "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: b}, spec: {rules: [{host: train.example.com}]}}")
+		if err := cluster.Client.Create(t.Context(), thief, client.DryRunAll); !strings.Contains(fmt.Sprint(err), "spec.rules[0].host: another namespace has the host") {
+			return fmt.Errorf("want a refusal of the host, but got: %w", err)
+		}
+		return nil
+	})
 }
 
 // compareWithNative has the API server run a Policy's expressions, and wants Usher's messages.
@@ -126,8 +135,7 @@ func nativeForm(source *v1alpha1.Policy, namespace string) []client.Object {
 		native.Spec.Variables = append(native.Spec.Variables, admissionregistrationv1.Variable(v))
 	}
 	for _, v := range source.Spec.Validations {
-		native.Spec.Validations = append(native.Spec.Validations,
-			admissionregistrationv1.Validation{Expression: v.Expression, MessageExpression: v.MessageExpression})
+		native.Spec.Validations = append(native.Spec.Validations, nativetest.Validation(v))
 	}
 	return []client.Object{native, &admissionregistrationv1.ValidatingAdmissionPolicyBinding{
 		ObjectMeta: name,

@@ -85,8 +85,8 @@ func TestEachPolicyIsComplete(t *testing.T) {
 				t.Errorf("the file holds %s %s, want a Policy of its own name", p.Kind, p.Name)
 			}
 			for i, rule := range p.Spec.Validations {
-				if rule.Name == "" || rule.FieldPath == "" || rule.MessageExpression == "" {
-					t.Errorf("validations[%d] needs a name, a fieldPath and a messageExpression", i)
+				if rule.Name == "" || rule.FieldPath == "" && len(rule.ForEach) == 0 || rule.MessageExpression == "" {
+					t.Errorf("validations[%d] needs a name, a fieldPath or forEach, and a messageExpression", i)
 				}
 			}
 			tests, err := os.ReadFile(libraryPath("tests", name+".test.yaml"))

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/test/nativetest"
 )
 
 const generatedPods = 3000
@@ -69,7 +70,7 @@ func upstreamPods(t *testing.T) (pods []*corev1.Pod) {
 	return pods
 }
 
-// judge has the message of each rule that a pod breaks. It calls the policy alone, so that pods
+// judge has the messages of each rule that a pod breaks. It calls the policy alone, so that pods
 // which an API server would find invalid are judged too.
 func judge(t *testing.T, p *policy.Policy, pod *corev1.Pod) map[string]string {
 	t.Helper()
@@ -88,7 +89,7 @@ func judge(t *testing.T, p *policy.Policy, pod *corev1.Pod) map[string]string {
 		if finding.Err != nil || strings.HasPrefix(finding.Message, "failed expression") {
 			t.Fatalf("rule %s: %v %s\n%s", finding.Rule, finding.Err, finding.Message, describe(pod))
 		}
-		messages[finding.Rule] = finding.Message
+		messages[finding.Rule] = strings.TrimPrefix(messages[finding.Rule]+nativetest.Separator+finding.Message, nativetest.Separator)
 	}
 	return messages
 }

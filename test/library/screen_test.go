@@ -20,6 +20,7 @@ func TestEveryPodValidationIsScreenedExactly(t *testing.T) {
 		container := &pod.Spec.Containers[0]
 		container.Resources.Limits = corev1.ResourceList{"memory": resource.MustParse("1536Mi"), "nvidia.com/gpu": resource.MustParse(fmt.Sprint(i % 3))}
 		if i%2 == 0 {
+			pod.Labels = map[string]string{"app.kubernetes.io/name": "app"}
 			for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 				for c := range containers {
 					containers[c].Image = "registry.example.com/team/app@sha256:" + fmt.Sprintf("%064d", i)

@@ -67,7 +67,7 @@ tests:
   expect:
     verdict: Deny
     rules: [containers]
-    messages: ["spec: container setup runs busybox;"]
+    messages: ["spec.initContainers[0].image: container setup runs busybox;"]
 
 - name: an older pod with an ephemeral container can still be labelled
   oldObject:
@@ -117,4 +117,45 @@ tests:
       containers: [{name: app, image: "nginx"}]
   expect:
     verdict: Deny
+    rules: [containers]
+
+- name: a digest
+  object:
+    {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c0, image: "registry.example.com/team/app@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}]}}
+  expect: {verdict: Allow}
+
+- name: names on Docker Hub
+  object:
+    {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c0, image: "nginx"},
+      {name: c1, image: "bitnami/redis:7"},
+      {name: c2, image: "docker.io/nginx"},
+      {name: c3, image: "index.docker.io/bitnami/redis"}]}}
+  expect:
+    verdict: Deny
+    rules: [containers]
+    messages:
+    - "c0 runs nginx"
+    - "c1 runs"
+    - "c2 runs"
+    - "c3 runs"
+
+- name: a debug container
+  subresource: ephemeralcontainers
+  oldObject:
+    {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c0, image: "registry.example.com/team/app:1"}]}}
+  object:
+    {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c0, image: "registry.example.com/team/app:1"}],
+      ephemeralContainers: [{name: e0, image: "busybox"}]}}
+  expect:
+    verdict: Deny
+    rules: [containers]
+    messages: ["spec.ephemeralContainers[0].image: container e0 runs busybox;"]
+
+- name: a listed image can be updated beside an older one that is not
+  oldObject:
+    {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c0, image: "busybox"}, {name: c1, image: "registry.example.com/team/app:1"}]}}
+  object:
+    {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c0, image: "busybox"}, {name: c1, image: "registry.example.com/team/app:2"}]}}
+  expect:
+    verdict: Warn
     rules: [containers]

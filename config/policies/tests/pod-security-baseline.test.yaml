@@ -135,7 +135,7 @@ tests:
   expect:
     verdict: Deny
     rules: [privileged]
-    messages: ["spec: container setup may not be privileged"]
+    messages: ["spec.initContainers[0]: container setup may not be privileged"]
 
 - name: an added capability
   object:
@@ -150,7 +150,7 @@ tests:
   expect:
     verdict: Deny
     rules: [capabilities_baseline]
-    messages: ["spec: container app adds SYS_ADMIN;"]
+    messages: ["spec.containers[0]: container app adds SYS_ADMIN;"]
 
 - name: a hostPath
   object:

@@ -165,7 +165,7 @@ tests:
   expect:
     verdict: Deny
     rules: [privileged, allowPrivilegeEscalation]
-    messages: ["spec: container setup may not be privileged"]
+    messages: ["spec.initContainers[0]: container setup may not be privileged"]
 
 - name: an added capability
   object:
@@ -181,7 +181,7 @@ tests:
   expect:
     verdict: Deny
     rules: [capabilities_restricted]
-    messages: ["spec: container app adds CHOWN;"]
+    messages: ["spec.containers[0]: container app adds CHOWN;"]
 
 - name: an NFS volume
   object:
@@ -198,7 +198,7 @@ tests:
   expect:
     verdict: Deny
     rules: [restrictedVolumes]
-    messages: ["spec.volumes: volume data must be of another type"]
+    messages: ["spec.volumes[1]: volume data must be of another type"]
 
 - name: user 0
   object:

@@ -3,6 +3,8 @@ apiVersion: v1
 kind: PodTemplate
 metadata: {name: train}
 template:
+  metadata:
+    labels: {app.kubernetes.io/name: train}
   spec:
     securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
     containers:
@@ -23,6 +25,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   name: train
+  labels: {app.kubernetes.io/name: train}
   annotations:
     autoscaling.x-k8s.io/consume-provisioning-request: train
     autoscaling.x-k8s.io/provisioning-class-name: best-effort-atomic-scale-up.autoscaling.x-k8s.io
@@ -34,6 +37,12 @@ spec:
     image: registry.example.com/train:1
     resources: {limits: {nvidia.com/gpu: "8"}}
     securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: train}
+spec:
+  rules: [{host: train.example.com}]
 ---
 apiVersion: usher.dev/v1alpha1
 kind: Proxy
