@@ -70,7 +70,7 @@ test-oldest: controlplane ## Run the end-to-end tests on the oldest Kubernetes t
 soak: controlplane bin/helm ## Look for leaks, for ten minutes.
 	go test -count=1 -timeout 30m -v ./test/faults -run Soak -soak 10m
 
-bench: controlplane bin/helm bin/kustomize ## Measure speed and memory, and write bin/bench.json. PARTS can name check, gitops, admission, budgets (or budget-speed, budget-memory), audit, gateway or suites. Linux only.
+bench: controlplane bin/helm bin/kustomize ## Measure speed and memory, and write bin/bench.json. PARTS can name check, gitops, admission, lookups, budgets (or budget-speed, budget-memory), audit, gateway or suites. Linux only.
 	go build -o bin/ ./test/bench/...
 	bin/bench $(PARTS)
 

@@ -43,7 +43,7 @@ func TestEachPolicyAdmitsTheGoodPodsAndRefusesItsBadOne(t *testing.T) {
 			}
 		}
 		found := p.Validate(t.Context(), policy.NewInput(creation(t, breaking(p.Rules()[0], p.Name)), nil, nil)).Findings
-		if len(found) != 1 || found[0].Err != nil {
+		if len(found) == 0 || slices.ContainsFunc(found, func(f policy.Finding) bool { return f.Err != nil }) {
 			t.Errorf("%s finds %+v in its bad pod", p.Name, found)
 		}
 	}

@@ -1,5 +1,5 @@
 // Bench measures Usher beside the API server's own policy engine, on Linux. docs/reference/performance.md
-// has the method. Arguments name the parts to run, of check, gitops, admission, budgets, audit, gateway and suites; the default is all.
+// has the method. Arguments name the parts to run, of check, gitops, admission, lookups, budgets, audit, gateway and suites; the default is all.
 // The halves of budgets are budget-speed and budget-memory.
 package main
 
@@ -21,7 +21,7 @@ import (
 )
 
 var parts = map[string]func(ctx context.Context, dir string, into *results) error{
-	"audit": measureAudit, "gateway": measureGateway,
+	"audit": measureAudit, "gateway": measureGateway, "lookups": measureLookups,
 	"check": measureCheck, "gitops": measureGitOps, "admission": measureAdmission, "suites": measureSuites,
 	"budgets": measureBudgets, "budget-speed": measureBudgetSpeed, "budget-memory": measureBudgetMemory,
 }
@@ -42,7 +42,7 @@ func main() {
 	names := os.Args[1:]
 	if len(names) == 0 {
 		// Linux counts this process's size towards a child's peak, so check comes while that is small.
-		names = []string{"check", "gitops", "admission", "budgets", "audit", "gateway", "suites"}
+		names = []string{"check", "gitops", "admission", "lookups", "budgets", "audit", "gateway", "suites"}
 	}
 	if err := run(names); err != nil {
 		log.Fatal(err)
@@ -54,7 +54,7 @@ func run(names []string) error {
 	defer stop()
 	for _, name := range names {
 		if parts[name] == nil {
-			return fmt.Errorf("there is no part %q; name check, gitops, admission, budgets, budget-speed, budget-memory, audit, gateway or suites", name)
+			return fmt.Errorf("there is no part %q; name check, gitops, admission, lookups, budgets, budget-speed, budget-memory, audit, gateway or suites", name)
 		}
 	}
 	dir, err := os.MkdirTemp("", "usher-bench-")

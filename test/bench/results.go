@@ -21,6 +21,9 @@ type results struct {
 	Start      []start     `json:"start"`
 	Suites     []suite     `json:"suites"`
 
+	Lookups       []lookupRow `json:"lookups"`
+	LookupTargets []target    `json:"lookup_targets"`
+
 	Budgets      []limited     `json:"budgets"`
 	BudgetRatios []ratio       `json:"budget_ratios"`
 	BudgetScale  []budgetScale `json:"budget_scale"`
@@ -128,6 +131,8 @@ func (r *results) print(out io.Writer) error {
 	table(w, "REFUSED PODS\tpolicies"+speeds+costs, r.Refused, admission.cells)
 	table(w, "LARGE PODS\tpolicies"+speeds+costs, r.LargePods, admission.cells)
 	table(w, "POLICIES AT START\tready after s", r.Start, func(s start) string { return fmt.Sprintf("%d\t%.2f", s.Policies, s.Ready) })
+	table(w, "AMONG 10,000 INGRESSES\treview ms\tcreate p50 ms\twebhook MiB", r.Lookups, lookupRow.cells)
+	table(w, "LOOK-UP TARGET\tratio\twant\tmet", r.LookupTargets, target.cells)
 	table(w, "UNDER A LIMIT\tlimit\tnamespaces"+speeds+"\tretries\tcalls to Usher", r.Budgets, limited.cells)
 	table(w, "RATIOS\tp50\tcreates/s", r.BudgetRatios, func(r ratio) string { return fmt.Sprintf("%s\t%.2f\t%.2f", r.Name, r.P50, r.Rate) })
 	table(w, "BUDGETS AT START\tpods\tnodes\tall Ready after s\tvalidating webhooks\tconfiguration KB", r.BudgetScale, budgetScale.cells)

@@ -218,3 +218,14 @@ func TestAnAuditThatIsStoppedReportsNothingMore(t *testing.T) {
 		t.Errorf("got %q and %v", got, err)
 	}
 }
+
+func TestAPolicyWhoseLookupCannotBeReadIsLeftOut(t *testing.T) {
+	with := func(apiVersion, kind string) string {
+		return fixture.PolicyOn("pods", "CREATE", "podTemplates: Ignore, lookups: [{name: l, apiVersion: "+apiVersion+", kind: "+kind+"}], "+
+			`validations: [{name: r, expression: "lookups.l.list() == []", message: m}]`)
+	}
+	got, err := run(t.Context(), t, newCluster(t), audit.Auditor{Namespace: "team"}, with("example.com/v1", "Absent"), with("v1", "Namespace"))
+	if err != nil || len(got) != 2 || !strings.HasPrefix(got[0], "missed by a: look-up l: ") || got[1] != "v1 Pod team/p by b: Deny m (policy b, rule r)" {
+		t.Errorf("got %q, %v; want the first policy missed, and the second judged", got, err)
+	}
+}

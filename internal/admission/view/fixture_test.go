@@ -29,9 +29,14 @@ type apiServer struct {
 	posted   string
 	// events is the stream of the latest watch.
 	events *io.PipeWriter
+	// held, if set, delays every answer until it is closed.
+	held chan struct{}
 }
 
 func (s *apiServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	if s.held != nil {
+		<-s.held
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	query := r.URL.Query()

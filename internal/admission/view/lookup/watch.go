@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,8 +26,9 @@ import (
 const (
 	// syncWait is how long a request waits for a watch that has only just started.
 	syncWait = time.Second
-	// retryPause follows a failure, and oversizePause one for want of room, which is costly to repeat.
+	// The pause after a failure grows from retryPause to maxRetryPause. One for want of room is costly to repeat.
 	retryPause    = time.Second
+	maxRetryPause = 8 * time.Second
 	oversizePause = time.Minute
 )
 
@@ -140,12 +142,18 @@ func (w *watcher) wait(ctx context.Context) {
 }
 
 func (w *watcher) run(ctx context.Context) {
+	var pause time.Duration
 	for ctx.Err() == nil {
-		err, pause := w.follow(ctx), retryPause
-		w.publish(answer{err: err})
-		if errors.Is(err, ErrTooLarge) {
+		err := w.follow(ctx)
+		switch {
+		case errors.Is(err, ErrTooLarge):
 			pause = oversizePause
+		case w.isServing():
+			pause = retryPause
+		default:
+			pause = min(pause+retryPause, maxRetryPause)
 		}
+		w.publish(answer{err: err})
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
@@ -191,7 +199,7 @@ func (w *watcher) source(fail context.CancelCauseFunc) *toolscache.ListWatch {
 		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
 			events, err := w.client.Watch(ctx, w.query.emptyList(), options(raw))
 			// A reflector would go on trying in silence. It lists instead where a server cannot send the initial events.
-			if err != nil && (raw.SendInitialEvents == nil || w.isServing()) {
+			if err != nil && (raw.SendInitialEvents == nil || w.isServing() || apierrors.IsForbidden(err)) {
 				fail(err)
 			}
 			return events, err
