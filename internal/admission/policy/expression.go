@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
+	"github.com/usher-k8s/usher/internal/kube/celcompile"
 	"github.com/usher-k8s/usher/internal/text/suggest"
 )
 
@@ -50,7 +51,7 @@ var (
 // expression compiles text, which must be able to give one of results, if any are listed.
 func (c *compiler) expression(at *field.Path, text string, results ...*cel.Type) *expression {
 	e := &expression{resultType: cel.DynType}
-	checked, issues := c.envFor(c.item).Compile(text)
+	checked, issues := celcompile.In(c.envFor(c.item), text)
 	if issues.Err() != nil {
 		c.report(at, text, issues)
 		return e

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/apiserver/pkg/cel/library"
 
+	"github.com/usher-k8s/usher/internal/kube/celcompile"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
@@ -64,7 +65,7 @@ func newExpression(env func() *cel.Env, text string, result *cel.Type) *expressi
 		return nil
 	}
 	return &expression{result: result, compile: sync.OnceValues(func() (*compiled, error) {
-		checked, issues := env().Compile(text)
+		checked, issues := celcompile.In(env(), text)
 		if issues.Err() != nil {
 			first := issues.Errors()[0]
 			return nil, fmt.Errorf("line %d, column %d: %s", first.Location.Line(), first.Location.Column()+1, strings.TrimSuffix(first.Message, " (in container '')"))

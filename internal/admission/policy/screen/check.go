@@ -12,6 +12,8 @@ import (
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/utils/lru"
+
+	"github.com/usher-k8s/usher/internal/kube/celcompile"
 )
 
 // OldestKubernetes is the CEL level that every API server which Usher supports accepts.
@@ -35,7 +37,7 @@ var webhookEnv = sync.OnceValue(func() *cel.Env {
 
 // Check compiles a webhook's match condition as every API server would.
 func Check(expression string) (*cel.Ast, error) {
-	checked, issues := webhookEnv().Compile(expression)
+	checked, issues := celcompile.In(webhookEnv(), expression)
 	if issues.Err() != nil {
 		return nil, errors.New(issues.Errors()[0].Message)
 	}
