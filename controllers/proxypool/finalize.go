@@ -1,6 +1,7 @@
 package proxypool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,10 @@ func (p *pass) finalize(ctx context.Context) error {
 	if err := p.deleteSecret(ctx, p.pool.Namespace, pool.SecretName(p.pool)); err != nil {
 		return err
 	}
-	gatewayErr := p.Gateways.Delete(ctx, p.key())
+	var failure error
+	if err := p.Gateways.Delete(ctx, p.key()); err != nil {
+		failure = fmt.Errorf("deleting the gateway: %w", err)
+	}
 	if err := p.readMembers(ctx, p.live); err != nil {
 		return err
 	}
@@ -33,16 +37,18 @@ func (p *pass) finalize(ctx context.Context) error {
 	orphans := slices.Contains(p.pool.Finalizers, metav1.FinalizerOrphanDependents)
 	for _, m := range p.members {
 		if m.DeletionTimestamp == nil && !orphans {
-			if err := p.deleteMember(ctx, m); err != nil {
+			if err := p.deleteMember(ctx, m); errors.Is(err, commit.ErrStale) {
 				return err
+			} else if err != nil {
+				failure = cmp.Or(failure, err)
 			}
 		}
 	}
 	p.pool.Status = v1alpha1.ProxyPoolStatus{Conditions: p.pool.Status.Conditions}
 	switch {
-	case gatewayErr != nil:
-		p.wakeAt(p.now.Add(soon))
-		return stopFor(v1alpha1.ReasonDeleting, "waiting for the gateway to go: %v", gatewayErr)
+	case failure != nil:
+		p.wakeAt(p.now.Add(p.retries.When(p.key())))
+		return stopFor(v1alpha1.ReasonDeleting, "%v", failure)
 	case len(p.members) > 0:
 		return stopFor(v1alpha1.ReasonDeleting, "waiting for %s to go, such as %s", count(len(p.members)), p.members[0].Name)
 	}

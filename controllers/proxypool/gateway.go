@@ -45,11 +45,20 @@ func (p *pass) serve(ctx context.Context) error {
 			p.pool.Status.Draining = append(p.pool.Status.Draining, v1alpha1.DrainingMember{Name: m.Name, Until: metav1.NewMicroTime(until)})
 		}
 	}
-	errs := []error{loginsErr, p.publish(ctx, status.Address)}
+	errs := []error{p.noteFault(v1alpha1.ReasonSecretError, loginsErr), p.publish(ctx, status.Address)}
 	for _, m := range drained {
-		errs = append(errs, p.deleteMember(ctx, m))
+		errs = append(errs, p.noteFault(v1alpha1.ReasonMemberRefused, p.deleteMember(ctx, m)))
 	}
 	return errors.Join(errs...)
+}
+
+// noteFault has the status tell of an error, which it returns. One that lasts, such as a policy against
+// deleting Proxies, would otherwise show only in Usher's log.
+func (p *pass) noteFault(reason string, err error) error {
+	if err != nil {
+		p.fault = cmp.Or(p.fault, notTrue(reason, "%v", err))
+	}
+	return err
 }
 
 // drainingUntil is the status's record of the members that drain.

@@ -62,7 +62,12 @@ func (p *pass) ensureLogin(ctx context.Context) error {
 	default:
 		found.password = rand.Text()
 	}
-	return p.keepLogin(ctx, found)
+	err = p.keepLogin(ctx, found)
+	if err != nil {
+		fault := notTrue(v1alpha1.ReasonSecretError, "%v", err)
+		p.setConditions(fault, fault)
+	}
+	return err
 }
 
 func (p *pass) keptLogin(ctx context.Context, uid types.UID) (login, error) {

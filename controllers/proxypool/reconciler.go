@@ -61,6 +61,8 @@ type pass struct {
 	refusal *refusal
 	// refusedLines maps a line of the list to who refused its member.
 	refusedLines map[int]string
+	// fault is the first other write for a member that failed.
+	fault finding
 	// unusable is why the pool's URL cannot be used, whatever its members do.
 	unusable finding
 }
@@ -91,7 +93,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		p.setConditions(stop.finding, stop.finding)
 		err = nil
 	}
-	if err == nil || p.unusable != (finding{}) && !errors.Is(err, commit.ErrStale) {
+	if !errors.Is(err, commit.ErrStale) {
 		err = errors.Join(err, p.report(ctx, stored))
 	}
 	switch {

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -66,9 +66,9 @@ func (p *pass) room(ctx context.Context) (room, error) {
 		return roomFree, nil
 	}
 	provider, err := p.nextProvider(ctx)
-	sameProvider, awaitsQuota := true, false
+	stale, sameProvider, awaitsQuota := sets.New(p.plan.stale...), true, false
 	for _, m := range p.members {
-		if slices.Contains(p.plan.stale, m.Name) {
+		if stale.Has(m.Name) {
 			sameProvider = sameProvider && m.Spec.Provider == provider
 		} else if !m.isExternal() && m.ready().Reason == v1alpha1.ReasonQuotaExceeded {
 			awaitsQuota = true

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -120,9 +119,10 @@ func (r *reconciler) poolsThatMayUse(ctx context.Context, secret client.Object) 
 	if err := r.client.List(ctx, &pools, client.InNamespace(secret.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil && !errors.Is(err, context.Canceled) {
 		log.FromContext(ctx).Error(err, "Cannot list the ProxyPools that a change affects")
 	}
-	for p := range slices.Values(pools.Items) {
+	for i := range pools.Items {
+		p := &pools.Items[i]
 		if ref := p.Spec.ExternalSecretRef; strings.HasPrefix(secret.GetName(), p.Name+"-") || ref != nil && ref.Name == secret.GetName() {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&p)})
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)})
 		}
 	}
 	return requests

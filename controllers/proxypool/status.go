@@ -49,7 +49,7 @@ func count(members int) string { return terminal.Count(members, "member") }
 func (p *pass) summarize() {
 	status, stale := &p.pool.Status, sets.New(p.plan.stale...)
 	status.Replicas, status.ReadyReplicas, status.UpdatedReplicas, status.ExternalMembers, status.ReadyExternalMembers = 0, 0, 0, 0, 0
-	status.RolloutReplicas, status.Rotation = int32(p.plan.peak), proxy.Rotation(p.pool) //nolint:gosec // It is at most spec.replicas.
+	status.RolloutReplicas, status.Rotation = int32(p.plan.peak), proxy.Rotation(p.pool)
 	var notReady []member
 	leaving := 0
 	for _, m := range p.members {
@@ -95,6 +95,7 @@ func (p *pass) completeness(notReady []member, leaving int) finding {
 	} else if p.refusal != nil {
 		add(true, v1alpha1.ReasonMemberRefused, "a new member cannot be created: %s", p.refusal.message)
 	}
+	add(p.fault != finding{}, p.fault.reason, "%s", p.fault.message)
 	add(len(p.list.problems) > 0, v1alpha1.ReasonInvalidList, "%s", strings.Join(p.list.problems, "\n"))
 	add(len(p.refusedLines) > 0, v1alpha1.ReasonMemberRefused, "%s", p.describeRefusedLines())
 	add(stale > 0, v1alpha1.ReasonReplacing, "%d of %s are up to date", status.UpdatedReplicas, count(replicas))

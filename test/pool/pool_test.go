@@ -181,15 +181,17 @@ func TestMembersAreReplacedAtTheirAge(t *testing.T) {
 		return nil
 	})
 	ours.await(`1/\d\+0 Serving`)
+
+	keep := strings.Replace(ours.policy(`{name: keep, expression: "false"}`), "CREATE", "DELETE", 1)
+	cluster.Enforce(t, keep)
+	ours.await(`\S+ Serving MemberRefused: deleting the Proxy .*rule keep`)
 }
 
 func TestAVendorsList(t *testing.T) {
 	t.Parallel()
 	ours, a, b, c := newTeam(t), newVendor(t, "hunter2/a"), newVendor(t, "hunter2@b"), newVendor(t, "hunter2c")
-	cluster.Enforce(t, fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: Policy, metadata: {name: %[1]s}, spec: {
-  matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
-    resourceRules: [{apiGroups: [usher.dev], apiVersions: ["*"], operations: [CREATE], resources: [proxies]}]},
-  validations: [{name: host, expression: "object.spec.?endpoint.?host.orValue('') == '127.0.0.1'", messageExpression: "'not ' + object.spec.?endpoint.?host.orValue('Managed')"}]}}`, ours.name))
+	cluster.Enforce(t, ours.policy(
+		`{name: host, expression: "object.spec.?endpoint.?host.orValue('') == '127.0.0.1'", messageExpression: "'not ' + object.spec.?endpoint.?host.orValue('Managed')"}`))
 	const spec = quickly + "externalSecretRef: {name: vendor}"
 	ours.kubectl("create", "role", "pools", "--verb=*", "--resource=proxypools")
 	ours.kubectl("create", "rolebinding", "pools", "--role=pools", "--user=alice")

@@ -51,7 +51,7 @@ func newTeam(t *testing.T) team {
 	name := cluster.NewNamespace(t)
 	cluster.Create(t, "", "{apiVersion: usher.dev/v1alpha1, kind: ProxyProvider, metadata: {name: "+name+"}, spec: {type: Local}}")
 	t.Cleanup(func() {
-		if output, err := cluster.Kubectl(context.Background(), "", "delete", "-n", name, "proxypools,proxies.usher.dev", "--all", "--timeout=1m"); err != nil {
+		if output, err := cluster.Kubectl(context.Background(), "", "delete", "-n", name, "proxypools", "--all", "--timeout=2m"); err != nil {
 			t.Errorf("%v: %s", err, output)
 		}
 	})
@@ -149,6 +149,13 @@ func (t team) budget(limits string) {
 	cluster.Run(t, fmt.Sprintf("---\n{apiVersion: usher.dev/v1alpha1, kind: Budget, metadata: {name: %[1]s}, spec: {"+
 		"namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, limits: {%[2]s}}}", t.name, strings.ReplaceAll(limits, "OURS", t.name)), "apply", "-f", "-")
 	t.kubectl("wait", "budget/"+t.name, "--for=condition=Ready", "--timeout=2m")
+}
+
+// policy has one rule, on the creation of the team's Proxies.
+func (t team) policy(rule string) string {
+	return fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: Policy, metadata: {name: %[1]s}, spec: {validations: [%[2]s],
+  matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
+    resourceRules: [{apiGroups: [usher.dev], apiVersions: ["*"], operations: [CREATE], resources: [proxies]}]}}}`, t.name, rule)
 }
 
 // vendor is someone else's proxy, which counts the requests that it forwards in clear.
