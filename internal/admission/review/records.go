@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,7 +16,7 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
-// guardedFinalizers are those that only an administrator may remove. An object stops counting against
+// guardedFinalizers are those of Usher's own kinds that only an administrator may remove. An object stops counting against
 // budgets when it is gone, so without its finalizer a tenant could leave behind what it was charged for.
 var guardedFinalizers = []guardedFinalizer{
 	{kinds.Proxies, v1alpha1.ProxyFinalizer},
@@ -50,13 +49,14 @@ func (r *Review) RequesterIsAdministrator(ctx context.Context) (bool, error) {
 // removesGuardedFinalizer is CEL that is true if someone other than an administrator removes one. The API
 // server asks its own authorizer, so an administrator can also do it while Usher is down.
 func removesGuardedFinalizer() string {
-	terms := make([]string, len(guardedFinalizers))
+	pairs := make([]string, len(guardedFinalizers))
 	for i, f := range guardedFinalizers {
-		terms[i] = fmt.Sprintf(`request.resource.resource == %[2]q && request.?resource.group.orValue('') == %[1]q
- && %[3]q in oldObject.?metadata.finalizers.orValue([]) && !(%[3]q in object.?metadata.finalizers.orValue([]))
- && !authorizer.group(%[1]q).resource(%[2]q).subresource('status').check('update').allowed()`, f.resource.Group, f.resource.Resource, f.name)
+		pairs[i] = f.resource.Resource + " " + f.name
 	}
-	return strings.Join(terms, "\n || ")
+	// Every webhook repeats this, so it is kept short.
+	return fmt.Sprintf(`request.?resource.group.orValue('') == %[1]q
+ && oldObject.?metadata.finalizers.orValue([]).exists(f, request.resource.resource + ' ' + f in %[2]s && !(f in object.?metadata.finalizers.orValue([])))
+ && !authorizer.group(%[1]q).resource(request.resource.resource).subresource('status').check('update').allowed()`, v1alpha1.GroupName, CELList(pairs))
 }
 
 // removedFinalizer names the guarded finalizer that a request removes, if there is one.
