@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/pool"
@@ -105,24 +105,29 @@ func TestOnlyABudgetOrAQuotaMeansNoRoom(t *testing.T) {
 }
 
 func TestRoomIn(t *testing.T) {
-	const onA = v1alpha1.ResourceProxyProviderPrefix + "a"
+	const all, onA = "{usher.dev/proxies: 3}", "{proxyprovider.usher.dev/a: 3}"
 	for name, c := range map[string]struct {
-		resource     corev1.ResourceName
-		used, limit  string
+		spec, status string
 		sameProvider bool
 		want         room
 	}{
-		"full":                           {v1alpha1.ResourceProxies, "3", "3", false, roomOnceFreed},
-		"lowered below what is used":     {v1alpha1.ResourceProxies, "3", "2", true, roomFree},
-		"held by writes in flight":       {v1alpha1.ResourceProxies, "2", "3", true, roomFull},
-		"the members' provider is full":  {onA, "3", "3", true, roomOnceFreed},
-		"the next provider is, not this": {onA, "3", "3", false, roomFree},
+		"full":                           {"limits: " + all, "used: " + all, false, roomOnceFreed},
+		"lowered below what is used":     {"limits: {usher.dev/proxies: 2}", "used: " + all, true, roomFree},
+		"held by writes in flight":       {"limits: " + all, "reservations: [{resources: " + all + "}]", true, roomFull},
+		"refusing for another reason":    {"limits: " + all, "", true, roomFree},
+		"the members' provider is full":  {"limits: " + onA, "used: " + onA, true, roomOnceFreed},
+		"the next provider is, not this": {"limits: " + onA, "used: " + onA, false, roomFree},
+		"full, with hours left":          {"limits: " + all + ", hours: {limits: " + all + "}", "used: " + all, true, roomOnceFreed},
+		"full, and out of hours": {
+			"limits: " + all + ", hours: {limits: " + all + "}",
+			"used: " + all + ", hours: {since: '2027-01-01T00:00:00Z', until: '2027-02-01T00:00:00Z', used: " + all + "}", true, roomFree,
+		},
 	} {
-		b := v1alpha1.Budget{
-			Spec:   v1alpha1.BudgetSpec{Limits: corev1.ResourceList{c.resource: resource.MustParse(c.limit)}},
-			Status: v1alpha1.BudgetStatus{Used: corev1.ResourceList{c.resource: resource.MustParse(c.used)}},
+		var b v1alpha1.Budget
+		if err := yaml.UnmarshalStrict([]byte("{spec: {"+c.spec+"}, status: {"+c.status+"}}"), &b); err != nil {
+			t.Fatal(err)
 		}
-		if got := roomIn([]v1alpha1.Budget{b}, "a", c.sameProvider); got != c.want {
+		if got := roomIn([]v1alpha1.Budget{b}, "a", c.sameProvider, noon); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -88,24 +89,35 @@ func (p *pass) room(ctx context.Context) (room, error) {
 			return roomFree, client.IgnoreNotFound(err)
 		}
 	}
-	return roomIn(budgets, provider, sameProvider), nil
+	return roomIn(budgets, provider, sameProvider, p.now), nil
 }
 
 // roomIn says what removing a stale member would do for a new one on a provider, which some budgets have refused.
-func roomIn(budgets []v1alpha1.Budget, provider string, sameProvider bool) room {
-	// With room in every status, the refusal came from writes in flight, or from a count that is under way.
-	found := roomFull
+// It would do nothing unless each of them is just full.
+func roomIn(budgets []v1alpha1.Budget, provider string, sameProvider bool, now time.Time) room {
+	found := roomOnceFreed
 	for i := range budgets {
+		b, own := &budgets[i], roomFree
 		for name := range budget.ProxyCharge(provider).Resources {
-			limit, limited := budgets[i].Spec.Limits[name]
-			switch order := limit.Cmp(budgets[i].Status.Used[name]); {
-			case !limited || order > 0:
-			case order < 0 || name != v1alpha1.ResourceProxies && !sameProvider:
+			if hours, limited := budget.HourLimits(b)[name]; limited && hours.Cmp(budget.HoursUsed(b, now)[name]) <= 0 {
 				return roomFree
-			default:
-				found = roomOnceFreed
+			}
+			limit, limited := b.Spec.Limits[name]
+			held := b.Status.Used[name].DeepCopy()
+			for _, pending := range b.Status.PendingCharges {
+				held.Add(pending.Resources[name])
+			}
+			switch stored := limit.Cmp(b.Status.Used[name]); {
+			case !limited || limit.Cmp(held) > 0:
+			case stored < 0 || name != v1alpha1.ResourceProxies && !sameProvider:
+				return roomFree
+			case stored == 0:
+				own = roomOnceFreed
+			default: // The writes in flight may fail.
+				own = max(own, roomFull)
 			}
 		}
+		found = min(found, own)
 	}
 	return found
 }

@@ -119,7 +119,7 @@ func (p *pass) noRoomAdvice() string {
 	if limit := p.pool.Spec.Rotation.MaxUnavailable; p.plan.surge > 0 && limit != nil && *limit == 0 {
 		return "a replacement needs room for one more member; raise the limit, or set spec.rotation.maxUnavailable to 1"
 	}
-	return "there is no room for a new member; raise the limit, or lower spec.replicas"
+	return "a new member does not fit; raise the limit, or lower spec.replicas"
 }
 
 func (p *pass) describeRefusedLines() string {

@@ -244,7 +244,7 @@ func forecastPool(ctx context.Context, r *review.Review) error {
 	}
 	forecast := budget.Workload{
 		Reference: budget.Reference{Kind: pool.Kind.Kind, Name: w.pool.Name}, Namespace: r.Namespace, Pods: managedSet(ctx, r, w.pool),
-		Replicas: int64(pool.Replicas(w.pool)), Field: kinds.ReplicasField.String(), LongRunning: true, MustFit: true, Commit: r.Allowed(),
+		Replicas: int64(pool.Replicas(w.pool)), Field: kinds.ReplicasField.String(), LongRunning: true, MustFit: true, Commit: r.Allowed(), Now: r.Now,
 	}
 	if w.old != nil {
 		forecast.Before = managedSet(ctx, r, w.old)
