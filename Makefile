@@ -14,7 +14,7 @@ export GORACE := atexit_sleep_ms=0
 
 # SUITES drive Usher's binary, so the race detector goes into that and not into them. VERDICTS compare
 # many verdicts or outputs, by code that the others run under it. hack/coverage.sh tests CORE.
-SUITES = e2e budget multicluster seeing reserve upgrade restore
+SUITES = e2e budget multicluster seeing reserve upgrade restore pool
 VERDICTS = demo parity kueue library
 CORE = internal/admission internal/capacity
 MODULE = github.com/usher-k8s/usher
