@@ -80,7 +80,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(newServeCommand(), newGatewayCommand(), newCheckCommand(), newTestCommand(), newAuditCommand(),
-		newStatusCommand(), newWatchCommand(), newRotateCommand(), newVersionCommand(), newLocalProxyCommand())
+		newStatusCommand(), newWhyCommand(), newWatchCommand(), newRotateCommand(), newVersionCommand(), newLocalProxyCommand())
 	return root
 }
 

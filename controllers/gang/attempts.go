@@ -41,7 +41,7 @@ func (r *reconciler) awaitRequest(ctx context.Context, p *pass, g *group, pendin
 	if provisioned.Reason == "" || provisioned.Reason == reserve.ReasonPlacing {
 		return nil
 	}
-	r.tell(ctx, p, g, reasonWaitingForCapacity, fmt.Sprintf("waits for ProvisioningRequest %s: %s", pending.Name, provisioned.Message))
+	r.tell(ctx, p, g, gang.ReasonWaitingForCapacity, fmt.Sprintf("waits for ProvisioningRequest %s: %s", pending.Name, provisioned.Message))
 	if provisioned.Reason != reserve.ReasonUnschedulable {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (r *reconciler) isBackingOff(ctx context.Context, p *pass, g *group, ended 
 		return false
 	}
 	p.wakeBy(until)
-	r.tell(ctx, p, g, reasonBackingOff, fmt.Sprintf("holds nothing, and tries again at %s; ProvisioningRequest %s ended with %s: %s",
+	r.tell(ctx, p, g, gang.ReasonBackingOff, fmt.Sprintf("holds nothing, and tries again at %s; ProvisioningRequest %s ended with %s: %s",
 		until.UTC().Format(time.RFC3339), ended.Name, ending.Reason, ending.Message))
 	return true
 }
@@ -108,7 +108,7 @@ func (r *reconciler) ask(ctx context.Context, p *pass, g *group, next plan) erro
 		until := p.now.Add(doubled(time.Second, count-1, 5*time.Minute))
 		p.refusals[g.name] = refusal{generation: p.workload.GetGeneration(), count: count, until: until}
 		p.wakeBy(until)
-		r.tell(ctx, p, g, reasonRefused, fmt.Sprintf("cannot reserve its places, and tries again: %v", err))
+		r.tell(ctx, p, g, gang.ReasonRefused, fmt.Sprintf("cannot reserve its places, and tries again: %v", err))
 		return nil
 	}
 	delete(p.refusals, g.name)
@@ -133,9 +133,9 @@ func (r *reconciler) hasTurn(ctx context.Context, p *pass, g *group, missing []n
 	wait, judged := r.line.join(p.ticket(g), p.workload.GetCreationTimestamp().Time, w)
 	switch {
 	case wait.Behind:
-		r.tell(ctx, p, g, reasonWaitingForOlderGang, wait.Message)
+		r.tell(ctx, p, g, gang.ReasonWaitingForOlderGang, wait.Message)
 	case wait.Message != "":
-		r.tell(ctx, p, g, reasonWaitingForBudget, "waits for room, and holds nothing: it "+wait.Message)
+		r.tell(ctx, p, g, gang.ReasonWaitingForBudget, "waits for room, and holds nothing: it "+wait.Message)
 	}
 	return judged && wait == budget.Wait{}
 }

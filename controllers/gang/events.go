@@ -16,18 +16,6 @@ import (
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
-// The reasons of Events.
-const (
-	reasonWaitingForBudget    = "WaitingForBudget"
-	reasonWaitingForOlderGang = "WaitingForOlderGang"
-	reasonWaitingForCapacity  = "WaitingForCapacity"
-	reasonBackingOff          = "BackingOff"
-	reasonRefused             = "Refused"
-	reasonStarted             = "Started"
-	reasonReleased            = "Released"
-	reasonNoGang              = "NoGang"
-)
-
 const (
 	// An Event is repeated before the API server forgets it, and is not replaced more often than a person reads.
 	repeatInterval, replaceInterval = 10 * time.Minute, 10 * time.Second
@@ -52,7 +40,7 @@ func (r *reconciler) tell(ctx context.Context, p *pass, g *group, reason, predic
 		note = "Group " + g.name + " " + predicate
 	}
 	last := p.told[g.name]
-	if last == nil || last.reason != reason || p.now.Sub(last.since) >= repeatInterval && reason != reasonStarted {
+	if last == nil || last.reason != reason || p.now.Sub(last.since) >= repeatInterval && reason != gang.ReasonStarted {
 		last = &notice{reason: reason, since: p.now, pods: sets.New[types.UID]()}
 		p.told[g.name] = last
 	}
@@ -80,7 +68,7 @@ func (r *reconciler) record(ctx context.Context, p *pass, regarding corev1.Objec
 		EventTime:  metav1.NewMicroTime(r.clock.Now()), ReportingController: gang.Reporter, ReportingInstance: gang.Reporter,
 		Regarding: regarding, Type: corev1.EventTypeNormal, Action: "Reserve", Reason: reason, Note: clip.To(maxNote, note),
 	}
-	if reason == reasonBackingOff || reason == reasonRefused || reason == reasonNoGang {
+	if reason == gang.ReasonBackingOff || reason == gang.ReasonRefused || reason == gang.ReasonNoGang {
 		event.Type = corev1.EventTypeWarning
 	}
 	// A namespace that is being deleted takes no Event.

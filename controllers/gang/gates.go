@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/gang"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -97,10 +98,10 @@ func (r *reconciler) start(ctx context.Context, p *pass, g *group, requests map[
 		})
 	}
 	if err != nil {
-		r.tell(ctx, p, g, reasonRefused, fmt.Sprintf("has its places, but cannot start, and tries again: %v", err))
+		r.tell(ctx, p, g, gang.ReasonRefused, fmt.Sprintf("has its places, but cannot start, and tries again: %v", err))
 		return err
 	}
-	r.tell(ctx, p, &group{name: g.name}, reasonStarted, "has a place for each of its pods, in ProvisioningRequest "+requests[members[0]].Name)
+	r.tell(ctx, p, &group{name: g.name}, gang.ReasonStarted, "has a place for each of its pods, in ProvisioningRequest "+requests[members[0]].Name)
 	return nil
 }
 
@@ -131,6 +132,6 @@ func (r *reconciler) disband(ctx context.Context, p *pass, all *group) error {
 	if err != nil {
 		note += "; " + err.Error()
 	}
-	r.tell(ctx, p, all, reasonNoGang, note)
+	r.tell(ctx, p, all, gang.ReasonNoGang, note)
 	return err
 }

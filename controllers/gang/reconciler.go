@@ -113,7 +113,7 @@ func (r *reconciler) advance(ctx context.Context, p *pass, all *group, inLine se
 	case errors.Is(err, gang.ErrGone):
 		return false, r.release(ctx, p.state, all.requests, p.now)
 	case apierrors.IsForbidden(err):
-		r.tell(ctx, p, all, reasonRefused, fmt.Sprintf("waits for an administrator to grant get, list and watch on its kind in the chart's controllers.extraRules: %v", err))
+		r.tell(ctx, p, all, gang.ReasonRefused, fmt.Sprintf("waits for an administrator to grant get, list and watch on its kind in the chart's controllers.extraRules: %v", err))
 		return false, err
 	case err != nil:
 		return false, err
@@ -131,13 +131,13 @@ func (r *reconciler) advance(ctx context.Context, p *pass, all *group, inLine se
 
 	if why := stopped(ctx, p); why != "" {
 		if len(all.requests) > 0 {
-			r.tell(ctx, p, &group{}, reasonReleased, "holds nothing any more, since the "+p.Kind+" "+why)
+			r.tell(ctx, p, &group{}, gang.ReasonReleased, "holds nothing any more, since the "+p.Kind+" "+why)
 		}
 		return false, r.release(ctx, p.state, all.requests, p.now)
 	}
 	podSets, err := r.podSetsOf(ctx, p)
 	if err != nil {
-		r.tell(ctx, p, all, reasonRefused, fmt.Sprintf("cannot be sized, and tries again: %v", err))
+		r.tell(ctx, p, all, gang.ReasonRefused, fmt.Sprintf("cannot be sized, and tries again: %v", err))
 		return false, err
 	}
 	if len(all.members) == 0 && slices.ContainsFunc(podSets, func(set podSet) bool { return set.Ungated }) {

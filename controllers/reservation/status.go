@@ -44,7 +44,7 @@ const (
 	detailPlaces          = "Places"
 	detailInUse           = "InUse"
 	detailIdleSince       = "IdleSince"
-	detailWaitingFor      = "WaitingFor"
+	detailWaitingFor      = reserve.DetailWaitingFor
 	detailWaitingUntil    = "WaitingUntil"
 	detailGaveWayAt       = "GaveWayAt"
 	detailPoolNodes       = "PoolNodes"

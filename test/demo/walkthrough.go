@@ -37,6 +37,7 @@ var walkthrough = []step{
 		kubectl("wait -n team-a job/pretrain --for=jsonpath={.status.active}=2 --timeout=2m"),
 		kubectl("wait -n team-a pods -l job-name=pretrain --for=condition=PodScheduled --timeout=2m"),
 		kubectl("events -n team-a --for=job/pretrain", "The gang has a place for each of its pods"),
+		runUsher("why -n team-a job/pretrain", "waits for nothing: 2 of 2 pods on nodes"),
 	}},
 	{"A plain Job names no request, and the Budget stops it at one of its four pods", []action{
 		kubectl("apply -f config/refused-samples/job-over-budget.yaml",
@@ -45,6 +46,7 @@ var walkthrough = []step{
 		kubectl("events -n team-a --for=job/finetune --types=Warning", "denied the request", "would take team-a to 28 of 24 nvidia.com/gpu"),
 		kubectl("wait -n team-a job/finetune --for=jsonpath={.status.active}=1 --timeout=2m"),
 		kubectl(`wait budget/team-a --for=jsonpath={.status.used.nvidia\.com/gpu}=24 --timeout=2m`),
+		runUsher("why -n team-a job/finetune", "Waits for budget team-a", "24 of 24 nvidia.com/gpu used"),
 	}},
 	{"A Proxy starts, and a page is fetched through it", []action{
 		kubectl("apply -f config/samples/proxy-provider.yaml -f config/samples/proxy.yaml"),

@@ -2,6 +2,7 @@ package kueue
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,6 +23,18 @@ func awaitOutput(t *testing.T, cluster *harness.Cluster, want string, args ...st
 	controlplane.Eventually(t, func() error {
 		if got := cluster.Run(t, "", args...); strings.TrimSpace(got) != want {
 			return fmt.Errorf("kubectl %s prints %q, want %q", strings.Join(args, " "), got, want)
+		}
+		return nil
+	})
+}
+
+// awaitWhy waits until usher why prints each of parts.
+func awaitWhy(t *testing.T, cluster *harness.Cluster, ns, object string, parts ...string) {
+	t.Helper()
+	controlplane.Eventually(t, func() error {
+		stdout, stderr, _ := harness.Exec(t, "", "why", object, "-n", ns, "--kubeconfig", cluster.Kubeconfig)
+		if slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(stdout, part) }) {
+			return fmt.Errorf("want %q in:\n%s%s", parts, stdout, stderr)
 		}
 		return nil
 	})
@@ -53,6 +66,8 @@ func testPodHandOver(t *testing.T, cluster *harness.Cluster) {
 			`annotations: {kueue.x-k8s.io/pod-group-total-count: "2"}, labels: {kueue.x-k8s.io/pod-group-name: pair, `, 1))))
 	}
 	awaitOutput(t, cluster, "1", "get", "-n", ns, "provreq", "-o=jsonpath={.items[*].status.provisioningClassDetails.PlacedPods}")
+
+	awaitWhy(t, cluster, ns, "po/first", "Waits for Kueue, in the queue gpus", "admission check reserve is Pending", "Kueue waits for ProvisioningRequest", "8 of 8 nvidia.com/gpu used")
 
 	// The rival would get node h1 in any gap.
 	rivals := cluster.NewNamespace(t)

@@ -51,10 +51,11 @@ spec: {clusterQueue: gpus}
 
 const gpuPod = "{restartPolicy: Never, containers: [{name: train, image: trainer, resources: {limits: {nvidia.com/gpu: 8}}}]}"
 
+// Its gang label must change nothing, since it has a queue.
 const job = `
 apiVersion: batch/v1
 kind: Job
-metadata: {name: train, labels: {kueue.x-k8s.io/queue-name: gpus}}
+metadata: {name: train, labels: {kueue.x-k8s.io/queue-name: gpus, usher.dev/gang: "true"}}
 spec: {parallelism: 2, completions: 2, template: {spec: ` + gpuPod + `}}
 `
 
@@ -117,6 +118,7 @@ func testReservedJob(t *testing.T, cluster *harness.Cluster) {
 	awaitNodes([]string{"", "a"}, placeholders)
 	awaitNodes(nil, client.InNamespace(ns))
 	request := cluster.Run(t, "", "get", "-n", ns, "provreq", "-o=jsonpath={.items[*].metadata.uid}")
+	awaitWhy(t, cluster, ns, "job/train", "Waits for Kueue, in the queue gpus", "Waits for capacity", "1 of 2 pods placed")
 
 	// The rival is older than the Job's pods and wants node a, which it would get in any gap.
 	rival := "{apiVersion: v1, kind: Pod, metadata: {name: rival}, spec: " +
@@ -129,5 +131,8 @@ func testReservedJob(t *testing.T, cluster *harness.Cluster) {
 	awaitNodes([]string{""}, client.InNamespace("default"))
 	harness.Contains(t, cluster.Run(t, "", "get", "-n", ns, "provreq", "-o=jsonpath={.items[*].metadata.uid} {.items[*].spec.parameters}"),
 		request+` {"BookingSeconds":"900"}`)
+	harness.Lacks(t, cluster.Run(t, "", "get", "-n", ns, "job/train", "-o=jsonpath={.spec.template}"), "usher.dev/gang")
+	awaitOutput(t, cluster, "Workload", "get", "-n", ns, "provreq", "-o=jsonpath={.items[*].metadata.ownerReferences[*].kind}")
+	awaitOutput(t, cluster, "", "get", "-n", ns, "events", "--field-selector=reportingComponent=usher.dev/gang", "-o=jsonpath={.items[*].reason}")
 	harness.Contains(t, cluster.Run(t, "", "get", "budget/"+ns), "nvidia.com/gpu 16/16")
 }

@@ -89,6 +89,8 @@ func testQueuedPods(t *testing.T, cluster *harness.Cluster, kueue *controlplane.
 	})
 	first := awaitPods(1, 2)
 	awaitUsed("16")
+	refused := map[string]string{"a": "b", "b": "c", "c": "a"}[first.Name]
+	awaitWhy(t, cluster, ns, "pod/"+refused, "Waits for budget "+ns, "16 of 16 nvidia.com/gpu used", "Pod "+ns+"/direct")
 
 	admin.Patch(first, `{"status": {"phase": "Succeeded"}}`)
 	awaitPods(1, 1)

@@ -19,6 +19,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/gang"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/kueue"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -181,7 +182,7 @@ func checkGangLabel(ctx context.Context, r *review.Review, kind *pod.WorkloadKin
 	case r.PodsAreExempt():
 		r.Deny(at, "Usher leaves alone the pods of namespace %s; remove the label, or use another namespace", r.Namespace)
 	case !gang.AskedBy(kind, r.Object):
-		r.Warn("the label %s does nothing beside %s: the %s is left to Kueue", v1alpha1.LabelGang, gang.LabelQueue, kind.Kind)
+		r.Warn("the label %s does nothing beside %s: the %s is left to Kueue", v1alpha1.LabelGang, kueue.LabelQueue, kind.Kind)
 	}
 }
 

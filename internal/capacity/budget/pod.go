@@ -66,7 +66,7 @@ func claimsOf(p *corev1.Pod) (claims []Claim) {
 	return claims
 }
 
-// WorkloadOf is what a user knows a pod by.
+// WorkloadOf is what a user knows a pod by: its controller, or else the pod itself.
 func WorkloadOf(p metav1.Object) Reference {
 	owner := metav1.GetControllerOfNoCopy(p)
 	if owner == nil {
@@ -78,13 +78,20 @@ func WorkloadOf(p metav1.Object) Reference {
 	return Reference{owner.Kind, owner.Name}
 }
 
-// ConsumeAnnotations name the request that a pod consumes, in today's spelling and the older one.
-var ConsumeAnnotations = []string{
+// ConsumeAnnotations name the request that a pod consumes.
+var ConsumeAnnotations = append(slices.Clip(AutoscalerAnnotations), OwnConsumeAnnotation)
+
+// OwnConsumeAnnotation is a spelling that Cluster Autoscaler does not know. Usher puts it in the place of
+// the others on a pod that needs a new node.
+const OwnConsumeAnnotation = "usher.dev/consume-provisioning-request"
+
+// AutoscalerAnnotations are Cluster Autoscaler's, in today's spelling and the older one.
+var AutoscalerAnnotations = []string{
 	provreqv1.ProvisioningRequestPodAnnotationKey,
 	"cluster-autoscaler.kubernetes.io/consume-provisioning-request",
 }
 
 // Consumed names the request that a pod with these annotations consumes, if any.
 func Consumed(annotations map[string]string) string {
-	return cmp.Or(annotations[ConsumeAnnotations[0]], annotations[ConsumeAnnotations[1]])
+	return cmp.Or(annotations[ConsumeAnnotations[0]], annotations[ConsumeAnnotations[1]], annotations[ConsumeAnnotations[2]])
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/kueue"
 )
 
 // +kubebuilder:rbac:roleName=usher-webhooks,groups="",resources=pods,verbs=get
@@ -28,10 +29,20 @@ import (
 const (
 	// Reporter is the reporting controller of the Events that say what a gang waits for.
 	Reporter = "usher.dev/gang"
-	// LabelQueue is on the workloads that Kueue manages.
-	LabelQueue = "kueue.x-k8s.io/queue-name"
 
 	labelGroup = "leaderworkerset.sigs.k8s.io/group-index"
+)
+
+// The reasons of a gang's Events.
+const (
+	ReasonWaitingForBudget    = "WaitingForBudget"
+	ReasonWaitingForOlderGang = "WaitingForOlderGang"
+	ReasonWaitingForCapacity  = "WaitingForCapacity"
+	ReasonBackingOff          = "BackingOff"
+	ReasonRefused             = "Refused"
+	ReasonStarted             = "Started"
+	ReasonReleased            = "Released"
+	ReasonNoGang              = "NoGang"
 )
 
 // The kinds that need more than their row in the table of workloads.
@@ -55,7 +66,7 @@ func CanBe(kind *pod.WorkloadKind) bool {
 // Is reports whether a workload has the label, and is not left to Kueue.
 func Is(workload metav1.Object) bool {
 	labels := workload.GetLabels()
-	return labels[v1alpha1.LabelGang] == "true" && labels[LabelQueue] == ""
+	return labels[v1alpha1.LabelGang] == "true" && labels[kueue.LabelQueue] == ""
 }
 
 var jobTemplateField = fieldpath.MustParse("spec.jobTemplate")

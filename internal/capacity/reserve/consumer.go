@@ -44,6 +44,9 @@ const (
 	ReasonWaitingForRequest = "WaitingForRequest"
 )
 
+// DetailWaitingFor is the key, in a request's status details, of the UID of the request to which it gives way.
+const DetailWaitingFor = "WaitingFor"
+
 // Wait is why a consumer stays gated, in the words of its Events and of `usher why`.
 type Wait struct{ Reason, Message string }
 

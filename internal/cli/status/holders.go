@@ -64,6 +64,13 @@ type holderReader struct {
 	notes         []string
 }
 
+// ReadBudgets returns the limits of some budgets with their holders, and notes on what is left out.
+func ReadBudgets(ctx context.Context, c client.Reader, budgets []*v1alpha1.Budget, o Options) (_ []Budget, notes []string, _ error) {
+	var s Status
+	err := s.readBudgets(ctx, c, budgets, o)
+	return s.Budgets, s.Notes(), err
+}
+
 // readBudgets fills in the limits of the budgets that are to be shown, with their holders.
 func (s *Status) readBudgets(ctx context.Context, c client.Reader, budgets []*v1alpha1.Budget, o Options) error {
 	if len(budgets) == 0 {
