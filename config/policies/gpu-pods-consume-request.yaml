@@ -27,8 +27,8 @@ spec:
           quantity(string(amounts[r])).isGreaterThan(quantity('0')))))
   - name: consumes
     expression: >-
-      ['autoscaling.x-k8s.io/consume-provisioning-request', 'cluster-autoscaler.kubernetes.io/consume-provisioning-request']
-      .exists(key, object.metadata.?annotations[?key].orValue('') != '')
+      ['autoscaling.x-k8s.io/consume-provisioning-request', 'cluster-autoscaler.kubernetes.io/consume-provisioning-request',
+      'usher.dev/consume-provisioning-request'].exists(key, object.metadata.?annotations[?key].orValue('') != '')
   # Kueue annotates a plain pod in the update that removes this gate, and that update is judged.
   - name: queued
     expression: object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue.x-k8s.io/admission')

@@ -14,17 +14,17 @@ import (
 // never: a broken watch can miss the whole life of a pod.
 const inFlightTTL = time.Minute
 
-// write is the creation of a name, or the deletion, ungating or detaching of a UID.
+// write is the creation of a name, or the deletion, ungating or annotating of a UID.
 type write struct {
 	name              string
 	uid               types.UID
 	gate, annotations bool
 }
 
-func creationOf(name string) write      { return write{name: name} }
-func deletionOf(pod *corev1.Pod) write  { return write{uid: pod.UID} }
-func ungatingOf(pod *corev1.Pod) write  { return write{uid: pod.UID, gate: true} }
-func detachingOf(pod *corev1.Pod) write { return write{uid: pod.UID, annotations: true} }
+func creationOf(name string) write     { return write{name: name} }
+func deletionOf(pod *corev1.Pod) write { return write{uid: pod.UID} }
+func ungatingOf(pod *corev1.Pod) write { return write{uid: pod.UID, gate: true} }
+func renamingOn(pod *corev1.Pod) write { return write{uid: pod.UID, annotations: true} }
 
 // inFlight remembers writes that the cache may not show yet, so that a pass
 // neither repeats them nor counts a pod that it has already deleted.

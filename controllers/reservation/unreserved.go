@@ -44,7 +44,7 @@ func (r *reconciler) serveUnreserved(ctx context.Context, key types.NamespacedNa
 	p := &pass{request: current, now: r.clock.Now()}
 	waiting, ungateErr := r.ungateUnreserved(ctx, key, current, gated)
 	r.notify(p, key, waiting)
-	if err := errors.Join(failure, ungateErr, r.detach(ctx, p, key, stuck)); err != nil || p.wake.IsZero() {
+	if err := errors.Join(failure, ungateErr, r.allowScaleUp(ctx, p, key, stuck)); err != nil || p.wake.IsZero() {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: p.wake.Sub(p.now)}, nil

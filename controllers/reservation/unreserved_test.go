@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
@@ -116,39 +118,35 @@ func TestManyWaitingPodsGetFewEvents(t *testing.T) {
 	}
 }
 
-func TestAnUnschedulablePodWithNoReservationStopsNamingIt(t *testing.T) {
+func TestAnUnschedulableConsumerCanCauseAScaleUp(t *testing.T) {
 	f := newFixture(t)
 	f.start()
-	f.addNodes("a", "1", "2")
+	f.addNodes("a", "1")
 	f.addTemplate("worker", wholeNode)
 	ungated := func(pod *corev1.Pod) { pod.Spec.SchedulingGates = nil }
 	ofReserveClass := func(pod *corev1.Pod) {
-		pod.Annotations[provreqv1.ProvisioningClassPodAnnotationKey] = "reserve.usher.dev"
+		pod.Annotations[provreqv1.ProvisioningClassPodAnnotationKey] = v1alpha1.ReserveClass
 	}
-	awaitDetached := func(pod *corev1.Pod) {
+	awaitRenamed := func(pod *corev1.Pod, request string) {
 		t.Helper()
-		f.awaitPod(pod, func(pod *corev1.Pod) bool { return len(pod.Annotations) == 0 })
-		f.awaitEvent(pod, "Normal", "Detached")
+		f.awaitPod(pod, func(pod *corev1.Pod) bool {
+			_, skipped := pod.Annotations[provreqv1.ProvisioningRequestPodAnnotationKey]
+			return !skipped && pod.Annotations[budget.OwnConsumeAnnotation] == request
+		})
+		f.awaitEvent(pod, "Normal", "ScaleUpAllowed")
 	}
-	awaitDetached(f.addPod("missing", wholeNode+nowhere, consuming("absent"), ungated, ofReserveClass))
+	awaitRenamed(f.addPod("missing", wholeNode+nowhere, consuming("absent"), ungated, ofReserveClass), "absent")
 
 	f.addRequest("foreign", "worker", 1, func(pr *request) { pr.Spec.ProvisioningClassName = provreqv1.ProvisioningClassCheckCapacity })
-	f.await(f.addRequest("train", "worker", 2), "Provisioned=True")
-	kept := []*corev1.Pod{
-		f.addPod("behind-placeholders", wholeNode, consuming("train"), ungated),
-		f.addPod("theirs", wholeNode, consuming("foreign"), ungated),
-		f.addPod("anybodys", wholeNode, consuming("absent"), ungated),
-	}
-	tooLarge := f.addPod("too-large", gpus(9), consuming("train"))
-	for _, pod := range append(kept, tooLarge) {
+	f.await(f.addRequest("train", "worker", 1), "Provisioned=True")
+	others := []*corev1.Pod{f.addPod("theirs", gpus(9), consuming("foreign"), ungated), f.addPod("anybodys", gpus(9), consuming("absent"), ungated)}
+	for _, pod := range others {
 		f.awaitPod(pod, unschedulable)
 	}
-	f.clock.SetTime(time.Now().Add(time.Minute))
-	f.Patch(tooLarge, `{"metadata": {"labels": {"look": "again"}}}`)
-	awaitDetached(tooLarge)
+	awaitRenamed(f.addPod("too-large", gpus(9), consuming("train")), "train")
 	f.drain()
-	for _, pod := range kept {
-		if len(f.current(pod).Annotations) == 0 {
+	for _, pod := range others {
+		if f.current(pod).Annotations[provreqv1.ProvisioningRequestPodAnnotationKey] == "" {
 			t.Errorf("pod %s lost its annotation", pod.Name)
 		}
 	}

@@ -44,6 +44,15 @@ tests:
     rules: [consume]
     messages: ["container app, container warm may"]
 
+- name: the spelling that Usher gives an unschedulable pod
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a, annotations: {usher.dev/consume-provisioning-request: train}}
+    spec:
+      containers: [{name: app, image: app, resources: {limits: {nvidia.com/gpu: 1}}}]
+  expect: {verdict: Allow}
+
 - name: the annotation
   object:
     apiVersion: v1

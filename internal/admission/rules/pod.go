@@ -94,7 +94,7 @@ func chargePod(ctx context.Context, r *review.Review) error {
 // hasConsumeAnnotation is CEL for an object that names a request to consume.
 var hasConsumeAnnotation = anyConsumeAnnotation("object.metadata.?annotations[?%q].hasValue()")
 
-// anyConsumeAnnotation is CEL for a test that holds for either spelling of the annotation.
+// anyConsumeAnnotation is CEL for a test that holds for any spelling of the annotation.
 func anyConsumeAnnotation(test string) string {
 	var tests []string
 	for _, key := range budget.ConsumeAnnotations {
