@@ -52,7 +52,7 @@ func TestAPodThatRunsToCompletionWaitsForItsRequest(t *testing.T) {
 	tooLarge := f.addRequest("train", "worker", 2)
 	f.await(tooLarge, "Provisioned=False Unschedulable", "1 of 2")
 	f.awaitHeld(pod, "Normal", "WaitingForRequest", "is not provisioned yet: ")
-	f.clock.Step(30 * time.Minute)
+	f.clock.Step(time.Hour)
 	f.awaitHeld(pod, "Warning", "RequestFailed", "has failed; delete it and create it again")
 
 	f.Delete(tooLarge)
