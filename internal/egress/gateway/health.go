@@ -73,7 +73,7 @@ func (m *member) suspect() {
 	if m.verdict.awaited.CompareAndSwap(false, true) {
 		go func() {
 			defer m.verdict.awaited.Store(false)
-			m.failsSince(time.Now().Add(-verdictAge))
+			_ = m.failsSince(time.Now().Add(-verdictAge))
 		}()
 	}
 }

@@ -125,7 +125,7 @@ func TestCheck(t *testing.T) {
 		{"plain", "http://example.com/", proxy(page), ""},
 		{"TLS", "https://example.com/", proxy(nil), ""},
 		{"another site's certificate", "https://other.test/", proxy(nil), "certificate is not trusted"},
-		{"a redirect", "http://example.com/", proxy(http.RedirectHandler("/next", 302).ServeHTTP), "the answer is 302, not 200"},
+		{"a redirect", "http://example.com/", proxy(http.RedirectHandler("/next", http.StatusFound).ServeHTTP), "the answer is 302, not 200"},
 		{"refused", "https://example.com/", answers(407, 402), "the proxy answers 402"},
 		{"refused by Squid", "http://example.com/", answers(407, 403, "X-Squid-Error", "ERR_ACCESS_DENIED 0"), "the proxy answers 403"},
 		{"other credentials", "https://example.com/", answers(407, 407), "does not accept the credentials"},
