@@ -26,7 +26,7 @@ var builtIn = sync.OnceValue(func() map[schema.GroupKind]*definition {
 	add := func(gvk schema.GroupVersionKind, goType reflect.Type) {
 		d := definitions[gvk.GroupKind()]
 		if d == nil {
-			d = &definition{kind: gvk.GroupKind(), plural: plural(gvk.Kind), goTypes: map[string]reflect.Type{}}
+			d = &definition{kind: gvk.GroupKind(), plural: Plural(gvk.Kind), goTypes: map[string]reflect.Type{}}
 			if strategy := strategies()[d.kind.String()]; strategy != nil {
 				d.namespaced = strategy.NamespaceScoped()
 			} else {

@@ -105,7 +105,7 @@ func (s *Server) Kind(gvk schema.GroupVersionKind) (Kind, error) {
 		if err := s.checkCouldBeServed(gvk); err != nil {
 			return Kind{}, err
 		}
-		return Kind{GVK: gvk, Resource: gvk.GroupVersion().WithResource(plural(gvk.Kind)), Namespaced: true}, nil
+		return Kind{GVK: gvk, Resource: gvk.GroupVersion().WithResource(Plural(gvk.Kind)), Namespaced: true}, nil
 	}
 	if d.assumed && d.schemas[gvk.Version] == nil {
 		return Kind{GVK: gvk, Resource: gvk.GroupVersion().WithResource(d.plural), Namespaced: d.namespaced, assumed: true}, nil
@@ -159,8 +159,8 @@ func (s *Server) definition(kind schema.GroupKind) (*definition, error) {
 	return load()
 }
 
-// plural follows English, as the built-in kinds and nearly all CRDs do.
-func plural(kind string) string {
+// Plural guesses the resource name of a kind. It follows English, as the built-in kinds and nearly all CRDs do.
+func Plural(kind string) string {
 	word := strings.ToLower(kind)
 	endsIn := func(endings ...string) bool {
 		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(word, ending) })

@@ -54,6 +54,8 @@ type Options struct {
 	Replaces *manifest.Object
 	// Delete judges the deletion of each object.
 	Delete bool
+	// AsWritten gives each object to the policies without the API server's defaults, plugins and validation.
+	AsWritten bool
 	// Subresource, if set, is what the request is for, in a run on one object. Where it takes an object of
 	// another kind, that is Body, and the input's is the stored one.
 	Subresource string

@@ -13,6 +13,9 @@ import (
 func Defaulted(ctx context.Context, source *manifest.Object, o Options) (map[string]any, error) {
 	c := newRun(ctx, &manifest.Input{}, o).base
 	it, result := c.files.newItem(source), &report.Result{}
+	if o.AsWritten {
+		return asWritten(source.JSON, it.key.Namespace), nil
+	}
 	object := c.decode(it, result)
 	switch {
 	case len(result.Violations) > 0:

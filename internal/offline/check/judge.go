@@ -40,6 +40,10 @@ func (c *checker) judge(ctx context.Context, it *item) map[string]any {
 	if c.comparison != nil {
 		return c.judgeInChange(ctx, it)
 	}
+	if c.AsWritten {
+		c.judgeAsWritten(ctx, it)
+		return nil
+	}
 	request, ok := c.requestFor(ctx, it)
 	if !ok {
 		return nil

@@ -32,6 +32,7 @@ type answer struct {
 
 // request adds what the test says to the options of its suite.
 func (t *testCase) request(objects *objectReader, options check.Options) (*request, error) {
+	options.AsWritten = t.AsWritten
 	r := &request{options: options}
 	if err := r.setObjects(t, objects); err != nil {
 		return nil, err

@@ -44,7 +44,9 @@ type testCase struct {
 	// Authorizer is nil if the answers are unknown, and empty if nothing is allowed.
 	Authorizer []permission `json:"authorizer"`
 	Context    []source     `json:"context"`
-	Expect     expectation  `json:"expect"`
+	// AsWritten leaves out the API server's steps.
+	AsWritten bool        `json:"asWritten"`
+	Expect    expectation `json:"expect"`
 }
 
 type expectation struct {
@@ -150,6 +152,8 @@ func (t *testCase) validate() error {
 		return errors.New("needs a name")
 	case !slices.Contains([]string{allow, warn, deny, undecided}, t.Expect.Verdict):
 		return fmt.Errorf("expect.verdict is %q; use Allow, Warn, Deny or Undecided", t.Expect.Verdict)
+	case t.AsWritten && t.Subresource != "":
+		return errors.New("asWritten does not go with a subresource; leave one out")
 	case t.Authorizer != nil && t.User == nil:
 		return errors.New("has an authorizer, so it needs a user")
 	case t.Expect.Object != nil && (t.Object == nil || t.Parent != nil):
