@@ -79,7 +79,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newGatewayCommand(), newCheckCommand(), newTestCommand(), newAuditCommand(),
+	root.AddCommand(newServeCommand(), newGatewayCommand(), newCheckCommand(), newTestCommand(), newImportCommand(), newAuditCommand(),
 		newStatusCommand(), newWhyCommand(), newWatchCommand(), newRotateCommand(), newVersionCommand(), newLocalProxyCommand())
 	return root
 }
