@@ -105,6 +105,18 @@ func TestAPlaceholderLostBeforeTheNominationIsReplaced(t *testing.T) {
 	f.awaitEvent(consumer, "Normal", "HandedOver")
 }
 
+func TestAHandOverMovesOffANodeThatIsCordonedBeforeItBegins(t *testing.T) {
+	f := newFixture(t)
+	_, consumer, rival := f.killAfter(record)
+	f.remove(rival)
+	for _, node := range []string{"1", "2"} {
+		f.Patch(f.node(node), `{"spec": {"unschedulable": true}}`)
+	}
+	f.addNodes("a", "3")
+	f.start()
+	f.awaitEvent(consumer, "Normal", "HandedOver", f.node("3").Name)
+}
+
 func TestAConsumerDeletedHalfWayLeaksNothing(t *testing.T) {
 	f := newFixture(t)
 	pr, consumer, rival := f.killAfter(nominate)

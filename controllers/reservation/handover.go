@@ -89,6 +89,8 @@ func (r *reconciler) groupByNode(ctx context.Context, p *pass, s *observed, reco
 			} else if !isGated(t.consumer) {
 				delete(record.open, index)
 			}
+		case t.placeholder != nil && r.isCutOff(ctx, t):
+			record.takeBack(index)
 		case t.placeholder != nil:
 			node.toVacate = append(node.toVacate, t)
 		case name != "":
@@ -99,6 +101,14 @@ func (r *reconciler) groupByNode(ctx context.Context, p *pass, s *observed, reco
 		nodes[name] = node
 	}
 	return nodes, errors.Join(errs...)
+}
+
+// isCutOff reports whether a hand-over has yet to begin, on a node that its consumer may no longer use.
+func (r *reconciler) isCutOff(ctx context.Context, t handOver) bool {
+	var node corev1.Node
+	return t.consumer.Status.NominatedNodeName == "" && !r.inFlight.has(deletionOf(t.placeholder)) &&
+		r.cached.Get(ctx, client.ObjectKey{Name: t.placeholder.Spec.NodeName}, &node, client.UnsafeDisableDeepCopy) == nil &&
+		!nodeFilter(ctx, t.consumer)(&node)
 }
 
 // undoIfLost reopens a slot whose placeholder went before its consumer was

@@ -20,9 +20,12 @@ import (
 // A placeholder returns to a kept place in the reverse order of a hand-over. It is created with a gate and
 // nominated while the consumer is still on the node, and is ungated once that has left.
 
-// returnTimeout bounds the two waits of a returning placeholder that cost others: its nomination beside a
-// consumer that runs on, and its tries to be bound.
-const returnTimeout = time.Minute
+const (
+	// lingerTimeout bounds a placeholder's nomination beside a consumer that runs on.
+	lingerTimeout = time.Minute
+	// returnTimeout bounds its tries to be bound, which such a nomination on the same node may thwart.
+	returnTimeout = 2 * lingerTimeout
+)
 
 // isReturning reports whether a placeholder is on its way to the node of a kept place.
 func isReturning(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && placeholder.IsPinned(pod) }
@@ -120,7 +123,7 @@ func (r *reconciler) advanceReturns(ctx context.Context, p *pass) error {
 		}
 		node, leaving := p.returning[index].Name, p.occupants[record.places[index].pod]
 		// While both are counted, no hand-over on the node can end. So a pod that lingers does not keep that up.
-		if until := pod.CreationTimestamp.Add(returnTimeout); p.now.Before(until) {
+		if until := pod.CreationTimestamp.Add(lingerTimeout); p.now.Before(until) {
 			p.wakeBy(until)
 		} else if leaving.holdsRoom() && !leaving.stopped {
 			node = ""

@@ -1,7 +1,9 @@
 package reservation_test
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -77,6 +79,51 @@ func TestAKeptPlaceGoesToTheNextConsumer(t *testing.T) {
 	f.Patch(f.node("2"), `{"spec": {"taints": [{"key": "broken", "effect": "NoSchedule"}]}}`)
 	f.awaitPlaceholder(pr, f.on("3"))
 	f.awaitPod(f.addPod("last", runsOnce, consuming("train")), f.on("3"))
+}
+
+func TestNeighboursKeepTheirPlacesThoughOneLingers(t *testing.T) {
+	f := newFixture(t)
+	f.start()
+	f.addNodes("a", "1")
+	spec := "restartPolicy: Never\n" + gpus(4)
+	f.addTemplate("worker", spec)
+	pr := f.addRequest("train", "worker", 2, f.recorded, parameter("KeepPlaces", "OnFailure"))
+	quick, slow := f.addPod("quick", spec, consuming("train")), f.addPod("slow", spec, consuming("train"))
+	f.awaitPod(quick, bound)
+	f.awaitPod(slow, bound)
+	rival := f.awaitPod(f.addPod("rival", gpus(4)), unschedulable)
+	awaitNominated := func(want int) {
+		t.Helper()
+		controlplane.Eventually(t, func() error {
+			if got := len(slices.DeleteFunc(f.pods(pr), func(pod corev1.Pod) bool { return !nominated(&pod) })); got != want {
+				return fmt.Errorf("%d placeholders are nominated, want %d", got, want)
+			}
+			return nil
+		})
+	}
+	for _, pod := range []*corev1.Pod{quick, slow} {
+		f.Must(plane.Client.Delete(t.Context(), pod))
+	}
+	awaitNominated(2)
+	f.clock.SetTime(time.Now())
+	f.remove(quick)
+	first := f.addPod("first", spec, consuming("train"))
+	controlplane.Eventually(t, func() error {
+		if !slices.ContainsFunc(f.pods(pr), func(pod corev1.Pod) bool { return unschedulable(&pod) }) {
+			return errors.New("no placeholder waits for the neighbour that is counted twice")
+		}
+		return nil
+	})
+	f.clock.Step(time.Minute)
+	f.awaitPod(first, bound)
+
+	f.patchStatus(slow, `{"containerStatuses": [{"name": "main", "state": {"terminated": {"exitCode": 143}}}]}`)
+	awaitNominated(1)
+	f.remove(slow)
+	f.awaitPod(f.addPod("second", spec, consuming("train")), bound)
+	if bound(f.current(rival)) {
+		t.Error("the rival took a kept place")
+	}
 }
 
 // The consumer goes with no sign while Usher is down, so the other request's placeholder is sure to be bound first.
