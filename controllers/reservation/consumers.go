@@ -20,6 +20,7 @@ import (
 func newConsumerStore() *trimcache.Store[corev1.Pod, corev1.Pod] {
 	return trimcache.NewStore(trimConsumer, trimcache.Indexes[corev1.Pod]{
 		byRequest: func(pod *corev1.Pod) string { return requestOf(pod).String() },
+		byNode:    nodeOf,
 	})
 }
 

@@ -28,14 +28,8 @@ type handOver struct {
 }
 
 // nodeHandOvers are the hand-overs on one node, by their next step.
-//
-// Between nomination and deletion the scheduler counts a pod and its placeholder
-// both. A neighbour that it tried just then would not fit, and would lose its
-// own nomination. So on one node, vacating and scheduling take turns. The same holds
-// while a placeholder is nominated for the place of a consumer that has yet to leave.
 type nodeHandOvers struct {
 	toVacate, toUngate []handOver
-	scheduling         bool
 }
 
 // handOver advances the hand-overs that are stored, and records new ones for a later
@@ -43,23 +37,38 @@ type nodeHandOvers struct {
 func (r *reconciler) handOver(ctx context.Context, p *pass, s *observed) error {
 	record := handOverRecordOf(p.request)
 	nodes, groupErr := r.groupByNode(ctx, p, s, record)
-	var due []handOver
-	for name, node := range nodes {
-		switch {
-		case len(node.toVacate) > 0 && !node.scheduling:
-			due = append(due, node.toVacate...)
-		case len(node.toVacate) == 0 && len(node.toUngate) > 0 && !slices.ContainsFunc(r.placeholders.ByIndex(byNode, name), isNominated):
-			due = append(due, node.toUngate...)
-		}
-	}
 	fenceErr := r.syncFences(ctx, p, nodes)
+	due, endTurns := r.dueHandOvers(ctx, p, nodes)
 	if fenceErr != nil {
 		due = slices.DeleteFunc(due, func(t handOver) bool { return t.placeholder != nil && t.isOutranked() })
 	}
 	advanceErr := tryAllInParallel(due, func(t handOver) error { return r.advance(ctx, t, s.requested <= maxPodsWithEvents) })
+	for _, end := range endTurns {
+		end()
+	}
 	assignErr := r.assign(ctx, p, s, record)
 	p.setHandOverRecord(record)
 	return errors.Join(groupErr, fenceErr, advanceErr, assignErr)
+}
+
+// dueHandOvers returns those whose node has its turn for their next step, and the functions that end the turns.
+func (r *reconciler) dueHandOvers(ctx context.Context, p *pass, nodes map[string]nodeHandOvers) (due []handOver, endTurns []func()) {
+	vacating := map[types.NamespacedName]map[types.UID]string{}
+	for name, node := range nodes {
+		var end func()
+		next := node.toVacate
+		if len(next) > 0 {
+			end = r.turnToNominate(name)
+		} else if next = node.toUngate; len(next) > 0 {
+			end = r.turnToUngate(ctx, name, vacating)
+		}
+		if end != nil {
+			due, endTurns = append(due, next...), append(endTurns, end)
+		} else if len(next) > 0 {
+			p.wakeBy(p.now.Add(turnRetry))
+		}
+	}
+	return due, endTurns
 }
 
 // groupByNode groups the open hand-overs by node, and removes those that have ended from record.
@@ -85,7 +94,6 @@ func (r *reconciler) groupByNode(ctx context.Context, p *pass, s *observed, reco
 		case !r.isStillGated(t.consumer):
 			if until := r.inFlight.since(ungatingOf(t.consumer)).Add(bindTimeout); p.now.Before(until) {
 				p.wakeBy(until)
-				node.scheduling = true
 			} else if !isGated(t.consumer) {
 				delete(record.open, index)
 			}

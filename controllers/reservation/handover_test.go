@@ -205,3 +205,27 @@ func TestAPodWaitsUntilItsNeighbourIsCountedOnce(t *testing.T) {
 	f.awaitPod(first, bound)
 	f.awaitPod(second, bound)
 }
+
+func TestAPodAlsoWaitsForTheNeighbourOfAnotherRequest(t *testing.T) {
+	f := newFixture(t)
+	stop := f.start()
+	f.addNodes("a", "1")
+	f.addTemplate("worker", gpus(4))
+	slow, quick := f.addRequest("slow", "worker", 1), f.addRequest("quick", "worker", 1)
+	f.await(slow, "Provisioned=True")
+	f.await(quick, "Provisioned=True")
+	held := &f.pods(slow)[0]
+	f.Patch(held, `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+	first := f.awaitPod(f.addPod("first", gpus(4), consuming("slow")), nominated)
+	stop()
+	second := f.addPod("second", gpus(4), consuming("quick"))
+	f.start()
+	f.awaitPods(quick, 0)
+	f.drain()
+	if !gated(f.current(second)) {
+		t.Error("a pod was ungated while a placeholder on its node was still making way")
+	}
+	f.Patch(held, `{"metadata": {"finalizers": null}}`)
+	f.awaitPod(first, bound)
+	f.awaitPod(second, bound)
+}

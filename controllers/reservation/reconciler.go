@@ -47,6 +47,7 @@ type reconciler struct {
 	pods          placeholder.Options
 	caps          reserve.Caps
 	newPodFactory pod.NewFactory
+	turns         turns
 	inFlight      *inFlight
 	deadlines     *deadlines
 

@@ -129,8 +129,9 @@ func (r *reconciler) advanceReturns(ctx context.Context, p *pass) error {
 			node = ""
 		}
 		if pod.Status.NominatedNodeName != node {
+			p.wakeBy(p.now.Add(turnRetry))
 			steps = append(steps, func() error {
-				_, err := r.nominate(ctx, pod, node)
+				_, err := r.nominatePlaceholder(ctx, pod, node)
 				return err
 			})
 		} else if !leaving.holdsRoom() {

@@ -54,17 +54,20 @@ func (r *reconciler) watchPods(pods *trimcache.Cache[corev1.Pod]) source.Source 
 			// A change may move a consumer from one request to another.
 			enqueueSoon(q, requestOf(cmp.Or(before, after)))
 			enqueueSoon(q, requestOf(cmp.Or(after, before)))
+			if after == nil {
+				r.enqueueNeighbours(q, nodeOf(before))
+			}
 		}
 		r.occupants.OnChange = func(before, after *occupant) { onOccupant(q, before, after) }
 		r.placeholders.OnChange = func(before, after *corev1.Pod) {
 			pod := cmp.Or(after, before)
 			r.inFlight.end(creationOf(pod.Name))
 			enqueueSoon(q, ownerOf(pod))
-			if before != nil && isNominated(before) {
-				// Hand-overs on its node may have been waiting for it.
-				for _, o := range r.occupants.ByIndex(byNode, nodeOf(before)) {
-					enqueueSoon(q, o.request)
-				}
+			if after != nil && isNominated(after) {
+				r.inFlight.end(nominationOn(nodeOf(after)))
+			}
+			if before != nil && (isNominated(before) || after == nil) {
+				r.enqueueNeighbours(q, nodeOf(before))
 			}
 		}
 		r.unschedulable.OnChange = func(before, after *stuckConsumer) { enqueueSoon(q, cmp.Or(after, before).request) }
