@@ -50,10 +50,16 @@ func (r *reconciler) mayReturn(ctx context.Context, p *pass, kept place, pod *co
 	if err := r.live.List(ctx, &list, client.MatchingFields{"spec.nodeName": node.Name}); err != nil {
 		return false, fmt.Errorf("listing the pods on node %s: %w", node.Name, err)
 	}
+	isBound := func(cached *corev1.Pod) bool {
+		return slices.ContainsFunc(list.Items, func(listed corev1.Pod) bool { return listed.UID == cached.UID })
+	}
+	if isBound(pod) {
+		return true, nil // The cache is behind.
+	}
 	// The scheduler also counts the other places that are being kept on the node.
 	asked := requestsOf(pod)
 	for _, other := range r.placeholders.ByIndex(byNode, node.Name) {
-		if isNominated(other) && len(other.Spec.SchedulingGates) == 0 && other.UID != pod.UID {
+		if isNominated(other) && len(other.Spec.SchedulingGates) == 0 && other.UID != pod.UID && !isBound(other) {
 			asked = quota.Add(asked, requestsOf(other))
 		}
 	}
