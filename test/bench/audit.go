@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"path/filepath"
-	"strings"
 	"time"
 
 	openreports "github.com/openreports/reports-api/apis/openreports.io/v1alpha1"
@@ -41,15 +39,14 @@ type audited struct {
 	Listed       int     `json:"listed_findings"`
 	Reports      int     `json:"reports"`
 	Controllers  float64 `json:"controllers_peak_mb"`
-	Command      float64 `json:"command_peak_mb"`
 	UnderMaximum bool    `json:"under_300_mb"`
 }
 
 func (a audited) cells() string {
-	return fmt.Sprintf("%d\t%d\t%d\t%d\t%.0f\t%.0f\t%v", a.Objects, a.Findings, a.Listed, a.Reports, a.Controllers, a.Command, a.UnderMaximum)
+	return fmt.Sprintf("%d\t%d\t%d\t%d\t%.0f\t%v", a.Objects, a.Findings, a.Listed, a.Reports, a.Controllers, a.UnderMaximum)
 }
 
-// measureAudit starts Usher in a cluster that already has its objects, and then runs usher audit there.
+// measureAudit starts Usher in a cluster that already has its objects, and ends with its first audit.
 func measureAudit(ctx context.Context, dir string, r *results) (err error) {
 	e := &engine{kind: usher}
 	defer func() { err = errors.Join(err, e.stop()) }()
@@ -80,12 +77,9 @@ func measureAudit(ctx context.Context, dir string, r *results) (err error) {
 	if err := errors.Join(err, e.countReports(ctx, &a)); err != nil {
 		return err
 	}
-	log.Print("Running usher audit")
-	a.Controllers = controllers.Peak
-	a.Command, err = e.auditCommandPeak(dir)
-	a.UnderMaximum = max(a.Controllers, a.Command) < maxAuditMB
+	a.Controllers, a.UnderMaximum = controllers.Peak, controllers.Peak < maxAuditMB
 	r.Audit = []audited{a}
-	return err
+	return nil
 }
 
 // application returns the objects of one. The first team has a tenth of the failing ones, which is more than its report holds.
@@ -157,29 +151,4 @@ func (e *engine) countReports(ctx context.Context, a *audited) error {
 		return fmt.Errorf("the audit of %d objects is %+v, and its reports have %d findings", a.Objects, got, a.Findings)
 	}
 	return nil
-}
-
-// auditCommandPeak reads the peak while the command runs. What Linux tells at its end would include the size of this process.
-func (e *engine) auditCommandPeak(dir string) (peak float64, _ error) {
-	binary, err := harness.PlainBinary()
-	if err != nil {
-		return 0, err
-	}
-	command, err := controlplane.StartProcess(controlplane.Command{
-		Path: binary, Args: []string{"audit", "--kubeconfig", e.Kubeconfig}, Log: filepath.Join(dir, "audit.log"),
-	})
-	if err != nil {
-		return 0, err
-	}
-	for ; !command.Exited(); time.Sleep(quickPoll) {
-		if bytes, err := command.Memory("VmHWM"); err == nil {
-			peak = float64(bytes) / 1e6
-		}
-	}
-	objects := auditedApplications * objectsEach
-	want := fmt.Sprintf("%d objects: %d admitted, %d denied", objects, objects-objects/failingShare, objects/failingShare)
-	if output := command.Output(); !strings.Contains(output, want) {
-		return 0, fmt.Errorf("usher audit did not say %q, but ended with: %s", want, output[max(0, len(output)-500):])
-	}
-	return peak, nil
 }

@@ -137,7 +137,7 @@ func (r *results) print(out io.Writer) error {
 	table(w, "RATIOS\tp50\tcreates/s", r.BudgetRatios, func(r ratio) string { return fmt.Sprintf("%s\t%.2f\t%.2f", r.Name, r.P50, r.Rate) })
 	table(w, "BUDGETS AT START\tpods\tnodes\tall Ready after s\tvalidating webhooks\tconfiguration KB", r.BudgetScale, budgetScale.cells)
 	table(w, "MEMORY WITH THOSE\tpeak MB\tsettled MB\tof which the binary", r.BudgetMemory, footprint.cells)
-	table(w, "OBJECTS AUDITED\tfindings\tlisted\treports\tcontrollers' peak MB\tusher audit's\tunder 300", r.Audit, audited.cells)
+	table(w, "OBJECTS AUDITED\tfindings\tlisted\treports\tcontrollers' peak MB\tunder 300", r.Audit, audited.cells)
 	const times = "\tcheck s\tparsing only s\tusher version s\tMiB"
 	table(w, "PODS CHECKED"+times, r.Check, check.times)
 	table(w, "LARGE PODS CHECKED"+times, r.CheckLarge, check.times)
