@@ -77,7 +77,7 @@ func (f *importFlags) run(cmd *cobra.Command, paths []string) error {
 func (f *importFlags) write(cmd *cobra.Command, result *importer.Result) (err error) {
 	switch {
 	case len(result.Policies) == 0:
-		return errors.New("found no policy of Kubernetes, Kyverno or Gatekeeper; check the paths and --exclude")
+		return errors.New("found no policy of Kubernetes, Kyverno or Gatekeeper; check the paths, and the apiVersion and kind of what they hold")
 	case f.outputDir != "":
 		err = result.WriteFolder(f.outputDir)
 	default:

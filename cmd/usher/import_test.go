@@ -85,6 +85,11 @@ func TestImportRefusesWhatItCannotRead(t *testing.T) {
 	}
 }
 
+func TestImportSkipsNoPolicyInSilence(t *testing.T) {
+	bareList := "- " + strings.ReplaceAll(pinnedImages, "\n", "\n  ")
+	usher(t, files{"a.yaml": pinnedImages, "b.yaml": bareList}, "import .").expect(t, exitUndecided, "b.yaml may hold a policy")
+}
+
 func TestImportConvertsTests(t *testing.T) {
 	usher(t, pinnedWithTests("fail"), "import in").expect(t, exitDenied, `fails the test "Pod good"`)
 	usher(t, pinnedWithTests("pass"), "import in/policy.yaml --output-dir out").expect(t, 0, "2 tests passed", "asWritten")

@@ -200,6 +200,8 @@ func TestWhatIsLeftOut(t *testing.T) {
 		"does not compile":                    validates("time.now() != null"),
 		"already stored":                      list(celPolicy("MutatingPolicy", "pods", "evaluation: {mutateExisting: {enabled: true}}, mutations: [{}]")),
 		"again each time":                     list(celPolicy("MutatingPolicy", "pods", `mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/spec/containers/0/image', value: 'a/' + object.spec.containers[0].image}]"}}]`)),
+		"its kind is misspelt":                list(object("kyverno.io/v1", "Clusterpolicy", "", "")),
+		"its API group":                       list(object("json.kyverno.io/v1alpha1", "ValidatingPolicy", "", "")),
 		"does not generate":                   list(celPolicy("GeneratingPolicy", "pods", "")),
 		"only Rego":                           list(template("rego: package a"), constraint("")),
 		"ConstraintTemplate is not in the in": list(constraint("")),

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,6 +42,9 @@ const kyvernoTestFolder = ".kyverno-test"
 // testFolders hold copies of policies and exceptions that are not meant for any cluster.
 var testFolders = []string{kyvernoTestFolder, ".chainsaw-test", ".kuttl-test"}
 
+// policyVersion matches the first line of a policy.
+var policyVersion = regexp.MustCompile(`(?m)^(- )?apiVersion: *["']?((policies\.)?kyverno\.io|(templates|constraints)\.gatekeeper\.sh|admissionregistration\.k8s\.io)/`)
+
 // Read reads files, folders and "-". It fails on whatever it cannot read, since that may be a
 // policy, or an exception to one.
 func Read(ctx context.Context, paths []string, o ReadOptions) (*Input, error) {
@@ -64,6 +68,8 @@ func Read(ctx context.Context, paths []string, o ReadOptions) (*Input, error) {
 	for _, skipped := range read.Skipped {
 		if name := filepath.Base(skipped.File); strings.HasPrefix(strings.ToLower(name), "kustomization") && changesObjects(skipped.File) {
 			input.Notes = append(input.Notes, skipped.File+" was not built, so what it changes is not in the Policies; pipe `kubectl kustomize` to `usher import -`")
+		} else if data, _ := source.ReadFile(skipped.File); policyVersion.Match(data) && !isTest[source.RealPath(skipped.File)] {
+			problems = append(problems, fmt.Errorf("%s may hold a policy that was not read: %s", skipped.File, skipped.Reason))
 		}
 	}
 	return input, errors.Join(problems...)
@@ -92,18 +98,18 @@ func (in *Input) findSuites(paths []string, o ReadOptions) (isTest map[string]bo
 	}
 	isTest, seen := map[string]bool{}, map[string]bool{}
 	for _, file := range candidates(paths, o.FindsNearbyTests) {
-		real := source.RealPath(file)
-		if seen[real] || excludes.Match(filepath.ToSlash(file)) {
+		path := source.RealPath(file)
+		if seen[path] || excludes.Match(filepath.ToSlash(file)) {
 			continue
 		}
-		seen[real] = true
+		seen[path] = true
 		suite, err := readSuite(file)
 		if err != nil {
 			return nil, fmt.Errorf("%s is a test that cannot be read: %w", file, err)
 		} else if suite == nil {
 			continue
 		}
-		in.Suites, isTest[real] = append(in.Suites, suite), true
+		in.Suites, isTest[path] = append(in.Suites, suite), true
 		for _, fixture := range suite.Fixtures {
 			isTest[fixture] = true
 		}

@@ -21,6 +21,7 @@ func TestAnchors(t *testing.T) {
 		"but not a global one":         {source: pattern("=(m): {<(a): 1}, =(z): 1, c: 1"), passes: things("m: {a: 2}"), breaks: things("m: {a: 1}")},
 		"a list skips if all of it is": {source: pattern("l: [{(a): 1}], c: 1"), passes: things("l: [{a: 2}]"), breaks: things("l: []", "l: [{a: 2}, {a: 1}]")},
 		"unless it is in a list":       {source: pattern("=(l): [{<(a): 1}], =(z): 1, c: 1"), breaks: things("l: [{a: 2}]")},
+		"or under a second anchor":     {source: pattern("=(m): {=(m): {<(a): 1}}, X(b): null"), breaks: things("m: {m: {a: 2}}, b: 1")},
 		"any pattern": {
 			source: ruleOn("Thing", "validate: {anyPattern: [{spec: {(a): 1, c: 2}}, {spec: {(b): 1, c: 1}}]}"),
 			passes: things("", "a: 1, b: 1, c: 1"), breaks: things("b: 1, c: 2"),

@@ -31,7 +31,8 @@ func (e Expr) Line() string {
 	args := make([]string, len(e.args))
 	if e.form == negation {
 		return "!" + e.args[0].operand()
-	} else if e.form == macro {
+	}
+	if e.form == macro {
 		return e.opening() + " " + e.args[1].Line() + ")"
 	}
 	for i, arg := range e.args {

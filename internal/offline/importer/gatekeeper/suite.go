@@ -5,9 +5,9 @@ import (
 	"regexp"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 	"github.com/usher-k8s/usher/internal/offline/importer/source"
 )
 
@@ -119,7 +119,7 @@ func readReview(c *source.Case) error {
 			UserInfo  *authenticationv1.UserInfo `json:"userInfo"`
 		} `json:"request"`
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(c.Object, &review); err != nil {
+	if err := quantity.FromUnstructured(c.Object, &review); err != nil {
 		return err
 	}
 	request := review.Request

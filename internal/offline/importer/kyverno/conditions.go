@@ -34,9 +34,9 @@ func (t *translator) condition(c condition) expr.Expr {
 	var result expr.Expr
 	switch operator := strings.ToLower(c.Operator); operator {
 	case "equal", "equals":
-		result = t.equals(key, operand, !t.exempts)
+		result = equals(key, operand, !t.exempts)
 	case "notequal", "notequals":
-		result = expr.Not(t.equals(key, operand, t.exempts))
+		result = expr.Not(equals(key, operand, t.exempts))
 	case "anyin":
 		result = t.forSome(key, func(element value) expr.Expr { return t.isIn(element, operand, !t.exempts) })
 	case "allin", "in":
@@ -98,29 +98,40 @@ func globMatches(pattern, text string) bool {
 
 // equals translates Equals. Kyverno takes a * or ? in a value of the object for a wildcard too. That is
 // kept only if isGenerous, which is where it works against whoever wrote the object.
-func (t *translator) equals(key, operand value, isGenerous bool) expr.Expr {
-	text, isText := operand.literal.(string)
-	isScalar := key.sort == textSort || key.sort == quantitySort || key.sort == anySort
+func equals(key, operand value, isGenerous bool) expr.Expr {
+	if text, isText := operand.literal.(string); isText {
+		return equalsText(key, text)
+	}
+	isKnown := func(v value) bool { return v.sort != anySort && v.sort != quantitySort }
 	switch {
-	case key.isLiteral && operand.isLiteral && !(isText && key.sort == textSort):
+	case key.isLiteral && operand.isLiteral:
 		return expr.Bool(key.Value().Line() == operand.Value().Line())
-	case isText && !key.isLiteral && !(term{"==", text}).isWord() && (isScalar || key.sort == numberSort):
-		return term{"==", text}.test(key)
-	case isText && isScalar && expr.HasWildcard(text):
-		return expr.And(isString(key), matchesAny(key, text))
-	case isText && key.sort == textSort:
-		return matchesAny(key, text)
 	case key.sort == boolSort && operand.sort == boolSort && operand.isLiteral:
 		return matchText(key, fmt.Sprint(operand.literal))
 	case key.sort == textSort && operand.sort == textSort && isGenerous:
 		return matchesValue(key.Value(), operand)
 	case key.sort == numberSort && operand.sort == textSort:
 		return expr.Binary(key.text(), "==", operand.Value())
-	case key.sort != operand.sort && !isScalar && operand.sort != anySort && operand.sort != quantitySort,
-		key.sort == textSort && slices.Contains([]sort{boolSort, numberSort, listSort, mapSort}, operand.sort):
+	case key.sort != operand.sort && isKnown(key) && isKnown(operand):
 		return expr.False
 	}
 	return expr.Binary(key.Value(), "==", operand.Value())
+}
+
+func equalsText(key value, text string) expr.Expr {
+	switch equality := (term{"==", text}); {
+	case key.sort == boolSort, key.sort == listSort, key.sort == mapSort:
+		return expr.False
+	case key.isLiteral:
+		return matchesAny(key, text)
+	case !equality.isWord():
+		return equality.test(key)
+	case key.sort == numberSort:
+		return expr.False
+	case expr.HasWildcard(text):
+		return expr.And(isString(key), matchesAny(key, text))
+	}
+	return expr.OneOf(key.Value(), text)
 }
 
 // isIn is true if a scalar is among the values of a condition. See equals for isGenerous.

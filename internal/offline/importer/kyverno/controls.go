@@ -1,8 +1,6 @@
 package kyverno
 
-import (
-	"github.com/usher-k8s/usher/internal/offline/importer/expr"
-)
+import "github.com/usher-k8s/usher/internal/offline/importer/expr"
 
 // control is one check of the Pod Security Standards.
 type control struct {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/usher-k8s/usher/internal/offline/importer/source"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
@@ -17,7 +18,12 @@ const (
 )
 
 var (
-	celKinds   = []string{"ValidatingPolicy", "NamespacedValidatingPolicy", "MutatingPolicy", "NamespacedMutatingPolicy"}
+	celKinds = []string{"ValidatingPolicy", "NamespacedValidatingPolicy", "MutatingPolicy", "NamespacedMutatingPolicy"}
+	// recordKinds hold no policy.
+	recordKinds = []string{
+		"AdmissionReport", "BackgroundScanReport", "ClusterAdmissionReport", "ClusterBackgroundScanReport", "ClusterEphemeralReport", "EphemeralReport",
+		"GlobalContextEntry", "UpdateRequest",
+	}
 	otherKinds = []string{
 		"CleanupPolicy", "ClusterCleanupPolicy", "DeletingPolicy", "NamespacedDeletingPolicy",
 		"GeneratingPolicy", "NamespacedGeneratingPolicy", "ImageValidatingPolicy", "NamespacedImageValidatingPolicy",
@@ -29,13 +35,17 @@ func Convert(objects []*manifest.Object, catalog *source.Catalog) (conversions [
 	var policies, exceptions []*manifest.Object
 	for _, o := range objects {
 		switch kind := source.KindOf(o); {
+		case !strings.Contains(strings.ToLower(kind.Group), "kyverno"), slices.Contains(recordKinds, kind.Kind):
 		case kind.Group != group && kind.Group != celGroup:
+			conversions = append(conversions, source.LeftOut(o, "its API group is neither %s nor %s", group, celGroup))
 		case kind.Kind == "PolicyException":
 			exceptions = append(exceptions, o)
 		case slices.Contains(otherKinds, kind.Kind):
 			conversions = append(conversions, source.LeftOut(o, "a Policy does not generate or delete objects, or verify images; keep Kyverno for it"))
 		case kind.Kind == "ClusterPolicy", kind.Kind == "Policy", slices.Contains(celKinds, kind.Kind):
 			policies = append(policies, o)
+		default:
+			conversions = append(conversions, source.LeftOut(o, "its kind is misspelt, or is not converted"))
 		}
 	}
 	exceptionsOf, used := indexExceptions(exceptions), map[*manifest.Object]bool{}

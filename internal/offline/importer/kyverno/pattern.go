@@ -16,7 +16,8 @@ import (
 type outcome struct {
 	// ok is true unless it fails, and so whenever skipped is.
 	ok, skipped expr.Expr
-	// global is true if it is skipped by a global anchor with no list or condition in between. The anchors beside it cannot outweigh that.
+	// global is true if it is skipped by a global anchor that is reached through plain keys alone. The next anchor above it
+	// then skips its whole map, as a condition does.
 	global expr.Expr
 }
 
@@ -139,6 +140,7 @@ func (t *translator) matchMap(v value, pattern map[string]any) outcome {
 		}
 	}
 	anchors := t.inOrder(others)
+	anchors.global = expr.False
 	if len(others) > 0 && len(conditions) == 0 {
 		anchors.skipped = expr.Or(anchors.skipped, expr.And(othersSkipped...))
 	}

@@ -52,7 +52,7 @@ func amounts(operand string) (q *resource.Quantity, d *time.Duration) {
 	if quantity.OutOfRange(operand) {
 		return nil, nil
 	}
-	if parsed, err := resource.ParseQuantity(operand); err == nil {
+	if parsed, err := resource.ParseQuantity(operand); err == nil { //nolint:forbidigo // Its range is checked above.
 		q = &parsed
 	}
 	if parsed, err := time.ParseDuration(operand); err == nil {

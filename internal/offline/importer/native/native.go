@@ -47,6 +47,8 @@ func Convert(objects []*manifest.Object) (conversions []*source.Conversion) {
 			policies = append(policies, o)
 		case strings.HasSuffix(kind.Kind, "AdmissionPolicy"+bindingSuffix):
 			bindings = append(bindings, o)
+		case !strings.HasSuffix(kind.Kind, "WebhookConfiguration"):
+			conversions = append(conversions, source.LeftOut(o, "its kind is misspelt, or is not converted"))
 		}
 	}
 	bound, bindingsOf := map[*manifest.Object]*manifest.Object{}, map[*manifest.Object]int{}
