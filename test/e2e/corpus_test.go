@@ -40,7 +40,7 @@ func readObjects(t *testing.T, path string) map[string]*unstructured.Unstructure
 	}
 }
 
-// asPolicy joins a ValidatingAdmissionPolicy and its binding, as the manual says to.
+// asPolicy joins a ValidatingAdmissionPolicy and its binding. Unlike `usher import`, it takes one that names an exempt resource too.
 func asPolicy(native, binding *unstructured.Unstructured) *unstructured.Unstructured {
 	spec, bound := native.Object["spec"].(map[string]any), binding.Object["spec"].(map[string]any)
 	if spec["validationActions"] = bound["validationActions"]; spec["paramKind"] != nil {

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/usher-k8s/usher/test/controlplane"
 	"github.com/usher-k8s/usher/test/harness"
 )
 
 func TestImportFromTheCluster(t *testing.T) {
 	t.Parallel()
+	controlplane.UseShared(t)
 	ns := cluster.NewNamespace(t)
 	apply(t, ns, `
 apiVersion: apiextensions.k8s.io/v1
@@ -19,7 +21,7 @@ spec:
   scope: Cluster
   names: {kind: ClusterPolicy, plural: clusterpolicies}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`)
-	t.Cleanup(func() { cluster.Run(t, "", "delete", "crd", "clusterpolicies.kyverno.io") })
+	defer cluster.Run(t, "", "delete", "crd", "clusterpolicies.kyverno.io")
 	cluster.Run(t, "", "wait", "--for=condition=Established", "crd/clusterpolicies.kyverno.io")
 	apply(t, ns, `
 apiVersion: kyverno.io/v1
@@ -41,7 +43,7 @@ spec:
 	harness.Contains(t, said, "no Policy applies to built-in kinds in kube-system, listed")
 	file := fmt.Sprintf("%s/%s-owner.yaml", folder, ns)
 	cluster.Run(t, "", "apply", "-f", file)
-	t.Cleanup(func() { cluster.Run(t, "", "delete", "-f", file) })
+	defer cluster.Run(t, "", "delete", "-f", file)
 	cluster.WaitForPolicy(t, ns+"-owner", "Enforced")
 
 	harness.Contains(t, refuse(t, ns, configMap("app", "a: b")), "app needs an owner")
