@@ -83,31 +83,41 @@ var schemes = map[string]struct {
 	"socks5h": {v1alpha1.SchemeSOCKS5, "1080"},
 }
 
-func parseURL(text string) (_ Entry, problem string) {
-	const escape = "percent-encode any / ? # or % in a password"
-	name, _, _ := strings.Cut(text, "://")
+// parseURL takes all before the last @ as the login, because vendors print passwords with characters that a URL should escape.
+func parseURL(text string) (e Entry, problem string) {
+	const form = "write it as http://user:password@host:port"
+	name, rest, _ := strings.Cut(text, "://")
 	scheme, known := schemes[strings.ToLower(name)]
-	u, err := url.Parse(text)
+	at := strings.LastIndex(rest, "@")
+	user, password, _ := strings.Cut(rest[:max(at, 0)], ":")
+	address := strings.TrimSuffix(rest[at+1:], "/")
+	u, err := url.Parse("//" + address)
 	switch {
 	case !known:
-		return Entry{}, "does not start with http://, https:// or socks5://; write it as http://user:password@host:port"
+		return e, "does not start with http://, https:// or socks5://; " + form
 	case err != nil:
-		return Entry{}, "is not a URL; write it as http://user:password@host:port, and " + escape
-	case len(u.String()) > maxURLLength:
-		return Entry{}, fmt.Sprintf("has more than %d characters; put each URL alone on its line", maxURLLength)
-	case u.Path != "" && u.Path != "/" || strings.ContainsAny(text, "?#"):
-		return Entry{}, "goes on after its port; end it there, and " + escape
+		return e, "is not a URL; " + form
+	case strings.ContainsAny(user+address, "/?#"):
+		return e, "goes on after its port; " + form
 	}
-	port, err := strconv.ParseUint(cmp.Or(u.Port(), scheme.port), 10, 16)
-	e := Entry{Username: u.User.Username(), Endpoint: v1alpha1.ProxyEndpoint{Scheme: scheme.name, Host: strings.ToLower(u.Hostname()), Port: int32(port)}}
-	e.Password, _ = u.User.Password()
+	port, portErr := strconv.ParseUint(cmp.Or(u.Port(), scheme.port), 10, 16)
+	e.Endpoint = v1alpha1.ProxyEndpoint{Scheme: scheme.name, Host: strings.ToLower(u.Hostname()), Port: int32(port)}
+	if e.Username, err = url.PathUnescape(user); err == nil {
+		e.Password, err = url.PathUnescape(password)
+	}
 	switch {
-	case err != nil || port == 0:
-		return Entry{}, "has a port that is not from 1 to 65535"
+	case err != nil:
+		return e, "has a % in its login that starts no escape; write it as %25"
+	case len(url.UserPassword(e.Username, e.Password).String()+address) > maxURLLength:
+		return e, fmt.Sprintf("has more than %d characters; put each URL alone on its line", maxURLLength)
+	case portErr != nil || port == 0:
+		return e, "has a port that is not from 1 to 65535"
 	case len(proxy.Validate(&v1alpha1.Proxy{Spec: v1alpha1.ProxySpec{Mode: v1alpha1.ProxyModeExternal, Endpoint: &e.Endpoint}}, nil)) > 0:
-		return Entry{}, "has no DNS name or IP address as its host; write it as http://user:password@host:port"
+		return e, "has no DNS name or IP address as its host; " + form
+	case strings.Contains(password, "://"):
+		return e, "has more than one URL; put each alone on its line"
 	case e.Username == "" && e.Password != "" || strings.Contains(e.Username, ":"):
-		return Entry{}, "has a user name that is empty or holds a colon, which a proxy cannot be sent"
+		return e, "has a user name that is empty or holds a colon, which a proxy cannot be sent"
 	}
 	return e, ""
 }

@@ -25,8 +25,8 @@ func summarize(t *testing.T, text string) (lines []string) {
 }
 
 func TestAListIsReadAsPeopleSaveIt(t *testing.T) {
-	const list = "# Berlin\nhttp://me:p%40ss@A.test:8080/\n\n  HTTPS://token@b.test\t# the spare\nsocks5h://me:p@ss@[2001:db8::1]\nhttp://me:p%40ss@a.test:8080"
-	want := []string{"2 http a.test 8080 me:p@ss", "4 https b.test 443 token:", "5 socks5 2001:db8::1 1080 me:p@ss"}
+	const list = "# Berlin\nhttp://me:p%40ss@A.test:8080/\n\n  HTTPS://token@b.test\t# the spare\nsocks5h://me:p@ss@[2001:db8::1]\nhttp://me:p%40ss@a.test:8080\nhttp://me:1#/?^ö@c.test"
+	want := []string{"2 http a.test 8080 me:p@ss", "4 https b.test 443 token:", "5 socks5 2001:db8::1 1080 me:p@ss", "7 http c.test 80 me:1#/?^ö"}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(list, "\n", "\r\n"))
 	for name, text := range map[string]string{
 		"plain": list, "CRLF": strings.ReplaceAll(list, "\n", "\r\n"), "CR": strings.ReplaceAll(list, "\n", "\r"), "BOM": "\ufeff" + list, "UTF-16": utf16,
@@ -43,9 +43,10 @@ func TestABadLineIsNamedByItsNumberAlone(t *testing.T) {
 		"ftp://me:hunter2@a.test":                            "does not start with",
 		`"http://me:hunter2@a.test"`:                         "does not start with",
 		"http://a.test:8080:me:hunter2":                      "is not a URL",
-		"http://me:hunter2%@a.test":                          "is not a URL",
-		"http://me:12#hunter2@a.test":                        "goes on after its port",
-		"http://me:12/hunter2@a.test":                        "goes on after its port",
+		"http://me:hunter2%@a.test":                          "has a %",
+		"http://me:hunter2@a.test/x":                         "goes on after its port",
+		"http://a.test/hunter2@b.test":                       "goes on after its port",
+		"http://me:hunter2@a.test,http://me:x@b.test":        "has more than one",
 		"http://me:hunter2 x@a.test":                         "has a space",
 		"http://me:hunter2@a.test:70000":                     "has a port",
 		"http://me:hunter2@a.test:0":                         "has a port",
