@@ -216,6 +216,19 @@ func (in *installation) useBudget(namespace string) {
 	awaitUsed(reserved + 3)
 }
 
+// usePool scales a pool, whose gateway takes its image from the controllers' own pod.
+func (in *installation) usePool(tenant []string) {
+	in.Helper()
+	for _, p := range in.controllers {
+		own := &corev1.Pod{Spec: *p.spec.DeepCopy()}
+		own.Namespace, own.Name, own.Spec.SchedulerName = in.namespace, p.name, "none"
+		in.must(in.Client.Create(in.Context(), own))
+	}
+	in.Run(in, "", append(tenant, "scale", "proxypool/crawlers", "--replicas=1")...)
+	in.Run(in, "", append(tenant, "wait", "--timeout=60s", "--for=jsonpath={.status.replicas}=1", "proxypool/crawlers")...)
+	in.Run(in, "", append(tenant, "wait", "--timeout=60s", "--for=jsonpath={.status.secretName}=crawlers-pool", "proxypool/crawlers")...)
+}
+
 // useReports has the audit create, update and delete a report, which only the namespace's viewers may read.
 func (in *installation) useReports(namespace string) {
 	in.Helper()
@@ -261,6 +274,7 @@ func TestRights(t *testing.T) {
 	in.Run(t, "", append(tenant, "wait", "--timeout=60s", "--for=condition=Applied", "work/settings")...)
 	in.Run(t, "", append(tenant, "wait", "--timeout=60s", "--for=create", "secret/gpuclass-h100-license")...)
 	in.Run(t, "", append(tenant, "wait", "--timeout=60s", "--for=jsonpath={.status.phase}=Provisioning", "proxy.usher.dev/crawler")...)
+	in.usePool(tenant)
 	in.eventually(func(context.Context) error {
 		if audit := in.Run(t, "", "get", "policy.usher.dev/parameters", "-o", "jsonpath={.status.audit}{.status.lastFailure}"); !strings.Contains(audit, "checked") || !strings.Contains(audit, "could not be evaluated") {
 			return fmt.Errorf("the policy has no audit or no failure: %s", audit)
@@ -283,7 +297,7 @@ func TestRights(t *testing.T) {
 	in.Run(t, "", "get", "proxies.usher.dev,provisioningrequests", "--as=viewer", "-n", namespace)
 
 	// This is also the order of uninstalling.
-	in.Run(t, "", "delete", "proxies.usher.dev,works.usher.dev,provisioningrequests", "--all", "-A", "--timeout=60s")
+	in.Run(t, "", "delete", "proxypools.usher.dev,proxies.usher.dev,works.usher.dev,provisioningrequests", "--all", "-A", "--timeout=60s")
 	in.Run(t, "", "delete", "proxyproviders.usher.dev,memberclusters.usher.dev,gpuclasses.usher.dev", "--all", "--timeout=60s")
 	in.Run(t, "", append(tenant, "wait", "--timeout=60s", "--for=delete", "secret/gpuclass-h100-license", "serviceaccount/carried")...)
 	in.wantNothingForbidden()

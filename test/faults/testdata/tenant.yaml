@@ -20,6 +20,8 @@ spec:
 ---
 {apiVersion: usher.dev/v1alpha1, kind: Proxy, metadata: {name: crawler}}
 ---
+{apiVersion: usher.dev/v1alpha1, kind: ProxyPool, metadata: {name: crawlers}, spec: {replicas: 0}}
+---
 apiVersion: usher.dev/v1alpha1
 kind: Work
 metadata: {name: settings}
