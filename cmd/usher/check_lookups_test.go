@@ -11,7 +11,7 @@ func ingress(namespace, host string) string {
 
 func TestCheckLooksUpTheFiles(t *testing.T) {
 	unique := policyFor("hosts", "ingresses", "lookups: [{name: all, apiVersion: networking.k8s.io/v1, kind: Ingress}]",
-		`validations: [{name: unique, forEach: ["spec.rules[*]"], message: taken, expression: "size(lookups.all.where('spec.rules[*].host', item.host)) == 1",
+		`validations: [{name: unique, forEach: ["spec.rules[*]"], message: taken, expression: "size(lookups.all.where('spec.rules[*].host', item.host)) == 0",
     messageExpression: "'used in ' + lookups.all.where('spec.rules[*].host', item.host).map(i, i.metadata.namespace).join(' and ')"}]`)
 	reading := func(expression string) string {
 		return policyFor("p", "deployments", "lookups: [{name: maps, apiVersion: v1, kind: ConfigMap}]", rule(expression))
@@ -25,8 +25,8 @@ func TestCheckLooksUpTheFiles(t *testing.T) {
 		says                 string
 	}{
 		{"distinct hosts", unique, ingress("a", "a.test") + ingress("b", "b.test"), 0, "look-ups of Ingress saw only the objects in the files"},
-		{"one host twice", unique, ingress("a", "a.test") + ingress("b", "a.test"), 1, "used in a and b"},
-		{"a host of the context", unique + ingress("b", "a.test"), ingress("a", "a.test"), 1, "used in a and b"},
+		{"one host twice", unique, ingress("a", "a.test") + ingress("b", "a.test"), 1, "used in a ("},
+		{"a host of the context", unique + ingress("b", "a.test"), ingress("a", "a.test"), 1, "used in b ("},
 		{"a host that is a variable", unique + ingress("b", "${HOST}"), ingress("a", "a.test"), 2, "has not been substituted"},
 		{"an object of the input", open, deployment("a", 1) + gate("open"), 0, ""},
 		{"the context's holds against the input's", open + gate("shut"), deployment("a", 1) + gate("open"), 1, ""},

@@ -45,7 +45,9 @@ type Input struct {
 
 // surroundings are the same for every object that is judged in the course of one request.
 type surroundings struct {
-	view           view.View
+	view view.View
+	// received is the request itself, for which the others stand.
+	received       *Request
 	demandOf       DemandFunc
 	namespace      lazy[*corev1.Namespace]
 	namespaceValue lazy[ref.Val]
@@ -55,7 +57,9 @@ type surroundings struct {
 
 // NewInput prepares a request for evaluation.
 func NewInput(request Request, cluster view.View, demandOf DemandFunc) *Input {
-	return &Input{Request: request, surroundings: &surroundings{view: cluster, demandOf: demandOf}}
+	in := &Input{Request: request, surroundings: &surroundings{view: cluster, demandOf: demandOf}}
+	in.received = &in.Request
+	return in
 }
 
 // For returns the input for another request in the same namespace.

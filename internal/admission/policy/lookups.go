@@ -120,6 +120,7 @@ func (c *compiler) checkWherePaths(at *field.Path, checked *ast.AST) {
 
 // openedLookup is what a view gave for a query.
 type openedLookup struct {
+	lookup.Finder
 	objects *lookup.Objects
 	err     error
 }
@@ -138,10 +139,28 @@ func (in *Input) lookup(ctx context.Context, q lookup.Query) openedLookup {
 		if in.lookups == nil {
 			in.lookups = map[lookup.Query]openedLookup{}
 		}
-		opened.objects, opened.err = in.view.Lookup(ctx, q)
+		if opened.objects, opened.err = in.view.Lookup(ctx, q); opened.err == nil {
+			opened.Finder = in.received.before(q, opened.objects)
+		}
 		in.lookups[q] = opened
 	}
 	return opened
+}
+
+// before has the request's own object as it is before the write, and so not at all for a create. Files and an audit
+// have that object already, where a rule that counts its kind would count one too many.
+func (r *Request) before(q lookup.Query, objects *lookup.Objects) lookup.Finder {
+	kind, namespace := schema.GroupVersionKind(r.Kind), r.Namespace
+	if kind.GroupKind() != q.Kind.GroupKind() || r.OldObject != nil && kind != q.Kind {
+		return objects
+	}
+	if !objects.Namespaced {
+		namespace = ""
+	}
+	if r.OldObject == nil || !q.Selects(r.OldObject) {
+		return objects.Replacing(namespace, r.Name, nil)
+	}
+	return objects.Replacing(namespace, r.Name, lookup.Trim(q.Kind, r.OldObject))
 }
 
 // mayQuoteOthers reports whether what an expression gave may hold a part of an object that Usher read in another
@@ -210,7 +229,7 @@ type lookupValue struct {
 func (*lookupValue) Type() ref.Type { return untypedLookup }
 
 // open returns the objects, if they can answer for a namespace, or with none, for all.
-func (l *lookupValue) open(namespace string) (*lookup.Objects, error) {
+func (l *lookupValue) open(namespace string) (*openedLookup, error) {
 	opened := l.run.in.lookup(l.run.ctx, l.query)
 	objects, only := opened.objects, l.query.Namespace
 	switch {
@@ -225,13 +244,13 @@ func (l *lookupValue) open(namespace string) (*lookup.Objects, error) {
 	if objects.ReadByUsher && objects.Namespaced && only == "" && (namespace == "" || namespace != l.run.in.Namespace) {
 		l.run.readOthers = true
 	}
-	return objects, nil
+	return &opened, nil
 }
 
 // checkComplete fails if the objects may lack some of a namespace.
-func (l *lookupValue) checkComplete(objects *lookup.Objects, namespace string) error {
-	if objects.Unknown != nil {
-		if err := objects.Unknown(namespace); err != nil {
+func (l *lookupValue) checkComplete(opened *openedLookup, namespace string) error {
+	if unknown := opened.objects.Unknown; unknown != nil {
+		if err := unknown(namespace); err != nil {
 			return &LookupError{l.name, err}
 		}
 	}
@@ -239,36 +258,36 @@ func (l *lookupValue) checkComplete(objects *lookup.Objects, namespace string) e
 }
 
 func (l *lookupValue) list(namespace string) (ref.Val, error) {
-	objects, err := l.open(namespace)
+	opened, err := l.open(namespace)
 	if err != nil {
 		return nil, err
 	}
-	return toCEL(objects.List(namespace)), l.checkComplete(objects, namespace)
+	return toCEL(opened.List(namespace)), l.checkComplete(opened, namespace)
 }
 
 func (l *lookupValue) get(namespace, name string) (ref.Val, error) {
-	objects, err := l.open(namespace)
+	opened, err := l.open(namespace)
 	if err != nil {
 		return nil, err
-	} else if objects.Namespaced && namespace == "" {
+	} else if opened.objects.Namespaced && namespace == "" {
 		return nil, &LookupError{l.name, fmt.Errorf("%s is namespaced, so get needs a namespace", l.query.Kind.Kind)}
 	}
-	if object := objects.Get(namespace, name); object != nil {
+	if object := opened.Get(namespace, name); object != nil {
 		return types.OptionalOf(toCEL(object)), nil
 	}
-	return types.OptionalNone, l.checkComplete(objects, namespace)
+	return types.OptionalNone, l.checkComplete(opened, namespace)
 }
 
 func (l *lookupValue) where(path, value string) (ref.Val, error) {
-	objects, err := l.open("")
+	opened, err := l.open("")
 	if err != nil {
 		return nil, err
 	}
-	found, err := objects.Where(path, value)
+	found, err := opened.Where(path, value)
 	if err != nil {
 		return nil, &LookupError{l.name, err}
 	}
-	return toCEL(found), l.checkComplete(objects, "")
+	return toCEL(found), l.checkComplete(opened, "")
 }
 
 // opaque is the most of a CEL value that only its own functions can use.

@@ -88,3 +88,22 @@ func TestSlipsInLookupsAndForEach(t *testing.T) {
 		}
 	}
 }
+
+func TestALookupHasTheRequestsOwnObjectAsItWasBefore(t *testing.T) {
+	configMap := func(name, value string) string {
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", namespace: team}, data: {k: " + value + "}}"
+	}
+	cluster := fixture.NewView(t, configMap("a", "x"), configMap("b", "stale"), configMap("d", "x"))
+	p := fixture.Policy(t, "p", "{"+someLookups+`, validations: [{expression: "false", messageExpression:
+		"(lookups.maps.list('team') + [?lookups.maps.get('team', object.metadata.name)] + lookups.marked.list('team')).map(m, m.metadata.name + m.data.k).join(' ')"},
+		{expression: "size(lookups.maps.where('data.k', 'x')) == (oldObject == null ? 2 : 3)"}], existingViolations: Deny}`)
+	for _, tc := range []struct{ object, old, want string }{
+		{configMap("b", "new"), "", "ax dx"},
+		{configMap("b", "new"), configMap("b", "x"), "ax bx dx bx"},
+		{configMap("c", "new"), configMap("c", "x"), "ax bstale cx dx cx"},
+	} {
+		if got := strings.Join(findings(p.Validate(t.Context(), input(fixture.Request(t, tc.object, tc.old), cluster))), "\n"); got != tc.want {
+			t.Errorf("%s over %q: got %q, want %q", tc.object, tc.old, got, tc.want)
+		}
+	}
+}

@@ -58,7 +58,7 @@ func (v *fileView) storedFor(ctx context.Context, q lookup.Query) (objects, erro
 	if v.live == nil {
 		return found, nil
 	}
-	if _, err := v.live.view.RESTMapper().RESTMapping(q.Kind.GroupKind(), q.Kind.Version); meta.IsNoMatchError(err) {
+	if _, err := v.live.view.RESTMapper().RESTMapping(q.Kind.GroupKind()); meta.IsNoMatchError(err) {
 		return found, nil // Its CRD is among the files.
 	}
 	stored, err := readOnce(&v.live.answers, scopedQuery{Query: q}, func() (*lookup.Objects, error) { return v.live.view.Lookup(ctx, q) })
