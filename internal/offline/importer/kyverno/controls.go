@@ -28,6 +28,8 @@ func oneOf(values ...string) func(value) expr.Expr {
 	return func(v value) expr.Expr { return expr.OneOf(v.Value(), values...) }
 }
 
+func isTrue(v value) expr.Expr { return v.Value() }
+
 func isFalse(v value) expr.Expr { return expr.Not(v.Value()) }
 
 func inPod(path string, allowed func(value) expr.Expr) restrictedField {
@@ -130,7 +132,7 @@ func restrictedControls(pod value, minor int) []control {
 		{name: "Volume Types", rule: "restrictedVolumes", fields: []restrictedField{inPod("volumes", isSafeVolume)},
 			message: "A volume must be a configMap, csi, downwardAPI, emptyDir, ephemeral, image, persistentVolumeClaim, projected or secret."},
 		{name: "Running as Non-root", rule: "runAsNonRoot", message: "runAsNonRoot must be true on the pod or on each container, and false nowhere.",
-			fields: []restrictedField{inBoth("securityContext.runAsNonRoot", value.Value).requiredUnless(spec.Child("securityContext", "runAsNonRoot").Has())}},
+			fields: []restrictedField{inBoth("securityContext.runAsNonRoot", isTrue).requiredUnless(spec.Child("securityContext", "runAsNonRoot").Has())}},
 		{name: "Running as Non-root user", rule: "runAsUser", message: "runAsUser must not be 0.", since: 23,
 			fields: []restrictedField{inBoth("securityContext.runAsUser", func(v value) expr.Expr { return expr.Binary(v.Value(), "!=", expr.Name("0")) })}},
 		{name: "Seccomp", rule: "seccompProfile_restricted", message: "The pod or each container must have the seccomp profile RuntimeDefault or Localhost.", unless: &isWindows,
