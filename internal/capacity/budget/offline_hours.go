@@ -61,17 +61,20 @@ func (a *account) spend(s spending) {
 	}
 }
 
-// hoursLines has a Line for each limit on hours, in whole hours.
+// hoursLines has a Line for each limit on hours, in whole hours. What is spent is rounded down, so that no allowance looks
+// used up before it is, and what the files add is rounded up, so that it never looks like nothing.
 func (a *account) hoursLines(now time.Time) (lines []Line) {
-	whole := func(hours float64) resource.Quantity {
-		return *resource.NewQuantity(int64(min(math.Ceil(hours), 1<<62)), resource.DecimalSI)
-	}
+	// A product of fractions can be a little above the whole number that it stands for.
+	const floatError = 1e-6
 	limits, used := HourLimits(a.budget), HoursUsed(a.budget, now)
 	for _, name := range slices.Sorted(maps.Keys(limits)) {
-		before := asFloat(used[name])
+		inNotation := func(hours float64) resource.Quantity {
+			return InNotationOf(*resource.NewQuantity(int64(min(hours, 1<<62)), resource.DecimalSI), limits[name])
+		}
+		before, adds := math.Floor(asFloat(used[name])), math.Ceil(a.projected.hours[name]-floatError)
 		lines = append(lines, Line{
-			Budget: a.budget.Name, Resource: name, Period: a.period(), PerHour: a.projected.perHour[name],
-			Before: whole(before), After: whole(before + a.projected.hours[name]), Limit: limits[name],
+			Budget: a.budget.Name, Resource: name, Period: a.period(), PerHour: InNotationOf(a.projected.perHour[name], limits[name]),
+			Before: inNotation(before), After: inNotation(before + adds), Limit: limits[name],
 		})
 	}
 	return lines

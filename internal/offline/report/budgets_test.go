@@ -35,3 +35,39 @@ budget closed  cpu  ░░░░░░░░░░░░░░░░░░░░
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestHoursInEachFormat(t *testing.T) {
+	q := resource.MustParse
+	r := &Report{Budgets: []Budget{
+		{Line: budget.Line{Budget: "a", Resource: "cpu", After: q("6"), Limit: q("24")}},
+		{Line: budget.Line{Budget: "a", Resource: "cpu", Period: "Month", Before: q("1k"), After: q("2k"), PerHour: q("8"), Limit: q("4k")}},
+		{Line: budget.Line{Budget: "b", Resource: "cpu", Period: "Day", After: q("48"), Limit: q("24")}, Target: "prod"},
+	}}
+	for format, want := range map[string][]string{
+		"text": {
+			"budget a cpu ▓▓▓▓▓▓░░░░░░░░░░░░░░░░░░ 0 → 6 of 24 budget",
+			"budget a cpu hours a month ██████▓▓▓▓▓▓░░░░░░░░░░░░ 1k → 2k of 4k, and 8 more for each hour of the work that states no length",
+			"budget b in prod cpu hours a day ▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓ 0 → 48 of 24",
+		},
+		"markdown": {
+			"| 0 | 6 | 24 | 0 |",
+			"| `a` | `cpu hours a month` | `██████▓▓▓▓▓▓░░░░░░░░░░░░` | 1k | 2k, and 8 an hour | 4k | - |",
+			"| `b` in `prod` | `cpu hours a day` |",
+		},
+		"json": {
+			`"budgets": [ { "name": "a", "resource": "cpu", "before": "0", "after": "6", "refused": "0", "limit": "24" } ]`,
+			`"budgetHours": [ { "name": "a", "resource": "cpu", "period": "Month", "before": "1k", "after": "2k", "perHour": "8", "limit": "4k" },`,
+			`"perHour": "0", "limit": "24", "target": "prod" } ]`,
+		},
+	} {
+		var got strings.Builder
+		if err := Write(&got, format, r, Options{}); err != nil {
+			t.Fatal(err)
+		}
+		for _, part := range want {
+			if !strings.Contains(strings.Join(strings.Fields(got.String()), " "), part) {
+				t.Errorf("the %s lacks %q:\n%s", format, part, &got)
+			}
+		}
+	}
+}

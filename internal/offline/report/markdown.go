@@ -145,11 +145,14 @@ func markdownBudget(b *Budget) string {
 	if b.Target != "" {
 		name += " in " + code(b.Target)
 	}
-	after := b.After.String()
+	after, refused := b.After.String(), b.Refused.String()
+	if b.Period != "" { // Refused hours are not added up.
+		refused = "-"
+	}
 	if !b.PerHour.IsZero() {
 		after += ", and " + b.PerHour.String() + " an hour"
 	}
-	cells := []string{name, code(b.subject()), code(b.bar(false)), b.Before.String(), after, b.Limit.String(), b.Refused.String()}
+	cells := []string{name, code(b.subject()), code(b.bar(false)), b.Before.String(), after, b.Limit.String(), refused}
 	for i, cell := range cells {
 		// A table is cut into cells before its code spans are read.
 		cells[i] = strings.ReplaceAll(cell, "|", `\|`)
