@@ -63,6 +63,18 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Budget {{ $labels.budget }} is above its limit on {{ $labels.resource }}, and nothing is evicted. End some of what holds it (usher status -A), or raise the limit.
+  - alert: UsherBudgetHoursLow
+    expr: max by (budget, resource) (usher_budget_hours_used / (usher_budget_hours_limit > 0)) >= 0.8 < 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Budget {{ $labels.budget }} has spent {{ $value | humanizePercentage }} of its hours of {{ $labels.resource }}. See what spends them (usher usage --by workload) and end what is not needed, or give it more.
+  - alert: UsherBudgetHoursSpent
+    expr: max by (budget, resource) (usher_budget_hours_used / (usher_budget_hours_limit > 0)) >= 1
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: Budget {{ $labels.budget }} has spent its hours of {{ $labels.resource }}. Unless it only warns, new work is refused until its period ends or you give it more.
   - alert: UsherProxiesStuck
     # The metric itself waits for 15 minutes.
     expr: max by (provider) (usher_proxies_stuck) > 0

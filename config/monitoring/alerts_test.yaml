@@ -91,6 +91,31 @@ tests:
     - exp_labels: {severity: warning, budget: lowered, resource: cpu}
       exp_annotations: {summary: "Budget lowered is above its limit on cpu, and nothing is evicted. End some of what holds it (usher status -A), or raise the limit."}
 
+- name: hours, with a new period after 20 minutes
+  interval: 1m
+  input_series:
+  - {series: 'usher_budget_hours_used{budget="roomy", resource="cpu"}', values: 79x30}
+  - {series: 'usher_budget_hours_limit{budget="roomy", resource="cpu"}', values: 100x30}
+  - {series: 'usher_budget_hours_used{budget="low", resource="cpu"}', values: 80x20 0x9}
+  - {series: 'usher_budget_hours_limit{budget="low", resource="cpu"}', values: 100x30}
+  - {series: 'usher_budget_hours_used{budget="spent", resource="cpu"}', values: 100x20 0x9}
+  - {series: 'usher_budget_hours_limit{budget="spent", resource="cpu"}', values: 100x30}
+  - {series: 'usher_budget_hours_used{budget="closed", resource="cpu"}', values: 0x30}
+  - {series: 'usher_budget_hours_limit{budget="closed", resource="cpu"}', values: 0x30}
+  alert_rule_test:
+  - alertname: UsherBudgetHoursLow
+    eval_time: 20m
+    exp_alerts:
+    - exp_labels: {severity: warning, budget: low, resource: cpu}
+      exp_annotations: {summary: "Budget low has spent 80% of its hours of cpu. See what spends them (usher usage --by workload) and end what is not needed, or give it more."}
+  - alertname: UsherBudgetHoursSpent
+    eval_time: 20m
+    exp_alerts:
+    - exp_labels: {severity: warning, budget: spent, resource: cpu}
+      exp_annotations: {summary: "Budget spent has spent its hours of cpu. Unless it only warns, new work is refused until its period ends or you give it more."}
+  - {alertname: UsherBudgetHoursLow, eval_time: 25m}
+  - {alertname: UsherBudgetHoursSpent, eval_time: 25m}
+
 - name: proxies
   interval: 1m
   input_series:

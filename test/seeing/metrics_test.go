@@ -56,7 +56,7 @@ func TestEachMetricThatIsNamedIsExported(t *testing.T) {
 func exerciseAdmission(t *testing.T) {
 	t.Helper()
 	ns := hub.NewNamespace(t)
-	hub.Create(t, "", budgetOn(ns))
+	hub.Create(t, "", strings.Replace(budgetOn(ns), "limits:", "hours: {limits: {example.com/gpu: 100}}, limits:", 1))
 	hub.Create(t, "", fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: GPUClass, metadata: {name: %[1]s}, spec: {resourceName: example.com/%[1]s}}`, ns))
 	hub.Enforce(t, policyOn(ns, "configmaps", `{expression: "object.data.size == 'small'"}`))
 	hub.Refused(t, "", "-n", ns, "create", "configmap", "breaks", "--from-literal=size=large")
