@@ -68,7 +68,9 @@ func TestOnlyALedgerWriteIsQuiet(t *testing.T) {
 		"spec: {limits: {cpu: 4}}, status: {used: {cpu: '1'}, countedVersions: {pods: '9'}, reservations: [{id: a}]}": "",
 		"spec: {limits: {cpu: 4}}, status: {used: {cpu: '2'}, countedVersions: {pods: '9'}, summary: cpu 2/4}":        "used.cpu 1 → 2",
 		"spec: {limits: {cpu: 8}}, status: {used: {cpu: '1'}, countedVersions: {pods: '7'}}":                          "spec changed; spec.limits.cpu 4 → 8",
-		before + ", metadata: {labels: {a: b}}": "metadata.labels changed",
+		"spec: {limits: {cpu: 4}}, status: {used: {cpu: '1'}, hours: {used: {cpu: 500m}}}":                            "",
+		"spec: {limits: {cpu: 4}, hours: {limits: {cpu: 9}}}, status: {used: {cpu: '1'}}":                             "spec changed; spec.hours.limits.cpu 9",
+		before + ", metadata: {labels: {a: b}}":                                                                       "metadata.labels changed",
 	} {
 		const kind = "{apiVersion: usher.dev/v1alpha1, kind: Budget, "
 		e := modified(t, kind+before+"}", kind+after+"}")

@@ -28,6 +28,11 @@ func (k *Kind) isUsherKind() bool {
 	return k.Group == v1alpha1.GroupName || k.resource().GroupResource() == kinds.ProvisioningRequests
 }
 
+// isUsageRecord reports whether the kind is one of the two that are large, and change for as long as anything runs.
+func (k *Kind) isUsageRecord() bool {
+	return k.Group == v1alpha1.GroupName && (k.Kind == "UsageRecord" || k.Kind == "ClusterUsageRecord")
+}
+
 func (k *Kind) watchable() bool {
 	return slices.Contains(k.Verbs, "list") && slices.Contains(k.Verbs, "watch")
 }
@@ -82,11 +87,11 @@ func (c Catalog) Words() (words []string) {
 }
 
 // Resolve finds the kinds that kubectl get would take args for, each once. With no args they
-// are Usher's kinds and ProvisioningRequests.
+// are ProvisioningRequests and Usher's kinds, but for the records of usage.
 func (c Catalog) Resolve(args []string) ([]Kind, error) {
 	var found []Kind
 	if len(args) == 0 {
-		found = c.filter((*Kind).isUsherKind)
+		found = c.filter(func(k *Kind) bool { return k.isUsherKind() && !k.isUsageRecord() })
 		if len(found) == 0 {
 			return nil, errors.New("the cluster has none of Usher's kinds; install Usher, or name the kinds to watch")
 		}

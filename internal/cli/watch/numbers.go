@@ -24,12 +24,13 @@ type NumberChange struct {
 // quantity matches a number that is stored as a string, such as 8, 500m or 1Ti.
 var quantity = regexp.MustCompile(`^-?\d{1,30}(\.\d{1,9})?([numkMGTPE]|[KMGTPE]i|e\d{1,2})?$`)
 
-var statusField, limitsField = fieldpath.MustParse("status"), fieldpath.MustParse("spec.limits")
+var statusField, limitsField, hoursField = fieldpath.MustParse("status"), fieldpath.MustParse("spec.limits"), fieldpath.MustParse("spec.hours.limits")
 
 var budgetKind = schema.GroupKind{Group: v1alpha1.GroupName, Kind: "Budget"}
 
-// ledgerParts are where a Budget keeps the writes in flight. They change with every pod.
-var ledgerParts = []string{"status.countedVersions", "status.reservations"}
+// ledgerParts are where a Budget keeps the writes in flight, which change with every pod, and its hours, which change
+// with every minute.
+var ledgerParts = []string{"status.countedVersions", "status.hours", "status.reservations"}
 
 // numbers maps a field to its value.
 type numbers map[string]string
@@ -43,6 +44,8 @@ func numbersOf(object *unstructured.Unstructured) numbers {
 		maps.DeleteFunc(status, func(name string, _ any) bool { return slices.Contains(ledgerParts, "status."+name) })
 		limits, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "limits")
 		n.collect(limitsField, limits)
+		hours, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "hours", "limits")
+		n.collect(hoursField, hours)
 	}
 	n.collect(statusField, status)
 	return n
