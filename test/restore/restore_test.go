@@ -38,6 +38,8 @@ type story struct {
 	urls map[string]*url.URL
 	// objects has the UIDs and versions of the Work's objects on the member.
 	objects string
+	// record is the name of the original's ClusterUsageRecord, and of its copy.
+	record string
 }
 
 func TestBackupAndRestore(t *testing.T) {
@@ -84,6 +86,8 @@ func (s *story) backUp(original, _ site) {
 	original.await("work/config", reasonOf("Ready"), "Healthy")
 	original.await("budget/team", usage, "2 4")
 	s.urls["crawler"], s.urls["spare"] = original.proxyURL("team", "crawler"), original.proxyURL("team", "spare")
+	original.await("usagerecords", "{.items[*].spec.days[*].rows[*].name}", ".*crawler.*")
+	s.record = original.get("usagerecords", "{.items[0].metadata.name}")
 	original.followGuide("Back up", s.dir)
 
 	original.pipe(proxy("late"), "create", "-f", "-")
@@ -126,6 +130,11 @@ func (s *story) restore(original, restored site) {
 	restored.await("provreq/done", reasonOf("Failed"), "CapacityIsNotFound")
 	restored.await("provreq/train", reasonOf("Accepted"), "Accepted")
 	restored.await("budget/team", usage, "2 4")
+	for _, kind := range []string{"clusterusagerecord/", "usagerecord/"} {
+		restored.await(kind+s.record, "{.spec.days[*].rows[*].name}", ".*crawler.*")
+	}
+	// The restored Budget has another UID, and so a record of its own.
+	restored.await("clusterusagerecords", "{.items[*].spec.budget}", "team( team)+")
 	s.wantOriginalIntact(original)
 }
 

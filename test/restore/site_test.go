@@ -36,7 +36,7 @@ func newAccount(t *testing.T) string {
 }
 
 func newCluster(t *testing.T, o controlplane.Options, account string) *harness.Cluster {
-	c := harness.NewCluster(t, o, "--local-provider-dir", account, "--proxy-poll-interval=500ms")
+	c := harness.NewCluster(t, o, "--local-provider-dir", account, "--proxy-poll-interval=500ms", "--usage-interval=1s")
 	c.Run(t, "", "create", "clusterrole", "tenant", "--verb=*", "--resource=proxies.usher.dev,works.usher.dev")
 	c.Run(t, "", "create", "clusterrolebinding", "tenant", "--clusterrole=tenant", "--user=alice")
 	return c
