@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,20 +47,24 @@ type viewFlags struct {
 	namespace     string
 	allNamespaces bool
 	format        string
+	// moreFormats are those that the command has beside text and json.
+	moreFormats []string
 }
+
+func (f *viewFlags) formats() []string { return append([]string{"text", "json"}, f.moreFormats...) }
 
 func (f *viewFlags) bind(cmd *cobra.Command) {
 	f.kubeconfigFlags.bind(cmd.Flags())
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "namespace to show (default the context's)")
 	cmd.Flags().BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "show every namespace")
 	f.completeCluster(cmd)
-	bindFormat(cmd, &f.format, []string{"text", "json"})
+	bindFormat(cmd, &f.format, f.formats())
 }
 
 // open checks the flags. The namespace is empty for all of them.
 func (f *viewFlags) open() (config *rest.Config, namespace string, err error) {
-	if f.format != "text" && f.format != "json" {
-		return nil, "", fmt.Errorf("--output is %q; use text or json", f.format)
+	if all := f.formats(); !slices.Contains(all, f.format) {
+		return nil, "", fmt.Errorf("--output is %q; use %s or %s", f.format, strings.Join(all[:len(all)-1], ", "), all[len(all)-1])
 	}
 	config, err = f.commandConfig()
 	switch {

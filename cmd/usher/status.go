@@ -43,7 +43,7 @@ func showStatus(cmd *cobra.Command, f *viewFlags) error {
 	if err != nil {
 		return err
 	}
-	options := status.Options{Namespace: namespace, Narrow: f.namespace != "" && !f.allNamespaces}
+	options := status.Options{Namespace: namespace, Narrow: f.namespace != "" && !f.allNamespaces, Now: time.Now()}
 	options.ExemptNamespaces, options.ExemptionsAssumed = exemptNamespaces(cmd.Context(), c)
 	s, err := status.Read(cmd.Context(), c, options)
 	if err != nil {
@@ -58,7 +58,7 @@ func showStatus(cmd *cobra.Command, f *viewFlags) error {
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(s)
 	}
-	return s.WriteText(out, terminal.PainterFor(out), time.Now())
+	return s.WriteText(out, terminal.PainterFor(out), options.Now)
 }
 
 // exemptNamespaces returns those of the cluster's Usher, or else assumes the defaults.

@@ -69,6 +69,21 @@ rules:
   resources: [deviceclasses]
   verbs: [get, list]
 ---
+# A ClusterUsageRecord names the workloads of every tenant, so no aggregated role has it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: usher-usage-reader
+  labels:
+    app.kubernetes.io/name: usher
+rules:
+- apiGroups: [usher.dev]
+  resources: [budgets, clusterusagerecords, gpuclasses, usagerecords]
+  verbs: [get, list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses]
+  verbs: [get, list]
+---
 # The ClusterReport names objects of every tenant, so no aggregated role has it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

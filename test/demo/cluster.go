@@ -91,6 +91,7 @@ func (d *demo) addNodes(ctx context.Context) error {
 func (d *demo) startUsher(ctx context.Context) (err error) {
 	d.usher, err = harness.Start(ctx, d.cluster, harness.Options{Binary: d.binary, Dir: d.dir, Args: []string{
 		"--local-provider-dir=" + d.proxyDir(),
+		"--usage-interval=2s",
 		// A proxy refuses loopback otherwise, and the web server is there.
 		"--local-provider-allow-destinations=127.0.0.1/32",
 	}})

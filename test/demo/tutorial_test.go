@@ -37,6 +37,7 @@ func TestTutorial(t *testing.T) {
 	symlink(t, kubectl, filepath.Join(root, "bin", "kubectl"))
 	runDemo(t, root)
 	checkExamples(t, root, examples[1:])
+	checkExamples(t, root, readExamples(t, "docs/guides/sharing-gpus.md"))
 }
 
 func TestREADMEOfflineCommands(t *testing.T) {

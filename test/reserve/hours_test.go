@@ -2,6 +2,7 @@ package reserve
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,6 +49,47 @@ spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, h
 		}
 		return fmt.Errorf("the tenant's copies are %+v", copies.Items)
 	})
+	reportHours(p)
 	setHours("1000")
 	p.apply(pod(""))
+	p.kubectl("", "delete", "budget", p.name)
+	harness.Contains(p.T, p.usher(0, p.cluster.Kubeconfig, "usage", "--budget", p.name), "nvidia.com/gpu", "since deleted")
+}
+
+// usher returns all that a command prints.
+func (p pool) usher(wantStatus int, kubeconfig string, args ...string) string {
+	p.Helper()
+	stdout, stderr, status := harness.Exec(p.T, "", append(args, "--kubeconfig", kubeconfig)...)
+	if status != wantStatus {
+		p.Fatalf("usher %q exits with %d, want %d:\n%s%s", args, status, wantStatus, stdout, stderr)
+	}
+	return stdout + stderr
+}
+
+// reportHours reads the Job's hours as an administrator, with the role for that, and as a tenant.
+func reportHours(p pool) {
+	p.kubectl("", "apply", "-f", filepath.Join(controlplane.Root(), "config", "default", "user-roles.yaml"))
+	user := func(name string, binding ...string) string {
+		_, kubeconfig, err := p.cluster.User(name)
+		p.Must(err)
+		p.kubectl("", slices.Concat([]string{"create"}, binding, []string{name, "--user", name})...)
+		controlplane.Eventually(p.T, func() error {
+			_, err := p.cluster.Kubectl(p.Context(), "", "auth", "can-i", "list", "usagerecords.usher.dev", "-n", p.name, "--as", name)
+			return err
+		})
+		return kubeconfig
+	}
+	admin, finance, tenant := p.cluster.Kubeconfig, user("finance", "clusterrolebinding", "--clusterrole=usher-usage-reader"), user("tenant", "rolebinding", "--clusterrole=usher-viewer")
+
+	harness.Contains(p.T, p.usher(0, admin, "usage", "--budget", p.name), "of 0.04", "(Asia/Tokyo), recorded through")
+	harness.Contains(p.T, p.usher(0, admin, "status", "-n", p.name), "of 0.04, none left")
+	all := p.usher(0, finance, "usage", "-o", "focus")
+	harness.Contains(p.T, all, "namespace/"+p.name+"/Job/train")
+	harness.Lacks(p.T, all, "you may not")
+
+	own := p.usher(0, tenant, "usage", "-n", p.name, "--by", "workload", "-o", "csv")
+	harness.Contains(p.T, own, ","+p.name+",Job,train,nvidia.com/gpu,,false,", "only the copies in namespace "+p.name)
+	for _, elsewhere := range []string{"-A", "--namespace=default"} {
+		harness.Contains(p.T, p.usher(2, tenant, "usage", elsewhere), "you may list neither")
+	}
 }

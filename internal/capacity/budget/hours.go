@@ -19,10 +19,11 @@ import (
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
-// lowShare is the part of an allowance from which Usher warns.
-const lowShare = 0.8
+// LowShare is the part of an allowance from which Usher warns.
+const LowShare = 0.8
 
-const timeLayout = "2006-01-02 15:04 MST"
+// TimeLayout is how a time is shown to people.
+const TimeLayout = "2006-01-02 15:04 MST"
 
 // HourLimits is nil for a budget that has no allowance over time.
 func HourLimits(b *v1alpha1.Budget) corev1.ResourceList {
@@ -52,6 +53,23 @@ func FormatHours(hours float64) string {
 	return strconv.FormatFloat(math.Round(hours*scale)/scale, 'f', -1, 64)
 }
 
+// FormatHoursOf has bytes in Gi, and never shows some hours as none.
+func FormatHoursOf(name corev1.ResourceName, hours float64) string {
+	var unit string
+	if IsBytes(name) && hours > 0 {
+		hours, unit = hours/(1<<30), "Gi"
+	}
+	if hours > 0 && hours < 0.005 {
+		return "<0.01" + unit
+	}
+	return FormatHours(hours) + unit
+}
+
+// IsBytes reports whether a resource is measured in bytes.
+func IsBytes(name corev1.ResourceName) bool {
+	return name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}
+
 // spending is what some work would take from an allowance.
 type spending struct {
 	// adds is what it holds beyond what the budget counts already.
@@ -74,18 +92,18 @@ func (j *judge) hoursObjections(s spending) (objections []Objection) {
 		limit, spent, adds := asFloat(limits[name]), asFloat(used[name]), asFloat(s.adds[name])
 		length := min(float64(s.seconds), until.Sub(s.now).Seconds()) / 3600
 		numbers := fmt.Sprintf("%s has spent %s of its %s hours of %s", b.Name, FormatHours(spent), FormatHours(limit), name)
-		reset := "they come back at " + until.Format(timeLayout)
+		reset := "they come back at " + until.Format(TimeLayout)
 		o := Objection{Budget: b}
 		switch left := limit - spent; {
 		case left <= 0:
 			o.Message = numbers + "; " + reset
 		case adds*length > left:
 			o.Message = fmt.Sprintf("needs %s hours of %s, for %s over %s, and only %s are left: %s; shorten it or ask for less, or wait until %s",
-				FormatHours(adds*length), name, FormatHours(adds), time.Duration(length*float64(time.Hour)).Round(time.Second), FormatHours(left), numbers, until.Format(timeLayout))
-		case spent >= lowShare*limit:
-			o.Advisory, o.Message = true, numbers+"; at this rate they last until the reset at "+until.Format(timeLayout)
+				FormatHours(adds*length), name, FormatHours(adds), time.Duration(length*float64(time.Hour)).Round(time.Second), FormatHours(left), numbers, until.Format(TimeLayout))
+		case spent >= LowShare*limit:
+			o.Advisory, o.Message = true, numbers+"; at this rate they last until the reset at "+until.Format(TimeLayout)
 			if lasts := left / (asFloat(j.held[name]) + adds); lasts < until.Sub(s.now).Hours() {
-				o.Message = numbers + "; at this rate they run out at " + s.now.Add(time.Duration(lasts*float64(time.Hour))).In(until.Location()).Format(timeLayout)
+				o.Message = numbers + "; at this rate they run out at " + s.now.Add(time.Duration(lasts*float64(time.Hour))).In(until.Location()).Format(TimeLayout)
 			}
 		default:
 			continue
@@ -117,7 +135,7 @@ func HoursState(b *v1alpha1.Budget, used corev1.ResourceList) (reason string, na
 	for _, name := range slices.Sorted(maps.Keys(HourLimits(b))) {
 		if limit := HourLimits(b)[name]; !exceeds(limit, used[name]) {
 			spent = append(spent, string(name))
-		} else if asFloat(used[name]) >= lowShare*asFloat(limit) {
+		} else if asFloat(used[name]) >= LowShare*asFloat(limit) {
 			low = append(low, string(name))
 		}
 	}
@@ -146,5 +164,5 @@ func SummarizeHours(b *v1alpha1.Budget, now time.Time) {
 		v1alpha1.ReasonSpent:       "the hours of " + strings.Join(names, ", ") + " are spent, and nothing is evicted",
 	}[reason]
 	condition.Setter{Conditions: &b.Status.Conditions, Generation: b.Generation}.Set(v1alpha1.ConditionHoursLow,
-		condition.Status(reason != v1alpha1.ReasonHoursLeft), reason, message+"; they come back at "+until.Format(timeLayout))
+		condition.Status(reason != v1alpha1.ReasonHoursLeft), reason, message+"; they come back at "+until.Format(TimeLayout))
 }

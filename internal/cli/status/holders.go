@@ -90,6 +90,7 @@ func (s *Status) readBudgets(ctx context.Context, c client.Reader, budgets []*v1
 	}
 	named := false
 	for _, b := range budgets {
+		s.BudgetHours = append(s.BudgetHours, hoursOf(b, o.Now)...)
 		namespaces := r.selected(b)
 		for _, line := range budgetOf(b) {
 			line.Holders = r.holdersOf(namespaces, corev1.ResourceName(line.Resource), line.Limit)

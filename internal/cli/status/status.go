@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,13 +29,14 @@ const pageSize = 500
 type Status struct {
 	Version int `json:"version"`
 	// Namespace limits the requests, proxies and Works. Empty is all namespaces.
-	Namespace  string     `json:"namespace"`
-	Budgets    []Budget   `json:"budgets"`
-	GPUClasses []GPUClass `json:"gpuClasses"`
-	Requests   []Item     `json:"requests"`
-	Proxies    []Item     `json:"proxies"`
-	Pools      []Pool     `json:"pools"`
-	Works      []Item     `json:"works"`
+	Namespace   string        `json:"namespace"`
+	Budgets     []Budget      `json:"budgets"`
+	BudgetHours []BudgetHours `json:"budgetHours"`
+	GPUClasses  []GPUClass    `json:"gpuClasses"`
+	Requests    []Item        `json:"requests"`
+	Proxies     []Item        `json:"proxies"`
+	Pools       []Pool        `json:"pools"`
+	Works       []Item        `json:"works"`
 	// Forbidden has the resources that the user may not list, and Missing those that the cluster lacks.
 	Forbidden []string `json:"forbidden"`
 	Missing   []string `json:"missing"`
@@ -57,12 +59,14 @@ type Options struct {
 	ExemptNamespaces []string
 	// ExemptionsAssumed means that the cluster's own could not be read.
 	ExemptionsAssumed bool
+	// Now says which period of hours is the current one.
+	Now time.Time
 }
 
 // Read fails if it can list nothing, or on an unexpected error, since a partial status would look complete.
 func Read(ctx context.Context, c client.Reader, o Options) (*Status, error) {
 	namespace := o.Namespace
-	s := &Status{Version: 1, Namespace: namespace, Budgets: []Budget{}, Forbidden: []string{}, Missing: []string{}, HoldersForbidden: []string{}}
+	s := &Status{Version: 1, Namespace: namespace, Budgets: []Budget{}, BudgetHours: []BudgetHours{}, Forbidden: []string{}, Missing: []string{}, HoldersForbidden: []string{}}
 	var budgets []*v1alpha1.Budget
 	sections := []struct {
 		resource string
@@ -161,13 +165,17 @@ type GPUClass struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-func budgetOf(b *v1alpha1.Budget) (limits []Budget) {
+func budgetProblem(b *v1alpha1.Budget) string {
 	why := problem(b.Status.Conditions, b.Generation)
 	if c := meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionMatching); why == "" && c != nil && c.Status == metav1.ConditionFalse {
 		why = c.Reason + ": " + c.Message
 	}
+	return why
+}
+
+func budgetOf(b *v1alpha1.Budget) (limits []Budget) {
 	for _, name := range budget.Limited(b) {
-		line := Budget{Name: b.Name, Resource: string(name), Limit: b.Spec.Limits[name], Problem: why, Holders: []Holder{}}
+		line := Budget{Name: b.Name, Resource: string(name), Limit: b.Spec.Limits[name], Problem: budgetProblem(b), Holders: []Holder{}}
 		if used, counted := b.Status.Used[name]; counted || b.Status.ObservedGeneration == b.Generation {
 			line.Used = &used
 		}

@@ -60,7 +60,7 @@ const ready = "conditions: [{type: Ready, status: 'True'}]"
 func example(t *testing.T) *Status {
 	t.Helper()
 	return &Status{
-		Version: 1, Proxies: []Item{}, Pools: []Pool{}, Works: []Item{}, Forbidden: []string{"works"}, Missing: []string{}, HoldersForbidden: []string{},
+		Version: 1, BudgetHours: []BudgetHours{}, Proxies: []Item{}, Pools: []Pool{}, Works: []Item{}, Forbidden: []string{"works"}, Missing: []string{}, HoldersForbidden: []string{},
 		Budgets: append(
 			budgetOf(read[v1alpha1.Budget](t, "{metadata: {name: a}, spec: {limits: {cpu: 4, memory: 1Ti}}, status: {used: {cpu: 5, memory: 512Gi}, "+ready+"}}")),
 			budgetOf(read[v1alpha1.Budget](t, "{metadata: {name: new, generation: 1}, spec: {limits: {pods: 3}}}"))...),
@@ -106,7 +106,7 @@ func TestJSON(t *testing.T) {
 	const want = `{"version":1,"namespace":"","budgets":[{"name":"a","resource":"cpu","used":"5","limit":"4","holders":[]},` +
 		`{"name":"a","resource":"memory","used":"512Gi","limit":"1Ti","holders":[]},` +
 		`{"name":"new","resource":"pods","used":null,"limit":"3","problem":"waiting for Usher's controller","holders":[]}],` +
-		`"gpuClasses":[{"name":"h100","resource":"nvidia.com/gpu","total":32,"free":8,"maxFreePerNode":4}],` +
+		`"budgetHours":[],"gpuClasses":[{"name":"h100","resource":"nvidia.com/gpu","total":32,"free":8,"maxFreePerNode":4}],` +
 		`"requests":[{"namespace":"team","name":"r","created":"2026-08-03T09:00:00Z","source":"c","state":"Pending",` +
 		`"waitingFor":"capacity","reason":"Full","message":"no\troom\n\u001b[2J"}],"proxies":[],"pools":[],"works":[],"forbidden":["works"],"missing":[],` +
 		`"holdersNamespace":"","holdersForbidden":[]}`

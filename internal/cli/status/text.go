@@ -24,6 +24,7 @@ const nearlyFull = 0.9
 func (s *Status) WriteText(w io.Writer, paint terminal.Painter, now time.Time) error {
 	p := &page{out: bufio.NewWriter(w), paint: paint, now: now, allNamespaces: s.Namespace == ""}
 	p.budgets(s.Budgets)
+	p.hours(s.BudgetHours)
 	p.holders(s.Budgets, s.HoldersNamespace == "")
 	p.gpuClasses(s.GPUClasses)
 	p.items("REQUEST", "CLASS", s.Requests)
