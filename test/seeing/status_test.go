@@ -87,7 +87,7 @@ func checkTenantSeesHolders(t *testing.T, ns, kubeconfig string) {
 	t.Helper()
 	hub.Run(t, "", "apply", "-f", filepath.Join(controlplane.Root(), "config", "default", "user-roles.yaml"))
 	hub.Run(t, "", "create", "clusterrolebinding", ns, "--clusterrole", "usher-rules-reader", "--user", ns)
-	hub.Run(t, "", "-n", ns, "create", "role", "reader", "--verb", "get,list", "--resource", "pods,namespaces,resourceclaims,resourceclaimtemplates,works")
+	hub.Run(t, "", "-n", ns, "create", "role", "reader", "--verb", "get,list", "--resource", "pods,namespaces,resourceclaims,resourceclaimtemplates,proxypools,works")
 	hub.Run(t, "", "-n", ns, "create", "rolebinding", "reader", "--role", "reader", "--user", ns)
 	controlplane.Eventually(t, func() error {
 		stdout, stderr, _ := usher(t, "status -o json -n "+ns+" --kubeconfig "+kubeconfig)

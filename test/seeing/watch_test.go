@@ -134,8 +134,8 @@ func TestCompletion(t *testing.T) {
 	t.Parallel()
 	controlplane.UseShared(t)
 	for commandLine, want := range map[string]string{
-		"watch prox":          "proxies\nproxyproviders\n:4\n",
-		"watch proxies prox":  "proxyproviders\n:4\n",
+		"watch prox":          "proxies\nproxypools\nproxyproviders\n:4\n",
+		"watch proxies prox":  "proxypools\nproxyproviders\n:4\n",
 		"watch ushe":          "usher\n:4\n",
 		"status -n kube-s":    "kube-system\n:4\n",
 		"audit -n kube-s":     "kube-system\n:4\n",
