@@ -69,6 +69,11 @@ func TestKyvernoWorkloadsAndExceptions(t *testing.T) {
 	t.Parallel()
 	const bad = "hostPID: true"
 	const celRule = "validations: [{expression: '!has(object.spec.hostPID)'}]"
+	const owned = "name: old-1, ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: old, uid: u, controller: true}]"
+	const kubelet = "username: 'system:node:a', groups: ['system:nodes']"
+	replicaSet := func(metadata string) string {
+		return strings.Replace(deployment(metadata, bad), "Deployment", "ReplicaSet", 1)
+	}
 	annotated := func(controllers string) []string {
 		return list(strings.Replace(ruleOn("Pod", noHostPID)[0], "name: p", "name: p, annotations: {pod-policies.kyverno.io/autogen-controllers: "+controllers+"}", 1))
 	}
@@ -94,6 +99,19 @@ func TestKyvernoWorkloadsAndExceptions(t *testing.T) {
 			source: append(ruleOn("Pod", noHostPID), exception("[r]", "match: {resources: {kinds: [Pod, Deployment], names: [old*]}}")),
 			passes: list(pod("name: old", bad)), breaks: list(pod("", bad), deployment("name: old", bad)), says: list("never expires"),
 		},
+		"an excepted Deployment gets its ReplicaSet": {
+			source: append(ruleOn("Pod", noHostPID), exception("[r, autogen-r]", "match: {resources: {kinds: [Pod, Deployment], names: [old*]}}")),
+			passes: list(deployment("name: old", bad), replicaSet(owned)), breaks: list(replicaSet("name: old-1"), cronJob(owned, bad)),
+		},
+		"an excepted Deployment's ReplicaSet can be deleted": {
+			source: append(ruleOn("Pod", "validate: {deny: {}}"), exception("[r, autogen-r]", "match: {resources: {kinds: [Pod, Deployment], names: [old*]}}")),
+			passes: list(deletion(replicaSet(owned))), breaks: list(deletion(replicaSet(""))),
+		},
+		"a kubelet finishes a deletion": {
+			source: ruleOn("Pod", "validate: {deny: {}}"),
+			passes: list("{user: {" + kubelet + "}, oldObject: " + pod("", "") + "}"),
+			breaks: list("{user: {username: al}, oldObject: "+pod("", "")+"}", by(kubelet, pod("", "")), pod("", "")),
+		},
 		"an exception with conditions": {
 			source: append(ruleOn("Pod", noHostPID), exception("['*']", `match: {resources: {namespaces: [a]}}, conditions: {any: [{key: "{{request.object.metadata.labels.old || ''}}", operator: Equals, value: 'yes'}]}`)),
 			passes: list(cronJob("namespace: a, labels: {old: 'yes'}", bad)), breaks: list(cronJob("namespace: a", bad)),
@@ -102,7 +120,7 @@ func TestKyvernoWorkloadsAndExceptions(t *testing.T) {
 		"in CEL, turned off": {source: list(celPolicy("ValidatingPolicy", "pods", "autogen: {podControllers: {controllers: []}}, "+celRule)), passes: list(deployment("", bad))},
 		"in CEL, namespaced": {source: list(celPolicy("NamespacedValidatingPolicy", "pods", celRule)), passes: list(pod("", bad)), breaks: list(pod("namespace: a", bad))},
 		"in CEL, an exception": {
-			source: list(celPolicy("ValidatingPolicy", "pods", celRule), celException("")), passes: list(deployment("name: old", bad)), breaks: list(deployment("", bad)),
+			source: list(celPolicy("ValidatingPolicy", "pods", celRule), celException("")), passes: list(deployment("name: old", bad), replicaSet(owned)), breaks: list(deployment("", bad), replicaSet("")),
 		},
 		"in CEL, excepted images": {
 			source: list(celPolicy("ValidatingPolicy", "pods", "validations: [{expression: 'object.spec.containers.all(c, c.image in exceptions.allowedImages)'}]"), celException("images: ['nginx:1']")),

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -116,5 +117,48 @@ func TestPodSecurityExclusions(t *testing.T) {
 			passes: list(pod("namespace: a", "hostPID: true"), deployment("namespace: a", "hostPID: true")),
 			breaks: list(pod("", "hostPID: true"), deployment("", "hostPID: true"), cronJob("namespace: a", "hostPID: true")),
 		},
+	})
+}
+
+func TestForeachNamesItsElements(t *testing.T) {
+	t.Parallel()
+	const bad = "containers: [{name: a, image: 'a:1'}, {name: b, image: 'b:latest'}]"
+	const badInit = "containers: [{name: a, image: 'a:1'}], initContainers: [{name: i, image: 'b:latest'}]"
+	loop := func(entries ...string) []string {
+		return ruleOn("Pod", "validate: {message: 'no {{element.name}}', foreach: ["+strings.Join(entries, ", ")+"]}")
+	}
+	tagged := func(list string) string { return "{list: '" + list + "', pattern: {image: '!*:latest'}}" }
+	checkMeanings(t, map[string]meaning{
+		"an entry for each list": {
+			source: loop(tagged("request.object.spec.containers"), tagged("{{ request.object.spec.initContainers[] || `[]` }}")),
+			passes: list(pod("", "")), breaks: list(pod("", bad), deployment("", badInit)),
+			says: list("no b at spec.containers[1].image", "no i at spec.template.spec.initContainers[0].image"),
+		},
+		"several lists in one": {
+			source: loop("{list: 'request.object.spec.[ephemeralContainers, initContainers, containers][]', deny: {conditions: [{key: '{{element.image}}', operator: Equals, value: '*:latest'}]}}"),
+			passes: list(pod("", "")), breaks: list(pod("", bad), pod("", badInit)), says: list("no b at spec.containers[1]", "no i at spec.initContainers[0]"),
+		},
+		"with an exception": {
+			source: append(loop(tagged("request.object.spec.containers")), exception("['*']", "match: {resources: {namespaces: [a]}}")),
+			passes: list(cronJob("namespace: a", bad)), breaks: list(cronJob("", bad)), says: list("no b at spec.jobTemplate.spec.template.spec.containers[1].image"),
+		},
+		"entries that differ": {
+			source: loop(tagged("request.object.spec.containers"), "{list: request.object.spec.initContainers, pattern: {name: z}}"),
+			passes: list(pod("", "initContainers: [{name: z, image: 'b:latest'}]")), breaks: list(pod("", bad), pod("", "initContainers: [{name: i, image: 'a:1'}]")),
+		},
+		"a filtered list": {
+			source: loop(tagged("request.object.spec.containers[?name == ''a'']")), passes: list(pod("", bad)), breaks: list(pod("", "containers: [{name: a, image: 'a:latest'}]")),
+		},
+	})
+}
+
+func TestWhatIsSaidOfARule(t *testing.T) {
+	t.Parallel()
+	checkMeanings(t, map[string]meaning{
+		"nothing breaks it": {
+			source: ruleOn("Pod", `validate: {deny: {conditions: [{key: "{{request.object.metadata.labels.x || ''}}", operator: Equals, value: true}]}}`),
+			passes: list(pod("labels: {x: 'true'}", "")), says: list("nothing can break the rule r"),
+		},
+		"two messages": {source: ruleOn("Pod", "validate: {message: ask us, podSecurity: {level: baseline}}"), says: list("ask us. A container must not be privileged.")},
 	})
 }

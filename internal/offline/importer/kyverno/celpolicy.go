@@ -42,6 +42,9 @@ func convertCELPolicy(c *source.Conversion, exceptionObjects []*manifest.Object,
 		workloads.Name += "-" + workloadsSuffix
 		workloads.Spec.MatchConstraints.ResourceRules = source.Rules(covered, p.Spec.MatchConstraints.ResourceRules[0].Operations)
 		readTemplates(&workloads.Spec, covered)
+		if len(exceptions) > 0 {
+			skipOwnedReplicaSets(&workloads.Spec)
+		}
 		c.Policies = append(c.Policies, workloads)
 	default:
 		coverTemplates(&p.Spec, covered)

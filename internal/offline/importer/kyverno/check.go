@@ -3,7 +3,6 @@ package kyverno
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -21,6 +20,9 @@ type translated struct {
 // validation translates a rule with patterns, a denial or foreach.
 func (t *translator) validation(name string, v validation) v1alpha1.Validation {
 	text := cmp.Or(strings.TrimSpace(v.Message), "The object breaks the rule "+name+".")
+	if converted, ok := t.asForEach(v.check, text); ok {
+		return converted
+	}
 	result := t.check(v.check, t.object(), text)
 	converted := v1alpha1.Validation{Expression: t.bounded(result.holds).String(), Message: text}
 	if result.isDynamic {
@@ -42,7 +44,7 @@ func (t *translator) validation(name string, v validation) v1alpha1.Validation {
 }
 
 func (t *translator) check(c check, subject value, text string) (result translated) {
-	if c.Deny == nil && c.Pattern == nil && len(c.AnyPattern) == 0 {
+	if c.isLoop() {
 		return t.forEachEntry(c.ForEach, text)
 	}
 	result.message, result.isDynamic = t.message(text)
@@ -63,53 +65,4 @@ func (t *translator) check(c check, subject value, text string) (result translat
 	return result
 }
 
-// forEachEntry has the message of the first entry that does not hold.
-func (t *translator) forEachEntry(entries []forEach, text string) translated {
-	result := translated{holds: expr.True, message: expr.String(text)}
-	if len(entries) == 0 || !t.enter() {
-		result.holds = t.fail("it has nothing to validate; give it a pattern, anyPattern, deny, foreach, podSecurity or cel")
-		return result
-	}
-	defer t.leave()
-	for i, entry := range slices.Backward(entries) {
-		one := t.forEach(entry, text)
-		if i < len(entries)-1 && one.message.Line() != result.message.Line() {
-			one.message = expr.If(one.holds, result.message, one.message)
-		}
-		result = translated{t.bounded(expr.And(one.holds, result.holds)), t.bounded(one.message), one.isDynamic || result.isDynamic}
-	}
-	return result
-}
-
-func (t *translator) forEach(entry forEach, text string) translated {
-	query := strings.TrimSpace(entry.List)
-	if strings.HasPrefix(query, "{{") {
-		query = strings.TrimSuffix(strings.TrimPrefix(query, "{{"), "}}")
-	}
-	list := t.query(query)
-	if list.sort != listSort {
-		list.Field = expr.At(expr.If(list.Has(), asList(list).Value(), expr.List()))
-		list.valueType = listOf(list.valueType)
-	}
-	var each translated
-	variable := t.eachOf(list, func(element value) {
-		defer t.withContext(nil)()
-		t.names["element"], t.names["element"+strconv.Itoa(t.loops)] = element, element
-		t.loops++
-		defer func() { t.loops-- }()
-		t.withContext(entry.Context)
-		subject := element
-		if entry.ElementScope != nil && !*entry.ElementScope || element.sort != mapSort && element.sort != anySort {
-			subject = t.object()
-		}
-		applies := t.conditions(entry.Preconditions)
-		each = t.check(entry.check, subject, text)
-		each.holds = expr.Or(expr.Not(applies), each.holds)
-	})
-	elements := list.OrValue(expr.List())
-	if expr.Mentions(each.message.Line(), variable) {
-		each.message = expr.Name(elements.Macro("filter", variable, expr.Not(each.holds)).Macro("map", variable, each.message).String() + "[0]")
-	}
-	each.holds = elements.All(variable, each.holds)
-	return each
-}
+func (c check) isLoop() bool { return c.Deny == nil && c.Pattern == nil && len(c.AnyPattern) == 0 }

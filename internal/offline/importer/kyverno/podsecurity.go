@@ -47,7 +47,7 @@ func (t *translator) addPodSecurity(spec *v1alpha1.PolicySpec, p *podSecurity, m
 		own := slices.DeleteFunc(slices.Clone(exclusions), func(e conditionalExclusion) bool { return e.ControlName != c.name })
 		holds := t.control(c, own)
 		if c.since <= minor && !holds.IsTrue() {
-			spec.Validations = append(spec.Validations, v1alpha1.Validation{Name: c.rule, Expression: holds.String(), Message: strings.TrimSpace(message + " " + c.message)})
+			spec.Validations = append(spec.Validations, v1alpha1.Validation{Name: c.rule, Expression: holds.String(), Message: strings.TrimSpace(asSentence(message) + " " + c.message)})
 		}
 	}
 	spec.Variables = append(spec.Variables, v1alpha1.Variable{Name: "containers", Expression: expr.Sum(pod.field("spec").Child("containers").Value(),
@@ -165,4 +165,12 @@ func (t *translator) alongPath(v value, path string, test func(value) expr.Expr,
 		holds = test(v)
 	}
 	return expr.And(expr.Or(v.Has(), mayBeAbsent), expr.Or(expr.Not(v.Has()), holds))
+}
+
+// asSentence ends a message, so that another can follow it.
+func asSentence(message string) string {
+	if message == "" || strings.ContainsAny(message[len(message)-1:], ".!?:") {
+		return message
+	}
+	return message + "."
 }

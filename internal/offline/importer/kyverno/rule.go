@@ -40,6 +40,7 @@ func (k *policyConverter) convertRule(from rule) ([]part, error) {
 	if err != nil {
 		return nil, err
 	}
+	skipKubeletDeletions(&spec)
 	covered := k.controllers
 	if !slices.ContainsFunc(r.resources, func(r source.Resource) bool { return r.Name == "pods" }) {
 		covered = nil
@@ -49,6 +50,9 @@ func (k *policyConverter) convertRule(from rule) ([]part, error) {
 		return []part{{r.Name, "", spec}}, nil
 	}
 	workloads, err := r.convert(covered)
+	if r.hasExceptions() {
+		skipOwnedReplicaSets(&workloads)
+	}
 	spec.PodTemplates, workloads.PodTemplates = v1alpha1.PodTemplatesIgnore, v1alpha1.PodTemplatesIgnore
 	return []part{{r.Name, "", spec}, {r.Name, workloadsSuffix, workloads}}, err
 }
@@ -172,6 +176,9 @@ func (r *ruleConverter) addValidations(t *translator, spec *v1alpha1.PolicySpec)
 		t.addPodSecurity(spec, v.PodSecurity, strings.TrimSpace(v.Message), r.podSecurityExclusions())
 	default:
 		spec.Validations = []v1alpha1.Validation{t.validation(r.Name, v)}
+		if spec.Validations[0].Expression == expr.True.String() {
+			r.conversion.Note("as in Kyverno, nothing can break the rule %s; check its conditions, in which text never equals a boolean", r.Name)
+		}
 	}
 	for i := range spec.Validations {
 		spec.Validations[i].Name = cmp.Or(spec.Validations[i].Name, source.Slug(r.Name))
