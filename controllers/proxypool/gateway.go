@@ -38,6 +38,8 @@ func (p *pass) serve(ctx context.Context) error {
 	if !status.Ready {
 		p.unusable = notTrue(v1alpha1.ReasonGatewayUnavailable, "%s", cmp.Or(status.Message, "the gateway is starting"))
 		p.wakeAt(p.now.Add(soon))
+	} else if status.RecheckAfter > 0 {
+		p.wakeAt(p.now.Add(status.RecheckAfter))
 	}
 	p.pool.Status.Draining = nil
 	for _, m := range p.members {
@@ -109,7 +111,7 @@ func (p *pass) ensureGateway(ctx context.Context, draining map[string]time.Time)
 		if err != nil {
 			return runner.Status{}, err
 		} else if address != "" {
-			config.Members = append(config.Members, gateway.Member{Name: m.Name, URL: address, Vendor: m.isExternal(), DrainUntil: draining[m.Name]})
+			config.Members = append(config.Members, m.forGateway(address, draining[m.Name]))
 		}
 	}
 	status, err := p.Gateways.Ensure(ctx, runner.Spec{Pool: p.key(), Previous: cmp.Or(p.pool.Status.Address, p.login.address), Config: config})
@@ -117,6 +119,15 @@ func (p *pass) ensureGateway(ctx context.Context, draining map[string]time.Time)
 		return status, fmt.Errorf("running the gateway: %w", err)
 	}
 	return status, nil
+}
+
+func (m member) forGateway(address string, drainUntil time.Time) gateway.Member {
+	described := gateway.Member{Name: m.Name, URL: address, DrainUntil: drainUntil}
+	if m.isExternal() {
+		described.Vendor, described.Exit = true, m.Annotations[pool.AnnotationEntry]
+		described.PassedProbe = m.Spec.HealthCheck == nil && m.health() == up
+	}
+	return described
 }
 
 // urlOf is empty while a member's login is missing. The address comes from the status, which only Usher

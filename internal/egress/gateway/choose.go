@@ -73,13 +73,16 @@ func newSessions() *sessions { return &sessions{cache.NewLRUExpireCache(maxSessi
 // choose lends a session another member while its own is not usable.
 func (s *sessions) choose(p *pool, session uint64, usable func(*member) bool) *member {
 	var home *member
-	if name, known := s.homes.Get(session); known {
-		home = p.members[name.(string)]
+	if remembered, known := s.homes.Get(session); known {
+		exit := remembered.(uint64)
+		if i := slices.IndexFunc(p.active, func(m *member) bool { return m.hash == exit }); i >= 0 {
+			home = p.active[i]
+		}
 	}
-	if !slices.Contains(p.active, home) {
+	if home == nil {
 		home = highest(p.active, session, func(*member) bool { return true })
 	}
-	s.homes.Add(session, home.name, sessionIdle)
+	s.homes.Add(session, home.hash, sessionIdle)
 	if usable(home) {
 		return home
 	}

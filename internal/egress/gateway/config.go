@@ -3,6 +3,7 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,12 +37,18 @@ type Config struct {
 
 // Member is a proxy that a gateway sends requests through.
 type Member struct {
-	// Name is unique in the pool. Sessions stick to it, and metrics and logs show it.
+	// Name is unique in the pool. Metrics and logs show it.
 	Name string `json:"name"`
+	// Exit is what sessions stick to, by default Name. A member that takes over from another at the same
+	// proxy has the same Exit, and so gets its sessions.
+	Exit string `json:"exit,omitempty"`
 	// URL has the scheme http, https or socks5, and any credentials.
 	URL string `json:"url"`
 	// Vendor says that a tenant chose the address, so it must be public or in VendorRanges.
 	Vendor bool `json:"vendor,omitempty"`
+	// PassedProbe says that the member did not refuse the probe's name when it worked. So a 403 for that name
+	// means that it has stopped serving, and not that it has an allow list.
+	PassedProbe bool `json:"passedProbe,omitempty"`
 	// DrainUntil, if set, keeps new requests from the member, and says when it will be gone.
 	DrainUntil time.Time `json:"drainUntil,omitzero"`
 }
@@ -51,6 +58,8 @@ func (Config) String() string { return "[redacted]" }
 
 // String keeps the URL out of any message that formats a Member.
 func (m Member) String() string { return m.Name }
+
+func (m Member) exitHash() uint64 { return hash(cmp.Or(m.Exit, m.Name)) }
 
 // Encode returns the value of ConfigKey.
 func (c Config) Encode() ([]byte, error) {

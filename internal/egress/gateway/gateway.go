@@ -61,7 +61,7 @@ func (g *gateway) apply(c Config) {
 	sameRanges := slices.Equal(last.config.VendorRanges, c.VendorRanges)
 	for _, wanted := range c.Members {
 		m := last.members[wanted.Name]
-		if m == nil || m.url != wanted.URL || m.vendor != wanted.Vendor || m.vendor && !sameRanges {
+		if m == nil || m.url != wanted.URL || m.hash != wanted.exitHash() || m.vendor != wanted.Vendor || m.vendor && !sameRanges {
 			var err error
 			if m, err = g.newMember(wanted, &c); err != nil {
 				g.log.Error(err, "Leaving out a member", "member", wanted.Name)
@@ -69,6 +69,7 @@ func (g *gateway) apply(c Config) {
 			}
 		}
 		next.members[m.name] = m
+		m.passedProbe.Store(wanted.PassedProbe)
 		m.drainUntil(wanted.DrainUntil)
 		if wanted.DrainUntil.IsZero() {
 			next.active = append(next.active, m)

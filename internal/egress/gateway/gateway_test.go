@@ -101,6 +101,7 @@ func TestSkipsAFailingMember(t *testing.T) {
 		"wrong password":        {"http", wrongPassword, "credentials"},
 		"wrong SOCKS5 password": {"socks5", wrongPassword, "credentials"},
 		"unpaid":                {"http", refuses(402), "refused"},
+		"banned":                {"http", func(e *exit) { refuses(403)(e); e.PassedProbe = true }, "refused"},
 		"throttled":             {"http", refuses(429), "refused"},
 		"out of service":        {"http", refuses(503), "refused"},
 		"hangs up":              {"http", func(e *exit) { e.answer(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }) }, "no_answer"},
@@ -276,6 +277,53 @@ func TestSessionsStick(t *testing.T) {
 	check("without a", "a")
 	exits["b"].server.Close()
 	check("with b dead", "b")
+}
+
+func TestASessionFollowsItsExitToANewMember(t *testing.T) {
+	t.Parallel()
+	var old, successors []Member
+	for _, name := range []string{"a", "b", "c"} {
+		m := newExit(t, name, "http").Member
+		m.Exit = name
+		old = append(old, m)
+		m.Name += "-next"
+		successors = append(successors, m)
+	}
+	homes := func(g *running) (answers []string) {
+		for session := range 12 {
+			answers = append(answers, g.dial(fmt.Sprint(session)).get())
+		}
+		return answers
+	}
+	// The sessions begin before the third member comes, so that the hash alone would move some.
+	g := newRunning(t).start(old[:2]...)
+	before := homes(g)
+	for step, members := range [][]Member{old, append(old, successors...), successors} {
+		g.change(members...)
+		if diff := cmp.Diff(before, homes(g)); diff != "" {
+			t.Errorf("step %d moved sessions:\n%s", step, diff)
+		}
+	}
+}
+
+func TestA403IsNoFaultOfAMemberThatMayHaveAnAllowList(t *testing.T) {
+	t.Parallel()
+	for name, passedProbe := range map[string]bool{"it refuses the probe's name": false, "only the site refuses": true} {
+		a := newExit(t, "a", "http")
+		a.PassedProbe = passedProbe
+		a.answer(func(w http.ResponseWriter, r *http.Request) {
+			if passedProbe && r.URL.Hostname() == probe.Host {
+				w.WriteHeader(http.StatusBadGateway)
+			} else {
+				w.WriteHeader(http.StatusForbidden)
+			}
+		})
+		g := newRunning(t).start(a.Member)
+		want(t, g.dial("").get(), "403")
+		if m := g.pool.Load().members["a"]; m.failing.Load() || m.probe() != nil {
+			t.Errorf("%s: the member counts as failing", name)
+		}
+	}
 }
 
 func TestADrainingOrRemovedMemberGetsNoNewRequest(t *testing.T) {

@@ -88,7 +88,7 @@ func (m *member) refusedItself(status int, sent time.Time) bool {
 		since = sent
 	case http.StatusPaymentRequired, http.StatusTooManyRequests, http.StatusServiceUnavailable:
 	case http.StatusForbidden, http.StatusBadGateway, http.StatusGatewayTimeout:
-		if m.gateway.pool.Load().config.HealthCheck == nil {
+		if m.gateway.pool.Load().config.HealthCheck == nil && (status != http.StatusForbidden || !m.passedProbe.Load()) {
 			return false
 		}
 	default:
@@ -141,7 +141,7 @@ func (m *member) probe() error {
 	}
 	err := probe.External(ctx, m.proxy)
 	// A proxy with an allow list refuses the probe's name, and works all the same.
-	if refusal, refused := errors.AsType[*upstream.Refusal](err); refused && refusal.Status == http.StatusForbidden {
+	if refusal, refused := errors.AsType[*upstream.Refusal](err); refused && refusal.Status == http.StatusForbidden && !m.passedProbe.Load() {
 		return nil
 	}
 	return err

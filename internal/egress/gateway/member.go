@@ -41,6 +41,8 @@ type member struct {
 	removed  atomic.Bool
 	verdict  verdict
 	tunnels  tunnels
+	// passedProbe follows Member.PassedProbe.
+	passedProbe atomic.Bool
 }
 
 func (g *gateway) newMember(wanted Member, c *Config) (*member, error) {
@@ -67,7 +69,7 @@ func (g *gateway) newMember(wanted Member, c *Config) (*member, error) {
 		return &countedConn{conn, sent, received}, nil
 	}
 	m := &member{
-		gateway: g, name: wanted.Name, url: wanted.URL, vendor: wanted.Vendor, hash: hash(wanted.Name), proxy: proxy, transport: proxy.Transport(),
+		gateway: g, name: wanted.Name, url: wanted.URL, vendor: wanted.Vendor, hash: wanted.exitHash(), proxy: proxy, transport: proxy.Transport(),
 		requests: g.metrics.requests.WithLabelValues(wanted.Name), up: g.metrics.up.WithLabelValues(wanted.Name),
 	}
 	idle := max(sharedIdleConns/len(c.Members), minIdleConns)

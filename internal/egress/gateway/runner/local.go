@@ -3,12 +3,16 @@ package runner
 import (
 	"context"
 	"net/netip"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	"github.com/usher-k8s/usher/internal/egress/provider/local"
 )
+
+// processRecheck bounds how long a pool is down after its process ends.
+const processRecheck = 2 * time.Second
 
 type processes struct {
 	gateways     *local.Gateways
@@ -34,7 +38,7 @@ func (p processes) Ensure(_ context.Context, spec Spec) (status Status, _ error)
 	}
 	switch {
 	case instance.State == provider.Running:
-		status.Ready = true
+		status.Ready, status.RecheckAfter = true, processRecheck
 	case instance.Detail != "":
 		status.Message = "the gateway is starting again, as " + instance.Detail
 	default:

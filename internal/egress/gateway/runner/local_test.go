@@ -90,6 +90,9 @@ func TestAProcessKeepsItsAddress(t *testing.T) {
 	if awaitAnswer(t, dir, empty, "no member") != first || awaitAnswer(t, dir, full, "hello") != first || pid() != firstPID {
 		t.Error("a scale to zero and back changed the address or the process")
 	}
+	if first.RecheckAfter == 0 {
+		t.Error("nothing would start the process again before the next poll")
+	}
 	must(t, syscall.Kill(firstPID, syscall.SIGKILL))
 	if again := awaitAnswer(t, dir, full, "hello"); again != first {
 		t.Errorf("the gateway moved from %v to %v when it was started again", first, again)

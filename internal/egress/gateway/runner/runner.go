@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"net/netip"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -42,6 +43,8 @@ type Status struct {
 	Ready   bool
 	// Message says why the gateway is not Ready.
 	Message string
+	// RecheckAfter, if set, is when to call Ensure again, because nothing else restarts the gateway.
+	RecheckAfter time.Duration
 }
 
 // nameOf is the name of a gateway's objects, or of its folder. It is a DNS label, however long the pool's name.
