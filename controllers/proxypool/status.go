@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -73,7 +75,9 @@ func (p *pass) summarize() {
 	serving := int(status.ReadyReplicas + status.ReadyExternalMembers)
 	complete := p.completeness(notReady, leaving)
 	ready := finding{true, v1alpha1.ReasonServing, fmt.Sprintf("%s is served by %s", status.Address, count(serving))}
-	if serving == 0 {
+	if serving == 0 && complete.holds {
+		ready = notTrue(v1alpha1.ReasonNoReadyMember, "the pool asks for no members; raise spec.replicas, or list a vendor's proxies")
+	} else if serving == 0 {
 		ready = notTrue(v1alpha1.ReasonNoReadyMember, "no member is ready: %s", complete.message)
 	}
 	p.setConditions(cmp.Or(p.unusable, ready), complete)
@@ -100,11 +104,12 @@ func (p *pass) completeness(notReady []member, leaving int) finding {
 	add(len(p.refusedLines) > 0, v1alpha1.ReasonMemberRefused, "%s", p.describeRefusedLines())
 	add(stale > 0, v1alpha1.ReasonReplacing, "%d of %s are up to date", status.UpdatedReplicas, count(replicas))
 	add(stale == 0 && int(status.Replicas) != replicas, v1alpha1.ReasonScaling, "%d of %s exist", status.Replicas, count(replicas))
-	add(!p.list.unusable && int(status.ExternalMembers)+len(p.refusedLines) != len(p.list.entries), v1alpha1.ReasonScaling,
-		"the list has %d URLs, and the pool %d External members", len(p.list.entries), status.ExternalMembers)
+	surplus := int(status.ExternalMembers) + len(p.refusedLines) - len(p.list.entries)
+	add(!p.list.unusable && surplus < 0, v1alpha1.ReasonScaling, "the list has %d URLs, and the pool %d External members", len(p.list.entries), status.ExternalMembers)
 	if len(notReady) > 0 {
-		add(true, v1alpha1.ReasonMemberNotReady, "waiting for %s to be ready, such as %s", count(len(notReady)), p.describeMember(notReady[0]))
+		add(true, v1alpha1.ReasonMemberNotReady, "waiting for %s to be ready\n%s", count(len(notReady)), p.describeNotReady(notReady))
 	}
+	add(!p.list.unusable && surplus > 0, v1alpha1.ReasonScaling, "keeping %s of an earlier list or healthCheck meanwhile", count(surplus))
 	add(leaving > 0, v1alpha1.ReasonScaling, "waiting for %s to drain and go", count(leaving))
 	if len(found) == 0 {
 		return finding{true, v1alpha1.ReasonUpToDate, "the pool has the " + count(len(p.members)) + " that it asks for"}
@@ -130,15 +135,41 @@ func (p *pass) describeRefusedLines() string {
 	return strings.Join(firstFew(lines, "refused lines"), "\n")
 }
 
-// describeMember leaves out an External member's message, which has a part of its line.
-func (p *pass) describeMember(m member) string {
-	ready := m.ready()
-	if i := slices.IndexFunc(p.list.entries, func(e pool.Entry) bool { return e.ID == m.Annotations[pool.AnnotationEntry] }); i >= 0 {
-		return fmt.Sprintf("%s, from line %d (%s)", m.Name, p.list.entries[i].Line, cmp.Or(ready.Reason, "Pending"))
-	} else if m.isExternal() || ready.Message == "" {
-		return m.Name
+// describeNotReady says why for one Managed member, since they are alike, and for the first few lines of the list.
+func (p *pass) describeNotReady(members []member) string {
+	var lines []string
+	if i := slices.IndexFunc(members, func(m member) bool { return !m.isExternal() }); i >= 0 {
+		lines = append(lines, members[i].Name+" "+members[i].whyNotReady())
 	}
-	return fmt.Sprintf("%s (%s: %s)", m.Name, ready.Reason, ready.Message)
+	byEntry := map[string]member{}
+	for _, m := range members {
+		byEntry[m.Annotations[pool.AnnotationEntry]] = m
+	}
+	for _, e := range p.list.entries {
+		if m, found := byEntry[e.ID]; found {
+			lines = append(lines, fmt.Sprintf("%s, from line %d %s", m.Name, e.Line, m.whyNotReady()))
+		}
+	}
+	if len(lines) == 0 {
+		return members[0].Name + " " + members[0].whyNotReady()
+	}
+	return strings.Join(lines[:min(len(lines), maxLinesShown)], "\n")
+}
+
+// whyNotReady leaves out an External member's address, which is a part of its line.
+func (m member) whyNotReady() string {
+	ready := m.ready()
+	reason, message := cmp.Or(ready.Reason, "Pending"), ready.Message
+	if m.isExternal() && reason != v1alpha1.ReasonNotProbed {
+		message = ""
+		if fault, found := strings.CutPrefix(ready.Message, net.JoinHostPort(m.Status.IP, strconv.Itoa(int(m.Status.Port)))+" "); found {
+			message = "it " + fault
+		}
+	}
+	if message == "" {
+		return "(" + reason + ")"
+	}
+	return "(" + reason + ": " + message + ")"
 }
 
 func (p *pass) setConditions(ready, complete finding) {

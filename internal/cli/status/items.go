@@ -102,6 +102,7 @@ var proxyWaits = map[string]string{
 	v1alpha1.ReasonSecretConflict:         "its Secret",
 	v1alpha1.ReasonSecretError:            "its Secret",
 	v1alpha1.ReasonProbeFailed:            "a probe to pass",
+	v1alpha1.ReasonNotProbed:              "a probe",
 	v1alpha1.ReasonUnreachable:            "its port to answer",
 }
 

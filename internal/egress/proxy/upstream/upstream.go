@@ -112,7 +112,7 @@ func (p Proxy) Tunnel(ctx context.Context, target string) (_ net.Conn, header ht
 		tunnel, header, err = p.httpConnect(conn, target)
 	}
 	if !keepOpen() {
-		err = fmt.Errorf("%w: %w", ErrNotAProxy, ctx.Err())
+		err = fmt.Errorf("%w: no answer came in time", ErrNotAProxy)
 	}
 	if err != nil {
 		_ = conn.Close()
