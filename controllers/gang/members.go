@@ -30,9 +30,11 @@ type member struct {
 	// containers has what each one asks for.
 	containers map[string]corev1.ResourceList
 
-	// These two are set while it waits. A pod with no controller is its own owner.
+	// These are set while it waits. A pod with no controller is its own owner.
 	owner  gang.Ref
 	charge budget.Charge
+	// otherGate is a scheduling gate that someone else must lift.
+	otherGate string
 }
 
 type phase int
@@ -72,7 +74,7 @@ func memberOf(p *corev1.Pod) *member {
 	switch {
 	case gated:
 		m.owner = cmp.Or(gang.ControllerOf(p), gang.Ref{GroupVersionKind: budget.PodKind.GroupVersionKind, NamespacedName: m.NamespacedName, UID: p.UID})
-		m.charge = chargeOf(p)
+		m.charge, m.otherGate = chargeOf(p), gang.OtherGate(&p.Spec)
 	case p.Status.Phase == corev1.PodSucceeded:
 		m.phase = succeeded
 	case p.Spec.NodeName == "":

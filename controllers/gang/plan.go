@@ -23,6 +23,8 @@ type plan struct {
 	pending *request
 	// ended is the last request that came to nothing, while places are missing.
 	ended *request
+	// otherGate is a scheduling gate on a waiting member. Until it is lifted, the gang neither asks nor starts.
+	otherGate string
 }
 
 // places counts places by their shape.
@@ -110,7 +112,10 @@ func planFor(needs []need, members []*member, requests []*request) (p plan) {
 			p.release = append(p.release, r)
 		}
 	}
-	if len(p.missing) > 0 {
+	if i := slices.IndexFunc(gated, func(m *member) bool { return m.otherGate != "" }); i >= 0 {
+		p.otherGate = gated[i].otherGate
+	}
+	if len(p.missing) > 0 || p.otherGate != "" {
 		return p
 	}
 	p.start = map[*member]*request{}

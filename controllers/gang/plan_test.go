@@ -71,6 +71,9 @@ func (p plan) String() string {
 	if p.ended != nil {
 		parts = append(parts, "after "+p.ended.Name)
 	}
+	if p.otherGate != "" {
+		parts = append(parts, "behind "+p.otherGate)
+	}
 	var started []string
 	for _, r := range p.start {
 		started = append(started, r.Name)
@@ -86,6 +89,8 @@ func TestPlan(t *testing.T) {
 	gated := func(text string) []*member { return podsOf(waiting, "", text) }
 	inWaves := held("r", "2a")
 	inWaves.Spec.Parameters = map[string]provreqv1.Parameter{reserve.KeepPlaces: reserve.KeepAlways}
+	behindData := memberOf(&corev1.Pod{Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: "usher.dev/gang"}, {Name: "usher.dev/reservation"}, {Name: "data"}}}})
+	behindData.shape = "a"
 	type pods = [][]*member
 	type requests = []*request
 
@@ -103,6 +108,9 @@ func TestPlan(t *testing.T) {
 		"as do pods that come in order":                 {sets: "3a", members: pods{podsOf(running, "r", "1a"), gated("1a")}, requests: requests{held("r", "3a")}, want: "start r"},
 		"a restart half way starts the rest":            {sets: "4a", members: pods{podsOf(starting, "r", "2a"), gated("2a")}, requests: requests{held("r", "4a")}, want: "start rr"},
 		"a gang that runs is left alone":                {sets: "2a", members: pods{podsOf(running, "r", "2a")}, requests: requests{held("r", "2a")}},
+
+		"another's gate on one pod holds up all": {sets: "2a", members: pods{gated("1a"), {behindData}}, want: "lacks 2a, behind data"},
+		"though they have places":                {sets: "2a", members: pods{gated("1a"), {behindData}}, requests: requests{held("r", "2a")}, want: "behind data"},
 
 		"real pods correct the template":    {sets: "2a", members: pods{gated("1x")}, want: "lacks 2x"},
 		"and a request that was made early": {sets: "2a", members: pods{gated("1x")}, requests: requests{requestOf("r", "2a")}, want: "release r, lacks 2x"},

@@ -221,14 +221,18 @@ func (r *reconciler) advanceGroup(ctx context.Context, p *pass, g *group, podSet
 		return err
 	}
 	switch {
+	case next.pending != nil:
+		return errors.Join(r.nameRequest(ctx, p, gated, next.pending), r.awaitRequest(ctx, p, g, next.pending))
+	case next.otherGate != "":
+		r.tell(ctx, p, g, gang.ReasonWaitingForGate, "waits until the scheduling gate "+next.otherGate+" is lifted from all of its pods")
+		return nil
 	case len(next.missing) == 0:
 		// Others may have taken the quota since, and a Job creates all of its pods at once.
-		if p.quota != "" && p.GroupKind() == gang.Job && int64(len(gated)) < total(needs) && len(gated) == len(g.members) {
+		if p.quota != "" && (p.GroupKind() == gang.Job || len(gated) == 0) && int64(len(gated)) < total(needs) && len(gated) == len(g.members) {
+			r.tell(ctx, p, g, gang.ReasonWaitingForPods, "has its places, and waits for the next try of its controller to create its pods")
 			return nil
 		}
 		return r.start(ctx, p, g, next.start)
-	case next.pending != nil:
-		return errors.Join(r.nameRequest(ctx, p, gated, next.pending), r.awaitRequest(ctx, p, g, next.pending))
 	case len(gated) == 0 && p.quota == "":
 		// Nothing is held for a workload whose controller makes no pods.
 		return nil

@@ -38,6 +38,8 @@ const (
 	ReasonWaitingForBudget    = "WaitingForBudget"
 	ReasonWaitingForOlderGang = "WaitingForOlderGang"
 	ReasonWaitingForCapacity  = "WaitingForCapacity"
+	ReasonWaitingForGate      = "WaitingForGate"
+	ReasonWaitingForPods      = "WaitingForPods"
 	ReasonBackingOff          = "BackingOff"
 	ReasonRefused             = "Refused"
 	ReasonStarted             = "Started"

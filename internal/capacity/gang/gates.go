@@ -22,6 +22,14 @@ func IsGated(spec *corev1.PodSpec) bool {
 	return slices.Contains(spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.GateGang})
 }
 
+// OtherGate names a pod's first scheduling gate that is not a gang's, or returns "".
+func OtherGate(spec *corev1.PodSpec) string {
+	if others := withoutGates(spec.SchedulingGates); len(others) > 0 {
+		return others[0].Name
+	}
+	return ""
+}
+
 // HasGates reports whether the template at a path in a workload has a gang's gates.
 func HasGates(workload map[string]any, template fieldpath.Path) bool {
 	list, _ := slices.Concat(template, gatesField).Get(workload).([]any)

@@ -3,6 +3,9 @@ package why
 import (
 	"context"
 	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/gang"
@@ -12,10 +15,18 @@ import (
 var gangCauses = map[string]Cause{
 	gang.ReasonWaitingForBudget: Budget, gang.ReasonWaitingForOlderGang: OlderGang,
 	gang.ReasonWaitingForCapacity: Capacity, gang.ReasonBackingOff: Capacity, gang.ReasonRefused: Usher,
+	gang.ReasonWaitingForGate: Gate, gang.ReasonWaitingForPods: PodCreation,
 }
 
 // groupPrefix starts the messages to one of the several gangs of a LeaderWorkerSet.
 var groupPrefix = regexp.MustCompile(`^Group \S+`)
+
+var gateInMessage = regexp.MustCompile(`the scheduling gate (\S+)`)
+
+// isBehindOtherGate reports whether a pod holds up its gang. Its own obstacle then explains that.
+func isBehindOtherGate(pod *corev1.Pod) bool {
+	return gang.IsGated(&pod.Spec) && gang.OtherGate(&pod.Spec) != ""
+}
 
 // explainGang goes by a gang's pending requests, and by its latest Event while it has none. gated is how many
 // pods are behind its gate. It reports whether the gang waits.
@@ -28,18 +39,15 @@ func (q *inquiry) explainGang(ctx context.Context, f family, gated int) bool {
 		waits = append(waits, w)
 	}
 	told := map[string]bool{}
-	for _, e := range q.eventsOf(ctx, f) {
+	events := q.eventsOf(ctx, f)
+	for i, e := range events {
 		group := groupPrefix.FindString(e.Message)
 		if e.ReportingController != gang.Reporter || told[group] || len(waits) >= maxObstacles {
 			continue
 		}
 		told[group] = true
-		switch w := (Wait{For: gangCauses[e.Reason], Message: e.Message}); {
-		case w.For == "", len(requests) > 0 && (group == "" || e.Reason == gang.ReasonWaitingForCapacity):
-		case w.For == Capacity:
-			waits = append(waits, q.withNodeHolders(ctx, w, q.gatedPodsOf(ctx, f)...))
-		default:
-			waits = append(waits, q.withRefuser(ctx, w))
+		if gangCauses[e.Reason] != "" && (len(requests) == 0 || group != "" && e.Reason != gang.ReasonWaitingForCapacity) {
+			waits = append(waits, q.waitInEvent(ctx, f, e, events[:i]))
 		}
 	}
 	if len(waits) == 0 && gated > 0 {
@@ -52,4 +60,24 @@ func (q *inquiry) explainGang(ctx context.Context, f family, gated int) bool {
 		q.add(w)
 	}
 	return len(waits) > 0
+}
+
+// waitInEvent explains a gang's Event. later are the family's Events since then, latest first.
+func (q *inquiry) waitInEvent(ctx context.Context, f family, e corev1.Event, later []corev1.Event) Wait {
+	w := Wait{For: gangCauses[e.Reason], Message: e.Message}
+	switch w.For {
+	case Capacity:
+		if nameIn(quotaInMessage, w.Message) == "" {
+			return q.withNodeHolders(ctx, w, q.gatedPodsOf(ctx, f)...)
+		}
+	case Gate:
+		if match := gateInMessage.FindStringSubmatch(w.Message); match != nil {
+			w.Name = match[1]
+		}
+	case PodCreation:
+		if i := slices.IndexFunc(later, isFailedCreate); i >= 0 {
+			w.Message = later[i].Message
+		}
+	}
+	return q.withRefuser(ctx, w)
 }

@@ -12,7 +12,10 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/cli/status"
+	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // A refusal reaches an Event or a status only as text. These find the budget or the quota in it.
@@ -92,17 +95,24 @@ func withBudgetLine(w Wait, line status.Budget) Wait {
 	return w
 }
 
-// withQuota counts as holders the namespace's pods, gated or not, and its requests. It has none for a limit on
-// anything but what pods request.
+// withQuota counts as holders the namespace's pods, gated or not, and its requests but for those that wait for a quota.
+// It has none for a limit on anything but what pods request.
 func (q *inquiry) withQuota(ctx context.Context, w Wait) Wait {
 	var quota corev1.ResourceQuota
 	if !q.ok(q.Reader.Get(ctx, q.key(w.Name), &quota), "get resourcequotas, so the quota's use and holders are left out") {
 		return w
 	}
 	usage := budget.NewUsage()
-	for _, kind := range []budget.Kind{budget.PodKind, budget.RequestKind} {
-		q.ok(usage.Read(ctx, q.Reader, kind, q.namespace), "list "+kind.Resource+", so the holders are counted without them")
-	}
+	q.ok(usage.Read(ctx, q.Reader, budget.PodKind, q.namespace), "list pods, so the holders are counted without them")
+	q.ok(each(ctx, q, q.namespace, &provreqv1.ProvisioningRequestList{}, func(request *provreqv1.ProvisioningRequest) {
+		if provisioned(request).Reason == reserve.ReasonWaitingForQuota {
+			return
+		}
+		h, err := budget.RequestKind.SizedHolderOf(ctx, request, func(namespace string) *pod.Factory { return &pod.Factory{Reader: q.Reader, Namespace: namespace} })
+		if q.ok(err, "get podtemplates, so the holders are counted without some requests") {
+			usage.Put(h)
+		}
+	}), "list provisioningrequests, so the holders are counted without them")
 	for _, name := range mentioned(slices.Sorted(maps.Keys(quota.Spec.Hard)), w.Message, corev1.ResourceName.String) {
 		limit := quota.Spec.Hard[name]
 		w.Limits = append(w.Limits, Limit{string(name), quota.Status.Used[name], limit})

@@ -33,7 +33,7 @@ func (q *inquiry) explainPod(ctx context.Context, pod *corev1.Pod) {
 	default:
 		q.answer.Summary = "it has no node"
 	}
-	if gang.IsGated(&pod.Spec) {
+	if gang.IsGated(&pod.Spec) && !isBehindOtherGate(pod) {
 		q.explainGang(ctx, q.withAncestors(ctx, newFamily(pod), pod), 1)
 	}
 	q.explainPods(ctx, []*corev1.Pod{pod})

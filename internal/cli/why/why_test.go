@@ -241,7 +241,16 @@ func TestGangs(t *testing.T) {
 	const (
 		waiting = "Job team/train is waiting: 0 of 2 pods on nodes\n"
 		behind  = "The gang is behind Job first, which is older and also waits for nvidia.com/gpu in budget ml"
+
+		untilLifted  = "The gang waits until the scheduling gate example.com/data is lifted from all of its pods"
+		overQuota    = "ResourceQuota gpus allows 8 of requests.nvidia.com/gpu"
+		quotaHolders = `
+  6 of 8 requests.nvidia.com/gpu used
+  HOLDER          HELD  RESOURCE
+  Job team/sweep  6     requests.nvidia.com/gpu`
 	)
+	quota := object("v1 ResourceQuota", "name: gpus", "spec: {hard: {requests.nvidia.com/gpu: 8}}, status: {used: {requests.nvidia.com/gpu: 6}}")
+	forGate, forPods := event("train", "WaitingForGate", untilLifted, 2), event("train", "WaitingForPods", "The gang has its places", 2)
 	member := pod("name: w0"+ofTrain, 8, inPool+", "+gates("usher.dev/gang", "usher.dev/reservation"))
 	forBudget := event("train", "WaitingForBudget", "The gang "+refusal, 2)
 	ask(t, map[string]question{
@@ -264,6 +273,30 @@ func TestGangs(t *testing.T) {
 		"its next try": {
 			objects: list(job(isGang, ""), member, event("train", "BackingOff", "The gang tries again", 1)),
 			want:    waiting + "Waits for capacity (1 pod)\n  The gang tries again" + nodeHolders,
+		},
+		"another's gate": {
+			objects: list(job(isGang, ""), member, pod("name: w1"+ofTrain, 8, gates("example.com/data", "usher.dev/gang")), forGate),
+			want:    waiting + "Waits for the scheduling gate example.com/data (1 pod)\n  the scheduling gate is not Usher's, and whoever added it must lift it",
+		},
+		"that gate on another pod": {
+			objects: list(member, job(isGang, ""), forGate),
+			want:    "Pod team/w0 is waiting: it has no node\nWaits for the scheduling gate example.com/data\n  " + untilLifted,
+		},
+		"a quota that it exceeds": {
+			objects: list(job(isGang, ""), quota, event("train", "BackingOff", overQuota, 1)),
+			want:    waiting + "Waits for ResourceQuota gpus\n  " + overQuota + quotaHolders,
+		},
+		"a quota, of which it holds nothing": {
+			objects: list(job(isGang, ""), quota, request("name: r"+ofTrain, status("Provisioned", "False", "WaitingForQuota", overQuota))),
+			want:    waiting + "Waits for ResourceQuota gpus\n  The gang waits for ProvisioningRequest r: " + overQuota + quotaHolders,
+		},
+		"its pods, once it has places": {
+			objects: list(job(isGang, ""), event("train", "FailedCreate", "no places yet", 1), forPods),
+			want:    waiting + "Waits for its pods to be created\n  The gang has its places",
+		},
+		"which are refused for another reason": {
+			objects: list(job(isGang, ""), forPods, event("train", "FailedCreate", "violates PodSecurity", 3)),
+			want:    waiting + "Waits for its pods to be created\n  violates PodSecurity",
 		},
 		"no controller": {
 			objects: list(job(isGang, ""), member),

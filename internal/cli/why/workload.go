@@ -82,8 +82,8 @@ func (q *inquiry) explainUnfinished(ctx context.Context, kind *pod.WorkloadKind,
 		return
 	}
 	// Under a quota, a gang's pods are refused on purpose until it has places.
-	gangWaits := false
-	if inGang > 0 || gang.Is(workload) && (missing > 0 || !m.listed) {
+	gangWaits := slices.ContainsFunc(m.unfinished, isBehindOtherGate)
+	if !gangWaits && (inGang > 0 || gang.Is(workload) && (missing > 0 || !m.listed)) {
 		gangWaits = q.explainGang(ctx, q.withAncestors(ctx, m.family, workload), inGang)
 	}
 	q.explainPods(ctx, m.unfinished)
