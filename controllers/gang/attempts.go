@@ -75,7 +75,8 @@ func (r *reconciler) isBackingOff(ctx context.Context, p *pass, g *group, ended 
 
 // ask makes a request for the missing places, once it is the gang's turn.
 func (r *reconciler) ask(ctx context.Context, p *pass, g *group, next plan) error {
-	record, previous := gang.Record{Group: g.name}, []string{}
+	further := slices.ContainsFunc(g.members, func(m *member) bool { return m.phase == starting || m.phase == running })
+	record, previous := gang.Record{Group: g.name, Further: further}, []string{}
 	if next.ended != nil {
 		if r.isBackingOff(ctx, p, g, next.ended) {
 			return nil

@@ -44,6 +44,8 @@ type plan struct {
 	volumes       *placeholder.Volumes
 	templateHash  string
 	unboundClaims []string
+	// missingClaims are those of them that do not exist.
+	missingClaims []string
 }
 
 // rememberedShapes is the number of requests whose shapes are kept in memory.
@@ -110,6 +112,7 @@ func (p *plan) addVolumes(ctx context.Context, volumes []corev1.Volume, owner *a
 		first, err = replicas.Reach(ctx, p.volumes, 0)
 	}
 	p.replicas = append(p.replicas, replicas)
+	p.missingClaims = append(p.missingClaims, reach.Missing...)
 	p.unboundClaims = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.unboundClaims, reach.Unsure, first.Unsure))))
 	return reach, err
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/capacity/gang"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/resourcequota"
@@ -66,7 +67,14 @@ func quotasOf(ctx context.Context, reader client.Reader, namespace string) ([]co
 type quotaLedger struct {
 	own resourcequota.Request
 	// holding are the others that have their share. ahead are those that are older and wait for it, oldest first.
-	holding, ahead []resourcequota.Request
+	holding []resourcequota.Request
+	ahead   []olderRequest
+}
+
+type olderRequest struct {
+	resourcequota.Request
+	name   string
+	ofGang bool
 }
 
 func (r *reconciler) readQuotaLedger(ctx context.Context, p *pass) (ledger quotaLedger, err error) {
@@ -77,28 +85,31 @@ func (r *reconciler) readQuotaLedger(ctx context.Context, p *pass) (ledger quota
 	slices.SortFunc(list.Items, func(a, b provreqv1.ProvisioningRequest) int { return compareAge(&a, &b) })
 	for i := range list.Items {
 		other := &list.Items[i]
-		phase, into := phaseOf(other), &ledger.holding
+		phase := phaseOf(other)
 		if !isReserveClass(other) || phase == phaseOver || other.UID == p.request.UID {
 			continue
 		}
-		if (phase == phaseNew || phase == phaseAwaitingQuota) && !r.inFlight.has(quotaOf(other)) {
-			if phase == phaseNew || phaseOf(p.request) == phasePlacing || compareAge(other, p.request) > 0 {
-				continue
-			}
-			into = &ledger.ahead
+		waits := (phase == phaseNew || phase == phaseAwaitingQuota) && !r.inFlight.has(quotaOf(other))
+		if waits && (phase == phaseNew || phaseOf(p.request) == phasePlacing || compareAge(other, p.request) > 0) {
+			continue
 		}
 		unspent, err := r.unspent(ctx, other)
 		if err != nil {
 			return ledger, err
 		}
-		*into = append(*into, unspent)
+		if waits {
+			ledger.ahead = append(ledger.ahead, olderRequest{unspent, other.Name, gang.IsDerived(other)})
+		} else {
+			ledger.holding = append(ledger.holding, unspent)
+		}
 	}
 	ledger.own, err = r.unspent(ctx, p.request)
 	return ledger, err
 }
 
 // judge lets older requests go first if they fit. One that does not holds up no other: the quota that
-// it waits for may be taken by a younger one's gated pods.
+// it waits for may be taken by a younger one's gated pods. A gang that has no pods takes none, so it does
+// wait for an older gang, which small ones would otherwise starve.
 func (l quotaLedger) judge(p *pass, quotas []corev1.ResourceQuota) (fits bool, _ error) {
 	if excess, err := resourcequota.Exceeds(quotas, l.own.Places); err != nil {
 		return false, err
@@ -107,14 +118,24 @@ func (l quotaLedger) judge(p *pass, quotas []corev1.ResourceQuota) (fits bool, _
 		return false, nil
 	}
 	others := slices.Clip(l.holding)
+	queues := gang.IsDerived(p.request) && !gang.RecordOf(p.request).Further && len(l.own.Consumers) == 0
+	var stuck []olderRequest
 	for _, older := range l.ahead {
-		if lack, err := resourcequota.Lacks(quotas, older, others); err != nil {
+		if lack, err := resourcequota.Lacks(quotas, older.Request, others); err != nil {
 			return false, err
 		} else if lack == "" {
-			others = append(others, older)
+			others = append(others, older.Request)
+		} else if queues && older.ofGang {
+			stuck = append(stuck, older)
 		}
 	}
 	lack, err := resourcequota.Lacks(quotas, l.own, others)
+	for i := 0; i < len(stuck) && lack == "" && err == nil; i++ {
+		others = append(others, stuck[i].Request)
+		if lack, err = resourcequota.Lacks(quotas, l.own, others); lack != "" {
+			lack = fmt.Sprintf("the older gang of ProvisioningRequest %s goes first, and with its share %s", stuck[i].name, lack)
+		}
+	}
 	if lack != "" {
 		p.standAside(reserve.ReasonWaitingForQuota, lack)
 	}

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/gang"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
@@ -63,4 +65,36 @@ func TestHoldsRequestsToTheirResourceQuota(t *testing.T) {
 	f.patchStatus(&quota, `{"used": {"requests.nvidia.com/gpu": 0}}`)
 	f.await(waiting[0], "Provisioned=True")
 	f.await(waiting[1], "Provisioned=False WaitingForQuota", "other requests hold 16")
+}
+
+// ofGang makes a request one that Usher has derived, with a gang.Record.
+func ofGang(record string) func(*request) {
+	return func(pr *request) {
+		pr.Labels, pr.Annotations = map[string]string{v1alpha1.LabelGangUID: pr.Name}, map[string]string{gang.AnnotationRecord: record}
+	}
+}
+
+func TestASmallGangDoesNotOvertakeALargeOneUnderAQuota(t *testing.T) {
+	f := newFixture(t)
+	f.addNodes("a", "1")
+	f.addTemplate("worker", gpus(1))
+	var quota corev1.ResourceQuota
+	f.parse(`{metadata: {name: gpus, namespace: `+f.name+`}, spec: {hard: {requests.nvidia.com/gpu: 4}}}`, &quota)
+	f.Create(&quota)
+	f.patchStatus(&quota, `{"hard": {"requests.nvidia.com/gpu": 4}, "used": {"requests.nvidia.com/gpu": 1}}`)
+	f.start()
+	large := f.addRequest("large", "worker", 4, ofGang("{}"))
+	f.await(large, "Provisioned=False WaitingForQuota")
+	small := f.addRequest("small", "worker", 1, ofGang("{}"))
+	f.await(small, "Provisioned=False WaitingForQuota", "the older gang of ProvisioningRequest large goes first")
+
+	// A gang that runs may need its retry in order to finish, and what is of no gang does not queue.
+	for _, passing := range []*request{f.addRequest("retry", "worker", 1, ofGang(`{"further": true}`)), f.addRequest("written", "worker", 1)} {
+		f.await(passing, "Provisioned=True")
+		f.Must(plane.Client.Delete(t.Context(), passing))
+	}
+	f.patchStatus(&quota, `{"used": {"requests.nvidia.com/gpu": 0}}`)
+	f.await(large, "Provisioned=True")
+	f.Must(plane.Client.Delete(t.Context(), large))
+	f.await(small, "Provisioned=True")
 }

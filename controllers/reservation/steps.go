@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/usher-k8s/usher/internal/capacity/gang"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/kube/origin"
@@ -17,6 +18,13 @@ import (
 
 // claimPollInterval is the time between looks at a claim that a new request waits for.
 const claimPollInterval = 5 * time.Second
+
+// needsItsClaims reports whether a request is that of a gang, whose pods would lose their places for a missing
+// claim. Two kinds are left out, since their claim templates replace the volumes of the same name.
+func needsItsClaims(pr *provreqv1.ProvisioningRequest) bool {
+	owner := gang.ControllerOf(pr).GroupKind()
+	return gang.IsDerived(pr) && owner != gang.StatefulSet && owner != gang.LeaderWorkerSet
+}
 
 // accept repeats admission's checks, because a request may have been stored
 // while the webhook was off.
@@ -28,6 +36,9 @@ func (r *reconciler) accept(ctx context.Context, p *pass) error {
 	if terminal, ok := errors.AsType[*terminalError](err); ok {
 		p.fail(terminal.reason, terminal.message)
 		return nil
+	}
+	if err == nil && len(plan.missingClaims) > 0 && needsItsClaims(p.request) {
+		err = fmt.Errorf("PersistentVolumeClaim %s does not exist, so it %w; create it", plan.missingClaims[0], placeholder.ErrClaimPending)
 	}
 	if errors.Is(err, placeholder.ErrClaimPending) {
 		p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reserve.ReasonWaitingForClaim, err.Error())

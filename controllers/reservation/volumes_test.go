@@ -69,6 +69,19 @@ volumes: [{name: s, ephemeral: {volumeClaimTemplate: {spec: {storageClassName: `
 	}
 }
 
+func TestOnlyAGangWaitsForAMissingClaim(t *testing.T) {
+	f := newFixture(t)
+	f.start()
+	f.addNodes("a", "a1")
+	f.addTemplate("named", gpus(1)+"\nvolumes: [{name: d, persistentVolumeClaim: {claimName: data}}]")
+	f.await(f.addRequest("written", "named", 1), "Provisioned=True")
+	derived := f.addRequest("derived", "named", 1, ofGang("{}"))
+	f.await(derived, "Provisioned=False WaitingForClaim", "PersistentVolumeClaim data does not exist")
+	f.bind(f.addClaim("data"), "a")
+	f.clock.Step(5 * time.Second)
+	f.await(derived, "Provisioned=True")
+}
+
 func TestEachPodOfAStatefulSetGetsAPlaceNearItsOwnVolume(t *testing.T) {
 	f := newFixture(t)
 	f.start()

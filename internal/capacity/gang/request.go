@@ -29,6 +29,8 @@ type Record struct {
 	Group string `json:"group,omitempty"`
 	// Attempt counts the requests before this one that came to nothing.
 	Attempt int `json:"attempt,omitempty"`
+	// Further means that the gang had pods already, past its gate, when it made the request.
+	Further bool `json:"further,omitempty"`
 	// Shapes has the ShapeOf the pods of each pod set.
 	Shapes []Shape `json:"shapes"`
 }
@@ -109,6 +111,11 @@ func NewRequest(kind *pod.WorkloadKind, workload *unstructured.Unstructured, nam
 		request.Spec.PodSets = append(request.Spec.PodSets, provreqv1.PodSet{PodTemplateRef: provreqv1.Reference{Name: template.Name}, Count: int32(set.Count)})
 	}
 	return request, templates
+}
+
+// IsDerived reports whether a request is a gang's.
+func IsDerived(request *provreqv1.ProvisioningRequest) bool {
+	return request.Labels[v1alpha1.LabelGangUID] != ""
 }
 
 // HasPlaces reports whether a request was provisioned, and has not ended since.

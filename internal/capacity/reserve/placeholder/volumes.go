@@ -57,6 +57,8 @@ type Reach struct {
 	Nodes []*corev1.NodeSelector
 	// Unsure names the claims that may turn out to allow fewer.
 	Unsure []string
+	// Missing names those of them that do not exist, and that no controller makes for the pod.
+	Missing []string
 }
 
 // Restrict narrows a placeholder to the nodes in reach.
@@ -101,6 +103,7 @@ func (v *Volumes) Of(ctx context.Context, volumes []corev1.Volume, own map[strin
 		}
 		if claim == nil {
 			reach.add(name, nil, false)
+			reach.Missing = append(reach.Missing, name)
 			continue
 		}
 		nodes, sure, err := v.nodesOf(ctx, claim, shared)
