@@ -99,8 +99,9 @@ func TestPlan(t *testing.T) {
 		members  pods
 		requests requests
 		// completions is set for a Job.
-		completions int64
-		want        string
+		completions   int64
+		failedIndexes string
+		want          string
 	}{
 		"it asks for the pods that are yet to come too": {sets: "1a 3b", members: pods{gated("1a")}, want: "lacks 1a, lacks 3b"},
 		"no pod starts while the request waits":         {sets: "4a", members: pods{gated("4a")}, requests: requests{requestOf("r", "4a")}, want: "lacks 4a, await r"},
@@ -139,6 +140,12 @@ func TestPlan(t *testing.T) {
 		"the last gives them back": {
 			sets: "2a", completions: 3, members: pods{podsOf(succeeded, "r", "2a"), podsOf(running, "r", "1a")}, requests: requests{inWaves}, want: "release r",
 		},
+		"as does a Job whose other indexes have failed for good": {
+			sets: "5a", completions: 5, failedIndexes: "0,2-4", members: pods{podsOf(running, "r", "1a")}, requests: requests{held("r", "5a")}, want: "release r",
+		},
+		"but not one with an index left to run": {
+			sets: "2a", completions: 6, failedIndexes: "0,2-4", members: pods{podsOf(running, "r", "1a")}, requests: requests{held("r", "2a")},
+		},
 
 		"growth starts whole": {sets: "4a", members: pods{podsOf(running, "r", "1a"), gated("3a")}, requests: requests{held("r", "2a")}, want: "lacks 2a"},
 		"from both requests": {
@@ -152,7 +159,7 @@ func TestPlan(t *testing.T) {
 		remaining := func(atOnce, succeeded int64) int64 { return atOnce - succeeded }
 		if test.completions > 0 {
 			remaining = func(atOnce, succeeded int64) int64 {
-				return gang.Remaining(map[string]any{"spec": map[string]any{"completions": test.completions}}, atOnce, succeeded)
+				return gang.Remaining(map[string]any{"spec": map[string]any{"completions": test.completions}, "status": map[string]any{"failedIndexes": test.failedIndexes}}, atOnce, succeeded)
 			}
 		}
 		members := slices.Concat(test.members...)

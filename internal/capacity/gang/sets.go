@@ -3,6 +3,8 @@ package gang
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,9 +72,10 @@ func (s Set) Like(p *corev1.Pod) Set {
 }
 
 var (
-	completionsField = fieldpath.MustParse("spec.completions")
-	parallelismField = fieldpath.MustParse("spec.parallelism")
-	succeededField   = fieldpath.MustParse("status.succeeded")
+	completionsField   = fieldpath.MustParse("spec.completions")
+	parallelismField   = fieldpath.MustParse("spec.parallelism")
+	succeededField     = fieldpath.MustParse("status.succeeded")
+	failedIndexesField = fieldpath.MustParse("status.failedIndexes")
 )
 
 // RunsInWaves reports whether a pod that succeeds may be followed by another, as in a Job with more
@@ -92,5 +95,22 @@ func Remaining(job map[string]any, atOnce, seen int64) int64 {
 	if !fixed {
 		completions = atOnce
 	}
-	return max(min(atOnce, completions-succeeded), 0)
+	return max(min(atOnce, completions-succeeded-FailedIndexes(job)), 0)
+}
+
+// FailedIndexes counts the indexes that a Job will not try again. Its status lists them as in "1,3-5".
+func FailedIndexes(job map[string]any) (count int64) {
+	list, _ := failedIndexesField.Get(job).(string)
+	for interval := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(interval, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseInt(from, 10, 32)
+		last, lastErr := strconv.ParseInt(to, 10, 32)
+		if firstErr == nil && lastErr == nil {
+			count += max(last-first+1, 0)
+		}
+	}
+	return count
 }

@@ -173,6 +173,9 @@ note: showing only the holders in namespace team, since you may not list all nam
 		"a refusal that is over": {objects: list(job("", ""), running("w0"), running("w1"), refused), want: "Job team/train waits for nothing: 2 of 2 pods on nodes"},
 		"its last pod":           {objects: list(job("", "", "status: {succeeded: 1}"), running("w1"), refused), want: "Job team/train waits for nothing: 1 of 1 pod on nodes"},
 		"finished":               {objects: list(job("", "", status("Complete", "True", "Done", "")), refused), want: "Job team/train waits for nothing: it has finished"},
+		"an index that has failed for good": {
+			objects: list(job("", "", "status: {failedIndexes: '0'}"), running("w1")), want: "Job team/train waits for nothing: 1 of 1 pod on nodes",
+		},
 		"a quota, below a Deployment": {
 			objects: list(object("apps/v1 Deployment", "name: web", "spec: {template: {"+podSpec(8, "")+"}}"), object("apps/v1 ReplicaSet", "name: web-1"+ownedBy("Deployment", "web")),
 				event("web-1", "FailedCreate", overQuota, 1),

@@ -151,7 +151,7 @@ func (q *inquiry) wantedPods(ctx context.Context, kind *pod.WorkloadKind, worklo
 	case kind.GroupKind != jobs:
 		return wanted - succeeded
 	case found:
-		return min(wanted, completions-max(succeeded, counted))
+		return min(wanted, completions-max(succeeded, counted)-int(gang.FailedIndexes(workload.Object)))
 	case max(succeeded, counted) > 0:
 		return 0 // A work queue starts no pod once one has succeeded.
 	}
