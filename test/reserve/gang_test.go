@@ -142,6 +142,7 @@ func TestGangs(t *testing.T) {
 		"one that finds no capacity lets go and tries again":         {1, backOff},
 		"two gangs do not split a quota":                             {4, sharedQuota},
 		"a gang waits for the zone of its volumes, within its quota": {1, zoneAndQuota},
+		"a gang waits for another's gate, and holds nothing":         {2, otherGate},
 		"a StatefulSet grows whole":                                  {3, statefulSetGrowth},
 		"the real pods say what to reserve":                          {2, injectedSidecar},
 		"hours are metered, and spending them stops new work":        {3, spendHours},
@@ -226,6 +227,16 @@ func sharedQuota(p pool) {
 	p.await("b", 0, 0)
 	p.end(corev1.PodSucceeded, pods...)
 	p.await("b", 2, 0)
+}
+
+func otherGate(p pool) {
+	p.apply(strings.Replace(p.job("train", 2), "restartPolicy: Never", "restartPolicy: Never, schedulingGates: [{name: example.com/data}]", 1))
+	for _, pod := range p.await("train", 0, 2) {
+		p.awaitEvent("Pod "+pod.Name, "WaitingForGate", "example.com/data")
+		p.awaitHeld(0, 0)
+		p.kubectl("", "patch", "pod", pod.Name, "--type=json", "-p", `[{"op": "remove", "path": "/spec/schedulingGates/0"}]`)
+	}
+	p.await("train", 2, 0)
 }
 
 func statefulSetGrowth(p pool) {
