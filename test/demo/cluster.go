@@ -89,6 +89,11 @@ func (d *demo) addNodes(ctx context.Context) error {
 }
 
 func (d *demo) startUsher(ctx context.Context) (err error) {
+	// With the roles of an installation, what the manual says of tenants can be tried with kubectl --as.
+	roles := filepath.Join(controlplane.Root(), "config", "default", "user-roles.yaml")
+	if output, err := d.cluster.Kubectl(ctx, "", "apply", "-f", roles); err != nil {
+		return fmt.Errorf("applying %s: %w: %s", roles, err, output)
+	}
 	d.usher, err = harness.Start(ctx, d.cluster, harness.Options{Binary: d.binary, Dir: d.dir, Args: []string{
 		"--local-provider-dir=" + d.proxyDir(),
 		"--usage-interval=2s",
