@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,7 +20,11 @@ const (
 	proxyProcess = "usher " + local.Subcommand
 )
 
-var everything = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", proxyProcess, "usher serve"}
+var (
+	// proxies are the Proxy, and the pool's three members and its gateway.
+	proxies    = slices.Repeat([]string{proxyProcess}, 5)
+	everything = slices.Concat([]string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}, proxies, []string{"usher serve"})
+)
 
 func TestDemo(t *testing.T) {
 	controlplane.SkipIfShort(t)
@@ -59,8 +64,8 @@ func (b binaries) testWalkthrough(t *testing.T) {
 	harness.Contains(t, second.Output(), fmt.Sprintf("another demo (process %d) is running", p.PID()))
 	awaitServers(t, dir, everything...)
 
-	if pods := mustShell(t, dir, "bin/kubectl get -n team-a pods -o name"); strings.Count(pods, "pod/finetune-") != 2 {
-		t.Errorf("want two pods of the Job, got:\n%s", pods)
+	if pods := mustShell(t, dir, "bin/kubectl get -n team-a pods -o name"); strings.Count(pods, "pod/finetune-") != 1 {
+		t.Errorf("want one pod of the Job, got:\n%s", pods)
 	}
 	checkSamples(t, dir)
 	checkSuggestions(t, output)
@@ -77,7 +82,7 @@ func (b binaries) testKilled(t *testing.T) {
 	first := b.launch(t, dir)
 	awaitOutput(t, first, up)
 	first.Kill()
-	awaitServers(t, dir, proxyProcess)
+	awaitServers(t, dir, proxies...)
 
 	second := b.launch(t, dir)
 	awaitOutput(t, second, up)
