@@ -36,7 +36,7 @@ const AnnotationDemand = "usher.dev/demand"
 // GateReservation is the scheduling gate that holds a pod until a placeholder has made way for it.
 const GateReservation = "usher.dev/reservation"
 
-// LabelGang, with the value "true" on a workload's own metadata, asks for all of its pods or none.
+// LabelGang asks for all of a workload's pods or none. Its value is "true", on the workload's own metadata.
 const LabelGang = "usher.dev/gang"
 
 // LabelGangUID has the UID of a gang's workload. It is on the requests and PodTemplates that Usher

@@ -56,7 +56,9 @@ func (t *Tree) Differs(name string) bool {
 	}
 	reached := sets.New(inner)
 	for queue := []string{inner}; len(queue) > 0; queue = queue[1:] {
-		if slices.ContainsFunc(t.changed, func(changed string) bool { return manifest.Contains(queue[0], changed) || manifest.Contains(changed, queue[0]) }) {
+		if slices.ContainsFunc(t.changed, func(changed string) bool {
+			return manifest.Contains(queue[0], changed) || manifest.Contains(changed, queue[0])
+		}) {
 			return true
 		}
 		for _, next := range t.references(queue[0]) {
