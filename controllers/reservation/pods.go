@@ -94,7 +94,8 @@ func (r *reconciler) create(ctx context.Context, pod *corev1.Pod, slot slot) err
 // release deletes pods at once: they have nothing to shut down.
 func (r *reconciler) release(ctx context.Context, pods []*corev1.Pod) error {
 	remaining := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		onlyFinalizers := pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0
+		// The API server first marks a pod and then removes it, and stops half way if its caller dies.
+		onlyFinalizers := len(pod.Finalizers) > 0 && pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0
 		return onlyFinalizers || r.inFlight.has(deletionOf(pod))
 	})
 	return inParallel(remaining, func(pod *corev1.Pod) error {

@@ -136,10 +136,7 @@ func (r *reconciler) advanceReturns(ctx context.Context, p *pass) error {
 		}
 		if pod.Status.NominatedNodeName != node {
 			p.wakeBy(p.now.Add(turnRetry))
-			steps = append(steps, func() error {
-				_, err := r.nominatePlaceholder(ctx, pod, node)
-				return err
-			})
+			steps = append(steps, func() error { return r.nominatePlaceholder(ctx, pod, node) })
 		} else if !leaving.holdsRoom() {
 			steps = append(steps, func() error { return r.removeGate(ctx, pod, placeholder.GateKeptPlace, func() {}) })
 		}

@@ -107,14 +107,15 @@ func (r *reconciler) placeholdersByConsumer(ctx context.Context, key types.Names
 	return names
 }
 
-// nominatePlaceholder does nothing, and reports false, if it is not the node's turn. An empty node withdraws the nomination.
-func (r *reconciler) nominatePlaceholder(ctx context.Context, pod *corev1.Pod, node string) (bool, error) {
+// nominatePlaceholder does nothing if it is not the node's turn. An empty node withdraws the nomination.
+func (r *reconciler) nominatePlaceholder(ctx context.Context, pod *corev1.Pod, node string) error {
 	if node == "" {
-		return r.nominate(ctx, pod, node)
+		_, err := r.nominate(ctx, pod, node)
+		return err
 	}
 	end := r.turnToNominate(node)
 	if end == nil {
-		return false, nil
+		return nil
 	}
 	defer end()
 	r.inFlight.begin(nominationOn(node))
@@ -122,7 +123,7 @@ func (r *reconciler) nominatePlaceholder(ctx context.Context, pod *corev1.Pod, n
 	if !done {
 		r.inFlight.end(nominationOn(node))
 	}
-	return done, err
+	return err
 }
 
 // enqueueNeighbours wakes the requests that may be waiting for their turn on a node.
