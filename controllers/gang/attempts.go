@@ -131,7 +131,7 @@ func (r *reconciler) hasTurn(ctx context.Context, p *pass, g *group, missing []n
 		}
 		w.Pods = append(w.Pods, budget.PodSet{Charge: charge, Count: n.count})
 	}
-	wait, judged := r.line.join(p.ticket(g), p.workload.GetCreationTimestamp().Time, w)
+	wait, judged := r.line.join(p.ticket(g), sinceOf(p.workload.GetCreationTimestamp().Time, g.members), w)
 	switch {
 	case wait.Behind:
 		r.tell(ctx, p, g, gang.ReasonWaitingForOlderGang, wait.Message)
@@ -139,6 +139,14 @@ func (r *reconciler) hasTurn(ctx context.Context, p *pass, g *group, missing []n
 		r.tell(ctx, p, g, gang.ReasonWaitingForBudget, "waits for room, and holds nothing: it "+wait.Message)
 	}
 	return judged && wait == budget.Wait{}
+}
+
+// sinceOf is a gang's age in the line. One that runs goes first, since an older one may be waiting for it to finish.
+func sinceOf(created time.Time, members []*member) time.Time {
+	if slices.ContainsFunc(members, func(m *member) bool { return m.phase == running }) {
+		return time.Time{}
+	}
+	return created
 }
 
 // create writes the templates and then the request. A try that was cut short may have written some already.
@@ -173,7 +181,7 @@ func (r *reconciler) create(ctx context.Context, p *pass, g *group, name string,
 
 // firstOrdinal returns the waiting pod of a StatefulSet whose claims a request is to begin with, or nil.
 func firstOrdinal(members []*member, shape gang.Shape) (first *member) {
-	for _, m := range inPhase(members, waiting) {
+	for _, m := range waitingOf(members) {
 		if m.shape == shape && (first == nil || cmp.Or(cmp.Compare(len(m.Name), len(first.Name)), cmp.Compare(m.Name, first.Name)) < 0) {
 			first = m
 		}

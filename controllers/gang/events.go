@@ -51,7 +51,7 @@ func (r *reconciler) tell(ctx context.Context, p *pass, g *group, reason, predic
 		r.record(ctx, p, corev1.ObjectReference{APIVersion: p.GroupVersion().String(), Kind: p.Kind, Namespace: p.Namespace, Name: p.Name, UID: p.UID}, reason, note)
 	}
 
-	untold := slices.DeleteFunc(inPhase(g.members, waiting), func(m *member) bool { return last.pods.Has(m.uid) || m.uid == p.UID })
+	untold := slices.DeleteFunc(waitingOf(g.members), func(m *member) bool { return last.pods.Has(m.uid) || m.uid == p.UID })
 	untold = untold[:min(len(untold), maxToldPods-len(last.pods))]
 	for _, m := range untold {
 		last.pods.Insert(m.uid)

@@ -123,7 +123,7 @@ func (r *reconciler) disband(ctx context.Context, p *pass, all *group) error {
 	var patch podPatch
 	patch.lift(v1alpha1.GateGang)
 	patch.lift(v1alpha1.GateReservation)
-	gated := inPhase(all.members, waiting)
+	gated := waitingOf(all.members)
 	if len(gated) == 0 {
 		return nil
 	}

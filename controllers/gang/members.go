@@ -129,6 +129,6 @@ func (r *reconciler) membersOf(s *state) []*member {
 	return members
 }
 
-func inPhase(members []*member, p phase) []*member {
-	return slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.phase != p })
+func waitingOf(members []*member) []*member {
+	return slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return m.phase != waiting })
 }

@@ -96,7 +96,7 @@ func planFor(needs []need, members []*member, requests []*request) (p plan) {
 			others = append(others, r)
 		}
 	}
-	gated := inPhase(members, waiting)
+	gated := waitingOf(members)
 	for i := surplus(needs, held, len(gated) > 0); i >= 0; i = surplus(needs, held, len(gated) > 0) {
 		p.release, held = append(p.release, held[i].request), slices.Delete(held, i, i+1)
 	}

@@ -214,3 +214,12 @@ func TestAttemptsGrowUpToALimit(t *testing.T) {
 		}
 	}
 }
+
+func TestAGangThatRunsGoesBeforeOlderOnes(t *testing.T) {
+	older, younger := time.Unix(1, 0), time.Unix(2, 0)
+	for p, want := range map[phase]bool{waiting: false, succeeded: false, running: true} {
+		if got := sinceOf(younger, podsOf(p, "r", "1a")).Before(sinceOf(older, podsOf(waiting, "", "1a"))); got != want {
+			t.Errorf("with a pod in phase %d, going first is %t", p, got)
+		}
+	}
+}

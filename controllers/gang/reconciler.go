@@ -216,7 +216,7 @@ func (r *reconciler) advanceGroup(ctx context.Context, p *pass, g *group, podSet
 	if index, err := strconv.ParseInt(g.name, 10, 64); err != nil || index < gang.Count(p.kind, p.workload.Object) || len(g.members) > 0 {
 		needs = needsOf(podSets, g.members, p.remaining)
 	}
-	next, gated := planFor(needs, g.members, g.requests), inPhase(g.members, waiting)
+	next, gated := planFor(needs, g.members, g.requests), waitingOf(g.members)
 	if err := r.release(ctx, p.state, next.release, p.now); err != nil {
 		return err
 	}
