@@ -112,8 +112,8 @@ func in(namespace, kind, name, rest string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: %s, metadata: {namespace: %s, name: %s, uid: %[3]s-uid}, %s}", kind, namespace, name, rest)
 }
 
-func configMapIn(namespace, name string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+func configMapInA(name string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: name}}
 }
 
 func TestAReportHasOnlyItsNamespacesFailures(t *testing.T) {
@@ -178,7 +178,7 @@ func TestAReportIsWrittenOnlyOnChange(t *testing.T) {
 	labelled := h.report("a")
 	labelled.Labels["team"] = "a"
 	h.must(h.reports.Update(t.Context(), labelled))
-	h.must(h.cluster.store.Create(t.Context(), configMapIn("a", "bad-too")))
+	h.must(h.cluster.store.Create(t.Context(), configMapInA("bad-too")))
 	h.poll(interval, "update a")
 	report := h.report("a")
 	h.equal([]any{start.Unix(), h.clock.Now().Unix(), "a"}, []any{report.Results[0].Timestamp.Seconds, report.Results[1].Timestamp.Seconds, report.Labels["team"]})
@@ -241,7 +241,7 @@ func TestAKindThatCannotBeListedKeepsItsFindings(t *testing.T) {
 	before := h.report("b")
 
 	h.cluster.listErr, h.cluster.unlistable = fixture.ErrAway, "SecretList"
-	h.must(h.cluster.store.Delete(t.Context(), configMapIn("a", "bad")))
+	h.must(h.cluster.store.Delete(t.Context(), configMapInA("bad")))
 	h.restart()
 	h.poll(time.Second, "update a", "update b")
 	h.equal([]string{"fail Secret bad by p/good: is bad"}, lines(h.report("a")))
@@ -266,7 +266,7 @@ func TestAPolicyWhoseLookupFailsKeepsItsFindingsAndNoOthers(t *testing.T) {
 	h.poll(0, "create a")
 
 	h.cluster.lookupErr = fixture.ErrAway
-	h.must(errors.Join(h.cluster.store.Delete(t.Context(), configMapIn("a", "bad")), h.cluster.store.Create(t.Context(), configMapIn("a", "bad-too"))))
+	h.must(errors.Join(h.cluster.store.Delete(t.Context(), configMapInA("bad")), h.cluster.store.Create(t.Context(), configMapInA("bad-too"))))
 	h.poll(interval, "update a")
 	h.equal([]string{"fail ConfigMap bad by looks/r: none", "fail ConfigMap bad-too by p/good: is bad"}, lines(h.report("a")))
 }

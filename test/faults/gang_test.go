@@ -59,10 +59,13 @@ func (w *gangWatcher) see(event watch.Event) {
 	if p.Namespace != namespace && !slices.Contains(w.asked[namespace], job) {
 		w.asked[namespace] = append(w.asked[namespace], job)
 	}
-	if p.Namespace != namespace || p.Spec.NodeName == "" {
-		return
+	if p.Namespace == namespace && p.Spec.NodeName != "" {
+		w.seeBound(namespace, job)
 	}
+}
 
+// seeBound checks a gang, one of whose pods has a node, and ends its pods once they all have.
+func (w *gangWatcher) seeBound(namespace, job string) {
 	var bound []*corev1.Pod
 	var nominated, held, inNamespace int
 	for _, other := range w.pods {
@@ -115,7 +118,7 @@ func (in *installation) addGangs() (teams []string) {
 func TestFiftyGangsUnderKills(t *testing.T) {
 	t.Parallel()
 	in := install(t, harness.Namespace)
-	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
 	var before corev1.PodList
 	in.must(in.Client.List(ctx, &before))

@@ -27,7 +27,7 @@ const page = "hello"
 // traffic is steady requests through a proxy, in clear and over TLS, from each client that the machine has.
 type traffic struct {
 	plain, secure *httptest.Server
-	ctx           context.Context
+	stopped       <-chan struct{}
 	stop          func()
 	clients       sync.WaitGroup
 
@@ -45,7 +45,7 @@ func startTraffic(t *testing.T, proxy *url.URL) *traffic {
 	})
 	tr := &traffic{plain: httptest.NewServer(slow), secure: httptest.NewTLSServer(slow), passed: map[string]int{}}
 	ctx, cancel := context.WithCancel(context.Background())
-	tr.ctx, tr.stop = ctx, func() {
+	tr.stopped, tr.stop = ctx.Done(), func() {
 		cancel()
 		tr.clients.Wait()
 	}
@@ -90,7 +90,7 @@ func (tr *traffic) note(client, got string) {
 func (tr *traffic) repeat(request func()) {
 	for {
 		select {
-		case <-tr.ctx.Done():
+		case <-tr.stopped:
 			return
 		case <-time.After(50 * time.Millisecond):
 			request()
@@ -147,7 +147,10 @@ func (tr *traffic) runPython(authority string, env []string) {
 	python.Env, python.Stderr = env, os.Stderr
 	input, _ := python.StdinPipe()
 	output, _ := python.StdoutPipe()
-	context.AfterFunc(tr.ctx, func() { _ = input.Close() })
+	go func() {
+		<-tr.stopped
+		_ = input.Close()
+	}()
 	err := python.Start()
 	for lines := bufio.NewScanner(output); err == nil && lines.Scan(); {
 		tr.note("python3", lines.Text())

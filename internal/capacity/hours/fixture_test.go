@@ -95,7 +95,7 @@ func amounts(name corev1.ResourceName, n int64) corev1.ResourceList {
 }
 
 // addBudget selects the team of its name, or with "all", every namespace. hours may be nil.
-func (w *world) addBudget(name string, hours *v1alpha1.BudgetHours) *v1alpha1.Budget {
+func (w *world) addBudget(name string, hours *v1alpha1.BudgetHours) {
 	w.version++
 	b := &v1alpha1.Budget{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(fmt.Sprint(name, w.version)), Generation: 1, CreationTimestamp: metav1.NewTime(w.clock.Now())},
@@ -105,12 +105,11 @@ func (w *world) addBudget(name string, hours *v1alpha1.BudgetHours) *v1alpha1.Bu
 		b.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": name}}
 	}
 	w.must(w.client.Create(context.Background(), b))
-	return b
 }
 
-func (w *world) budget(name string) *v1alpha1.Budget {
+func (w *world) budgetA() *v1alpha1.Budget {
 	b := &v1alpha1.Budget{}
-	w.must(w.client.Get(context.Background(), client.ObjectKey{Name: name}, b))
+	w.must(w.client.Get(context.Background(), client.ObjectKey{Name: "a"}, b))
 	return b
 }
 
@@ -125,7 +124,7 @@ func list[O any](s trimcache.Subscriber[O], objects ...*O) error {
 }
 
 // startLeader starts a process that knows nothing but what is stored.
-func (w *world) startLeader() *Recorder {
+func (w *world) startLeader() {
 	meter := NewMeter(w, w.clock, placeholders)
 	var pods []*corev1.Pod
 	for _, p := range w.pods {
@@ -135,7 +134,6 @@ func (w *world) startLeader() *Recorder {
 	w.must(list(meter.Requests()))
 	w.must(list(meter.Proxies()))
 	w.leaders = append(w.leaders, &Recorder{Client: w.client, Meter: meter, Interval: w.interval})
-	return w.leaders[len(w.leaders)-1]
 }
 
 // step returns the last leader's error.

@@ -126,7 +126,7 @@ func TestWhatIsMetered(t *testing.T) {
 		"memory only once the budget names it": {func(w *world) {
 			w.bind("a", "p", "h100", 0, func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests["memory"] = resource.MustParse("100Ti") })
 			w.pass(time.Hour)
-			b := w.budget("a")
+			b := w.budgetA()
 			b.Spec.Limits["memory"], b.Generation = resource.MustParse("1Pi"), 2
 			w.must(w.client.Update(context.Background(), b))
 			w.pass(time.Hour)
@@ -167,13 +167,13 @@ func TestHoursOutliveTheirBudget(t *testing.T) {
 	wantUsed := func(when, want string) {
 		t.Helper()
 		w.pass(2 * time.Hour)
-		if used := w.budget("a").Status.Hours.Used[h100]; used.String() != want {
+		if used := w.budgetA().Status.Hours.Used[h100]; used.String() != want {
 			t.Errorf("%s, %s hours are used; want %s", when, &used, want)
 		}
 	}
 	p := w.bind("a", "p", "h100", 1)
 	w.pass(time.Hour)
-	w.must(w.client.Delete(t.Context(), w.budget("a")))
+	w.must(w.client.Delete(t.Context(), w.budgetA()))
 	w.addBudget("a", hours)
 	w.pass(time.Hour)
 	w.delete(p)
@@ -182,7 +182,7 @@ func TestHoursOutliveTheirBudget(t *testing.T) {
 	backup := w.records("a")
 	w = team(t, hours)
 	w.clock.SetTime(morning.Add(24 * time.Hour))
-	w.must(w.client.Delete(t.Context(), w.budget("a")))
+	w.must(w.client.Delete(t.Context(), w.budgetA()))
 	w.version += 100
 	w.addBudget("a", hours)
 	wantUsed("in a new cluster", "0")
@@ -261,7 +261,7 @@ func TestTheOvershootIsBounded(t *testing.T) {
 				}
 			}
 			next := &budget.Workload{Namespace: "a", Now: w.clock.Now(), Pods: []budget.PodSet{{Charge: budget.Charge{Resources: amounts(gpu, 4)}, Count: 1}}}
-			if w.usage.Queue([]*v1alpha1.Budget{w.budget("a")}, []*budget.Workload{next})[0] == (budget.Wait{}) {
+			if w.usage.Queue([]*v1alpha1.Budget{w.budgetA()}, []*budget.Workload{next})[0] == (budget.Wait{}) {
 				length := longest - time.Duration(random.IntN(10))*time.Minute
 				ends[w.bind("a", fmt.Sprint("p", i), "h100", 4)], spent = w.clock.Now().Add(length), spent+4*length.Hours()
 			}

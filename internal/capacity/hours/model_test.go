@@ -80,7 +80,7 @@ func (m *model) changePods() {
 }
 
 func (m *model) edit(zones []string) {
-	switch b := m.budget("a"); m.IntN(40) {
+	switch b := m.budgetA(); m.IntN(40) {
 	case 0, 1:
 		namespace, team := fmt.Sprint("n", m.IntN(3)), []string{"a", "a", "b"}[m.IntN(3)]
 		m.teams[namespace] = team
@@ -212,7 +212,7 @@ func (m *model) check() {
 		m.Errorf("the gaps are %v, want %v", gaps, m.gaps)
 	}
 
-	b := m.budget("a")
+	b := m.budgetA()
 	since, until := b.Status.Hours.Since.In(m.zone), b.Status.Hours.Until.In(m.zone)
 	var seconds int64
 	for key, sum := range want {
