@@ -68,7 +68,7 @@ func (l *line) join(t ticket, since time.Time, w *budget.Workload) (_ budget.Wai
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if e := l.entries[t]; e != nil && e.servedAt.IsZero() && e.since.Equal(since) &&
-		 e.workload.Seconds == w.Seconds && equality.Semantic.DeepEqual(e.workload.Pods, w.Pods) {
+		e.workload.Seconds == w.Seconds && equality.Semantic.DeepEqual(e.workload.Pods, w.Pods) {
 		return e.wait, e.judged
 	}
 	l.entries[t] = &entry{ticket: t, since: since, workload: w}

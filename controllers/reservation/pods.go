@@ -51,8 +51,7 @@ func (r *reconciler) syncPlaceholders(ctx context.Context, p *pass, s *observed)
 			if err := r.create(ctx, pod, slot); err != nil || pod.UID == "" {
 				return err
 			}
-			_, err = r.nominatePlaceholder(ctx, pod, node.Name)
-			return err
+			return r.nominatePlaceholder(ctx, pod, node.Name)
 		}
 		return r.create(ctx, pod, slot)
 	}
