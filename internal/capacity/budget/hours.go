@@ -91,7 +91,8 @@ func (j *judge) hoursObjections(s spending) (objections []Objection) {
 		_, until := PeriodOf(b, s.now)
 		limit, spent, adds := asFloat(limits[name]), asFloat(used[name]), asFloat(s.adds[name])
 		length := min(float64(s.seconds), until.Sub(s.now).Seconds()) / 3600
-		numbers := fmt.Sprintf("%s has spent %s of its %s hours of %s", b.Name, FormatHours(spent), FormatHours(limit), name)
+		show := func(hours float64) string { return FormatHoursOf(name, hours) }
+		numbers := fmt.Sprintf("%s has spent %s of its %s hours of %s", b.Name, show(spent), show(limit), name)
 		reset := "they come back at " + until.Format(TimeLayout)
 		o := Objection{Budget: b}
 		switch left := limit - spent; {
@@ -99,7 +100,7 @@ func (j *judge) hoursObjections(s spending) (objections []Objection) {
 			o.Message = numbers + "; " + reset
 		case adds*length > left:
 			o.Message = fmt.Sprintf("needs %s hours of %s, for %s over %s, and only %s are left: %s; shorten it or ask for less, or wait until %s",
-				FormatHours(adds*length), name, FormatHours(adds), time.Duration(length*float64(time.Hour)).Round(time.Second), FormatHours(left), numbers, until.Format(TimeLayout))
+				show(adds*length), name, show(adds), time.Duration(length*float64(time.Hour)).Round(time.Second), show(left), numbers, until.Format(TimeLayout))
 		case spent >= LowShare*limit:
 			o.Advisory, o.Message = true, numbers+"; at this rate they last until the reset at "+until.Format(TimeLayout)
 			if lasts := left / (asFloat(j.held[name]) + adds); lasts < until.Sub(s.now).Hours() {
@@ -122,7 +123,7 @@ func NewHoursStatus(b *v1alpha1.Budget, used corev1.ResourceList, now time.Time)
 	var all []string
 	for _, name := range slices.Sorted(maps.Keys(HourLimits(b))) {
 		status.Used[name] = used[name]
-		all = append(all, fmt.Sprintf("%s %s/%s", name, FormatHours(asFloat(used[name])), FormatHours(asFloat(HourLimits(b)[name]))))
+		all = append(all, fmt.Sprintf("%s %s/%s", name, FormatHoursOf(name, asFloat(used[name])), FormatHoursOf(name, asFloat(HourLimits(b)[name]))))
 	}
 	status.Summary = clip.To(maxSummary, strings.Join(all, ", "))
 	return status

@@ -2,10 +2,13 @@ package budget
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
@@ -81,6 +84,34 @@ func TestHoursAndWorkloads(t *testing.T) {
 		test.workload.Namespace, test.workload.Now = "a", tenDaysLeft
 		if got := messagesOf(u.forecast(j, &test.workload).objections()); got != test.want {
 			t.Errorf("%s: got\n %s\nwant\n %s", name, got, test.want)
+		}
+	}
+}
+
+func TestTheFiguresOfHours(t *testing.T) {
+	for _, test := range []struct {
+		name               corev1.ResourceName
+		limit, spent, adds string
+		// The work lasts a minute.
+		summary, line, message string
+	}{
+		{"cpu", "1000", "700500m", "2", "cpu 700.5/1000", "700 → 701", ""},
+		{"cpu", "50m", "10m", "2", "cpu 0.01/0.05", "10m → 44m", ""},
+		{"cpu", "1", "999m", "2", "cpu 1/1", "999m → 1033m", "and only <0.01 are left"},
+		{"memory", "100Gi", "99Gi", "120Gi", "memory 99Gi/100Gi", "99Gi → 101Gi", "needs 2Gi hours of memory, for 120Gi over 1m0s, and only 1Gi are left: a has spent 99Gi of its 100Gi"},
+	} {
+		list := func(amount string) corev1.ResourceList {
+			return corev1.ResourceList{test.name: resource.MustParse(amount)}
+		}
+		b := allowance(0)
+		b.Spec.Hours.Limits = list(test.limit)
+		b.Status.Hours = NewHoursStatus(b, list(test.spent), tenDaysLeft)
+		a, work := newAccount(b, listedUsage()), spending{list(test.adds), 60, tenDaysLeft}
+		a.spend(work)
+		l, message := a.hoursLines(tenDaysLeft)[0], messagesOf(a.hoursObjections(work))
+		line := fmt.Sprintf("%s → %s", &l.Before, &l.After)
+		if b.Status.Hours.Summary != test.summary || line != test.line || !strings.Contains(message, test.message) || (message == "") != (test.message == "") {
+			t.Errorf("%+v: got %q, %q and %q", test, b.Status.Hours.Summary, line, message)
 		}
 	}
 }

@@ -61,17 +61,24 @@ func (a *account) spend(s spending) {
 	}
 }
 
-// hoursLines has a Line for each limit on hours, in whole hours. What is spent is rounded down, so that no allowance looks
-// used up before it is, and what the files add is rounded up, so that it never looks like nothing.
+// fewHours is the allowance below which whole hours say too little.
+const fewHours = 10
+
+// hoursLines has a Line for each limit on hours, in whole hours or thousandths. What is spent is rounded down, so that no allowance
+// looks used up before it is, and what the files add is rounded up, so that it never looks like nothing.
 func (a *account) hoursLines(now time.Time) (lines []Line) {
-	// A product of fractions can be a little above the whole number that it stands for.
+	// A product of fractions can be a little off the whole number that it stands for.
 	const floatError = 1e-6
 	limits, used := HourLimits(a.budget), HoursUsed(a.budget, now)
 	for _, name := range slices.Sorted(maps.Keys(limits)) {
-		inNotation := func(hours float64) resource.Quantity {
-			return InNotationOf(*resource.NewQuantity(int64(min(hours, 1<<62)), resource.DecimalSI), limits[name])
+		scale, stepsInAnHour := resource.Scale(0), 1.0
+		if asFloat(limits[name]) < fewHours {
+			scale, stepsInAnHour = resource.Milli, 1000
 		}
-		before, adds := math.Floor(asFloat(used[name])), math.Ceil(a.projected.hours[name]-floatError)
+		inNotation := func(steps float64) resource.Quantity {
+			return InNotationOf(*resource.NewScaledQuantity(int64(min(steps, 1<<62)), scale), limits[name])
+		}
+		before, adds := math.Floor(asFloat(used[name])*stepsInAnHour+floatError), math.Ceil(a.projected.hours[name]*stepsInAnHour-floatError)
 		lines = append(lines, Line{
 			Budget: a.budget.Name, Resource: name, Period: a.period(), PerHour: InNotationOf(a.projected.perHour[name], limits[name]),
 			Before: inNotation(before), After: inNotation(before + adds), Limit: limits[name],

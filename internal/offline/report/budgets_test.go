@@ -47,12 +47,13 @@ func TestHoursInEachFormat(t *testing.T) {
 		"text": {
 			"budget a cpu ▓▓▓▓▓▓░░░░░░░░░░░░░░░░░░ 0 → 6 of 24 budget",
 			"budget a cpu hours a month ██████▓▓▓▓▓▓░░░░░░░░░░░░ 1k → 2k of 4k, and 8 more for each hour of the work that states no length",
-			"budget b in prod cpu hours a day ▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓ 0 → 48 of 24",
+			"budget b in prod cpu hours a day ▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓▓ 0 → 48 of 24, which is over the allowance",
 		},
 		"markdown": {
 			"| 0 | 6 | 24 | 0 |",
 			"| `a` | `cpu hours a month` | `██████▓▓▓▓▓▓░░░░░░░░░░░░` | 1k | 2k, and 8 an hour | 4k | - |",
 			"| `b` in `prod` | `cpu hours a day` |",
+			"| 0 | 48, which is over the allowance | 24 | - |",
 		},
 		"json": {
 			`"budgets": [ { "name": "a", "resource": "cpu", "before": "0", "after": "6", "refused": "0", "limit": "24" } ]`,

@@ -149,6 +149,9 @@ func markdownBudget(b *Budget) string {
 	if b.Period != "" { // Refused hours are not added up.
 		refused = "-"
 	}
+	if b.overspends() {
+		after += overspendsRemark
+	}
 	if !b.PerHour.IsZero() {
 		after += ", and " + b.PerHour.String() + " an hour"
 	}

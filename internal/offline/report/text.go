@@ -57,6 +57,9 @@ func writeBudgets(w io.Writer, lines []Budget, paint terminal.Painter) {
 		if !l.Refused.IsZero() {
 			note = paint.In(terminal.Red, fmt.Sprintf(", %s more refused", &l.Refused))
 		}
+		if l.overspends() {
+			note += paint.In(terminal.Yellow, overspendsRemark)
+		}
 		if !l.PerHour.IsZero() {
 			note += fmt.Sprintf(", and %s more for each hour of the work that states no length", &l.PerHour)
 		}
@@ -69,6 +72,11 @@ func writeBudgets(w io.Writer, lines []Budget, paint terminal.Painter) {
 	}
 	_ = table.Flush() // The caller's writer keeps the error.
 }
+
+const overspendsRemark = ", which is over the allowance"
+
+// overspends reports whether more hours would be spent than there are. Each object is judged alone, so all may be admitted.
+func (b *Budget) overspends() bool { return b.Period != "" && b.After.Cmp(b.Limit) > 0 }
 
 // subject is the resource, and for a limit on hours, its period.
 func (b *Budget) subject() string {
