@@ -72,6 +72,9 @@ func (r *Report) Coverage() (sentences []string) {
 	for _, dates := range slices.Sorted(maps.Keys(byDates)) {
 		sentences = append(sentences, describeReach(byDates[dates], dates))
 	}
+	if r.Namespace != "" && len(r.Lines) == 0 && len(byDates) > 0 {
+		sentences = append(sentences, "Those records have no hours of "+describeNamespace(r.Namespace)+".")
+	}
 	if len(unrecorded) > 0 {
 		sentences = append(sentences, listSome(unrecorded)+": no records for that period.")
 	}

@@ -70,16 +70,21 @@ func (p *page) sparklineTitle() string {
 	return "DAILY"
 }
 
-// sparkline is scaled to its own largest cell.
-func (p *page) sparkline(days []Day) string {
+// sparkline is scaled to its own largest cell. It is blank outside two dates, of which the report knows nothing.
+func (p *page) sparkline(days []Day, from, to string) string {
 	cells := make([]float64, (p.length-1)/p.daysInACell()+1)
 	for _, day := range days {
 		cells[min(max(p.indexOf(day.Date)/p.daysInACell(), 0), len(cells)-1)] += day.spent().float()
 	}
 	marks, largest := []rune("·▁▂▃▄▅▆▇█"), cmp.Or(slices.Max(cells), 1)
 	var line strings.Builder
-	for _, cell := range cells {
-		line.WriteRune(marks[int(math.Ceil(cell/largest*float64(len(marks)-1)))])
+	first, last := p.indexOf(from)/p.daysInACell(), p.indexOf(to)/p.daysInACell()
+	for i, cell := range cells {
+		if i < first || i > last {
+			line.WriteRune(' ')
+		} else {
+			line.WriteRune(marks[int(math.Ceil(cell/largest*float64(len(marks)-1)))])
+		}
 	}
 	return line.String()
 }
@@ -109,6 +114,10 @@ func (p *page) table(rows [][]string, bars []string) {
 
 func (p *page) allowances() {
 	rows, bars := [][]string{{"BUDGET", "ALLOWANCE", "SPENT", "IDLE", p.sparklineTitle()}}, []string(nil)
+	budgets := map[string]*Budget{}
+	for _, b := range p.Budgets {
+		budgets[b.Name] = b
+	}
 	for _, a := range p.Allowances {
 		spent, idle, sparkline, bar := "unknown,", "-", "-", ""
 		if a.Spent != nil {
@@ -119,7 +128,7 @@ func (p *page) allowances() {
 			}
 		}
 		if a.Idle != nil {
-			idle, sparkline = formatHours(a.Resource, *a.Idle), p.sparkline(a.Days)
+			idle, sparkline = formatHours(a.Resource, *a.Idle), p.sparkline(a.Days, budgets[a.Budget].From, budgets[a.Budget].To)
 		}
 		rows, bars = append(rows, []string{a.Budget, string(a.Resource), spent + " of " + formatHours(a.Resource, a.Limit), idle, sparkline}), append(bars, bar)
 	}
@@ -154,7 +163,7 @@ func (p *page) lines() {
 			costs = []Cost{*l.Cost}
 		}
 		cost, idleCost := formatCosts(costs)
-		add(p.describe(l.Owner), string(l.Resource), cmp.Or(l.Class, "-"), formatHours(l.Resource, l.Used), formatHours(l.Resource, l.Idle), cost, idleCost, p.sparkline(l.Days))
+		add(p.describe(l.Owner), string(l.Resource), cmp.Or(l.Class, "-"), formatHours(l.Resource, l.Used), formatHours(l.Resource, l.Idle), cost, idleCost, p.sparkline(l.Days, l.From, l.To))
 		bars, count = append(bars, p.paint.Bar(l.Used.float(), l.spent().float(), total.spent().float())), count+1
 		if i+1 < len(p.Lines) && p.Lines[i+1].Resource == l.Resource {
 			continue

@@ -19,6 +19,19 @@ var (
 	bareTenant = []string{"ClusterUsageRecord", "Budget", "GPUClass", "DeviceClass"}
 )
 
+func TestASparklineIsBlankOutsideItsPeriod(t *testing.T) {
+	p := &page{first: time.Date(2027, time.February, 1, 0, 0, 0, 0, time.UTC), length: 4}
+	for _, test := range []struct{ from, to, want string }{
+		{"2027-02-01", "2027-02-28", "····"},
+		{"2027-02-04", "2027-02-04", "   ·"},
+		{"2027-02-01", "2027-02-02", "··  "},
+	} {
+		if got := p.sparkline(nil, test.from, test.to); got != test.want {
+			t.Errorf("%+v: got %q", test, got)
+		}
+	}
+}
+
 func TestText(t *testing.T) {
 	for name, test := range map[string]struct {
 		query
@@ -89,6 +102,11 @@ BUDGET  RESOURCE        CLASS  USED  IDLE  COST      OF IT IDLE  DAILY
 team    nvidia.com/gpu  t4     3     0     0.30 EUR  0.00 EUR    ··█    ████████████████████████
 
 team: 2027-02-01 to 2027-02-28 (Europe/Berlin), recorded through 2027-02-03 12:58 CET.
+Usher was not watching for 9s, in 1 gap.
+`},
+		"a namespace that the budget has nothing of": {query{Options: Options{By: ByWorkload, Budget: "team", Namespace: "c", Narrow: true}}, `
+team: 2027-02-01 to 2027-02-28 (Europe/Berlin), recorded through 2027-02-03 12:58 CET.
+Those records have no hours of namespace c.
 Usher was not watching for 9s, in 1 gap.
 `},
 		"the last month, with a deleted budget": {query{period: LastMonth}, `
