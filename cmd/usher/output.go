@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/offline/report"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
@@ -77,6 +80,17 @@ func (f *viewFlags) open() (config *rest.Config, namespace string, err error) {
 	}
 	namespace, _, err = f.loader().Namespace()
 	return config, namespace, err
+}
+
+// newClient is open, for a command that needs only a client.
+func (f *viewFlags) newClient() (_ client.Client, namespace string, _ error) {
+	config, namespace, err := f.open()
+	if err != nil {
+		return nil, "", err
+	}
+	config.Timeout = time.Minute
+	c, err := client.New(config, client.Options{Scheme: kinds.Scheme()})
+	return c, namespace, err
 }
 
 // note writes to standard error, so that the output stays fit for a program.

@@ -6,10 +6,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/cli/rotate"
-	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
 type rotateFlags struct {
@@ -41,16 +39,6 @@ runs, and on a cloud it gets a new address.`,
 	cmd.Flags().DurationVar(&f.timeout, "timeout", time.Hour, "how long --wait waits")
 	f.completeCluster(cmd)
 	return cmd
-}
-
-func (f *rotateFlags) newClient() (_ client.Client, namespace string, _ error) {
-	config, namespace, err := f.open()
-	if err != nil {
-		return nil, "", err
-	}
-	config.Timeout = time.Minute
-	c, err := client.New(config, client.Options{Scheme: kinds.Scheme()})
-	return c, namespace, err
 }
 
 func (f *rotateFlags) targets(ctx context.Context) ([]string, error) {

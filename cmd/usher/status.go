@@ -11,7 +11,6 @@ import (
 	proxycontroller "github.com/usher-k8s/usher/controllers/proxy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/cli/status"
-	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
@@ -34,12 +33,7 @@ that namespace, and to its holders. It only reads, and leaves out with a note wh
 }
 
 func showStatus(cmd *cobra.Command, f *viewFlags) error {
-	config, namespace, err := f.open()
-	if err != nil {
-		return err
-	}
-	config.Timeout = time.Minute
-	c, err := client.New(config, client.Options{Scheme: kinds.Scheme()})
+	c, namespace, err := f.newClient()
 	if err != nil {
 		return err
 	}

@@ -8,10 +8,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/cli/usage"
-	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
@@ -58,12 +56,7 @@ func (f *usageFlags) run(cmd *cobra.Command) error {
 	case f.format == "focus" && cmd.Flags().Changed("by"):
 		return fmt.Errorf("-o focus has a row for each workload and day; leave out --by %s, or use -o csv", f.by)
 	}
-	config, namespace, err := f.open()
-	if err != nil {
-		return err
-	}
-	config.Timeout = time.Minute
-	c, err := client.New(config, client.Options{Scheme: kinds.Scheme()})
+	c, namespace, err := f.newClient()
 	if err != nil {
 		return err
 	}
