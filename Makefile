@@ -47,10 +47,11 @@ test: controlplane build ## Run every test that needs only Go.
 	@[ -n "$(RACE)" ] || echo "No C compiler, so the tests run without the race detector."
 	go build -C test/kueue/manager -o ../../../bin/kueue .
 	hack/coverage.sh $(TESTFLAGS) $(RACE)
-	@go test $(TESTFLAGS) $(RACE) $(call except,$(CORE) $(addprefix test/,faults $(SUITES) $(VERDICTS)))
+	@go test $(TESTFLAGS) $(RACE) -skip ImportKeeps $(call except,$(CORE) $(addprefix test/,faults $(SUITES) $(VERDICTS)))
 	@# With more suites than cores, a webhook under the race detector can miss its timeout.
 	USHER_TEST_RACE=$(RACE) go test $(TESTFLAGS) -p $(CORES) -skip FiveHundredAtOnce $(addprefix ./test/,$(SUITES))
 	go test $(TESTFLAGS) $(addprefix ./test/,$(VERDICTS))
+	go test $(TESTFLAGS) -run ImportKeeps ./cmd/usher
 	go test -C hack/release .
 	@# 500 concurrent writes need both cores.
 	go test $(TESTFLAGS) -run FiveHundredAtOnce ./test/budget

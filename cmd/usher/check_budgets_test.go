@@ -22,7 +22,8 @@ func TestCheckBudgets(t *testing.T) {
 		},
 		{
 			name: "devices by the name of their class", files: files{"-": deviceClass + budgetOn("nvidia.com/gpu: 1") + request}, args: "-",
-			status: 1, want: []string{"gpu.example.com: ok", "team: ok", "default/t: ok", "default/r: Deny spec.podSets@8"}, says: []string{"8 of 1 nvidia.com/gpu"},
+			status: 1, want: []string{"gpu.example.com: ok", "team: ok", "default/t: ok", "default/r: Deny spec.podSets[0].podTemplateRef.name@8, Deny spec.podSets@8"},
+			says: []string{"8 of 1 nvidia.com/gpu", "comes from"},
 		},
 		{
 			name: "the name that a ResourceQuota has", files: files{"-": budgetOn("count/pods: 1")}, args: "-",
