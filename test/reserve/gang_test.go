@@ -222,11 +222,17 @@ func sharedQuota(p pool) {
 	p.apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: gpus}, spec: {hard: {requests.nvidia.com/gpu: 16}}}")
 	p.kubectl("", "wait", "quota/gpus", "--for=jsonpath={.status.used}", "--timeout=1m")
 	p.apply(p.job("a", 2) + "\n---\n" + p.job("b", 2))
-	pods := p.await("a", 2, 0)
-	p.awaitEvent("Job b", "FailedCreate", "is a gang that has no places yet")
-	p.await("b", 0, 0)
+	// They are of one age, so either may go first.
+	p.awaitEvent("Job ", "Started")
+	first, second := "a", "b"
+	if podsIn(p.T, p.cluster.Client, p.name)[0].Labels["app"] == second {
+		first, second = second, first
+	}
+	pods := p.await(first, 2, 0)
+	p.awaitEvent("Job "+second, "FailedCreate", "is a gang that has no places yet")
+	p.await(second, 0, 0)
 	p.end(corev1.PodSucceeded, pods...)
-	p.await("b", 2, 0)
+	p.await(second, 2, 0)
 }
 
 func otherGate(p pool) {
