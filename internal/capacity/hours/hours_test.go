@@ -322,6 +322,13 @@ func BenchmarkMeterMemory(b *testing.B) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc) / 1e6
 	}
+	// The fake client encodes every record for each list. These lists look for a predecessor's, and there is none.
+	w.client = interceptor.NewClient(w.client, interceptor.Funcs{List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, o ...client.ListOption) error {
+		if _, ofRecords := list.(*metav1.PartialObjectMetadataList); ofRecords {
+			return nil
+		}
+		return c.List(ctx, list, o...)
+	}})
 	w.startLeader()
 	began := time.Now()
 	w.pass(8 * time.Minute)
