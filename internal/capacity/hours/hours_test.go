@@ -204,6 +204,17 @@ func TestHoursOutliveTheirBudget(t *testing.T) {
 	}
 }
 
+func TestAShutdownCountsNothingAfterABudgetsDeletion(t *testing.T) {
+	w := team(t, nil)
+	w.bind("a", "p", "h100", 1)
+	w.pass(time.Hour)
+	w.must(w.client.Delete(t.Context(), w.budgetA()))
+	w.pass(6 * time.Minute)
+	if diff := cmp.Diff([]string{"a Pod p: h100=1 gpu=1"}, w.flushed("a")); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestABudgetGetsOneWriteInAnInterval(t *testing.T) {
 	w := newWorld(t, morning, time.Minute)
 	w.addBudget("a", &v1alpha1.BudgetHours{Limits: amounts(gpu, 10)})

@@ -62,12 +62,12 @@ func (r *Recorder) Step(ctx context.Context, budgets []v1alpha1.Budget) error {
 	return errors.Join(errs...)
 }
 
-// Flush completes every record up to now, so that the next leader's gap is short.
+// Flush completes every record up to now, or to its Budget's deletion, so that the next leader's gap is short.
 func (r *Recorder) Flush(ctx context.Context) error {
 	var errs []error
 	for _, a := range r.accounts {
 		if a.loaded && ctx.Err() == nil {
-			_, err := r.writeRecord(ctx, a, r.Meter.clock.Now().Unix(), true)
+			_, err := r.writeRecord(ctx, a, cmp.Or(a.deletedAt, r.Meter.clock.Now().Unix()), true)
 			errs = append(errs, err)
 		}
 	}
