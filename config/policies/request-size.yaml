@@ -1,5 +1,6 @@
 # Caps what one ProvisioningRequest may ask for, over all its pods. A MIG slice or a shared GPU counts as one GPU.
-# Devices that a pod gets through a DRA claim are not counted.
+# The devices of a DRA claim count under their DeviceClass's extendedResourceName, and as
+# deviceclass.resource.kubernetes.io/<class>, which you can add to gpuResources.
 #
 # Edit maxGPUs, maxPods, maxCPUs and maxMemoryGi.
 apiVersion: usher.dev/v1alpha1
