@@ -11,6 +11,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.kubernetesVersion`
+// +kubebuilder:printcolumn:name="Free",type=string,JSONPath=`.status.summary`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type MemberCluster struct {
 	metav1.TypeMeta `json:",inline"`
@@ -21,7 +23,7 @@ type MemberCluster struct {
 	// spec says how to reach the cluster and who may use it.
 	// +required
 	Spec MemberClusterSpec `json:"spec"`
-	// status says whether the cluster answers.
+	// status says whether the cluster answers, and what room it has.
 	// +optional
 	Status MemberClusterStatus `json:"status,omitzero"`
 }
@@ -62,13 +64,14 @@ type KubeconfigReference struct {
 	Key string `json:"key,omitempty"`
 }
 
-// MemberClusterStatus says whether a cluster answers.
+// MemberClusterStatus says whether a cluster answers, and what room it has.
 type MemberClusterStatus struct {
 	// observedGeneration is the generation that the conditions describe.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// conditions holds Ready, which is true while the cluster answers and takes new Works.
+	// conditions holds Ready, which is true while the cluster answers, Usher's rights there suffice,
+	// and it takes new Works.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -78,6 +81,38 @@ type MemberClusterStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+	// gpuClasses counts the member's devices of each of the hub's GPUClasses. It is empty while
+	// they cannot be counted.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=256
+	GPUClasses []MemberGPUClass `json:"gpuClasses,omitempty"`
+	// summary is the free and total devices of each class that has any, for kubectl get.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	Summary string `json:"summary,omitempty"`
+}
+
+// MemberGPUClass counts a member's devices of one of the hub's GPUClasses.
+type MemberGPUClass struct {
+	// name is that of the GPUClass.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// total is the number of devices on the member's nodes of the class.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	Total int64 `json:"total"`
+	// free is the number that a new pod could get.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	Free int64 `json:"free"`
+	// maxFreePerNode is the most that are free on one node.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	MaxFreePerNode int64 `json:"maxFreePerNode"`
 }
 
 // DefaultKubeconfigKey is the default of a MemberCluster's spec.kubeconfigSecretRef.key.
@@ -91,4 +126,5 @@ const MemberClusterFinalizer = "usher.dev/cluster-in-use"
 const (
 	ReasonInvalidKubeconfig  = "InvalidKubeconfig"
 	ReasonCredentialsRefused = "CredentialsRefused"
+	ReasonMissingRights      = "MissingRights"
 )

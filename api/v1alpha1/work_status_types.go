@@ -12,12 +12,16 @@ type WorkStatus struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// health is Unhealthy if a manifest is unhealthy or has failed to apply, Healthy if all are
-	// applied and healthy, and otherwise Unknown.
+	// cluster is the MemberCluster that the Work is on. It is empty while a placement waits for room.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Cluster string `json:"cluster,omitempty"`
+	// health is how a finished Work ended, and until then the worst health of its manifests.
 	// +optional
 	Health Health `json:"health,omitempty"`
-	// conditions holds Applied (the member has every manifest, and nothing that left the list)
-	// and Ready (they are also healthy). The message of Ready says what the Work waits for.
+	// conditions holds Applied (the member has every manifest, and nothing that left the list),
+	// Ready (they are also healthy, or have succeeded) and Finished. The message of Ready says what
+	// the Work waits for.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -41,7 +45,7 @@ const MaxInventory = 512
 
 // Health says whether an object does its job.
 //
-// +kubebuilder:validation:Enum=Healthy;Unhealthy;Unknown
+// +kubebuilder:validation:Enum=Healthy;Unhealthy;Progressing;Succeeded;Failed;Expired;Unknown
 type Health string
 
 // The values of Health.
@@ -49,6 +53,11 @@ const (
 	HealthHealthy   Health = "Healthy"
 	HealthUnhealthy Health = "Unhealthy"
 	HealthUnknown   Health = "Unknown"
+	// The rest are for what runs to an end. Only a ProvisioningRequest expires.
+	HealthProgressing Health = "Progressing"
+	HealthSucceeded   Health = "Succeeded"
+	HealthFailed      Health = "Failed"
+	HealthExpired     Health = "Expired"
 )
 
 // ManifestStatus says what became of one manifest.
@@ -134,13 +143,37 @@ type InventoryEntry struct {
 	// from then the object may still appear, so its absence does not count as deleted.
 	// +optional
 	UnansweredSince *metav1.Time `json:"unansweredSince,omitempty"`
+	// activeSince is set while the object may have pods or capacity, and so spends a budget's hours.
+	// +optional
+	ActiveSince *metav1.Time `json:"activeSince,omitempty"`
+	// rolledOutGeneration is the latest generation of the Work whose manifest the object has fully
+	// come to. What its earlier manifests held is free from then.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	RolledOutGeneration int64 `json:"rolledOutGeneration,omitempty"`
+	// ending is set once the object has finished. It is never written again.
+	// +optional
+	Ending *Ending `json:"ending,omitempty"`
 }
 
-// ConditionApplied is the condition of a Work beside ConditionReady.
-const ConditionApplied = "Applied"
+// Ending says how an object on a member finished.
+type Ending struct {
+	// health is Succeeded, Failed or Expired, or Unknown if the object was gone before Usher saw which.
+	// +required
+	Health Health `json:"health"`
+	// time is when Usher saw it.
+	// +required
+	Time metav1.Time `json:"time"`
+}
 
-// The reasons of a manifest's status and of a Work's conditions, beside ReasonInvalidSpec and
-// ReasonDeleting.
+// The conditions of a Work beside ConditionReady.
+const (
+	ConditionApplied  = "Applied"
+	ConditionFinished = "Finished"
+)
+
+// The reasons of a manifest's status and of a Work's conditions, beside ReasonInvalidSpec,
+// ReasonDeleting and the values of Health.
 const (
 	ReasonApplied             = "Applied"
 	ReasonRefused             = "Refused"
@@ -153,6 +186,7 @@ const (
 	ReasonPruning             = "Pruning"
 	ReasonClusterUnavailable  = "ClusterUnavailable"
 	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
+	ReasonNotPlaced           = "NotPlaced"
 	ReasonHealthy             = "Healthy"
 	ReasonUnhealthy           = "Unhealthy"
 	ReasonHealthUnknown       = "HealthUnknown"

@@ -12,7 +12,8 @@ import (
 // +kubebuilder:resource:scope=Namespaced,shortName=ushwork,categories=usher
 // +kubebuilder:subresource:status
 // +kubebuilder:selectablefield:JSONPath=`.spec.cluster`
-// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.cluster`
+// +kubebuilder:selectablefield:JSONPath=`.status.cluster`
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.status.cluster`
 // +kubebuilder:printcolumn:name="Applied",type=string,JSONPath=`.status.conditions[?(@.type=="Applied")].status`
 // +kubebuilder:printcolumn:name="Health",type=string,JSONPath=`.status.health`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
@@ -44,13 +45,21 @@ type WorkList struct {
 }
 
 // WorkSpec says what to apply, and where.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.cluster) != has(self.placement)",message="set either cluster or placement"
+// +kubebuilder:validation:XValidation:rule="has(self.cluster) == has(oldSelf.cluster)",message="cluster is immutable; create another Work"
 type WorkSpec struct {
 	// cluster names a MemberCluster that allows this namespace. It cannot be changed.
-	// +required
+	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cluster is immutable; create another Work"
-	Cluster string `json:"cluster"`
+	Cluster string `json:"cluster,omitempty"`
+
+	// placement, in place of cluster, has Usher choose a member that has room. The Work stays
+	// there, so a change matters only until status.cluster is set.
+	// +optional
+	Placement *WorkPlacement `json:"placement,omitempty"`
 
 	// manifests are the objects to apply, in any order and at most 512 KiB in all. Each needs
 	// apiVersion, kind and metadata.name. A namespaced object with no namespace gets the Work's.
@@ -70,11 +79,23 @@ type WorkSpec struct {
 	// +kubebuilder:default=Delete
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
+	// ttlSecondsAfterFinished has the Work deleted so long after it has finished.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	TTLSecondsAfterFinished *int32 `json:"ttlSecondsAfterFinished,omitempty"`
+
 	// interpreters replace, for a kind, what comes back as status and how health is judged.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	Interpreters []Interpreter `json:"interpreters,omitempty"`
+}
+
+// WorkPlacement says which members a Work may go to.
+type WorkPlacement struct {
+	// clusterSelector selects MemberClusters by their labels. {} is all that allow the namespace.
+	// +required
+	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 }
 
 // DeletionPolicy says what deleting a Work does on the member.
@@ -103,7 +124,8 @@ type Interpreter struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	Status string `json:"status,omitempty"`
-	// health is CEL that gives a bool, or one of 'Healthy', 'Unhealthy' and 'Unknown'.
+	// health is CEL that gives a bool, or one of 'Healthy', 'Unhealthy', 'Progressing',
+	// 'Succeeded', 'Failed' and 'Unknown'.
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
 	Health string `json:"health,omitempty"`
@@ -117,3 +139,7 @@ const LabelWorkUID = "usher.dev/work-uid"
 
 // AnnotationWork is on the same objects. It names the Work as namespace/name.
 const AnnotationWork = "usher.dev/work"
+
+// AnnotationManifestDefaults is Usher's record, on a Work, of what the hub's GPU classes and policies
+// add to its manifests.
+const AnnotationManifestDefaults = "usher.dev/manifest-defaults"

@@ -28,6 +28,13 @@ spec:
     - jsonPath: .status.kubernetesVersion
       name: Version
       type: string
+    - jsonPath: .status.summary
+      name: Free
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -129,11 +136,13 @@ spec:
             - namespaceSelector
             type: object
           status:
-            description: status says whether the cluster answers.
+            description: status says whether the cluster answers, and what room it
+              has.
             properties:
               conditions:
-                description: conditions holds Ready, which is true while the cluster
-                  answers and takes new Works.
+                description: |-
+                  conditions holds Ready, which is true while the cluster answers, Usher's rights there suffice,
+                  and it takes new Works.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -193,6 +202,47 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              gpuClasses:
+                description: |-
+                  gpuClasses counts the member's devices of each of the hub's GPUClasses. It is empty while
+                  they cannot be counted.
+                items:
+                  description: MemberGPUClass counts a member's devices of one of
+                    the hub's GPUClasses.
+                  properties:
+                    free:
+                      description: free is the number that a new pod could get.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    maxFreePerNode:
+                      description: maxFreePerNode is the most that are free on one
+                        node.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: name is that of the GPUClass.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    total:
+                      description: total is the number of devices on the member's
+                        nodes of the class.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - free
+                  - maxFreePerNode
+                  - name
+                  - total
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               kubernetesVersion:
                 description: kubernetesVersion is the version that the cluster last
                   reported.
@@ -204,6 +254,11 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              summary:
+                description: summary is the free and total devices of each class that
+                  has any, for kubectl get.
+                maxLength: 256
+                type: string
             type: object
         required:
         - spec

@@ -19,7 +19,7 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .spec.cluster
+    - jsonPath: .status.cluster
       name: Cluster
       type: string
     - jsonPath: .status.conditions[?(@.type=="Applied")].status
@@ -103,8 +103,9 @@ spec:
                       maxLength: 253
                       type: string
                     health:
-                      description: health is CEL that gives a bool, or one of 'Healthy',
-                        'Unhealthy' and 'Unknown'.
+                      description: |-
+                        health is CEL that gives a bool, or one of 'Healthy', 'Unhealthy', 'Progressing',
+                        'Succeeded', 'Failed' and 'Unknown'.
                       maxLength: 4096
                       type: string
                     kind:
@@ -134,20 +135,90 @@ spec:
                 maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
+              placement:
+                description: |-
+                  placement, in place of cluster, has Usher choose a member that has room. The Work stays
+                  there, so a change matters only until status.cluster is set.
+                properties:
+                  clusterSelector:
+                    description: clusterSelector selects MemberClusters by their labels.
+                      {} is all that allow the namespace.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                required:
+                - clusterSelector
+                type: object
               suspend:
                 description: suspend stops every write to the member, deletions too.
                   Status keeps coming back.
                 type: boolean
-            required:
-            - cluster
+              ttlSecondsAfterFinished:
+                description: ttlSecondsAfterFinished has the Work deleted so long
+                  after it has finished.
+                format: int32
+                minimum: 0
+                type: integer
             type: object
+            x-kubernetes-validations:
+            - message: set either cluster or placement
+              rule: has(self.cluster) != has(self.placement)
+            - message: cluster is immutable; create another Work
+              rule: has(self.cluster) == has(oldSelf.cluster)
           status:
             description: status says what became of each manifest.
             properties:
+              cluster:
+                description: cluster is the MemberCluster that the Work is on. It
+                  is empty while a placement waits for room.
+                maxLength: 253
+                type: string
               conditions:
                 description: |-
-                  conditions holds Applied (the member has every manifest, and nothing that left the list)
-                  and Ready (they are also healthy). The message of Ready says what the Work waits for.
+                  conditions holds Applied (the member has every manifest, and nothing that left the list),
+                  Ready (they are also healthy, or have succeeded) and Finished. The message of Ready says what
+                  the Work waits for.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -208,12 +279,15 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               health:
-                description: |-
-                  health is Unhealthy if a manifest is unhealthy or has failed to apply, Healthy if all are
-                  applied and healthy, and otherwise Unknown.
+                description: health is how a finished Work ended, and until then the
+                  worst health of its manifests.
                 enum:
                 - Healthy
                 - Unhealthy
+                - Progressing
+                - Succeeded
+                - Failed
+                - Expired
                 - Unknown
                 type: string
               inventory:
@@ -224,6 +298,35 @@ spec:
                   description: InventoryEntry records an object that a Work may have
                     on the member.
                   properties:
+                    activeSince:
+                      description: activeSince is set while the object may have pods
+                        or capacity, and so spends a budget's hours.
+                      format: date-time
+                      type: string
+                    ending:
+                      description: ending is set once the object has finished. It
+                        is never written again.
+                      properties:
+                        health:
+                          description: health is Succeeded, Failed or Expired, or
+                            Unknown if the object was gone before Usher saw which.
+                          enum:
+                          - Healthy
+                          - Unhealthy
+                          - Progressing
+                          - Succeeded
+                          - Failed
+                          - Expired
+                          - Unknown
+                          type: string
+                        time:
+                          description: time is when Usher saw it.
+                          format: date-time
+                          type: string
+                      required:
+                      - health
+                      - time
+                      type: object
                     group:
                       description: group is the API group, and empty for the core
                         group.
@@ -253,6 +356,13 @@ spec:
                         apply. Older copies give no status.
                       maxLength: 128
                       type: string
+                    rolledOutGeneration:
+                      description: |-
+                        rolledOutGeneration is the latest generation of the Work whose manifest the object has fully
+                        come to. What its earlier manifests held is free from then.
+                      format: int64
+                      minimum: 0
+                      type: integer
                     uid:
                       description: uid is the object's UID, once Usher has applied
                         it.
@@ -289,6 +399,10 @@ spec:
                       enum:
                       - Healthy
                       - Unhealthy
+                      - Progressing
+                      - Succeeded
+                      - Failed
+                      - Expired
                       - Unknown
                       type: string
                     identifier:
@@ -368,6 +482,7 @@ spec:
         type: object
     selectableFields:
     - jsonPath: .spec.cluster
+    - jsonPath: .status.cluster
     served: true
     storage: true
     subresources:

@@ -77,8 +77,8 @@ func (r *clusterReconciler) reconcile(ctx context.Context, cluster *v1alpha1.Mem
 	r.fleet.setLink(cluster.Name, next)
 	if inUse {
 		// Tenants may read this status, so it names no Work.
-		ready = findingf(v1alpha1.ReasonInUse, "deletion waits for the Works that name this cluster; delete those that "+
-			"`kubectl get works.usher.dev -A --field-selector spec.cluster=%s` lists (%s)", cluster.Name, ready.message)
+		ready = findingf(v1alpha1.ReasonInUse, "deletion waits for the Works on this cluster; delete those that "+
+			"`kubectl get works.usher.dev -A --field-selector status.cluster=%s` lists (%s)", cluster.Name, ready.message)
 	}
 	if err := r.report(ctx, cluster, before, ready); err != nil {
 		return err
@@ -86,18 +86,14 @@ func (r *clusterReconciler) reconcile(ctx context.Context, cluster *v1alpha1.Mem
 	return r.takeOver(ctx, cluster)
 }
 
-// isInUse reports whether a Work names a cluster. The cache can prove that one does, but only
-// the API server can prove that none does.
+// isInUse reports whether a Work is on a cluster. The cache can prove that one is, but only
+// the API server can prove that none is.
 func (r *clusterReconciler) isInUse(ctx context.Context, cluster string) (bool, error) {
-	match := client.MatchingFields{clusterField: cluster}
-	if len(r.works(ctx, match)) > 0 {
+	if len(r.works(ctx, client.MatchingFields{byCluster: cluster})) > 0 {
 		return true, nil
 	}
-	var list v1alpha1.WorkList
-	if err := r.live.List(ctx, &list, match, client.Limit(1)); err != nil {
-		return false, fmt.Errorf("listing Works: %w", err)
-	}
-	return len(list.Items) > 0 || list.Continue != "", nil
+	works, err := r.storedWorksOn(ctx, cluster)
+	return len(works) > 0, err
 }
 
 // connect probes the member, over the present connection unless the kubeconfig has changed. It
@@ -187,7 +183,7 @@ func (r *clusterReconciler) usersOf(ctx context.Context, secret client.Object) (
 
 // workDeleted wakes a cluster whose deletion may have been waiting for the Work.
 func (r *clusterReconciler) workDeleted(ctx context.Context, e event.DeleteEvent, q queue) {
-	key, cluster := client.ObjectKey{Name: e.Object.(*v1alpha1.Work).Spec.Cluster}, &v1alpha1.MemberCluster{}
+	key, cluster := client.ObjectKey{Name: rules.ClusterOf(e.Object.(*v1alpha1.Work))}, &v1alpha1.MemberCluster{}
 	if r.client.Get(ctx, key, cluster) == nil && cluster.DeletionTimestamp != nil {
 		q.Add(reconcile.Request{NamespacedName: key})
 	}

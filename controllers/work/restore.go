@@ -3,13 +3,11 @@ package work
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -126,13 +124,13 @@ func (r *clusterReconciler) takeOver(ctx context.Context, cluster *v1alpha1.Memb
 	if err != nil {
 		return err
 	}
-	works := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "WorkList"}}
-	if err := r.live.List(ctx, works, client.MatchingFields{clusterField: cluster.Name}); err != nil {
-		return fmt.Errorf("listing Works: %w", err)
+	works, err := r.storedWorksOn(ctx, cluster.Name)
+	if err != nil {
+		return err
 	}
-	named := make([]origin.Installation, len(works.Items))
-	for i := range works.Items {
-		named[i] = origin.Of(&works.Items[i]).Installation
+	named := make([]origin.Installation, len(works))
+	for i := range works {
+		named[i] = origin.Of(&works[i]).Installation
 	}
 	return here.TakeOver(ctx, r.client, cluster, named)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/kube/origin"
+	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -29,8 +30,8 @@ const (
 	// clusters that hang at the same moment to use them up, and only until their probes fail.
 	workers = 64 * slotsPerCluster
 
-	// clusterField is both an index of the cache and a field that the API server selects by.
-	clusterField = "spec.cluster"
+	// byCluster indexes the cached Works by the member that they are on.
+	byCluster = "cluster"
 )
 
 // Options configures the controllers.
@@ -50,8 +51,8 @@ func Setup(mgr manager.Manager, o Options) error {
 	if o.Namespace == "" || o.ProbeInterval <= 0 || o.ProbeTimeout <= 0 {
 		return errors.New("the Work controllers need Usher's namespace, and a positive probe interval and timeout")
 	}
-	err := mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.Work{}, clusterField, func(w client.Object) []string {
-		return []string{w.(*v1alpha1.Work).Spec.Cluster}
+	err := mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.Work{}, byCluster, func(w client.Object) []string {
+		return []string{rules.ClusterOf(w.(*v1alpha1.Work))}
 	})
 	if err != nil {
 		return fmt.Errorf("watching Works, which needs Usher's CRDs installed: %w", err)
@@ -70,7 +71,7 @@ func (r *workReconciler) addTo(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.Work{}).
 		Watches(&v1alpha1.MemberCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, c client.Object) []reconcile.Request {
-			return r.works(ctx, client.MatchingFields{clusterField: c.GetName()})
+			return r.works(ctx, client.MatchingFields{byCluster: c.GetName()})
 		}), builder.WithPredicates(clusterChanged)).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, n client.Object) []reconcile.Request {
 			return r.works(ctx, client.InNamespace(n.GetName()))

@@ -14,6 +14,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
+	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
@@ -91,7 +92,7 @@ func firstOf(statuses []v1alpha1.ManifestStatus, match func(*v1alpha1.ManifestSt
 func (p *pass) store(ctx context.Context, statuses []v1alpha1.ManifestStatus, overall v1alpha1.Health, whole, ready state) error {
 	w := p.work
 	latest := w.Status.DeepCopy()
-	w.Status.ObservedGeneration, w.Status.Health = w.Generation, overall
+	w.Status.ObservedGeneration, w.Status.Cluster, w.Status.Health = w.Generation, rules.ClusterOf(w), overall
 	w.Status.ManifestStatuses, w.Status.Inventory = statuses, p.inventory.entries()
 	conditions := setterFor(&w.Status.Conditions, w.Generation)
 	conditions.Set(v1alpha1.ConditionApplied, whole.status, whole.reason, whole.message)

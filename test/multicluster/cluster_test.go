@@ -83,7 +83,7 @@ func TestAWorkOnALostClusterCanBeDeleted(t *testing.T) {
 	cluster := &v1alpha1.MemberCluster{ObjectMeta: metav1.ObjectMeta{Name: tn.name}}
 	must(t, hub.Client.Delete(t.Context(), cluster))
 	inUse := tn.awaitCluster(v1alpha1.ReasonInUse)
-	harness.Contains(t, inUse, "--field-selector spec.cluster=")
+	harness.Contains(t, inUse, "--field-selector status.cluster=")
 	harness.Lacks(t, inUse, "stranded")
 	tn.delete(w)
 	tn.await(w, "Deleting: Deleting/Unknown", "is not ready (CredentialsUnavailable)", "set spec.deletionPolicy: Orphan")

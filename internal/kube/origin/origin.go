@@ -40,6 +40,10 @@ type Record struct {
 	Instance string `json:"instance,omitempty"`
 	SpecHash string `json:"specHash,omitempty"`
 
+	// Cluster is the member on which a Work was placed, and Finished has its objects that have ended.
+	Cluster  string                    `json:"cluster,omitempty"`
+	Finished []v1alpha1.InventoryEntry `json:"finished,omitempty"`
+
 	// TakenOver are the installations that are gone, by an administrator's word to Installation.
 	TakenOver []Installation `json:"takenOver,omitempty"`
 
@@ -90,7 +94,7 @@ func appendLatest[T comparable](list []T, more ...T) []T {
 
 // String is the annotation's value.
 func (r Record) String() string {
-	encoded, _ := json.Marshal(r) // It has only strings, a bool and a time.
+	encoded, _ := json.Marshal(r) // It has only strings, bools and times.
 	return string(encoded)
 }
 
