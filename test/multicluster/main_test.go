@@ -1,5 +1,6 @@
 // Package multicluster tests Works with the real usher binary on a hub, and two real members.
-// The members have no controllers, so the tests write the statuses that those would.
+// The members have Kubernetes' scheduler and controllers but no kubelet, so the tests write the
+// statuses of pods and of custom kinds.
 package multicluster
 
 import (
@@ -80,7 +81,7 @@ func start(ctx context.Context) (err error) {
 }
 
 func startMember(ctx context.Context, member *harness.Cluster) (err error) {
-	if member.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{}); err != nil {
+	if member.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{Scheduler: true, ControllerManager: true}); err != nil {
 		return err
 	}
 	for _, args := range [][]string{{"create", "-f", "-"}, {"wait", "--for", "condition=Established", "--timeout", "1m", "-f", "-"}} {
