@@ -12,7 +12,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 	"github.com/usher-k8s/usher/internal/kube/condition"
-	"github.com/usher-k8s/usher/internal/offline/parallel"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view/lookup"
-	"github.com/usher-k8s/usher/internal/offline/parallel"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
 
 // follow calls put and remove, one at a time, as the objects of a cluster-scoped kind change.

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/usher-k8s/usher/internal/capacity/gang"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
 
@@ -56,7 +57,7 @@ func (r *reconciler) tell(ctx context.Context, p *pass, g *group, reason, predic
 	for _, m := range untold {
 		last.pods.Insert(m.uid)
 	}
-	_ = forEach(untold, func(m *member) error {
+	_ = parallel.WriteAll(untold, func(m *member) error {
 		r.record(ctx, p, corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: m.Namespace, Name: m.Name, UID: m.uid}, reason, note)
 		return nil
 	})

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,21 +15,9 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/gang"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
-
-// parallelWrites is how many calls one workload has open at a time.
-const parallelWrites = 16
-
-// forEach goes on after an error, and returns the first.
-func forEach(members []*member, do func(*member) error) error {
-	var group errgroup.Group
-	group.SetLimit(parallelWrites)
-	for _, m := range members {
-		group.Go(func() error { return do(m) })
-	}
-	return group.Wait()
-}
 
 // podPatch is a strategic merge patch. Its UID keeps it off a new pod of the same name.
 type podPatch struct {
@@ -83,11 +70,11 @@ func (r *reconciler) start(ctx context.Context, p *pass, g *group, requests map[
 	}
 	var err error
 	if len(samples) > 1 {
-		err = forEach(samples, func(m *member) error { return r.patch(ctx, m, patchFor(m), client.DryRunAll) })
+		err = parallel.WriteAll(samples, func(m *member) error { return r.patch(ctx, m, patchFor(m), client.DryRunAll) })
 	}
 	if err == nil {
 		var mu sync.Mutex
-		err = forEach(members, func(m *member) error {
+		err = parallel.WriteAll(members, func(m *member) error {
 			if err := r.patch(ctx, m, patchFor(m)); err != nil {
 				return err
 			}
@@ -113,7 +100,7 @@ func (r *reconciler) nameRequest(ctx context.Context, p *pass, gated []*member, 
 	}
 	var patch podPatch
 	patch.consume(pending)
-	return forEach(slices.DeleteFunc(slices.Clone(gated), func(m *member) bool { return m.request == pending.Name }), func(m *member) error {
+	return parallel.WriteAll(slices.DeleteFunc(slices.Clone(gated), func(m *member) bool { return m.request == pending.Name }), func(m *member) error {
 		return r.patch(ctx, m, patch)
 	})
 }
@@ -128,7 +115,7 @@ func (r *reconciler) disband(ctx context.Context, p *pass, all *group) error {
 		return nil
 	}
 	note := fmt.Sprintf("is disbanded, and its pods start one by one: no workload above them has the label %s, or it is left to Kueue", v1alpha1.LabelGang)
-	err := forEach(gated, func(m *member) error { return r.patch(ctx, m, patch) })
+	err := parallel.WriteAll(gated, func(m *member) error { return r.patch(ctx, m, patch) })
 	if err != nil {
 		note += "; " + err.Error()
 	}

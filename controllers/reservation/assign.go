@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
 
 // podSetState is what one pod set has to hand over.
@@ -74,7 +75,7 @@ func (r *reconciler) assign(ctx context.Context, p *pass, s *observed, record *h
 	if s.handedOver == s.requested {
 		why = "is used up"
 	}
-	return tryAllInParallel(unmatched, func(pod *corev1.Pod) error { return r.ungateWithWarning(ctx, pod, reasonNoPlaceholder, why) })
+	return parallel.WriteAll(firstWrites(unmatched), func(pod *corev1.Pod) error { return r.ungateWithWarning(ctx, pod, reasonNoPlaceholder, why) })
 }
 
 // addTemplateDetails reads the pod sets' labels, and the sizes of those that have no placeholder.

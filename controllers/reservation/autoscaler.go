@@ -15,6 +15,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
@@ -72,7 +73,7 @@ func (r *reconciler) allowScaleUp(ctx context.Context, p *pass, key types.Namesp
 		p.wakeBy(p.now.Add(inFlightTTL)) // What is refused now may be admitted by then.
 	}
 	pods = slices.DeleteFunc(pods, func(c *stuckConsumer) bool { return r.inFlight.has(renamingOn(c.pod)) })
-	return tryAllInParallel(pods, func(c *stuckConsumer) error { return r.renameAnnotation(ctx, c) })
+	return parallel.WriteAll(firstWrites(pods), func(c *stuckConsumer) error { return r.renameAnnotation(ctx, c) })
 }
 
 func (r *reconciler) renameAnnotation(ctx context.Context, c *stuckConsumer) error {

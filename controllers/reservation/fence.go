@@ -11,6 +11,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/kube/drain"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
 
 // isOutranked reports whether pending placeholders may ignore the consumer's nomination. Its placeholder must still exist.
@@ -43,7 +44,7 @@ func (r *reconciler) syncFences(ctx context.Context, p *pass, nodes map[string]n
 	if err != nil {
 		return err
 	}
-	return inParallel(missing, func(node string) error {
+	return parallel.WriteUntilError(firstWrites(missing), func(node string) error {
 		fence := ownerFor(p.request).Fence(node, r.pods)
 		drain.Allow(fence, namespace)
 		if err := client.IgnoreAlreadyExists(r.writer.Create(ctx, fence)); err != nil {

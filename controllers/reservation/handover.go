@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
 
 // bindTimeout bounds the wait for the scheduler to bind an ungated pod. A
@@ -42,7 +43,7 @@ func (r *reconciler) handOver(ctx context.Context, p *pass, s *observed) error {
 	if fenceErr != nil {
 		due = slices.DeleteFunc(due, func(t handOver) bool { return t.placeholder != nil && t.isOutranked() })
 	}
-	advanceErr := tryAllInParallel(due, func(t handOver) error { return r.advance(ctx, t, s.requested <= maxPodsWithEvents) })
+	advanceErr := parallel.WriteAll(firstWrites(due), func(t handOver) error { return r.advance(ctx, t, s.requested <= maxPodsWithEvents) })
 	for _, end := range endTurns {
 		end()
 	}

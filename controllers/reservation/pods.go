@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,15 +15,15 @@ import (
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/kube/drain"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
 
-const (
-	// maxWrites ends a pass, so that a large request reports its progress, meets
-	// its deadline and frees its worker. The writes' own events bring the next.
-	maxWrites = 500
-	// parallelWrites is how many calls one request has open at a time.
-	parallelWrites = 16
-)
+// maxWrites ends a pass, so that a large request reports its progress, meets
+// its deadline and frees its worker. The writes' own events bring the next.
+const maxWrites = 500
+
+// firstWrites returns the items that one pass writes.
+func firstWrites[T any](items []T) []T { return items[:min(len(items), maxWrites)] }
 
 // syncPlaceholders deletes unusable placeholders and creates missing ones.
 func (r *reconciler) syncPlaceholders(ctx context.Context, p *pass, s *observed) error {
@@ -60,7 +58,7 @@ func (r *reconciler) syncPlaceholders(ctx context.Context, p *pass, s *observed)
 	if err := create(s.missing[0]); err != nil {
 		return err
 	}
-	return inParallel(s.missing[1:], create)
+	return parallel.WriteUntilError(firstWrites(s.missing[1:]), create)
 }
 
 // allowDraining repairs the placeholders that have no controller.
@@ -73,7 +71,7 @@ func (r *reconciler) allowDraining(ctx context.Context, pods []*corev1.Pod) erro
 		return err
 	}
 	blocking := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !drain.Blocks(pod) })
-	return inParallel(blocking, func(pod *corev1.Pod) error { return drain.Repair(ctx, r.writer, pod, namespace, nil) })
+	return parallel.WriteUntilError(firstWrites(blocking), func(pod *corev1.Pod) error { return drain.Repair(ctx, r.writer, pod, namespace, nil) })
 }
 
 func (r *reconciler) create(ctx context.Context, pod *corev1.Pod, slot slot) error {
@@ -97,7 +95,7 @@ func (r *reconciler) release(ctx context.Context, pods []*corev1.Pod) error {
 		onlyFinalizers := len(pod.Finalizers) > 0 && pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0
 		return onlyFinalizers || r.inFlight.has(deletionOf(pod))
 	})
-	return inParallel(remaining, func(pod *corev1.Pod) error {
+	return parallel.WriteUntilError(firstWrites(remaining), func(pod *corev1.Pod) error {
 		// The UID protects a replacement that the cache does not show yet.
 		err := r.writer.Delete(ctx, pod.DeepCopy(), client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
@@ -105,33 +103,6 @@ func (r *reconciler) release(ctx context.Context, pods []*corev1.Pod) error {
 		}
 		r.inFlight.begin(deletionOf(pod))
 		return nil
-	})
-}
-
-// tryAllInParallel calls do for the first maxWrites items, and returns the first error.
-// It goes on after one: a tenant's pod that cannot be written must not hold up the rest.
-func tryAllInParallel[T any](items []T, do func(T) error) error {
-	var group errgroup.Group
-	group.SetLimit(parallelWrites)
-	for _, item := range items[:min(len(items), maxWrites)] {
-		group.Go(func() error { return do(item) })
-	}
-	return group.Wait()
-}
-
-// inParallel is like tryAllInParallel, but after an error it starts no more calls.
-// It lets the open ones finish, so that their outcome is known.
-func inParallel[T any](items []T, do func(T) error) error {
-	var failed atomic.Bool
-	return tryAllInParallel(items, func(item T) error {
-		if failed.Load() {
-			return nil
-		}
-		err := do(item)
-		if err != nil {
-			failed.Store(true)
-		}
-		return err
 	})
 }
 

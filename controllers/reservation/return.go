@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
 
 // A placeholder returns to a kept place in the reverse order of a hand-over. It is created with a gate and
@@ -141,7 +142,7 @@ func (r *reconciler) advanceReturns(ctx context.Context, p *pass) error {
 			steps = append(steps, func() error { return r.removeGate(ctx, pod, placeholder.GateKeptPlace, func() {}) })
 		}
 	}
-	return tryAllInParallel(steps, func(step func() error) error { return step() })
+	return parallel.WriteAll(firstWrites(steps), func(step func() error) error { return step() })
 }
 
 // discountClaimedNodes keeps a request from relying on a new placeholder that may be in another request's kept

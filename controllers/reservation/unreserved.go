@@ -21,6 +21,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -93,7 +94,7 @@ func (r *reconciler) ungateUnreserved(ctx context.Context, key types.NamespacedN
 	if key.Name != "" && (pr == nil || isReserveClass(pr) && !reserve.WasProvisioned(pr)) {
 		free, held, err = r.splitHeld(ctx, key, pr == nil, pods)
 	}
-	return held, errors.Join(err, tryAllInParallel(free, func(pod *corev1.Pod) error { return r.ungateWithWarning(ctx, pod, reasonNoReservation, why) }))
+	return held, errors.Join(err, parallel.WriteAll(firstWrites(free), func(pod *corev1.Pod) error { return r.ungateWithWarning(ctx, pod, reasonNoReservation, why) }))
 }
 
 // splitHeld holds the pods that run to completion, since they would start in part. If their request is missing, it

@@ -26,8 +26,8 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
-	"github.com/usher-k8s/usher/internal/offline/parallel"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
 

@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 	"github.com/usher-k8s/usher/internal/offline/importer/gatekeeper"
 	"github.com/usher-k8s/usher/internal/offline/importer/kyverno"
 	"github.com/usher-k8s/usher/internal/offline/importer/native"
 	"github.com/usher-k8s/usher/internal/offline/importer/source"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
-	"github.com/usher-k8s/usher/internal/offline/parallel"
 	"github.com/usher-k8s/usher/internal/offline/report"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )

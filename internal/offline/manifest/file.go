@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
-	"github.com/usher-k8s/usher/internal/offline/parallel"
 )
 
 // largeList is the size from which a List is read an item at a time. A parsed tree takes some

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
-	"github.com/usher-k8s/usher/internal/offline/parallel"
 )
 
 // Options adjust Read.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
-	"github.com/usher-k8s/usher/internal/offline/parallel"
 )
 
 // hintFile is a file that refers to repositories.

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 
 	"github.com/usher-k8s/usher/internal/kube/apiserver"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
-	"github.com/usher-k8s/usher/internal/offline/parallel"
 	"github.com/usher-k8s/usher/internal/offline/render/helm"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/usher-k8s/usher/internal/offline/parallel"
+	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
 
 // yamlBatch is how many objects are converted at once. Converting one takes longer than judging it.

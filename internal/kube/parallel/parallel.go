@@ -1,4 +1,4 @@
-// Package parallel spreads numbered pieces of work over goroutines. It differs from client-go's
+// Package parallel spreads pieces of work over goroutines. It differs from client-go's
 // ParallelizeUntil in that a piece which panics never lets the caller go on as if all were done.
 package parallel
 
