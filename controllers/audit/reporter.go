@@ -147,7 +147,7 @@ func (r *reporter) eachOwn(ctx context.Context, kind string, visit func(*openrep
 	if kind == clusterReportKind {
 		empty = &openreports.ClusterReportList{}
 	}
-	err := paged.Each(ctx, ownReports{r.client}, metav1.NamespaceAll, empty, reportsInPage, func(object runtime.Object) error {
+	err := paged.Each(ctx, r.client, metav1.NamespaceAll, empty, reportsInPage, func(object runtime.Object) error {
 		report, ok := object.(*openreports.Report)
 		if !ok {
 			report = (*openreports.Report)(object.(*openreports.ClusterReport))
@@ -156,18 +156,11 @@ func (r *reporter) eachOwn(ctx context.Context, kind string, visit func(*openrep
 			visit(report)
 		}
 		return nil
-	})
+	}, client.MatchingLabels{managedByLabel: source}) // Other tools may have a report for each object.
 	if err != nil {
 		return fmt.Errorf("listing each %s: %w", kind, err)
 	}
 	return nil
-}
-
-// ownReports spares a list the reports of other tools, which may have one for each object.
-type ownReports struct{ client.Reader }
-
-func (o ownReports) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	return o.Reader.List(ctx, list, append(options, client.MatchingLabels{managedByLabel: source})...)
 }
 
 // write replaces stored, which may be yet to be created, with wanted, which may be nil. It fails if someone else has written it since.

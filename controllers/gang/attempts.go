@@ -17,6 +17,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/gang"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
@@ -51,7 +52,7 @@ func (r *reconciler) awaitRequest(ctx context.Context, p *pass, g *group, pendin
 	}
 	failed := pending.DeepCopy()
 	condition.Setter{Conditions: &failed.Status.Conditions, Generation: failed.Generation}.Set(provreqv1.Failed, metav1.ConditionTrue, reasonNoCapacity, provisioned.Message)
-	return ignoreStale(r.writer.Status().Update(ctx, failed))
+	return commit.IgnoreOutdated(r.writer.Status().Update(ctx, failed))
 }
 
 // isBackingOff reports whether the pause after a request that came to nothing still lasts.
@@ -212,23 +213,15 @@ func (r *reconciler) release(ctx context.Context, s *state, requests []*request,
 			if err == nil && template.Labels[v1alpha1.LabelGangUID] == string(s.UID) {
 				err = r.writer.Delete(ctx, template, client.Preconditions{UID: &template.UID})
 			}
-			if ignoreStale(err) != nil {
+			if commit.IgnoreOutdated(err) != nil {
 				return fmt.Errorf("deleting PodTemplate %s: %w", set.PodTemplateRef.Name, err)
 			}
 		}
-		if err := r.writer.Delete(ctx, old.DeepCopy(), client.Preconditions{UID: &old.UID}); ignoreStale(err) != nil {
+		if err := r.writer.Delete(ctx, old.DeepCopy(), client.Preconditions{UID: &old.UID}); commit.IgnoreOutdated(err) != nil {
 			return fmt.Errorf("deleting ProvisioningRequest %s: %w", old.Name, err)
 		}
 		delete(s.created, old.UID)
 		s.deleted[old.UID] = ownWrite{at: now}
 	}
 	return nil
-}
-
-// ignoreStale drops the error of a write to an object that has changed or gone. Its event brings another pass.
-func ignoreStale(err error) error {
-	if apierrors.IsConflict(err) {
-		return nil
-	}
-	return client.IgnoreNotFound(err)
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/usher-k8s/usher/internal/capacity/gang"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/kube/parallel"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
@@ -22,7 +23,6 @@ const (
 	repeatInterval, replaceInterval = 10 * time.Minute, 10 * time.Second
 	// maxToldPods bounds the Events of one reason.
 	maxToldPods = 100
-	maxNote     = 1024
 )
 
 // notice is the last thing that a gang was told.
@@ -67,7 +67,7 @@ func (r *reconciler) record(ctx context.Context, p *pass, regarding corev1.Objec
 	event := &eventsv1.Event{
 		ObjectMeta: metav1.ObjectMeta{Namespace: regarding.Namespace, GenerateName: "gang-"},
 		EventTime:  metav1.NewMicroTime(r.clock.Now()), ReportingController: gang.Reporter, ReportingInstance: gang.Reporter,
-		Regarding: regarding, Type: corev1.EventTypeNormal, Action: "Reserve", Reason: reason, Note: clip.To(maxNote, note),
+		Regarding: regarding, Type: corev1.EventTypeNormal, Action: "Reserve", Reason: reason, Note: clip.To(condition.MaxMessage, note),
 	}
 	if reason == gang.ReasonBackingOff || reason == gang.ReasonRefused || reason == gang.ReasonNoGang {
 		event.Type = corev1.EventTypeWarning

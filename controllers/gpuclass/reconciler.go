@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 )
 
@@ -66,7 +66,7 @@ func (r *reconciler) writeStatus(ctx context.Context, class *v1alpha1.GPUClass, 
 	}
 	class.Status = status
 	switch err := r.client.Status().Update(ctx, class); {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+	case commit.IsOutdated(err):
 		// The cached class was stale, and the watch starts the next pass.
 		return nil
 	case err != nil:

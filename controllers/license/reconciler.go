@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 )
 
@@ -136,8 +137,7 @@ func (r *reconciler) warn(class *v1alpha1.GPUClass, key client.ObjectKey, reason
 // writeFailure returns nil for a lost race, after which a watch starts the next pass. Of a refusal
 // it keeps only the reason, because an admission policy's message can quote the Secret.
 func writeFailure(err error, doing string, key client.ObjectKey) error {
-	if err == nil || apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) ||
-		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+	if err == nil || apierrors.IsAlreadyExists(err) || commit.IsOutdated(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
 	}
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -14,13 +13,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
+	"github.com/usher-k8s/usher/internal/kube/enqueue"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
 
@@ -71,15 +71,8 @@ func newReconciler(c client.Client, o Options) *reconciler {
 	return &reconciler{Options: o, client: c, probeBackoff: backoff}
 }
 
-func (r *reconciler) allPolicies(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
-	var list v1alpha1.PolicyList
-	if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		log.FromContext(ctx).Error(err, "Could not list the policies")
-	}
-	for i := range list.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-	}
-	return requests
+func (r *reconciler) allPolicies(ctx context.Context, _ client.Object) []reconcile.Request {
+	return enqueue.All(ctx, r.client, &v1alpha1.PolicyList{})
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -131,9 +124,5 @@ func (r *reconciler) writeStatus(ctx context.Context, before, p *v1alpha1.Policy
 	if equality.Semantic.DeepEqual(before.Status, p.Status) {
 		return nil
 	}
-	err := r.client.Status().Patch(ctx, p, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	if apierrors.IsConflict(err) {
-		return nil // The change that caused it is on its way.
-	}
-	return client.IgnoreNotFound(err)
+	return commit.IgnoreStale(commit.StatusPatch(ctx, r.client, before, p))
 }

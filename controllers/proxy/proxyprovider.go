@@ -28,6 +28,7 @@ import (
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
+	"github.com/usher-k8s/usher/internal/kube/enqueue"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/kube/origin"
@@ -66,30 +67,16 @@ func providerOf(_ context.Context, o client.Object) []reconcile.Request {
 }
 
 func (r *providerReconciler) defaults(ctx context.Context, _ client.Object) []reconcile.Request {
-	return r.matching(ctx, func(spec *v1alpha1.ProxyProviderSpec) bool { return spec.Default })
+	return enqueue.Listed(ctx, r.client, &v1alpha1.ProxyProviderList{}, func(pp *v1alpha1.ProxyProvider) bool { return pp.Spec.Default })
 }
 
 func (r *providerReconciler) usersOf(ctx context.Context, secret client.Object) []reconcile.Request {
 	if secret.GetNamespace() != r.backends.options.Namespace {
 		return nil
 	}
-	return r.matching(ctx, func(spec *v1alpha1.ProxyProviderSpec) bool {
-		return spec.CredentialsSecretRef != nil && spec.CredentialsSecretRef.Name == secret.GetName()
+	return enqueue.Listed(ctx, r.client, &v1alpha1.ProxyProviderList{}, func(pp *v1alpha1.ProxyProvider) bool {
+		return pp.Spec.CredentialsSecretRef != nil && pp.Spec.CredentialsSecretRef.Name == secret.GetName()
 	})
-}
-
-func (r *providerReconciler) matching(ctx context.Context, match func(*v1alpha1.ProxyProviderSpec) bool) []reconcile.Request {
-	var all v1alpha1.ProxyProviderList
-	if err := r.client.List(ctx, &all); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot list the ProxyProviders that a change affects")
-	}
-	var requests []reconcile.Request
-	for i := range all.Items {
-		if pp := &all.Items[i]; match(&pp.Spec) {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pp)})
-		}
-	}
-	return requests
 }
 
 // Reconcile keeps the finalizer and the Ready condition. It polls, because credentials expire

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -15,6 +16,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/proxy/environment"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/metacache"
 )
 
 // passTimeout keeps a provider that hangs from holding a worker for ever.
@@ -79,4 +81,13 @@ func (r *proxyReconciler) step(ctx context.Context, p *v1alpha1.Proxy) (outcome,
 // Proxy could otherwise bring back an instance that was replaced, or delete a good one.
 func (r *proxyReconciler) confirmCurrent(ctx context.Context, p *v1alpha1.Proxy) error {
 	return commit.Confirm(ctx, r.live, p, &v1alpha1.Proxy{})
+}
+
+// cluster is the reconcilers' access to the API server.
+type cluster struct {
+	// client reads from the cache, so it must never be asked for a Secret.
+	client  client.Client
+	live    client.Reader
+	secrets *metacache.SecretReader
+	events  events.EventRecorder
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
+	"github.com/usher-k8s/usher/internal/kube/enqueue"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
@@ -178,7 +179,7 @@ func addIndexes(mgr manager.Manager) error {
 
 func (r *proxyReconciler) addTo(mgr manager.Manager, secrets cache.Cache) error {
 	users := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
-		return r.requests(ctx, client.InNamespace(secret.GetNamespace()), client.MatchingFields{secretIndex: secret.GetName()})
+		return enqueue.All(ctx, r.client, &v1alpha1.ProxyList{}, client.InNamespace(secret.GetNamespace()), client.MatchingFields{secretIndex: secret.GetName()})
 	})
 	// No predicate may drop a Proxy's own updates: a pass that finds its Proxy stale just ends,
 	// and relies on them.
@@ -186,7 +187,7 @@ func (r *proxyReconciler) addTo(mgr manager.Manager, secrets cache.Cache) error 
 		For(&v1alpha1.Proxy{}).
 		Watches(&v1alpha1.ProxyProvider{}, handler.EnqueueRequestsFromMapFunc(
 			func(ctx context.Context, pp client.Object) []reconcile.Request {
-				return r.requests(ctx, client.MatchingFields{providerIndex: pp.GetName()})
+				return enqueue.All(ctx, r.client, &v1alpha1.ProxyList{}, client.MatchingFields{providerIndex: pp.GetName()})
 			})).
 		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), users)).
 		WatchesRawSource(r.checks).

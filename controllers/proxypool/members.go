@@ -71,7 +71,7 @@ func (p *pass) adopt(ctx context.Context, m member) error {
 	before := m.DeepCopy()
 	setController(m, pool.Owner(p.pool))
 	err := p.client.Patch(ctx, m.Proxy, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+	if commit.IsOutdated(err) {
 		return commit.ErrStale
 	} else if err != nil {
 		return fmt.Errorf("adopting the Proxy %q: %w", m.Name, err)

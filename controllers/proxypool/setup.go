@@ -3,7 +3,6 @@ package proxypool
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -28,6 +27,7 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/gateway/runner"
 	"github.com/usher-k8s/usher/internal/egress/pool"
 	"github.com/usher-k8s/usher/internal/egress/proxy/environment"
+	"github.com/usher-k8s/usher/internal/kube/enqueue"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
@@ -114,16 +114,9 @@ func (r *reconciler) addTo(mgr manager.Manager) error {
 }
 
 // poolsThatMayUse goes by a Secret's name, which is all that the watch has.
-func (r *reconciler) poolsThatMayUse(ctx context.Context, secret client.Object) (requests []reconcile.Request) {
-	var pools v1alpha1.ProxyPoolList
-	if err := r.client.List(ctx, &pools, client.InNamespace(secret.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil && !errors.Is(err, context.Canceled) {
-		log.FromContext(ctx).Error(err, "Cannot list the ProxyPools that a change affects")
-	}
-	for i := range pools.Items {
-		p := &pools.Items[i]
-		if ref := p.Spec.ExternalSecretRef; strings.HasPrefix(secret.GetName(), p.Name+"-") || ref != nil && ref.Name == secret.GetName() {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p)})
-		}
-	}
-	return requests
+func (r *reconciler) poolsThatMayUse(ctx context.Context, secret client.Object) []reconcile.Request {
+	return enqueue.Listed(ctx, r.client, &v1alpha1.ProxyPoolList{}, func(p *v1alpha1.ProxyPool) bool {
+		ref := p.Spec.ExternalSecretRef
+		return strings.HasPrefix(secret.GetName(), p.Name+"-") || ref != nil && ref.Name == secret.GetName()
+	}, client.InNamespace(secret.GetNamespace()))
 }

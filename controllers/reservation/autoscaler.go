@@ -15,6 +15,8 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/kube/parallel"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/text/clip"
@@ -85,7 +87,7 @@ func (r *reconciler) renameAnnotation(ctx context.Context, c *stuckConsumer) err
 	err := r.writer.Patch(ctx, c.pod.DeepCopy(), client.RawPatch(types.MergePatchType, patch))
 	eventType, reason, outcome := corev1.EventTypeNormal, reasonScaleUpAllowed, "so it is renamed to "+budget.OwnConsumeAnnotation
 	switch {
-	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+	case commit.IsOutdated(err):
 		return nil // The cache is behind, and its next event brings another pass.
 	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
 		eventType, reason = corev1.EventTypeWarning, reasonScaleUpBlocked
@@ -95,6 +97,6 @@ func (r *reconciler) renameAnnotation(ctx context.Context, c *stuckConsumer) err
 	}
 	r.inFlight.begin(renamingOn(c.pod))
 	r.recorder.Eventf(c.pod, nil, eventType, reason, "Annotate", "%s",
-		clip.To(maxNote, "Cluster Autoscaler adds no node for a pod that has its consume annotation, "+outcome))
+		clip.To(condition.MaxMessage, "Cluster Autoscaler adds no node for a pod that has its consume annotation, "+outcome))
 	return nil
 }

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
 
@@ -155,7 +155,7 @@ func (r *reconciler) advance(ctx context.Context, t handOver, withEvent bool) er
 func (r *reconciler) nominate(ctx context.Context, pod *corev1.Pod, node string) (bool, error) {
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"nominatedNodeName":%q}}`, pod.ResourceVersion, node)
 	err := r.writer.Status().Patch(ctx, &corev1.Pod{ObjectMeta: identity(pod)}, client.RawPatch(types.MergePatchType, patch))
-	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+	if commit.IgnoreOutdated(err) != nil {
 		return false, fmt.Errorf("nominating pod %s for node %s: %w", pod.Name, node, err)
 	}
 	return err == nil, nil

@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -56,8 +55,7 @@ func (h *history) load(ctx context.Context) error {
 	}
 	const pageSize = 50
 	existing := map[types.NamespacedName]time.Time{}
-	err := paged.Each(ctx, h.live, h.namespace, &corev1.ConfigMapList{}, pageSize, func(object runtime.Object) error {
-		stored := object.(*corev1.ConfigMap)
+	err := paged.Each(ctx, h.live, h.namespace, &corev1.ConfigMapList{}, pageSize, func(stored *corev1.ConfigMap) error {
 		namespace, ours := strings.CutPrefix(stored.Name, historyPrefix)
 		for name, entry := range stored.Data {
 			if ours && entry == stillExists {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -59,20 +58,12 @@ func (r *reconciler) findStrayPod(ctx context.Context) error {
 		return cmp.Or(err, errStrayPod)
 	}
 	const pageSize = 500
-	return paged.Each(ctx, unboundPods{r.live}, "", &corev1.PodList{}, pageSize, func(object runtime.Object) error {
-		pod := object.(*corev1.Pod)
+	return paged.Each(ctx, r.live, "", &corev1.PodList{}, pageSize, func(pod *corev1.Pod) error {
 		if stuck := asStuckConsumer(pod); isGated(pod) || stuck != nil && stuck.namesReserveClass {
 			return errStrayPod
 		}
 		return nil
-	})
+	}, client.MatchingFields{"spec.nodeName": ""})
 }
 
 var errStrayPod = errors.New("a pod waits for Usher")
-
-// unboundPods lists only the pods that have no node.
-type unboundPods struct{ client.Reader }
-
-func (u unboundPods) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
-	return u.Reader.List(ctx, into, append(options, client.MatchingFields{"spec.nodeName": ""})...)
-}

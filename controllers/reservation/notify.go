@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/kube/condition"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/text/clip"
 )
@@ -22,8 +23,6 @@ const (
 	firstPause = 2 * time.Second
 	// maxPause also renews an unchanged message, since the API server drops an Event after an hour.
 	maxPause = 30 * time.Minute
-	// maxNote is the API server's limit on an Event's message.
-	maxNote = 1024
 )
 
 // round is one message to the waiting consumers of a request.
@@ -87,7 +86,7 @@ func (r *reconciler) notify(p *pass, key types.NamespacedName, pods []*corev1.Po
 	tell := func(object *corev1.ObjectReference) {
 		if len(round.notified) < maxNotified && !round.notified.Has(object.UID) {
 			round.notified.Insert(object.UID)
-			r.recorder.Eventf(object, related, eventType, round.wait.Reason, "Gate", "%s", clip.To(maxNote, round.wait.Message))
+			r.recorder.Eventf(object, related, eventType, round.wait.Reason, "Gate", "%s", clip.To(condition.MaxMessage, round.wait.Message))
 		}
 	}
 	for _, pod := range pods {
@@ -103,5 +102,5 @@ func isOnItsWay(pr *provreqv1.ProvisioningRequest) bool {
 		return false
 	}
 	c := provisioned(pr)
-	return c.Status != metav1.ConditionFalse || c.Reason == reasonPlacing
+	return c.Status != metav1.ConditionFalse || c.Reason == reserve.ReasonPlacing
 }

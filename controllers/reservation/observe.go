@@ -199,11 +199,11 @@ func (s *observed) describe(createErr error) (reason, message string) {
 	case createErr != nil:
 		return reserve.ReasonCreateFailed, message + ": " + createErr.Error()
 	case s.unschedulable != "":
-		return reasonUnschedulable, message + ": " + s.unschedulable
+		return reserve.ReasonUnschedulable, message + ": " + s.unschedulable
 	case s.notReady != "":
 		return reserve.ReasonNodeNotReady, message + ": node " + s.notReady + " is not Ready"
 	}
-	return reasonPlacing, message
+	return reserve.ReasonPlacing, message
 }
 
 func progress(placed, requested int) string {

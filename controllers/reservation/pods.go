@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/drain"
 	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
@@ -98,7 +99,7 @@ func (r *reconciler) release(ctx context.Context, pods []*corev1.Pod) error {
 	return parallel.WriteUntilError(firstWrites(remaining), func(pod *corev1.Pod) error {
 		// The UID protects a replacement that the cache does not show yet.
 		err := r.writer.Delete(ctx, pod.DeepCopy(), client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
-		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		if commit.IgnoreOutdated(err) != nil {
 			return fmt.Errorf("deleting placeholder %s: %w", pod.Name, err)
 		}
 		r.inFlight.begin(deletionOf(pod))

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
@@ -20,6 +19,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
@@ -105,10 +105,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	r.deadlines.set(req, p.wake)
 	// This comes first, since a request may be deleted as soon as it says that it is provisioned.
 	historyErr := r.history.note(ctx, req.NamespacedName, p.request, len(consumers) > 0)
-	writeErr := r.writeStatus(ctx, stored, p)
-	if apierrors.IsConflict(writeErr) || apierrors.IsNotFound(writeErr) {
-		writeErr = nil // The cache is behind, and its next event brings another pass.
-	}
+	writeErr := commit.IgnoreOutdated(r.writeStatus(ctx, stored, p))
 	return r.serveUnreserved(ctx, req.NamespacedName, stored, errors.Join(orphansErr, stepErr, historyErr, writeErr))
 }
 

@@ -21,8 +21,6 @@ import (
 // Reasons of conditions and Events.
 const (
 	reasonAccepted        = "Accepted"
-	reasonPlacing         = reserve.ReasonPlacing
-	reasonUnschedulable   = reserve.ReasonUnschedulable
 	reasonReserved        = "CapacityReserved"
 	reasonPlaceholderLost = "PlaceholderLost"
 	reasonBookingExpired  = "BookingExpired"
@@ -124,7 +122,7 @@ func (p *pass) standAside(reason, why string) {
 // resume lets a request create its placeholders.
 func (p *pass) resume() {
 	p.forgetWaits()
-	p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reasonPlacing, progress(0, podCount(p.request)))
+	p.setCondition(provreqv1.Provisioned, metav1.ConditionFalse, reserve.ReasonPlacing, progress(0, podCount(p.request)))
 }
 
 func (p *pass) forgetWaits() {
@@ -171,7 +169,7 @@ func (r *reconciler) writeStatus(ctx context.Context, stored *provreqv1.Provisio
 
 func eventType(reason string) string {
 	switch reason {
-	case reasonAccepted, reasonPlacing, reserve.ReasonYielded, reserve.ReasonWaitingForQuota, reserve.ReasonWaitingForClaim, reasonReserved, reasonBookingExpired:
+	case reasonAccepted, reserve.ReasonPlacing, reserve.ReasonYielded, reserve.ReasonWaitingForQuota, reserve.ReasonWaitingForClaim, reasonReserved, reasonBookingExpired:
 		return corev1.EventTypeNormal
 	}
 	return corev1.EventTypeWarning

@@ -138,7 +138,7 @@ func mayDependOn(waiting, other *provreqv1.ProvisioningRequest) bool {
 	}
 	// One with no unschedulable placeholder may wait for a place that the other keeps.
 	return compareAge(other, waiting) < 0 || isLargerThanPool(waiting) ||
-		reserve.KeepsPlaces(other) && provisioned(waiting).Reason != reasonUnschedulable
+		reserve.KeepsPlaces(other) && provisioned(waiting).Reason != reserve.ReasonUnschedulable
 }
 
 // onNode also wakes the requests whose pool may have become large enough, or too small.

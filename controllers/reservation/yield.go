@@ -176,7 +176,7 @@ func (r *reconciler) stillYields(ctx context.Context, p *pass) (bool, error) {
 func (r *reconciler) needs(ctx context.Context, pr *provreqv1.ProvisioningRequest, nodes map[string]*corev1.Node) iter.Seq2[*corev1.Pod, *corev1.Node] {
 	return func(yield func(*corev1.Pod, *corev1.Node) bool) {
 		// While its reason is Placing, its pool has yet to be measured.
-		if phaseOf(pr) == phaseYielded || provisioned(pr).Reason == reasonPlacing {
+		if phaseOf(pr) == phaseYielded || provisioned(pr).Reason == reserve.ReasonPlacing {
 			return
 		}
 		tried := map[string]bool{}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -20,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/telemetry"
 )
@@ -93,9 +93,5 @@ func (r *reconciler) writeStatus(ctx context.Context, before *v1alpha1.WorkloadK
 	if equality.Semantic.DeepEqual(before.Status, kind.Status) {
 		return nil
 	}
-	err := r.client.Status().Patch(ctx, kind, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	if apierrors.IsConflict(err) {
-		return nil // The change that caused it is on its way.
-	}
-	return client.IgnoreNotFound(err)
+	return commit.IgnoreStale(commit.StatusPatch(ctx, r.client, before, kind))
 }

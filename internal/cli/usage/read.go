@@ -111,17 +111,17 @@ func (s *summer) readRecords(ctx context.Context, c client.Reader) error {
 	if err != nil {
 		return err
 	}
-	c = selecting{c, selector}
-	err = paged.Each(ctx, c, "", &v1alpha1.ClusterUsageRecordList{}, recordsInAPage, func(record runtime.Object) error {
-		s.add(&record.(*v1alpha1.ClusterUsageRecord).Spec)
+	inPeriod := client.MatchingLabelsSelector{Selector: selector}
+	err = paged.Each(ctx, c, "", &v1alpha1.ClusterUsageRecordList{}, recordsInAPage, func(record *v1alpha1.ClusterUsageRecord) error {
+		s.add(&record.Spec)
 		return nil
-	})
+	}, inPeriod)
 	if apierrors.IsForbidden(err) && len(s.budgets) == 0 {
 		s.report.Forbidden, s.report.Namespace = append(s.report.Forbidden, clusterRecordsResource), s.Namespace
-		err = paged.Each(ctx, c, s.Namespace, &v1alpha1.UsageRecordList{}, recordsInAPage, func(record runtime.Object) error {
-			s.add(&record.(*v1alpha1.UsageRecord).Spec)
+		err = paged.Each(ctx, c, s.Namespace, &v1alpha1.UsageRecordList{}, recordsInAPage, func(record *v1alpha1.UsageRecord) error {
+			s.add(&record.Spec)
 			return nil
-		})
+		}, inPeriod)
 	}
 	switch {
 	case apierrors.IsForbidden(err):
@@ -140,14 +140,4 @@ func describeNamespace(name string) string {
 		return "all namespaces"
 	}
 	return "namespace " + name
-}
-
-// selecting lists only what has some labels.
-type selecting struct {
-	client.Reader
-	selector labels.Selector
-}
-
-func (s selecting) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
-	return s.Reader.List(ctx, into, append(options, client.MatchingLabelsSelector{Selector: s.selector})...)
 }

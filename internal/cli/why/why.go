@@ -204,8 +204,8 @@ func (q *inquiry) key(name string) client.ObjectKey {
 // each visits the objects of a namespace, or of all. One that is kept must be copied, or it keeps its page.
 func each[T runtime.Object](ctx context.Context, q *inquiry, namespace string, empty client.ObjectList, visit func(T)) error {
 	const pageSize = 500
-	return paged.Each(ctx, q.Reader, namespace, empty, pageSize, func(object runtime.Object) error {
-		visit(object.(T))
+	return paged.Each(ctx, q.Reader, namespace, empty, pageSize, func(object T) error {
+		visit(object)
 		return nil
 	})
 }

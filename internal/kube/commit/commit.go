@@ -37,6 +37,12 @@ func Status(ctx context.Context, c client.Client, o client.Object) error {
 	return result("status", c.Status().Update(ctx, o))
 }
 
+// StatusPatch stores how an object's status differs from that of before. Unlike Status, it keeps the fields that
+// Usher's types lack.
+func StatusPatch(ctx context.Context, c client.Client, before, o client.Object) error {
+	return result("status", c.Status().Patch(ctx, o, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
 // Finalizer applies controllerutil's AddFinalizer or RemoveFinalizer, and stores any change.
 func Finalizer(ctx context.Context, c client.Client, o client.Object, edit func(client.Object, string) bool, name string) error {
 	before := o.DeepCopyObject().(client.Object)
@@ -54,8 +60,20 @@ func IgnoreStale(err error) error {
 	return err
 }
 
+// IsOutdated reports whether the API server refused a write because the object has changed or gone since it was
+// read. The watch then brings another pass.
+func IsOutdated(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
+
+// IgnoreOutdated returns nil for an error that IsOutdated, and otherwise err.
+func IgnoreOutdated(err error) error {
+	if IsOutdated(err) {
+		return nil
+	}
+	return err
+}
+
 func result(what string, err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+	if IsOutdated(err) {
 		return ErrStale
 	} else if err != nil {
 		return fmt.Errorf("storing the %s: %w", what, err)

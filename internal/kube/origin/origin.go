@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -110,7 +109,7 @@ func Store(ctx context.Context, c client.Writer, o client.Object, r Record, remo
 	}
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": o.GetResourceVersion(), "annotations": annotations}})
 	switch err := c.Patch(ctx, o, client.RawPatch(types.MergePatchType, patch)); {
-	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+	case commit.IsOutdated(err):
 		return commit.ErrStale
 	case err != nil:
 		return fmt.Errorf("storing the annotation %s: %w", v1alpha1.AnnotationOrigin, err)

@@ -49,20 +49,25 @@ func Trimmed(source toolscache.ListerWatcherWithContext, trim toolscache.Transfo
 	}
 }
 
-// Each visits the objects of empty's kind in a namespace. It holds two pages at a time, the one that it
-// visits and the next, each of at most size objects and maxPageBytes.
-func Each(ctx context.Context, reader client.Reader, namespace string, empty client.ObjectList, size int64, visit func(runtime.Object) error) error {
+// Each visits the objects of empty's kind in a namespace that match any selectors. It holds two pages at a time,
+// the one that it visits and the next, each of at most size objects and maxPageBytes.
+func Each[T runtime.Object](
+	ctx context.Context, reader client.Reader, namespace string, empty client.ObjectList, size int64, visit func(T) error, selectors ...client.ListOption,
+) error {
 	sizer := newPageSizer(size)
 	pages := pager.ListPager{PageSize: size, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 		return sizer.fetch(ctx, func(ctx context.Context, count int64) (runtime.Object, error) {
 			page := empty.DeepCopyObject().(client.ObjectList)
-			err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(count), client.Continue(o.Continue))
+			listFrom := func(token string) error {
+				return reader.List(ctx, page, append([]client.ListOption{client.InNamespace(namespace), client.Limit(count), client.Continue(token)}, selectors...)...)
+			}
+			err := listFrom(o.Continue)
 			// When a slow walk outlives its snapshot, the API server offers to go on in a newer one.
 			if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && status.ErrStatus.Continue != "" {
-				err = reader.List(ctx, page, client.InNamespace(namespace), client.Limit(count), client.Continue(status.ErrStatus.Continue))
+				err = listFrom(status.ErrStatus.Continue)
 			}
 			return page, err
 		})
 	}}
-	return pages.EachListItem(ctx, metav1.ListOptions{}, visit)
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error { return visit(object.(T)) })
 }

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -93,27 +92,17 @@ func Read(ctx context.Context, reader client.Reader, mapper meta.RESTMapper, q Q
 	}
 	var found []map[string]any
 	var bytes int64
-	err = paged.Each(ctx, selecting{reader, q.selector()}, q.Namespace, q.emptyList(), pageSize, func(item runtime.Object) error {
-		object := Trim(q.Kind, item.(*unstructured.Unstructured).Object)
+	err = paged.Each(ctx, reader, q.Namespace, q.emptyList(), pageSize, func(item *unstructured.Unstructured) error {
+		object := Trim(q.Kind, item.Object)
 		if found, bytes = append(found, object), bytes+footprint.Of(object).InMemory(); bytes > MaxBytes {
 			return ErrTooLarge
 		}
 		return nil
-	})
+	}, client.MatchingLabelsSelector{Selector: q.selector()})
 	if err != nil {
 		return nil, err
 	}
 	return &Objects{Table: NewTable(found...), Namespaced: namespaced, ReadByUsher: true, Bytes: bytes}, nil
-}
-
-// selecting lists only what a selector finds.
-type selecting struct {
-	client.Reader
-	selector labels.Selector
-}
-
-func (s selecting) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	return s.Reader.List(ctx, list, append(opts, client.MatchingLabelsSelector{Selector: s.selector})...)
 }
 
 var (

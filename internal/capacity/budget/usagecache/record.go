@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +13,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
+	"github.com/usher-k8s/usher/internal/kube/commit"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
@@ -52,7 +52,7 @@ func (c *Cache) backfillRecord(ctx context.Context, request *provreqv1.Provision
 		recorded := request.DeepCopy()
 		metav1.SetMetaDataAnnotation(&recorded.ObjectMeta, v1alpha1.AnnotationDemand, record.String())
 		patch := client.MergeFromWithOptions(request, client.MergeFromWithOptimisticLock{})
-		if err := c.Client.Patch(ctx, recorded, patch); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		if err := c.Client.Patch(ctx, recorded, patch); commit.IgnoreOutdated(err) != nil {
 			logger.Error(err, "Could not record the demand of a request; it is counted all the same")
 		}
 	}
