@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/internal/kube/managed"
 )
 
 // The names of what Usher keeps for cert-manager. The RBAC markers repeat them.
@@ -67,11 +69,11 @@ func servingCertificate(o Options, issuer cmmeta.IssuerReference, key cmapi.Priv
 
 func newCertificate(namespace, name string, key cmapi.PrivateKeyAlgorithm, spec cmapi.CertificateSpec) *cmapi.Certificate {
 	spec.PrivateKey = &cmapi.CertificatePrivateKey{Algorithm: key, RotationPolicy: cmapi.RotationPolicyAlways}
-	spec.SecretTemplate = &cmapi.CertificateSecretTemplate{Labels: managedLabels()}
+	spec.SecretTemplate = &cmapi.CertificateSecretTemplate{Labels: managed.Labels()}
 	spec.RevisionHistoryLimit = new(int32(1))
 	return &cmapi.Certificate{
 		TypeMeta:   metav1.TypeMeta{APIVersion: cmapi.SchemeGroupVersion.String(), Kind: cmapi.CertificateKind},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: managedLabels()},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: managed.Labels()},
 		Spec:       spec,
 	}
 }
@@ -79,7 +81,7 @@ func newCertificate(namespace, name string, key cmapi.PrivateKeyAlgorithm, spec 
 func newIssuer(namespace, name string, config cmapi.IssuerConfig) *cmapi.Issuer {
 	return &cmapi.Issuer{
 		TypeMeta:   metav1.TypeMeta{APIVersion: cmapi.SchemeGroupVersion.String(), Kind: cmapi.IssuerKind},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: managedLabels()},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: managed.Labels()},
 		Spec:       cmapi.IssuerSpec{IssuerConfig: config},
 	}
 }

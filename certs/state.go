@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/utils/ptr"
+
+	"github.com/usher-k8s/usher/internal/kube/managed"
 )
 
 // The Secret's keys beside tls.crt and tls.key.
@@ -133,10 +135,6 @@ func encodeCertificates(certs ...*x509.Certificate) []byte {
 
 const fieldManager = "usher-certs"
 
-func managedLabels() map[string]string {
-	return map[string]string{"app.kubernetes.io/managed-by": "usher"}
-}
-
 // readSecret returns the live Secret, or a new one with no resource version.
 func readSecret(ctx context.Context, api clients, key types.NamespacedName) (*corev1.Secret, error) {
 	secret, err := api.core.Secrets(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
@@ -145,7 +143,7 @@ func readSecret(ctx context.Context, api clients, key types.NamespacedName) (*co
 			ObjectMeta: metav1.ObjectMeta{
 				Namespace: key.Namespace,
 				Name:      key.Name,
-				Labels:    managedLabels(),
+				Labels:    managed.Labels(),
 			},
 			// The API server warns about a Secret of type TLS with no leaf, as ours is at first.
 			Type: corev1.SecretTypeOpaque,

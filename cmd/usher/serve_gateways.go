@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net/netip"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -11,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/usher-k8s/usher/internal/egress/gateway/runner"
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 )
 
 // runnerFlags say how the gateways of pools are run.
@@ -30,12 +30,9 @@ func (r *runnerFlags) runner(mgr manager.Manager, f *serveFlags) (runner.Runner,
 		Reader: mgr.GetAPIReader(), Writer: mgr.GetClient(), Namespace: f.proxyNamespace,
 		Image: r.image, OwnPod: types.NamespacedName{Namespace: f.namespace, Name: os.Getenv("POD_NAME")},
 	}
-	for _, cidr := range r.vendorCIDRs {
-		prefix, err := netip.ParsePrefix(cidr)
-		if err != nil {
-			return nil, fmt.Errorf("--gateway-vendor-cidrs has %q, which is not a CIDR; use a form such as 10.1.0.0/16", cidr)
-		}
-		o.VendorRanges = append(o.VendorRanges, prefix)
+	var err error
+	if o.VendorRanges, err = guard.ParseRanges(r.vendorCIDRs); err != nil {
+		return nil, fmt.Errorf("--gateway-vendor-cidrs: %w", err)
 	}
 	if err := yaml.UnmarshalStrict([]byte(r.pods), &o.Pods); err != nil {
 		return nil, fmt.Errorf(`--gateway-pods must look like {"replicas": 3}: %w`, err)

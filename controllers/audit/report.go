@@ -9,12 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/usher-k8s/usher/internal/kube/managed"
 )
 
 const (
 	// source names Usher in a report, and is the report's own name.
-	source         = "usher"
-	managedByLabel = "app.kubernetes.io/managed-by"
+	source = "usher"
 	// omittedAnnotation counts, by kind and result, the findings that did not fit.
 	omittedAnnotation = "usher.dev/omitted"
 	// outdatedAnnotation names the kinds that have findings from an earlier audit.
@@ -22,11 +23,11 @@ const (
 )
 
 func isOwn(report metav1.Object) bool {
-	return report.GetName() == source && report.GetLabels()[managedByLabel] == source
+	return report.GetName() == source && managed.Is(report)
 }
 
 func newReport(namespace string) *openreports.Report {
-	return &openreports.Report{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: source, Labels: map[string]string{managedByLabel: source}}}
+	return &openreports.Report{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: source, Labels: managed.Labels()}}
 }
 
 // revise returns a stored report as the audit leaves it, or nil if it has nothing to say. A finding keeps the

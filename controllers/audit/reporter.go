@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 	"github.com/usher-k8s/usher/internal/kube/paged"
 )
 
@@ -156,7 +157,7 @@ func (r *reporter) eachOwn(ctx context.Context, kind string, visit func(*openrep
 			visit(report)
 		}
 		return nil
-	}, client.MatchingLabels{managedByLabel: source}) // Other tools may have a report for each object.
+	}, client.MatchingLabels(managed.Labels())) // Other tools may have a report for each object.
 	if err != nil {
 		return fmt.Errorf("listing each %s: %w", kind, err)
 	}

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 	"github.com/usher-k8s/usher/test/fixture"
 )
 
@@ -220,7 +221,7 @@ func TestReportsFollowACRDThatIsDiscoveredBeforeItIsServed(t *testing.T) {
 func TestAnotherToolsReportIsLeftAlone(t *testing.T) {
 	h := newReportHarness(t, in("a", "ConfigMap", "bad", ""), in("b", "ConfigMap", "bad", ""))
 	for _, metadata := range []metav1.ObjectMeta{
-		{Namespace: "a", Name: source}, {Namespace: "c", Name: source}, {Namespace: "c", Name: "copy", Labels: map[string]string{managedByLabel: source}},
+		{Namespace: "a", Name: source}, {Namespace: "c", Name: source}, {Namespace: "c", Name: "copy", Labels: managed.Labels()},
 	} {
 		h.must(h.reports.Create(t.Context(), &openreports.Report{ObjectMeta: metadata, Source: "other"}))
 	}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 )
 
@@ -170,7 +171,7 @@ func newCopy(class *v1alpha1.GPUClass, namespace string, token []byte) *corev1.S
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace,
 			Name:      copyName(class.Name),
-			Labels:    map[string]string{"app.kubernetes.io/managed-by": "usher", v1alpha1.LabelGPUClass: class.Name},
+			Labels:    map[string]string{managed.Label: managed.ByUsher, v1alpha1.LabelGPUClass: class.Name},
 			OwnerReferences: []metav1.OwnerReference{{
 				APIVersion: v1alpha1.GroupVersion.String(), Kind: "GPUClass", Name: class.Name, UID: class.UID, Controller: new(true),
 			}},

@@ -16,6 +16,7 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	"github.com/usher-k8s/usher/internal/egress/provider/kubernetes"
 	"github.com/usher-k8s/usher/internal/egress/provider/local"
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 	"github.com/usher-k8s/usher/internal/kube/origin"
 )
 
@@ -52,7 +53,7 @@ func unavailable(reason, format string, args ...any) error {
 }
 
 func newBackends(c cluster, o Options) (*backends, error) {
-	allowed, err := parseCIDRs(o.LocalAllowDestinations)
+	allowed, err := guard.ParseRanges(o.LocalAllowDestinations)
 	if err != nil {
 		return nil, fmt.Errorf("the destinations allowed to Local proxies: %w", err)
 	}

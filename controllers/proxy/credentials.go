@@ -12,13 +12,11 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
+	"github.com/usher-k8s/usher/internal/egress/proxy/environment"
 )
 
-const (
-	generatedUsername = "usher"
-	// restoredFromAnnotation has the UID that the Proxy had when it last had these credentials.
-	restoredFromAnnotation = "usher.dev/restored-from"
-)
+// restoredFromAnnotation has the UID that the Proxy had when it last had these credentials.
+const restoredFromAnnotation = "usher.dev/restored-from"
 
 // credentials are those of a Managed Proxy. Their Secret is immutable, so its UID stands for
 // them in the status and gives nothing away.
@@ -60,7 +58,7 @@ func (r *proxyReconciler) createCredentials(ctx context.Context, p *v1alpha1.Pro
 	if err != nil {
 		return nil, err
 	}
-	login := ptr.Deref(restored, provider.Credentials{Username: generatedUsername, Password: rand.Text()})
+	login := ptr.Deref(restored, provider.Credentials{Username: environment.Username, Password: rand.Text()})
 	secret := newSecret(p, credentialsSecretName(p), map[string][]byte{
 		corev1.BasicAuthUsernameKey: []byte(login.Username),
 		corev1.BasicAuthPasswordKey: []byte(login.Password),

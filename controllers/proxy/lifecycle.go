@@ -19,6 +19,7 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/pool"
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 )
@@ -195,8 +196,8 @@ func (l *lifecycle) sources() (served, probers []netip.Prefix, _ error) {
 	if len(listed) == 0 {
 		listed = l.provider.Spec.DefaultAllowedSources
 	}
-	served, servedErr := parseCIDRs(listed)
-	probers, probersErr := parseCIDRs(l.provider.Spec.ProbeSources)
+	served, servedErr := guard.ParseRanges(listed)
+	probers, probersErr := guard.ParseRanges(l.provider.Spec.ProbeSources)
 	// A pool's member must also serve the gateway, which is one of Usher's pods. Inside the cluster that can
 	// have any address, so there the gateway holds clients to the list, and a NetworkPolicy guards the member.
 	switch {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +18,9 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
+	"github.com/usher-k8s/usher/internal/egress/proxy/environment"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 	"github.com/usher-k8s/usher/internal/kube/origin"
 )
 
@@ -31,11 +32,7 @@ const (
 	cloneAttempts = 1_000_000
 )
 
-var (
-	instanceNamePattern = regexp.MustCompile(`^usher-[0-9a-f]{32}-[0-9]{1,19}$`)
-	// generatedPassword is what rand.Text gives.
-	generatedPassword = regexp.MustCompile(`^[A-Z2-7]{26,64}$`)
-)
+var instanceNamePattern = regexp.MustCompile(`^usher-[0-9a-f]{32}-[0-9]{1,19}$`)
 
 // originOf returns a Proxy's record, or the zero Record if that names no instance.
 func originOf(p *v1alpha1.Proxy) origin.Record {
@@ -148,24 +145,10 @@ func (r *proxyReconciler) restoredCredentials(ctx context.Context, p *v1alpha1.P
 	if secret == nil || !madeFor(secret, p) {
 		return nil, "", err
 	}
-	return credentialsInURL(secret), earlier, nil
-}
-
-// credentialsInURL returns nil unless a published Secret has credentials that Usher generated.
-func credentialsInURL(secret *corev1.Secret) *provider.Credentials {
-	u, err := url.Parse(string(secret.Data["HTTP_PROXY"]))
-	if err != nil {
-		return nil
+	if password, _ := environment.GeneratedLogin(secret.Data); password != "" {
+		return &provider.Credentials{Username: environment.Username, Password: password}, earlier, nil
 	}
-	found := provider.Credentials{Username: u.User.Username()}
-	if found.Password, _ = u.User.Password(); !isGenerated(found) {
-		return nil
-	}
-	return &found
-}
-
-func isGenerated(c provider.Credentials) bool {
-	return c.Username == generatedUsername && generatedPassword.MatchString(c.Password)
+	return nil, earlier, nil
 }
 
 // madeFor reports whether Usher made a Secret for a Proxy of this name, in this life or an earlier one.
@@ -175,5 +158,7 @@ func madeFor(secret *corev1.Secret, p *v1alpha1.Proxy) bool {
 		return isProxyNamed(owner, p.Name)
 	}
 	name, named := secret.Annotations[proxyAnnotation]
-	return secret.Labels[managedByLabel] == "usher" && (!named || name == p.Name)
+	return managed.Is(secret) && (!named || name == p.Name)
 }
+
+func isGenerated(c provider.Credentials) bool { return environment.IsGenerated(c.Username, c.Password) }

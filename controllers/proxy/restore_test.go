@@ -15,6 +15,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	"github.com/usher-k8s/usher/internal/kube/drain"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 	"github.com/usher-k8s/usher/internal/kube/origin"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
@@ -253,7 +254,7 @@ func TestAProviderThatNeverWorkedJustGoes(t *testing.T) {
 
 func TestMadeFor(t *testing.T) {
 	p := &v1alpha1.Proxy{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: "new"}}
-	ours := map[string]string{managedByLabel: "usher"}
+	ours := managed.Labels()
 	owner := func(kind, name string) []metav1.OwnerReference {
 		return []metav1.OwnerReference{{APIVersion: "usher.dev/v1alpha1", Kind: kind, Name: name, UID: "old", Controller: new(true)}}
 	}

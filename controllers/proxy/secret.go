@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -20,14 +19,11 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/egress/proxy/environment"
-	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 )
 
-const (
-	managedByLabel = "app.kubernetes.io/managed-by"
-	// proxyAnnotation names the Proxy that a Secret was made for.
-	proxyAnnotation = "usher.dev/proxy"
-)
+// proxyAnnotation names the Proxy that a Secret was made for.
+const proxyAnnotation = "usher.dev/proxy"
 
 var proxyKind = v1alpha1.GroupVersion.WithKind("Proxy")
 
@@ -116,7 +112,7 @@ func newSecret(p *v1alpha1.Proxy, name string, data map[string][]byte) *corev1.S
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   p.Namespace,
 			Name:        name,
-			Labels:      map[string]string{managedByLabel: "usher"},
+			Labels:      managed.Labels(),
 			Annotations: map[string]string{proxyAnnotation: p.Name},
 		},
 		Data: data,
@@ -130,24 +126,10 @@ func (r *proxyReconciler) readSecret(ctx context.Context, p *v1alpha1.Proxy, nam
 
 // storeSecret creates a new Secret, or updates one that was read.
 func (r *proxyReconciler) storeSecret(ctx context.Context, p *v1alpha1.Proxy, secret *corev1.Secret) error {
-	r.secrets.Forget(client.ObjectKeyFromObject(secret))
-	err := r.confirmCurrent(ctx, p)
-	switch {
-	case err != nil:
+	if err := r.confirmCurrent(ctx, p); err != nil {
 		return err
-	case secret.ResourceVersion == "":
-		err = r.client.Create(ctx, secret)
-	default:
-		err = r.client.Update(ctx, secret)
 	}
-	// Someone else wrote it since it was read. The watch on Secrets starts the next pass.
-	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
-		return commit.ErrStale
-	}
-	if err != nil {
-		return fmt.Errorf("writing the Secret %q: %w", secret.Name, err)
-	}
-	return nil
+	return r.secrets.Store(ctx, r.client, secret)
 }
 
 // deleteSecrets removes a Managed Proxy's Secrets with its instance, so that no pod starts with a

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -101,7 +100,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	if err := o.applyDefaults(); err != nil {
 		return err
 	}
-	probeRanges, err := parseCIDRs(o.ProbeExternalCIDRs)
+	probeRanges, err := guard.ParseRanges(o.ProbeExternalCIDRs)
 	if err != nil {
 		return fmt.Errorf("the ranges in which to probe External proxies: %w", err)
 	}
@@ -150,18 +149,6 @@ func (o *Options) controller(workers int) controller.Options {
 		MaxConcurrentReconciles: workers,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](o.transitionInterval, o.PollInterval),
 	}
-}
-
-func parseCIDRs(values []string) ([]netip.Prefix, error) {
-	var prefixes []netip.Prefix
-	for _, value := range values {
-		prefix, err := netip.ParsePrefix(value)
-		if err != nil {
-			return nil, fmt.Errorf("%q is not a CIDR; use a form such as 127.0.0.1/32", value)
-		}
-		prefixes = append(prefixes, prefix)
-	}
-	return prefixes, nil
 }
 
 func addIndexes(mgr manager.Manager) error {

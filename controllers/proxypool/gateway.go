@@ -23,6 +23,7 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/pool"
 	"github.com/usher-k8s/usher/internal/egress/proxy"
 	"github.com/usher-k8s/usher/internal/egress/proxy/environment"
+	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 )
 
 // serve tells the gateway of the members, deletes those that have drained, and publishes the URL.
@@ -99,7 +100,7 @@ func (p *pass) ensureGateway(ctx context.Context, draining map[string]time.Time)
 		return runner.Status{}, err
 	}
 	config := gateway.Config{
-		Username: username, Password: p.login.password, HealthCheck: p.pool.Spec.HealthCheck,
+		Username: environment.Username, Password: p.login.password, HealthCheck: p.pool.Spec.HealthCheck,
 		AllowedDestinations: p.pool.Spec.Template.AllowedDestinations, AllowedSources: sources,
 	}
 	for _, m := range p.members {
@@ -152,7 +153,7 @@ func (p *pass) urlOf(ctx context.Context, m member) (string, error) {
 
 // allowedSources are the clients that the gateway serves: those that a member in the cluster would. A cloud
 // member's sources are the addresses that the cluster has outside, which no pod has.
-func (p *pass) allowedSources(ctx context.Context) (sources []netip.Prefix, _ error) {
+func (p *pass) allowedSources(ctx context.Context) ([]netip.Prefix, error) {
 	listed, name := p.pool.Spec.Template.AllowedSources, p.pool.Spec.Template.Provider
 	// A policy or a default may have given the members what the template leaves out.
 	if i := slices.IndexFunc(p.members, func(m member) bool { return !m.isExternal() && !p.retiring[m.Name] }); i >= 0 {
@@ -171,12 +172,9 @@ func (p *pass) allowedSources(ctx context.Context) (sources []netip.Prefix, _ er
 	} else if len(listed) == 0 {
 		listed = provider.Spec.DefaultAllowedSources
 	}
-	for _, text := range listed {
-		prefix, err := netip.ParsePrefix(text)
-		if err != nil {
-			return nil, fmt.Errorf("the members' allowedSources: %w", err)
-		}
-		sources = append(sources, prefix)
+	sources, err := guard.ParseRanges(listed)
+	if err != nil {
+		return nil, fmt.Errorf("the members' allowedSources: %w", err)
 	}
 	return sources, nil
 }
@@ -193,7 +191,7 @@ func (p *pass) publish(ctx context.Context, address string) error {
 		defaults, err = p.noProxy(ctx)
 	}
 	if err == nil {
-		u := &url.URL{Scheme: string(v1alpha1.SchemeHTTP), User: url.UserPassword(username, p.login.password), Host: address}
+		u := &url.URL{Scheme: string(v1alpha1.SchemeHTTP), User: url.UserPassword(environment.Username, p.login.password), Host: address}
 		secret := p.newSecret(p.pool.Namespace, pool.SecretName(p.pool), environment.Data(u, defaults, p.pool.Spec.NoProxy))
 		setController(secret, pool.Owner(p.pool))
 		err = p.ensureSecret(ctx, secret)

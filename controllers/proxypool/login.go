@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"net/url"
-	"regexp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,20 +13,17 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/egress/pool"
+	"github.com/usher-k8s/usher/internal/egress/proxy/environment"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/origin"
 )
 
 const (
-	username   = "usher"
 	addressKey = "address"
 	// A restored pool waits this long for its login, and for its members, before it makes new ones.
 	loginPatience  = 5 * time.Minute
 	memberPatience = 30 * time.Second
 )
-
-// generatedPassword is what rand.Text gives.
-var generatedPassword = regexp.MustCompile(`^[A-Z2-7]{26,64}$`)
 
 // login is what a pool's URL is made of. The address is empty until the gateway has had one.
 type login struct{ password, address string }
@@ -84,12 +79,8 @@ func (p *pass) publishedLogin(ctx context.Context) (login, error) {
 	if secret == nil || !p.made(secret) {
 		return login{}, err
 	}
-	if u, err := url.Parse(string(secret.Data["HTTP_PROXY"])); err == nil {
-		if password, _ := u.User.Password(); generatedPassword.MatchString(password) {
-			return login{password, u.Host}, nil
-		}
-	}
-	return login{}, nil
+	password, address := environment.GeneratedLogin(secret.Data)
+	return login{password, address}, nil
 }
 
 func (p *pass) keepLogin(ctx context.Context, l login) error {

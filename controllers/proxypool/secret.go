@@ -9,31 +9,27 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/egress/pool"
-	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 )
 
-const (
-	managedByLabel = "app.kubernetes.io/managed-by"
-	// poolAnnotation names the pool that a Secret was made for.
-	poolAnnotation = "usher.dev/pool"
-)
+// poolAnnotation names the pool that a Secret was made for.
+const poolAnnotation = "usher.dev/pool"
 
 var errNotOurs = errors.New("was not made for this pool, and Usher will not overwrite it; delete it, or rename the pool")
 
 func (p *pass) newSecret(namespace, name string, data map[string][]byte) *corev1.Secret {
 	return &corev1.Secret{Data: data, ObjectMeta: metav1.ObjectMeta{
-		Namespace: namespace, Name: name, Labels: map[string]string{managedByLabel: "usher"}, Annotations: map[string]string{poolAnnotation: p.pool.Name},
+		Namespace: namespace, Name: name, Labels: managed.Labels(), Annotations: map[string]string{poolAnnotation: p.pool.Name},
 	}}
 }
 
 // made reports whether Usher made a Secret for a pool of this name. A restore drops owner references.
 func (p *pass) made(secret *corev1.Secret) bool {
-	return pool.ControllerName(secret) == p.pool.Name || secret.Labels[managedByLabel] == "usher" && secret.Annotations[poolAnnotation] == p.pool.Name
+	return pool.ControllerName(secret) == p.pool.Name || managed.Is(secret) && secret.Annotations[poolAnnotation] == p.pool.Name
 }
 
 // ensureSecret creates a Secret, or puts its data and its controller right.
@@ -54,22 +50,14 @@ func (p *pass) ensureSecret(ctx context.Context, desired *corev1.Secret) error {
 	if err := p.confirmCurrent(ctx); err != nil {
 		return err
 	}
-	p.secrets.Forget(key)
 	if secret == nil {
-		err = p.client.Create(ctx, desired)
-	} else {
-		secret.Data = desired.Data
-		for _, owner := range desired.OwnerReferences {
-			setController(secret, owner)
-		}
-		err = p.client.Update(ctx, secret)
+		return p.secrets.Store(ctx, p.client, desired)
 	}
-	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
-		return commit.ErrStale
-	} else if err != nil {
-		return fmt.Errorf("writing the Secret %q: %w", key.Name, err)
+	secret.Data = desired.Data
+	for _, owner := range desired.OwnerReferences {
+		setController(secret, owner)
 	}
-	return nil
+	return p.secrets.Store(ctx, p.client, secret)
 }
 
 // deleteSecret leaves alone one that was not made for the pool.

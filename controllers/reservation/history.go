@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 	"github.com/usher-k8s/usher/internal/kube/paged"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
@@ -153,7 +154,7 @@ func (h *history) create(ctx context.Context, tenant string, empty *corev1.Confi
 	if err := h.live.Get(ctx, client.ObjectKey{Name: tenant}, &owner); err != nil {
 		return err
 	}
-	empty.Labels = map[string]string{labelManagedBy: "usher"}
+	empty.Labels = managed.Labels()
 	empty.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: owner.Name, UID: owner.UID}}
 	return client.IgnoreAlreadyExists(h.writer.Create(ctx, empty))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/drain"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 	"github.com/usher-k8s/usher/internal/kube/parallel"
 )
 
@@ -107,15 +108,13 @@ func (r *reconciler) release(ctx context.Context, pods []*corev1.Pod) error {
 	})
 }
 
-const labelManagedBy = "app.kubernetes.io/managed-by"
-
 // ensureNamespaceAndPriorityClass creates the two for placeholders. One that
 // exists is used as it is, so the operator can supply either. It returns the namespace.
 func (r *reconciler) ensureNamespaceAndPriorityClass(ctx context.Context) (*corev1.Namespace, error) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: r.pods.Namespace,
 		// Placeholders meet the restricted level, but only this one admits their host ports.
-		Labels: map[string]string{labelManagedBy: "usher", "pod-security.kubernetes.io/enforce": "privileged"},
+		Labels: map[string]string{managed.Label: managed.ByUsher, "pod-security.kubernetes.io/enforce": "privileged"},
 	}}
 	stored := &corev1.Namespace{}
 	if err := r.getOrCreate(ctx, namespace, stored); err != nil {
@@ -125,7 +124,7 @@ func (r *reconciler) ensureNamespaceAndPriorityClass(ctx context.Context) (*core
 	// The value is zero, as for pods with no class. So those cannot preempt a
 	// placeholder, and autoscalers do not treat it as expendable.
 	priority := &schedulingv1.PriorityClass{
-		ObjectMeta:       metav1.ObjectMeta{Name: r.pods.PriorityClass, Labels: map[string]string{labelManagedBy: "usher"}},
+		ObjectMeta:       metav1.ObjectMeta{Name: r.pods.PriorityClass, Labels: managed.Labels()},
 		PreemptionPolicy: ptr.To(corev1.PreemptNever),
 		Description:      "Usher's placeholder pods, which hold capacity for ProvisioningRequests and never preempt.",
 	}

@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
 // The bounds of what a SecretReader keeps.
@@ -47,7 +49,7 @@ func (s *SecretReader) Read(ctx context.Context, key client.ObjectKey) (*corev1.
 
 // ReadLive asks the API server, and keeps nothing.
 func (s *SecretReader) ReadLive(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
-	s.Forget(key)
+	s.kept.Remove(key)
 	secret := &corev1.Secret{}
 	err := s.Live.Get(ctx, key, secret)
 	if apierrors.IsNotFound(err) {
@@ -59,5 +61,19 @@ func (s *SecretReader) ReadLive(ctx context.Context, key client.ObjectKey) (*cor
 	return secret, nil
 }
 
-// Forget makes the next read a live one.
-func (s *SecretReader) Forget(key client.ObjectKey) { s.kept.Remove(key) }
+// Store creates a new Secret, or updates one that was read. It returns commit.ErrStale if someone else has written
+// it since, which the watch sees too.
+func (s *SecretReader) Store(ctx context.Context, c client.Writer, secret *corev1.Secret) (err error) {
+	s.kept.Remove(client.ObjectKeyFromObject(secret))
+	if secret.ResourceVersion == "" {
+		err = c.Create(ctx, secret)
+	} else {
+		err = c.Update(ctx, secret)
+	}
+	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
+		return commit.ErrStale
+	} else if err != nil {
+		return fmt.Errorf("writing the Secret %q: %w", secret.Name, err)
+	}
+	return nil
+}

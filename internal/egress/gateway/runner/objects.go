@@ -18,6 +18,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/egress/gateway"
 	"github.com/usher-k8s/usher/internal/kube/drain"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 )
 
 const (
@@ -43,7 +44,7 @@ type Pods struct {
 
 // ownLabels lack the installation's, by which the Kubernetes provider would sweep the Secret and the Service.
 func ownLabels() labels.Set {
-	return labels.Set{"app.kubernetes.io/name": "usher-gateway", "app.kubernetes.io/managed-by": "usher"}
+	return labels.Set{"app.kubernetes.io/name": "usher-gateway", managed.Label: managed.ByUsher}
 }
 
 // objects returns a gateway's objects in the order of their creation.

@@ -11,6 +11,7 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	"github.com/usher-k8s/usher/internal/egress/proxy/squid"
 	"github.com/usher-k8s/usher/internal/kube/drain"
+	"github.com/usher-k8s/usher/internal/kube/managed"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 func (k *kubernetes) namespace() *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: k.Namespace, Labels: map[string]string{
-		"app.kubernetes.io/managed-by": "usher", "pod-security.kubernetes.io/enforce": "restricted",
+		managed.Label: managed.ByUsher, "pod-security.kubernetes.io/enforce": "restricted",
 	}}}
 }
 
@@ -41,10 +42,10 @@ func (k *kubernetes) objects(spec provider.Spec) (*corev1.Secret, *corev1.Servic
 	}
 	labels := func() map[string]string {
 		return map[string]string{
-			"app.kubernetes.io/name":       "usher-proxy",
-			"app.kubernetes.io/managed-by": "usher",
-			provider.InstallationLabel:     k.Installation,
-			provider.InstanceLabel:         spec.Name,
+			"app.kubernetes.io/name":   "usher-proxy",
+			managed.Label:              managed.ByUsher,
+			provider.InstallationLabel: k.Installation,
+			provider.InstanceLabel:     spec.Name,
 		}
 	}
 	meta := func() metav1.ObjectMeta {

@@ -16,6 +16,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/usher-k8s/usher/internal/egress/gateway"
 	"github.com/usher-k8s/usher/internal/egress/provider"
 )
 
@@ -64,11 +65,7 @@ func (f folder) writeRecord(r record) error {
 	if err != nil {
 		return err
 	}
-	temporary := f.path(recordFile + ".new")
-	if err := os.WriteFile(temporary, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(temporary, f.path(recordFile))
+	return gateway.WriteFile(f.path(recordFile), data)
 }
 
 // process gives the state of the instance's process, and its ID while that is Running.

@@ -111,3 +111,16 @@ func Public(addr netip.Addr) bool {
 	addr = addr.Unmap()
 	return (addr.Is4() || globalIPv6.Contains(addr)) && !Within(reserved, addr)
 }
+
+// ParseRanges reads a list of CIDRs.
+func ParseRanges(values []string) ([]netip.Prefix, error) {
+	var prefixes []netip.Prefix
+	for _, value := range values {
+		prefix, err := netip.ParsePrefix(value)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not a CIDR; use a form such as 127.0.0.1/32", value)
+		}
+		prefixes = append(prefixes, prefix)
+	}
+	return prefixes, nil
+}
