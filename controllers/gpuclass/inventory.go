@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
@@ -124,10 +125,7 @@ func podRecord(p *corev1.Pod) *record {
 
 // nodeRecord is nil unless the node is Ready and schedulable.
 func nodeRecord(node *corev1.Node) *record {
-	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-	if !ready || node.Spec.Unschedulable {
+	if !nodeutil.IsNodeReady(node) || node.Spec.Unschedulable {
 		return nil
 	}
 	r := &record{node: node.Name, devices: devicesIn(node.Status.Allocatable), labels: intern(node.Labels)}

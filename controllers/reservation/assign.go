@@ -11,9 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/parallel"
@@ -165,23 +162,8 @@ func compareSize(a, b corev1.ResourceList) int {
 
 func requestsOf(p *corev1.Pod) corev1.ResourceList { return pod.Requests(&p.Spec) }
 
-// nodeFilter accepts the nodes that pod's selector, node affinity and tolerations allow.
-func nodeFilter(ctx context.Context, pod *corev1.Pod) func(*corev1.Node) bool {
-	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	const comparisonOperators = true
-	logger := log.FromContext(ctx)
-	return func(node *corev1.Node) bool {
-		if matches, err := affinity.Match(node); err != nil || !matches {
-			return false
-		}
-		taints := node.Spec.Taints
-		if node.Spec.Unschedulable {
-			taints = append(slices.Clip(taints), corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
-		}
-		_, repelled := schedulinghelper.FindMatchingUntoleratedTaint(logger, taints, pod.Spec.Tolerations, repels, comparisonOperators)
-		return !repelled
-	}
+func nodeFilter(ctx context.Context, p *corev1.Pod) func(*corev1.Node) bool {
+	return pod.NodeFilter(ctx, &p.Spec)
 }
 
 func fitsEmpty(ctx context.Context, placeholder *corev1.Pod, node *corev1.Node) bool {

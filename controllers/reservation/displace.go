@@ -86,14 +86,8 @@ func cheapestFirst(slots []slot, podSets []podSetState) []slot {
 			placed.Insert(free.index)
 		}
 	}
-	rank := func(s slot) int {
-		if placed.Has(s.index) {
-			return 1
-		}
-		return 0
-	}
 	slices.SortStableFunc(slots, func(a, b slot) int {
-		return cmp.Or(compareSize(podSets[a.podSet].size, podSets[b.podSet].size), cmp.Compare(rank(a), rank(b)))
+		return cmp.Or(compareSize(podSets[a.podSet].size, podSets[b.podSet].size), compareBools(placed.Has(a.index), placed.Has(b.index)))
 	})
 	return slots
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
@@ -167,7 +168,7 @@ func (r *reconciler) observeBoundPod(ctx context.Context, s *observed, pod *core
 	switch {
 	case !mayUse(node):
 		s.toDelete = append(s.toDelete, pod) // No consumer could take its place.
-	case isReady(node):
+	case nodeutil.IsNodeReady(node):
 		s.placed++
 	case s.notReady == "":
 		s.notReady = node.Name

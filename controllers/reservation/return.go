@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/capacity/reserve/placeholder"
@@ -37,7 +38,7 @@ func isNominated(pod *corev1.Pod) bool { return isReturning(pod) && pod.Status.N
 // placeholders that have taken its room. pod and node are nil if they do not exist.
 func (r *reconciler) mayReturn(ctx context.Context, p *pass, kept place, pod *corev1.Pod, node *corev1.Node) (bool, error) {
 	switch {
-	case node == nil || !isReady(node) || pod != nil && (!isReturning(pod) || !nodeFilter(ctx, pod)(node)):
+	case node == nil || !nodeutil.IsNodeReady(node) || pod != nil && (!isReturning(pod) || !nodeFilter(ctx, pod)(node)):
 		return false, nil
 	case kept.vacated.IsZero() || pod != nil && unschedulableMessage(pod) == "":
 		return true, nil

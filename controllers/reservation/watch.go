@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/client-go/util/workqueue"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -35,7 +36,7 @@ func (r *reconciler) sources(objects cache.Cache) []source.Source {
 	usabilityChanged := predicate.TypedFuncs[*corev1.Node]{
 		UpdateFunc: func(e event.TypedUpdateEvent[*corev1.Node]) bool {
 			before, after := e.ObjectOld, e.ObjectNew
-			return isReady(before) != isReady(after) || !reflect.DeepEqual(before.Spec, after.Spec) || !maps.Equal(before.Labels, after.Labels) ||
+			return nodeutil.IsNodeReady(before) != nodeutil.IsNodeReady(after) || !reflect.DeepEqual(before.Spec, after.Spec) || !maps.Equal(before.Labels, after.Labels) ||
 				!quota.Equals(before.Status.Allocatable.DeepCopy(), after.Status.Allocatable.DeepCopy())
 		},
 	}

@@ -71,12 +71,7 @@ func limitsAny(b *v1alpha1.Budget, matches func(corev1.ResourceName) bool) bool 
 	return false
 }
 
-func isClass(name corev1.ResourceName) bool { return isGPUClass(name) || isDeviceClass(name) }
-
-func isGPUClass(name corev1.ResourceName) bool {
-	_, ok := device.GPUClassOf(name)
-	return ok
-}
+func isClass(name corev1.ResourceName) bool { return device.IsGPUClass(name) || isDeviceClass(name) }
 
 func isDeviceClass(name corev1.ResourceName) bool {
 	_, ok := device.ClassOf(name)

@@ -117,7 +117,7 @@ func (j *judge) pendingHint(name corev1.ResourceName, s step) string {
 
 // classHint explains a charge to a class that the author may never have thought of.
 func classHint(name corev1.ResourceName, asked corev1.ResourceList) string {
-	if isGPUClass(name) && slices.ContainsFunc(slices.Collect(maps.Keys(asked)), func(other corev1.ResourceName) bool { return other != name && isGPUClass(other) }) {
+	if device.IsGPUClass(name) && slices.ContainsFunc(slices.Collect(maps.Keys(asked)), func(other corev1.ResourceName) bool { return other != name && device.IsGPUClass(other) }) {
 		return "; it could land on several classes, so choose one with the pod label " + v1alpha1.LabelGPUClass
 	}
 	return ""

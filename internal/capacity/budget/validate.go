@@ -125,7 +125,7 @@ func (u *Usage) UnmatchedLimits(b *v1alpha1.Budget, knowsNodes bool) (errs field
 		domain, base, _ := strings.Cut(string(name), "/")
 		hint := suggest.Hint(base, namesIn(domain, offered))
 		switch vendors := namesIn(domain, commonDevices); {
-		case isGPUClass(name):
+		case device.IsGPUClass(name):
 			errs = append(errs, limitError(b, name, fmt.Sprintf("GPUClass %q does not exist, so this caps nothing%s", base, cmp.Or(hint, "; kubectl get gpuclasses lists them"))))
 		case isDeviceClass(name):
 			errs = append(errs, limitError(b, name, fmt.Sprintf("DeviceClass %q does not exist, so this caps nothing%s", base, hint)))

@@ -52,6 +52,12 @@ func GPUClassOf(name corev1.ResourceName) (class string, ok bool) {
 	return strings.CutPrefix(string(name), v1alpha1.ResourceGPUClassPrefix)
 }
 
+// IsGPUClass reports whether a resource is named after a GPUClass.
+func IsGPUClass(name corev1.ResourceName) bool {
+	_, ok := GPUClassOf(name)
+	return ok
+}
+
 // Claimed returns the most devices that a claim can get, by OfDeviceClass. A request for all the
 // devices of a class is among unbounded. It counts as what it was allocated, and until then as the
 // most that a claim can hold, as in a ResourceQuota. The allocation may be nil.

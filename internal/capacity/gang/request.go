@@ -2,7 +2,6 @@ package gang
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -63,10 +62,7 @@ func ShapeOf(spec *corev1.PodSpec) Shape {
 	return Shape(digest(string(encoded)))
 }
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:5])
-}
+func digest(text string) string { return fmt.Sprintf("%.5x", sha256.Sum256([]byte(text))) }
 
 // maxPrefix keeps a request's name short enough for a label value.
 const maxPrefix = 48

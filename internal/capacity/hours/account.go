@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
@@ -146,7 +147,7 @@ func (a *account) used(m *Meter, now time.Time) corev1.ResourceList {
 	since, until := a.period(now)
 	var seconds corev1.ResourceList
 	for _, t := range a.totals {
-		seconds = plus(seconds, t.seconds)
+		seconds = quota.Add(seconds, t.seconds)
 	}
 	for from, month := a.through, a.month; from < now.Unix(); {
 		s := a.segmentAt(from, now.Unix(), month)
@@ -154,7 +155,7 @@ func (a *account) used(m *Meter, now time.Time) corev1.ResourceList {
 			m.sumUp(s, func(name corev1.ResourceName) bool {
 				_, limited := limits[name]
 				return limited && s.epoch.meters(name)
-			}, func(row v1alpha1.UsageRow) { seconds = plus(plus(seconds, row.Used), row.Idle) })
+			}, func(row v1alpha1.UsageRow) { seconds = quota.Add(quota.Add(seconds, row.Used), row.Idle) })
 		}
 		from, month = s.to, s.month()
 	}

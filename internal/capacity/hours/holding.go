@@ -61,7 +61,7 @@ func (h *holding) resolve(u *budget.Usage) {
 	// With no node to go by, a budget counts a device in each class that it could be of. It was used in only one.
 	if (!certain || !h.charge.Bound) && classCount(own) > 1 {
 		own = maps.Clone(own)
-		maps.DeleteFunc(own, func(name corev1.ResourceName, _ quantity) bool { return isGPUClass(name) })
+		maps.DeleteFunc(own, func(name corev1.ResourceName, _ quantity) bool { return device.IsGPUClass(name) })
 	}
 	if len(shared) == 0 {
 		shared = nil
@@ -69,14 +69,9 @@ func (h *holding) resolve(u *budget.Usage) {
 	h.own, h.shared, h.settled = own, shared, certain
 }
 
-func isGPUClass(name corev1.ResourceName) bool {
-	_, ok := device.GPUClassOf(name)
-	return ok
-}
-
 func classCount(list corev1.ResourceList) (count int) {
 	for name := range list {
-		if isGPUClass(name) {
+		if device.IsGPUClass(name) {
 			count++
 		}
 	}

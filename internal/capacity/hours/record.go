@@ -3,8 +3,8 @@ package hours
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
@@ -28,17 +29,12 @@ const (
 	maxOtherResources = 32
 )
 
-func digest(text string, bytes int) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:bytes])
-}
-
 // BudgetLabel is the value of v1alpha1.LabelUsageBudget.
-func BudgetLabel(name string) string { return digest(name, 16) }
+func BudgetLabel(name string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(name))) }
 
 // recordName has the Budget's UID, so that a restored Budget leaves the name free for its restored record.
 func recordName(b *v1alpha1.Budget, month string) string {
-	return strings.TrimRight(b.Name[:min(len(b.Name), 200)], ".-") + "." + month + "." + digest(string(b.UID), 4)
+	return fmt.Sprintf("%s.%s.%.4x", strings.TrimRight(b.Name[:min(len(b.Name), 200)], ".-"), month, sha256.Sum256([]byte(b.UID)))
 }
 
 func newRecord(b *v1alpha1.Budget, month string, through int64) *v1alpha1.ClusterUsageRecord {
@@ -70,10 +66,10 @@ func addDay(record *v1alpha1.UsageRecordSpec, date string, more rows, named []co
 func keepKnownResources(more rows, stored []v1alpha1.UsageRow, named []corev1.ResourceName) {
 	known, rowsOf := sets.New[corev1.ResourceName](), map[corev1.ResourceName]int{}
 	for _, row := range stored {
-		known.Insert(slices.Collect(maps.Keys(plus(maps.Clone(row.Used), row.Idle)))...)
+		known.Insert(slices.Collect(maps.Keys(quota.Add(row.Used, row.Idle)))...)
 	}
 	for _, row := range more {
-		for name := range plus(maps.Clone(row.Used), row.Idle) {
+		for name := range quota.Add(row.Used, row.Idle) {
 			rowsOf[name]++
 		}
 	}
@@ -189,7 +185,7 @@ func totalOf(record *v1alpha1.UsageRecordSpec, since, until string) (total corev
 	for _, day := range record.Days {
 		for _, row := range day.Rows {
 			if day.Date >= since && day.Date < until {
-				total = plus(plus(total, row.Used), row.Idle)
+				total = quota.Add(quota.Add(total, row.Used), row.Idle)
 			}
 		}
 	}

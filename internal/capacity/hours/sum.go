@@ -28,20 +28,7 @@ func (r rows) add(more v1alpha1.UsageRow) {
 		row = &v1alpha1.UsageRow{UsageOwner: more.UsageOwner}
 		r[more.UsageOwner] = row
 	}
-	row.Used, row.Idle = plus(row.Used, more.Used), plus(row.Idle, more.Idle)
-}
-
-// plus changes sum, which may be nil.
-func plus(sum, more corev1.ResourceList) corev1.ResourceList {
-	for name, amount := range more {
-		if sum == nil {
-			sum = corev1.ResourceList{}
-		}
-		total := sum[name].DeepCopy()
-		total.Add(amount)
-		sum[name] = total
-	}
-	return sum
+	row.Used, row.Idle = quota.Add(row.Used, more.Used), quota.Add(row.Idle, more.Idle)
 }
 
 // interval is a time in Unix seconds, without its end.
@@ -147,7 +134,7 @@ func (m *Meter) sum(s summer) {
 	for _, booking := range bookings {
 		var taken corev1.ResourceList
 		for _, consumer := range consumers[booking.request] {
-			taken = plus(taken, s.times(consumer.holding.own, s.part(consumer).within(s.part(booking)).seconds()))
+			taken = quota.Add(taken, s.times(consumer.holding.own, s.part(consumer).within(s.part(booking)).seconds()))
 		}
 		row := s.row(booking.workload.Value())
 		row.Idle = budget.Growth(taken, s.times(booking.holding.own, s.part(booking).seconds()))

@@ -109,10 +109,18 @@ func (k *WorkloadKind) Finished(ctx context.Context, object map[string]any) (boo
 
 var suspendFields = []fieldpath.Path{fieldpath.MustParse("spec.suspend"), fieldpath.MustParse("spec.runPolicy.suspend")}
 
-// IsSuspended reports whether a workload is told to run no pods for now.
-func IsSuspended(workload map[string]any) bool {
-	return slices.ContainsFunc(suspendFields, func(field fieldpath.Path) bool { return field.Get(workload) == true })
+// SuspendedBy returns the field that tells a workload to run no pods for now, or nil.
+func SuspendedBy(workload map[string]any) fieldpath.Path {
+	for _, field := range suspendFields {
+		if field.Get(workload) == true {
+			return field
+		}
+	}
+	return nil
 }
+
+// IsSuspended reports whether a workload has such a field.
+func IsSuspended(workload map[string]any) bool { return SuspendedBy(workload) != nil }
 
 var deadlineFields = []fieldpath.Path{
 	fieldpath.MustParse("spec.activeDeadlineSeconds"), fieldpath.MustParse("spec.runPolicy.activeDeadlineSeconds"),

@@ -11,9 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/usher-k8s/usher/internal/capacity/budget"
@@ -102,7 +99,7 @@ func (q *inquiry) withNodeHolders(ctx context.Context, w Wait, specs ...*corev1.
 	var matching []*corev1.Node
 	filters := make([]func(*corev1.Node) bool, len(specs))
 	for i, spec := range specs {
-		filters[i] = nodeFilter(ctx, spec)
+		filters[i] = pod.NodeFilter(ctx, spec)
 	}
 	for _, node := range u.nodes {
 		if slices.ContainsFunc(filters, func(mayUse func(*corev1.Node) bool) bool { return mayUse(node) }) {
@@ -148,18 +145,6 @@ func lacking(message string, specs []*corev1.PodSpec) []corev1.ResourceName {
 		return named
 	}
 	return slices.DeleteFunc(names, func(name corev1.ResourceName) bool { return !device.Is(name) })
-}
-
-// nodeFilter accepts the nodes that a pod's selector, node affinity and tolerations allow.
-func nodeFilter(ctx context.Context, spec *corev1.PodSpec) func(*corev1.Node) bool {
-	affinity := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec})
-	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	return func(node *corev1.Node) bool {
-		const comparisonOperators = true
-		matches, err := affinity.Match(node)
-		_, repelled := schedulinghelper.FindMatchingUntoleratedTaint(klog.FromContext(ctx), node.Spec.Taints, spec.Tolerations, repels, comparisonOperators)
-		return matches && err == nil && !repelled && !node.Spec.Unschedulable
-	}
 }
 
 func sortHolders(holders []Holder) {

@@ -111,18 +111,16 @@ func (q *inquiry) explainCronJob(ctx context.Context, cronJob *unstructured.Unst
 	q.answer.Summary = cmp.Or(strings.Join(summaries, "; "), "it has no active Job")
 }
 
-var suspendFields = []fieldpath.Path{fieldpath.MustParse("spec.suspend"), fieldpath.MustParse("spec.runPolicy.suspend")}
-
 // explainSuspension reports whether a workload is suspended.
 func (q *inquiry) explainSuspension(ctx context.Context, workload *unstructured.Unstructured) bool {
-	i := slices.IndexFunc(suspendFields, func(path fieldpath.Path) bool { return path.Get(workload.Object) == true })
-	if i < 0 {
+	field := pod.SuspendedBy(workload.Object)
+	if field == nil {
 		return false
 	}
 	if queue := workload.GetLabels()[kueue.LabelQueue]; queue != "" && workload.GroupVersionKind().GroupKind() != gang.CronJob {
 		q.explainQueue(ctx, Wait{For: Kueue, Name: queue}, q.withAncestors(ctx, newFamily(workload), workload), nil)
 	} else {
-		q.add(Wait{For: Suspension, Message: fmt.Sprintf("the %s is suspended; set %s to false", workload.GetKind(), suspendFields[i])})
+		q.add(Wait{For: Suspension, Message: fmt.Sprintf("the %s is suspended; set %s to false", workload.GetKind(), field)})
 	}
 	return true
 }

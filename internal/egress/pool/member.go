@@ -5,8 +5,8 @@ package pool
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -58,8 +58,7 @@ func ExternalRevision(p *v1alpha1.ProxyPool) string { return digest(p.Spec.Healt
 
 func digest(value any) string {
 	encoded, _ := json.Marshal(value) // API types always encode.
-	sum := sha256.Sum256(encoded)
-	return hex.EncodeToString(sum[:8])
+	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
 }
 
 func managedSpec(p *v1alpha1.ProxyPool) v1alpha1.ProxySpec {
