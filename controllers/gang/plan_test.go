@@ -101,7 +101,9 @@ func TestPlan(t *testing.T) {
 		// completions is set for a Job.
 		completions   int64
 		failedIndexes string
-		want          string
+		// workQueue is a Job with no completions.
+		workQueue bool
+		want      string
 	}{
 		"it asks for the pods that are yet to come too": {sets: "1a 3b", members: pods{gated("1a")}, want: "lacks 1a, lacks 3b"},
 		"no pod starts while the request waits":         {sets: "4a", members: pods{gated("4a")}, requests: requests{requestOf("r", "4a")}, want: "lacks 4a, await r"},
@@ -147,6 +149,11 @@ func TestPlan(t *testing.T) {
 			sets: "2a", completions: 6, failedIndexes: "0,2-4", members: pods{podsOf(running, "r", "1a")}, requests: requests{held("r", "2a")},
 		},
 
+		"a work queue retries a worker": {sets: "3a", workQueue: true, members: pods{podsOf(running, "r", "2a")}, want: "lacks 1a"},
+		"but none once one has succeeded": {
+			sets: "3a", workQueue: true, members: pods{podsOf(succeeded, "r", "1a"), podsOf(running, "r", "1a")}, requests: requests{held("r", "3a")}, want: "release r",
+		},
+
 		"growth starts whole": {sets: "4a", members: pods{podsOf(running, "r", "1a"), gated("3a")}, requests: requests{held("r", "2a")}, want: "lacks 2a"},
 		"from both requests": {
 			sets: "4a", members: pods{podsOf(running, "r", "1a"), gated("3a")}, requests: requests{held("r", "2a"), held("s", "2a")}, want: "start rss",
@@ -161,6 +168,8 @@ func TestPlan(t *testing.T) {
 			remaining = func(atOnce, succeeded int64) int64 {
 				return gang.Remaining(map[string]any{"spec": map[string]any{"completions": test.completions}, "status": map[string]any{"failedIndexes": test.failedIndexes}}, atOnce, succeeded)
 			}
+		} else if test.workQueue {
+			remaining = func(atOnce, succeeded int64) int64 { return gang.Remaining(map[string]any{}, atOnce, succeeded) }
 		}
 		members := slices.Concat(test.members...)
 		if got := planFor(needsOf(setsOf(test.sets), members, remaining), members, test.requests).String(); got != test.want {

@@ -86,20 +86,22 @@ func RunsInWaves(kind *pod.WorkloadKind, workload map[string]any) bool {
 	return kind.GroupKind == Job && completions > parallelism
 }
 
-// Remaining is how many pods a Job still runs at once, if it runs atOnce at most and some of its pods
+// Remaining is how many pods a Job still keeps running, if it runs atOnce at most and some of its pods
 // are seen to have succeeded. Its status also counts those that have been deleted.
 func Remaining(job map[string]any, atOnce, seen int64) int64 {
 	succeeded, _ := succeededField.Get(job).(int64)
 	succeeded = max(succeeded, seen)
 	completions, fixed := completionsField.Get(job).(int64)
-	if !fixed {
-		completions = atOnce
+	if !fixed && succeeded > 0 {
+		return 0 // A work queue starts no pod once one has succeeded.
+	} else if !fixed {
+		return atOnce
 	}
-	return max(min(atOnce, completions-succeeded-FailedIndexes(job)), 0)
+	return max(min(atOnce, completions-succeeded-failedIndexes(job)), 0)
 }
 
-// FailedIndexes counts the indexes that a Job will not try again. Its status lists them as in "1,3-5".
-func FailedIndexes(job map[string]any) (count int64) {
+// failedIndexes counts the indexes that a Job will not try again. Its status lists them as in "1,3-5".
+func failedIndexes(job map[string]any) (count int64) {
 	list, _ := failedIndexesField.Get(job).(string)
 	for interval := range strings.SplitSeq(list, ",") {
 		from, to, isRange := strings.Cut(interval, "-")

@@ -127,12 +127,8 @@ func (q *inquiry) explainSuspension(ctx context.Context, workload *unstructured.
 
 // wantedPods is how many unfinished pods a workload should have now. It is 0 if that cannot be told.
 func (q *inquiry) wantedPods(ctx context.Context, kind *pod.WorkloadKind, workload *unstructured.Unstructured, succeeded int) int {
-	number := func(fields ...string) (int, bool) {
-		n, found, _ := unstructured.NestedInt64(workload.Object, fields...)
-		return int(n), found
-	}
-	if desired, found := number("status", "desiredNumberScheduled"); found {
-		return desired
+	if desired, found, _ := unstructured.NestedInt64(workload.Object, "status", "desiredNumberScheduled"); found {
+		return int(desired)
 	}
 	templates, err := kind.Templates(ctx, q.Reader, q.namespace, workload.Object)
 	if err != nil {
@@ -142,16 +138,11 @@ func (q *inquiry) wantedPods(ctx context.Context, kind *pod.WorkloadKind, worklo
 	for _, template := range templates {
 		wanted += int(template.Count)
 	}
-	counted, _ := number("status", "succeeded")
-	switch completions, found := number("spec", "completions"); {
-	case !kind.CanFinish():
-		return wanted
-	case kind.GroupKind != jobs:
+	switch {
+	case kind.GroupKind == gang.Job:
+		return int(gang.Remaining(workload.Object, int64(wanted), int64(succeeded)))
+	case kind.CanFinish():
 		return wanted - succeeded
-	case found:
-		return min(wanted, completions-max(succeeded, counted)-int(gang.FailedIndexes(workload.Object)))
-	case max(succeeded, counted) > 0:
-		return 0 // A work queue starts no pod once one has succeeded.
 	}
 	return wanted
 }
