@@ -159,7 +159,7 @@ func (r *reconciler) recordEvents(class *v1alpha1.GPUClass, before []metav1.Cond
 			good = !good
 		}
 		switch {
-		case !good && c.Type == v1alpha1.ConditionReady:
+		case !good && c.Type == v1alpha1.ConditionReady && c.Reason != v1alpha1.ReasonDeviceSelectorFailed:
 			// It repeats LicenseAvailable, which has an Event of its own.
 		case !good:
 			r.events.Eventf(class, nil, corev1.EventTypeWarning, c.Reason, c.Type, "%s", c.Message)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/events"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
@@ -135,5 +136,15 @@ func TestABurstIsBatched(t *testing.T) {
 	limit := 2 + int(time.Since(began)/h.batchPeriod)
 	if writes := h.requested(http.MethodPut, "/status") - before; writes > limit {
 		t.Errorf("20 pods in %s caused %d writes, want at most %d", time.Since(began), writes, limit)
+	}
+}
+
+func TestASelectorThatFailsGetsAnEvent(t *testing.T) {
+	class, recorder := &v1alpha1.GPUClass{}, events.NewFakeRecorder(4)
+	class.Status = statusOf(class, deviceCounts{failure: "no such key"}, nil)
+	(&reconciler{events: recorder}).recordEvents(class, nil)
+	close(recorder.Events)
+	if got, want := <-recorder.Events, "Warning DeviceSelectorFailed no such key"; got != want {
+		t.Errorf("got the Event %q, want %q", got, want)
 	}
 }
