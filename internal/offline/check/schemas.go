@@ -37,7 +37,7 @@ type crdVersions struct {
 }
 
 func isCRD(o *manifest.Object) bool {
-	return o != nil && schema.FromAPIVersionAndKind(o.APIVersion, o.Kind) == crdKind
+	return o != nil && o.GroupVersionKind() == crdKind
 }
 
 func crdsByKind(entries []manifest.Entry) map[schema.GroupKind][]*manifest.Object {

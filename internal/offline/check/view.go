@@ -46,7 +46,7 @@ type fileView struct {
 var _ view.View = (*fileView)(nil)
 
 func (v *fileView) newItem(source *manifest.Object) *item {
-	it := &item{source: source, data: source.JSON, gvk: schema.FromAPIVersionAndKind(source.APIVersion, source.Kind), key: client.ObjectKey{Name: source.Name}}
+	it := &item{source: source, data: source.JSON, gvk: source.GroupVersionKind(), key: client.ObjectKey{Name: source.Name}}
 	it.kind, it.err = v.server.Kind(it.gvk)
 	if it.kind.Namespaced || it.err != nil {
 		it.key.Namespace = cmp.Or(source.Namespace, source.Target.Namespace, v.DefaultNamespace)

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
@@ -78,6 +79,14 @@ type Object struct {
 	// Trace is set by a Renderer, and finds a field among all that went into the object.
 	Trace func(fieldpath.Path) (at yamldoc.Location, sourceLine string)
 }
+
+// GroupVersionKind is what the object's apiVersion and kind say.
+func (o *Object) GroupVersionKind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind)
+}
+
+// GroupKind is that without the version.
+func (o *Object) GroupKind() schema.GroupKind { return o.GroupVersionKind().GroupKind() }
 
 // Source is a part of a document, such as an item of a List. It does not keep the parsed document.
 type Source struct {

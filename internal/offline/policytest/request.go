@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/internal/offline/check"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
@@ -135,5 +134,5 @@ func nameOf(entry manifest.Entry) [3]string {
 	if o == nil {
 		return [3]string{}
 	}
-	return [3]string{schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind().String(), cmp.Or(o.Namespace, metav1.NamespaceDefault), o.Name}
+	return [3]string{o.GroupKind().String(), cmp.Or(o.Namespace, metav1.NamespaceDefault), o.Name}
 }

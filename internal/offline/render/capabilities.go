@@ -53,7 +53,7 @@ func (s *survey) findAPIVersions() map[string]sets.Set[string] {
 func (r *reading) customKinds(ref Ref, o *manifest.Object) (kinds []schema.GroupVersionKind) {
 	if ref.GroupKind != crdKind {
 		if strings.Contains(ref.Group, ".") && !scheme.Scheme.IsGroupRegistered(ref.Group) {
-			kinds = append(kinds, schema.FromAPIVersionAndKind(o.APIVersion, o.Kind))
+			kinds = append(kinds, o.GroupVersionKind())
 		}
 		return kinds
 	}

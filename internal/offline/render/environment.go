@@ -37,7 +37,7 @@ func (m member) place() string {
 }
 
 func (r *reading) refOf(o *manifest.Object, target manifest.Target) Ref {
-	kind := KindOf(o)
+	kind := o.GroupKind()
 	if r.isClusterScoped(o, kind) {
 		return Ref{GroupKind: kind, Name: o.Name}
 	}
@@ -47,7 +47,7 @@ func (r *reading) refOf(o *manifest.Object, target manifest.Target) Ref {
 func (r *reading) isClusterScoped(o *manifest.Object, kind schema.GroupKind) bool {
 	scoped, known := r.clusterScoped.Load(kind)
 	if !known {
-		found, err := r.server().Kind(schema.FromAPIVersionAndKind(o.APIVersion, o.Kind))
+		found, err := r.server().Kind(o.GroupVersionKind())
 		if scoped = err == nil && !found.Namespaced; err == nil {
 			r.clusterScoped.Store(kind, scoped)
 		}

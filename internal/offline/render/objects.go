@@ -7,18 +7,12 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
-
-// KindOf returns an object's group and kind.
-func KindOf(o *manifest.Object) schema.GroupKind {
-	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
-}
 
 // At returns where a field of an object was written. The path must be valid.
 func At(o *manifest.Object, path string) yamldoc.Location {

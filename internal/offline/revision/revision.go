@@ -84,7 +84,7 @@ func (t *Tree) findRoot(ctx context.Context, names []string) error {
 	}
 	for _, name := range names {
 		folder := resolve(t.absolute(name))
-		for !isFolder(folder) && folder != filepath.Dir(folder) {
+		for !(manifest.Path{Real: folder}).IsFolder() && folder != filepath.Dir(folder) {
 			folder = filepath.Dir(folder)
 		}
 		if t.root != "" && manifest.Contains(t.root, folder) {
@@ -163,9 +163,4 @@ func below(folder, path string) (string, bool) {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

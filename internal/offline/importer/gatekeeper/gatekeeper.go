@@ -31,7 +31,7 @@ func Convert(objects []*manifest.Object, catalog *source.Catalog) (conversions [
 	g := &converter{catalog: catalog, templates: map[string][]*manifest.Object{}}
 	var constraints, templates []*manifest.Object
 	for _, o := range objects {
-		switch kind := source.KindOf(o); kind.Group {
+		switch kind := o.GroupKind(); kind.Group {
 		case "constraints.gatekeeper.sh":
 			constraints = append(constraints, o)
 		case "templates.gatekeeper.sh":

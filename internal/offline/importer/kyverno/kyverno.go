@@ -34,7 +34,7 @@ var (
 func Convert(objects []*manifest.Object, catalog *source.Catalog) (conversions []*source.Conversion) {
 	var policies, exceptions []*manifest.Object
 	for _, o := range objects {
-		switch kind := source.KindOf(o); {
+		switch kind := o.GroupKind(); {
 		case !strings.Contains(strings.ToLower(kind.Group), "kyverno"), slices.Contains(recordKinds, kind.Kind):
 		case kind.Group != group && kind.Group != celGroup:
 			conversions = append(conversions, source.LeftOut(o, "its API group is neither %s nor %s", group, celGroup))
@@ -55,7 +55,7 @@ func Convert(objects []*manifest.Object, catalog *source.Catalog) (conversions [
 			used[exception] = true
 		}
 		conversions = append(conversions, source.Convert(o, func(c *source.Conversion) error {
-			if source.KindOf(o).Group == celGroup {
+			if o.GroupKind().Group == celGroup {
 				return convertCELPolicy(c, own, catalog)
 			}
 			return convertPolicy(c, own, catalog)
@@ -72,7 +72,7 @@ func Convert(objects []*manifest.Object, catalog *source.Catalog) (conversions [
 // referenceTo is how an exception names a policy.
 func referenceTo(policy *manifest.Object) string {
 	switch {
-	case source.KindOf(policy).Group == celGroup:
+	case policy.GroupKind().Group == celGroup:
 		return policy.Kind + " " + policy.Name
 	case policy.Kind == "Policy":
 		return policy.Namespace + "/" + policy.Name

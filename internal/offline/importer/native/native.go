@@ -41,7 +41,7 @@ type bindingSpec struct {
 func Convert(objects []*manifest.Object) (conversions []*source.Conversion) {
 	var policies, bindings []*manifest.Object
 	for _, o := range objects {
-		switch kind := source.KindOf(o); {
+		switch kind := o.GroupKind(); {
 		case kind.Group != admissionregistrationv1.GroupName || isGenerated(o):
 		case strings.HasSuffix(kind.Kind, "AdmissionPolicy"):
 			policies = append(policies, o)

@@ -54,13 +54,7 @@ func (s *Suite) Path(name string) string {
 }
 
 // RealPath is the same for all names of a file.
-func RealPath(name string) string {
-	if resolved, err := filepath.EvalSymlinks(name); err == nil {
-		name = resolved
-	}
-	absolute, _ := filepath.Abs(name) // Without a working directory, no relative name was read.
-	return absolute
-}
+func RealPath(name string) string { return manifest.Named(name).Real }
 
 // ReadFile reads a regular file of a bounded size.
 func ReadFile(name string) ([]byte, error) {

@@ -34,7 +34,7 @@ type Catalog struct {
 
 // IsCRD reports whether an object is a CustomResourceDefinition.
 func IsCRD(o *manifest.Object) bool {
-	return KindOf(o) == apiextensionsv1.Kind("CustomResourceDefinition")
+	return o.GroupKind() == apiextensionsv1.Kind("CustomResourceDefinition")
 }
 
 // NewCatalog learns the CRDs among objects.

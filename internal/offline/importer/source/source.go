@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	sigsjson "sigs.k8s.io/json"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -55,11 +54,6 @@ func Convert(from *manifest.Object, convert func(*Conversion) error) *Conversion
 // LeftOut is the Conversion of what cannot be converted.
 func LeftOut(from *manifest.Object, format string, args ...any) *Conversion {
 	return &Conversion{From: from, Err: fmt.Errorf(format, args...)}
-}
-
-// KindOf returns an object's group and kind.
-func KindOf(o *manifest.Object) schema.GroupKind {
-	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind).GroupKind()
 }
 
 // Nearest picks the object that another refers to, among those of that name: the one in the

@@ -155,7 +155,7 @@ var pinned = regexp.MustCompile(`^(?:[0-9a-f]{7,64}|v?\d+\.\S+|[<>=~^*].*|refs/t
 // override adds what a later source deploys. Its objects replace those of the same name.
 func override(out, later *render.Deployment) {
 	ref := func(o *manifest.Object) render.Ref {
-		return render.Ref{GroupKind: render.KindOf(o), Namespace: cmp.Or(o.Namespace, out.Namespace), Name: o.Name}
+		return render.Ref{GroupKind: o.GroupKind(), Namespace: cmp.Or(o.Namespace, out.Namespace), Name: o.Name}
 	}
 	replaced := map[render.Ref]bool{}
 	for _, entry := range later.Entries {

@@ -39,7 +39,7 @@ func (*Deployer) Domain() string { return group }
 
 // Role implements render.Deployer.
 func (*Deployer) Role(o *manifest.Object) render.Role {
-	if kind := render.KindOf(o); kind == applicationKind || kind == applicationSetKind {
+	if kind := o.GroupKind(); kind == applicationKind || kind == applicationSetKind {
 		return render.Application
 	}
 	return render.Plain
@@ -48,7 +48,7 @@ func (*Deployer) Role(o *manifest.Object) render.Role {
 // Hints implements render.Deployer.
 func (*Deployer) Hints(o *manifest.Object) (hints []render.Hint) {
 	var spec applicationSpec
-	switch render.KindOf(o) {
+	switch o.GroupKind() {
 	case applicationKind:
 		var app application
 		_ = render.Decode(o, &app) // A hint may be empty.
@@ -80,7 +80,7 @@ func fixedPart(name string) string {
 
 // Deploy implements render.Deployer.
 func (d *Deployer) Deploy(ctx context.Context, o *manifest.Object, env *render.Environment) *render.Deployment {
-	if render.KindOf(o) == applicationSetKind {
+	if o.GroupKind() == applicationSetKind {
 		return deploySet(ctx, o, env)
 	}
 	return d.deployApplication(ctx, o, env)

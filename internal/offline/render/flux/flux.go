@@ -53,7 +53,7 @@ func (*Deployer) Domain() string { return "fluxcd.io" }
 
 // Role implements render.Deployer.
 func (*Deployer) Role(o *manifest.Object) render.Role {
-	switch render.KindOf(o) {
+	switch o.GroupKind() {
 	case kustomizationKind:
 		return render.Application
 	case helmReleaseKind:
@@ -64,7 +64,7 @@ func (*Deployer) Role(o *manifest.Object) render.Role {
 
 // Hints implements render.Deployer.
 func (*Deployer) Hints(o *manifest.Object) (hints []render.Hint) {
-	switch render.KindOf(o) {
+	switch o.GroupKind() {
 	case kustomizationKind:
 		var k kustomization
 		if render.Decode(o, &k) != nil || k.Spec.SourceRef.Kind == externalArtifact {
@@ -91,7 +91,7 @@ func (*Deployer) Hints(o *manifest.Object) (hints []render.Hint) {
 // Deploy implements render.Deployer.
 func (d *Deployer) Deploy(ctx context.Context, o *manifest.Object, env *render.Environment) *render.Deployment {
 	deploy := d.deployRelease
-	if render.KindOf(o) == kustomizationKind {
+	if o.GroupKind() == kustomizationKind {
 		deploy = d.deployKustomization
 	}
 	out := deploy(ctx, o, env)

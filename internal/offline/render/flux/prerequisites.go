@@ -19,7 +19,7 @@ func checkDependencies(o *manifest.Object, env *render.Environment, out *render.
 		} `json:"spec"`
 	}
 	_ = render.Decode(o, &object) // Its schema finds the error.
-	kind := render.KindOf(o)
+	kind := o.GroupKind()
 	for i, dependency := range object.Spec.DependsOn {
 		dependency.Kind = kind.Kind
 		ref := dependency.in(kind.Group, env.Namespace())

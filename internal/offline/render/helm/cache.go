@@ -55,7 +55,7 @@ func (c *Cache) Load(ctx context.Context, folder manifest.Path) (*Chart, *yamldo
 	folder.Named = false
 	chart, problem := c.folders.Do(folder, func() (*Chart, *yamldoc.Problem) {
 		r := newReader(folder.Name)
-		if isFile(folder) {
+		if folder.IsFile() {
 			return r.chart, r.addPackage(folder, "", yamldoc.Location{})
 		}
 		if problem := r.addChart(folder, ""); problem != nil {

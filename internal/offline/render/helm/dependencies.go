@@ -62,7 +62,7 @@ func (r *reader) addDependency(folder manifest.Path, d *dependency, inChart stri
 		return r.addPackage(manifest.Path{Name: d.archive.Name, Real: d.archive.Path}, inChart, d.at)
 	case !isLocal:
 		return yamldoc.Problemf(d.at, "depends on %s, which charts/ lacks, and gives no URL for its repository; add one, or run `helm dependency build %s`", name, folder.Name)
-	case isFile(folder.Join(relative).Join(chartFile)):
+	case folder.Join(relative).Join(chartFile).IsFile():
 		return r.addChart(folder.Join(relative), inChart)
 	default:
 		return yamldoc.Problemf(d.at, "depends on %s, but %s has no %s; correct the repository", name, folder.Join(relative).Name, chartFile)

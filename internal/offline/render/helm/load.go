@@ -47,11 +47,6 @@ func newReader(folder string) *reader {
 	return &reader{chart: newChart(folder), left: maxChartBytes}
 }
 
-func isFile(p manifest.Path) bool {
-	info, err := os.Stat(p.Real)
-	return err == nil && info.Mode().IsRegular()
-}
-
 // addChart reads a chart's folder, without what its .helmignore leaves out.
 func (r *reader) addChart(folder manifest.Path, inChart string) *yamldoc.Problem {
 	r.rules, r.root = ignore.Empty(), inChart
