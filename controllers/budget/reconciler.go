@@ -3,8 +3,6 @@ package budget
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -12,12 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
-	"github.com/usher-k8s/usher/internal/capacity/budget/usagecache"
 )
 
 const (
@@ -108,18 +106,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	r.MarkWidened(b, &b.Status.Conditions)
-	var changed bool
-	r.Usage.With(func(u *budget.Usage) {
-		u.Settle(b, lost)
-		budget.MarkCounted(b, s.namespaces)
-		budget.SummarizeHours(b, time.Now())
-		setMatching(b, u, providers)
-		if changed = !equality.Semantic.DeepEqual(before, &b.Status); changed {
-			u.Stamp(b)
-		}
-	})
-	if changed {
+	if r.settle(b, before, s.namespaces, lost, providers) {
 		if err := r.client.Status().Update(ctx, b); apierrors.IsConflict(err) {
 			return reconcile.Result{RequeueAfter: conflictDelay}, nil
 		} else if err != nil {
@@ -129,15 +116,37 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	s.version, s.settled, s.enforced, s.voidVersions = b.ResourceVersion, time.Now(), "", nil
 	exportMetrics(b, r.Usage)
 
+	return reconcile.Result{RequeueAfter: r.nextPass(b, final)}, nil
+}
+
+// settle brings a budget's status up to the view, and reports whether that differs from the stored one.
+func (r *reconciler) settle(
+	b *v1alpha1.Budget, stored *v1alpha1.BudgetStatus, namespaces v1alpha1.ResourceVersion, lost map[string]bool, unmatchedProviders field.ErrorList,
+) (changed bool) {
+	r.MarkWidened(b, &b.Status.Conditions)
+	r.Usage.With(func(u *budget.Usage) {
+		u.Settle(b, lost)
+		budget.MarkCounted(b, namespaces)
+		budget.SummarizeHours(b, time.Now())
+		setMatching(b, u, unmatchedProviders)
+		if changed = !equality.Semantic.DeepEqual(stored, &b.Status); changed {
+			u.Stamp(b)
+		}
+	})
+	return changed
+}
+
+// nextPass is the time until a budget must be looked at again, or zero if an event will say so.
+func (r *reconciler) nextPass(b *v1alpha1.Budget, readyIsFinal bool) time.Duration {
 	switch {
-	case !final && !r.SwitchedOff():
-		return reconcile.Result{RequeueAfter: batchPeriod}, nil
-	case !final, len(b.Status.PendingCharges) > 0:
-		return reconcile.Result{RequeueAfter: expiryInterval}, nil
+	case !readyIsFinal && !r.SwitchedOff():
+		return batchPeriod
+	case !readyIsFinal, len(b.Status.PendingCharges) > 0:
+		return expiryInterval
 	case budget.LimitsProviders(b):
-		return reconcile.Result{RequeueAfter: providerInterval}, nil
+		return providerInterval
 	}
-	return reconcile.Result{}, nil
+	return 0
 }
 
 // leavesToWebhooks reports whether the webhooks are busy with a ledger, and settle it themselves. A
@@ -151,87 +160,6 @@ func (r *reconciler) leavesToWebhooks(b *v1alpha1.Budget, s *state) bool {
 func isCounted(b *v1alpha1.Budget, namespaces v1alpha1.ResourceVersion) bool {
 	counted := b.Status.CountedVersions[budget.Namespaces]
 	return b.Status.ObservedGeneration == b.Generation && budget.Newest(counted, namespaces) == counted
-}
-
-// viewIsCurrent reports whether the view is recent enough to count a budget, and the namespaces up to
-// s.namespaces. Objects that were stored before the budget selected their namespace have no pending
-// charge, so the first count must not miss any of them.
-func (r *reconciler) viewIsCurrent(ctx context.Context, b *v1alpha1.Budget, s *state) (current bool, err error) {
-	r.Usage.Want()
-	if current, err = r.forgetUnserved(ctx, b); !current {
-		return false, err
-	}
-	if err := r.forgetVoidVersions(ctx, b, s); err != nil {
-		return false, err
-	}
-	isNew := b.Status.ObservedGeneration != b.Generation && !s.counted
-	if isNew {
-		if current, err = r.Usage.CatchUp(ctx, []budget.Kind{budget.NamespaceKind, budget.GPUClassKind, budget.DeviceClassKind}, nil); !current {
-			return false, err
-		}
-	}
-	var joined []string
-	var newest v1alpha1.ResourceVersion
-	r.Usage.With(func(u *budget.Usage) {
-		current = !u.Behind(b)
-		if joined, newest = u.Uncounted(b, s.namespaces); isNew {
-			joined = u.Selected(b)
-		}
-	})
-	if current && len(joined) > 0 {
-		// Writes wait for this count, and a whole cluster's pods would take too long. Ready waits for those.
-		many := len(joined) > usagecache.FewNamespaces
-		current, err = r.Usage.CatchUp(ctx, slices.DeleteFunc(slices.Clone(budget.Kinds), func(k budget.Kind) bool { return many && k.Resource == budget.Pods }), joined)
-	}
-	if current {
-		s.counted, s.namespaces = true, budget.Newest(s.namespaces, newest)
-	}
-	return current, err
-}
-
-// forgetUnserved stops a budget from waiting for versions of the kinds that the cluster has lost. It
-// reports whether the view has listed the rest, and is right about those.
-func (r *reconciler) forgetUnserved(ctx context.Context, b *v1alpha1.Budget) (listed bool, _ error) {
-	var lost []budget.Kind
-	r.Usage.With(func(u *budget.Usage) {
-		listed = u.HasListed()
-		for _, resource := range u.Unserved(b) {
-			delete(b.Status.CountedVersions, resource)
-			lost = append(lost, budget.KindOf(resource))
-		}
-	})
-	if !listed || len(lost) == 0 {
-		return listed, nil
-	}
-	return r.Usage.CatchUp(ctx, lost, []string{metav1.NamespaceAll})
-}
-
-// forgetVoidVersions stops a budget from waiting for versions that will never come, as when its status
-// was restored from another cluster. A view that has every stored object lacks nothing that counts, so
-// a version that it has still not reached is one of those.
-func (r *reconciler) forgetVoidVersions(ctx context.Context, b *v1alpha1.Budget, s *state) error {
-	var unreached map[string]v1alpha1.ResourceVersion
-	forget := func() {
-		maps.DeleteFunc(b.Status.CountedVersions, func(resource string, version v1alpha1.ResourceVersion) bool {
-			return s.voidVersions[resource] == version
-		})
-		r.Usage.With(func(u *budget.Usage) { unreached = u.Unreached(b) })
-	}
-	forget()
-	switch now := r.Usage.Clock.Now(); {
-	case len(unreached) == 0:
-		s.behindSince = time.Time{}
-	case s.behindSince.IsZero():
-		s.behindSince = now
-	case now.Sub(s.behindSince) >= maxLag:
-		s.behindSince = time.Time{}
-		if complete, err := r.Usage.CatchUp(ctx, budget.Watched, []string{metav1.NamespaceAll}); !complete {
-			return err
-		}
-		r.Usage.With(func(u *budget.Usage) { s.voidVersions = u.Unreached(b) })
-		forget()
-	}
-	return nil
 }
 
 // lostWrites finds the pending charges that are too old to land, and that the API server shows did not.

@@ -33,9 +33,9 @@ type notice struct {
 	pods sets.Set[types.UID]
 }
 
-// tell puts what a gang does or waits for in Events, on its workload and its waiting pods. It writes
+// emitEvents puts what a gang does or waits for in Events, on its workload and its waiting pods. It writes
 // them itself, since a recorder would fold a new note into the series of an old one.
-func (r *reconciler) tell(ctx context.Context, p *pass, g *group, reason, predicate string) {
+func (r *reconciler) emitEvents(ctx context.Context, p *pass, g *group, reason, predicate string) {
 	note := "The gang " + predicate
 	if g.name != "" {
 		note = "Group " + g.name + " " + predicate
@@ -49,7 +49,7 @@ func (r *reconciler) tell(ctx context.Context, p *pass, g *group, reason, predic
 		p.wakeBy(due)
 	} else if last.note != note {
 		last.note, last.at = note, p.now
-		r.record(ctx, p, corev1.ObjectReference{APIVersion: p.GroupVersion().String(), Kind: p.Kind, Namespace: p.Namespace, Name: p.Name, UID: p.UID}, reason, note)
+		r.createEvent(ctx, p, corev1.ObjectReference{APIVersion: p.GroupVersion().String(), Kind: p.Kind, Namespace: p.Namespace, Name: p.Name, UID: p.UID}, reason, note)
 	}
 
 	untold := slices.DeleteFunc(waitingOf(g.members), func(m *member) bool { return last.pods.Has(m.uid) || m.uid == p.UID })
@@ -58,12 +58,12 @@ func (r *reconciler) tell(ctx context.Context, p *pass, g *group, reason, predic
 		last.pods.Insert(m.uid)
 	}
 	_ = parallel.WriteAll(untold, func(m *member) error {
-		r.record(ctx, p, corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: m.Namespace, Name: m.Name, UID: m.uid}, reason, note)
+		r.createEvent(ctx, p, corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: m.Namespace, Name: m.Name, UID: m.uid}, reason, note)
 		return nil
 	})
 }
 
-func (r *reconciler) record(ctx context.Context, p *pass, regarding corev1.ObjectReference, reason, note string) {
+func (r *reconciler) createEvent(ctx context.Context, p *pass, regarding corev1.ObjectReference, reason, note string) {
 	event := &eventsv1.Event{
 		ObjectMeta: metav1.ObjectMeta{Namespace: regarding.Namespace, GenerateName: "gang-"},
 		EventTime:  metav1.NewMicroTime(r.clock.Now()), ReportingController: gang.Reporter, ReportingInstance: gang.Reporter,

@@ -85,16 +85,16 @@ func (r *reconciler) start(ctx context.Context, p *pass, g *group, requests map[
 		})
 	}
 	if err != nil {
-		r.tell(ctx, p, g, gang.ReasonRefused, fmt.Sprintf("has its places, but cannot start, and tries again: %v", err))
+		r.emitEvents(ctx, p, g, gang.ReasonRefused, fmt.Sprintf("has its places, but cannot start, and tries again: %v", err))
 		return err
 	}
-	r.tell(ctx, p, &group{name: g.name}, gang.ReasonStarted, "has a place for each of its pods, in ProvisioningRequest "+requests[members[0]].Name)
+	r.emitEvents(ctx, p, &group{name: g.name}, gang.ReasonStarted, "has a place for each of its pods, in ProvisioningRequest "+requests[members[0]].Name)
 	return nil
 }
 
-// nameRequest is for pods that exist under a quota before their request has places. Once they name it,
+// annotateWithRequest is for pods that exist under a quota before their request has places. Once they name it,
 // what they use of the quota is not counted against it.
-func (r *reconciler) nameRequest(ctx context.Context, p *pass, gated []*member, pending *request) error {
+func (r *reconciler) annotateWithRequest(ctx context.Context, p *pass, gated []*member, pending *request) error {
 	if p.quota == "" {
 		return nil
 	}
@@ -119,6 +119,6 @@ func (r *reconciler) disband(ctx context.Context, p *pass, all *group) error {
 	if err != nil {
 		note += "; " + err.Error()
 	}
-	r.tell(ctx, p, all, gang.ReasonNoGang, note)
+	r.emitEvents(ctx, p, all, gang.ReasonNoGang, note)
 	return err
 }

@@ -34,7 +34,7 @@ type remainingFunc func(atOnce, succeeded int64) int64
 // needsOf returns the places for each of a gang's pods that has not started. The real pods have the last
 // word on their shape, since operators and other webhooks add to them.
 func needsOf(sets []podSet, members []*member, remaining remainingFunc) (needs []need) {
-	for i, own := range divide(sets, members) {
+	for i, own := range membersBySet(sets, members) {
 		set := &sets[i]
 		first := len(needs)
 		add := func(like *member, count int64) {
@@ -64,14 +64,14 @@ func needsOf(sets []podSet, members []*member, remaining remainingFunc) (needs [
 	return needs
 }
 
-// divide returns the members of each set. No operator says which template a pod is from, so each goes
+// membersBySet returns the members of each set. No operator says which template a pod is from, so each goes
 // to the set that it is most like, and among equals to one that lacks a pod.
-func divide(sets []podSet, members []*member) [][]*member {
+func membersBySet(sets []podSet, members []*member) [][]*member {
 	divided := make([][]*member, len(sets))
 	for _, m := range members {
 		best, bestScore := -1, -1
 		for i := range sets {
-			score := 2 * sets[i].likeness(m)
+			score := 2 * sets[i].similarity(m)
 			if int64(len(divided[i])) < sets[i].Count {
 				score++
 			}
@@ -86,8 +86,8 @@ func divide(sets []podSet, members []*member) [][]*member {
 	return divided
 }
 
-// likeness weighs labels above containers, and those above sizes, which an edit is likeliest to change.
-func (s *podSet) likeness(m *member) (score int) {
+// similarity weighs labels above containers, and those above sizes, which an edit is likeliest to change.
+func (s *podSet) similarity(m *member) (score int) {
 	named, sized := true, true
 	for name, requests := range s.containers {
 		own, found := m.containers[name]

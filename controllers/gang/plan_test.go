@@ -205,7 +205,7 @@ func TestPodsGoToTheSetThatTheyAreMostLike(t *testing.T) {
 		},
 	} {
 		var got []int
-		for _, own := range divide(test.sets, test.members) {
+		for _, own := range membersBySet(test.sets, test.members) {
 			got = append(got, len(own))
 		}
 		if diff := cmp.Diff(test.want, got); diff != "" {
@@ -218,7 +218,7 @@ func TestAttemptsGrowUpToALimit(t *testing.T) {
 	for attempt, want := range map[int][2]time.Duration{
 		-1: {30 * time.Second, 5 * time.Second}, 0: {30 * time.Second, 5 * time.Second}, 3: {4 * time.Minute, 40 * time.Second}, 1000: {16 * time.Minute, 5 * time.Minute},
 	} {
-		if got := [2]time.Duration{patience(attempt), pause(attempt)}; got != want {
+		if got := [2]time.Duration{attemptTimeout(attempt), attemptBackoff(attempt)}; got != want {
 			t.Errorf("attempt %d lasts and pauses for %v, want %v", attempt, got, want)
 		}
 	}
@@ -227,7 +227,7 @@ func TestAttemptsGrowUpToALimit(t *testing.T) {
 func TestAGangThatRunsGoesBeforeOlderOnes(t *testing.T) {
 	older, younger := time.Unix(1, 0), time.Unix(2, 0)
 	for p, want := range map[phase]bool{waiting: false, succeeded: false, running: true} {
-		if got := sinceOf(younger, podsOf(p, "r", "1a")).Before(sinceOf(older, podsOf(waiting, "", "1a"))); got != want {
+		if got := ageInLine(younger, podsOf(p, "r", "1a")).Before(ageInLine(older, podsOf(waiting, "", "1a"))); got != want {
 			t.Errorf("with a pod in phase %d, going first is %t", p, got)
 		}
 	}

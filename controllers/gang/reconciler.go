@@ -113,7 +113,7 @@ func (r *reconciler) advance(ctx context.Context, p *pass, all *group, inLine se
 	case errors.Is(err, gang.ErrGone):
 		return false, r.release(ctx, p.state, all.requests, p.now)
 	case apierrors.IsForbidden(err):
-		r.tell(ctx, p, all, gang.ReasonRefused, fmt.Sprintf("waits for an administrator to grant get, list and watch on its kind in the chart's controllers.extraRules: %v", err))
+		r.emitEvents(ctx, p, all, gang.ReasonRefused, fmt.Sprintf("waits for an administrator to grant get, list and watch on its kind in the chart's controllers.extraRules: %v", err))
 		return false, err
 	case err != nil:
 		return false, err
@@ -128,16 +128,20 @@ func (r *reconciler) advance(ctx context.Context, p *pass, all *group, inLine se
 	case p.kind == nil:
 		return false, fmt.Errorf("%s is no longer a known workload", p.Ref)
 	}
+	return r.advanceWorkload(ctx, p, all, inLine)
+}
 
-	if why := stopped(ctx, p); why != "" {
+// advanceWorkload is advance for a workload that has been read, and is a gang.
+func (r *reconciler) advanceWorkload(ctx context.Context, p *pass, all *group, inLine sets.Set[string]) (active bool, _ error) {
+	if why := whyStopped(ctx, p); why != "" {
 		if len(all.requests) > 0 {
-			r.tell(ctx, p, &group{}, gang.ReasonReleased, "holds nothing any more, since the "+p.Kind+" "+why)
+			r.emitEvents(ctx, p, &group{}, gang.ReasonReleased, "holds nothing any more, since the "+p.Kind+" "+why)
 		}
 		return false, r.release(ctx, p.state, all.requests, p.now)
 	}
 	podSets, err := r.podSetsOf(ctx, p)
 	if err != nil {
-		r.tell(ctx, p, all, gang.ReasonRefused, fmt.Sprintf("cannot be sized, and tries again: %v", err))
+		r.emitEvents(ctx, p, all, gang.ReasonRefused, fmt.Sprintf("cannot be sized, and tries again: %v", err))
 		return false, err
 	}
 	if len(all.members) == 0 && slices.ContainsFunc(podSets, func(set podSet) bool { return set.Ungated }) {
@@ -152,8 +156,8 @@ func (r *reconciler) advance(ctx context.Context, p *pass, all *group, inLine se
 	return true, errors.Join(errs...)
 }
 
-// stopped says why a workload runs no pods now, or returns "".
-func stopped(ctx context.Context, p *pass) string {
+// whyStopped says why a workload runs no pods now, or returns "".
+func whyStopped(ctx context.Context, p *pass) string {
 	// A kind whose rule fails is taken to run on, and its request ends once it has no pods.
 	switch finished, _ := p.kind.Finished(ctx, p.workload.Object); {
 	case finished:
@@ -222,14 +226,14 @@ func (r *reconciler) advanceGroup(ctx context.Context, p *pass, g *group, podSet
 	}
 	switch {
 	case next.pending != nil:
-		return errors.Join(r.nameRequest(ctx, p, gated, next.pending), r.awaitRequest(ctx, p, g, next.pending))
+		return errors.Join(r.annotateWithRequest(ctx, p, gated, next.pending), r.awaitRequest(ctx, p, g, next.pending))
 	case next.otherGate != "":
-		r.tell(ctx, p, g, gang.ReasonWaitingForGate, "waits until the scheduling gate "+next.otherGate+" is lifted from all of its pods")
+		r.emitEvents(ctx, p, g, gang.ReasonWaitingForGate, "waits until the scheduling gate "+next.otherGate+" is lifted from all of its pods")
 		return nil
 	case len(next.missing) == 0:
 		// Others may have taken the quota since, and a Job creates all of its pods at once.
 		if p.quota != "" && (p.GroupKind() == gang.Job || len(gated) == 0) && int64(len(gated)) < total(needs) && len(gated) == len(g.members) {
-			r.tell(ctx, p, g, gang.ReasonWaitingForPods, "has its places, and waits for the next try of its controller to create its pods")
+			r.emitEvents(ctx, p, g, gang.ReasonWaitingForPods, "has its places, and waits for the next try of its controller to create its pods")
 			return nil
 		}
 		return r.start(ctx, p, g, next.start)
@@ -237,7 +241,7 @@ func (r *reconciler) advanceGroup(ctx context.Context, p *pass, g *group, podSet
 		// Nothing is held for a workload whose controller makes no pods.
 		return nil
 	}
-	return r.ask(ctx, p, g, next)
+	return r.requestPlaces(ctx, p, g, next)
 }
 
 // remaining is the workload's remainingFunc.

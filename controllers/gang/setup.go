@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
@@ -20,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget/usagecache"
 	"github.com/usher-k8s/usher/internal/capacity/gang"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
@@ -72,7 +70,12 @@ func Setup(mgr manager.Manager, o Options) error {
 	o.Pods.Follow(r.members)
 	o.Requests.Subscribe(r.requests)
 
-	watches := &workloadWatches{reconciler: r, found: r.enqueue}
+	return r.addTo(mgr, o.Usage, &started)
+}
+
+// addTo adds the controller. Once that runs, it stores its queue in started, and enqueues what the stores have.
+func (r *reconciler) addTo(mgr manager.Manager, usage *usagecache.Cache, started *atomic.Pointer[queue]) error {
+	watches := &workloadWatches{reconciler: r}
 	var discoveryErr, metadataErr error
 	watches.discovery, discoveryErr = discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	watches.metadata, metadataErr = metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
@@ -98,24 +101,11 @@ func Setup(mgr manager.Manager, o Options) error {
 		for _, stored := range r.requests.List() {
 			r.onRequest(stored)
 		}
-		o.Usage.OnChange(func(usagecache.Change) { r.line.wake() })
+		usage.OnChange(func(usagecache.Change) { r.line.wake() })
 		go r.line.run(ctx)
 		go wait.UntilWithContext(ctx, watches.sync, discoveryInterval)
 		return nil
 	}))
-}
-
-func newRequestStore() *trimcache.Store[request, request] {
-	return trimcache.NewStore(func(stored *request) *request {
-		if stored.Labels[v1alpha1.LabelGangUID] == "" {
-			return nil
-		}
-		trimmed := *stored
-		trimmed.ManagedFields = nil
-		return &trimmed
-	}, trimcache.Indexes[request]{byOwner: func(stored *request) string {
-		return ownerKey(stored.Namespace, types.UID(stored.Labels[v1alpha1.LabelGangUID]))
-	}})
 }
 
 func (r *reconciler) onMember(m *member) {

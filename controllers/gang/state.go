@@ -1,8 +1,6 @@
 package gang
 
 import (
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -100,23 +98,4 @@ func (all *states) forget(s *state) bool {
 	}
 	delete(all.byKey, ownerKey(s.Namespace, s.UID))
 	return true
-}
-
-// requestsOf returns a workload's requests, oldest first, as the controller's own writes have left them.
-func (r *reconciler) requestsOf(s *state, now time.Time) []*request {
-	requests := r.requests.ByIndex(byOwner, ownerKey(s.Namespace, s.UID))
-	maps.DeleteFunc(s.deleted, func(_ types.UID, w ownWrite) bool { return now.Sub(w.at) > ownWriteTimeout })
-	for uid, w := range s.created {
-		if now.Sub(w.at) > ownWriteTimeout || slices.ContainsFunc(requests, func(stored *request) bool { return stored.UID == uid }) {
-			delete(s.created, uid)
-		} else {
-			requests = append(requests, w.request)
-		}
-	}
-	requests = slices.DeleteFunc(requests, func(stored *request) bool {
-		_, deleted := s.deleted[stored.UID]
-		return deleted
-	})
-	slices.SortFunc(requests, olderFirst)
-	return requests
 }

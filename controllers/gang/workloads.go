@@ -27,9 +27,7 @@ type workloadWatches struct {
 	*reconciler
 	discovery discovery.DiscoveryInterface
 	metadata  metadata.Interface
-	// found is called for each labelled workload that appears, changes or goes.
-	found func(gang.Ref)
-	stop  map[schema.GroupVersionResource]context.CancelFunc
+	stop      map[schema.GroupVersionResource]context.CancelFunc
 }
 
 // sync starts the watches that are missing, and ends those of kinds that are gone. What fails is left
@@ -71,8 +69,8 @@ func (w *workloadWatches) watch(ctx context.Context, resource schema.GroupVersio
 		return &gang.Ref{GroupVersionKind: kind, NamespacedName: client.ObjectKeyFromObject(object), UID: object.UID}
 	}, nil)
 	store.OnChange = func(before, after *gang.Ref) {
-		w.found(*cmp.Or(before, after))
-		w.found(*cmp.Or(after, before))
+		w.enqueue(*cmp.Or(before, after))
+		w.enqueue(*cmp.Or(after, before))
 	}
 	cache := trimcache.NewOptional[metav1.PartialObjectMetadata](source, discoveryInterval)
 	cache.Subscribe(store)

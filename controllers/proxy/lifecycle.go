@@ -3,13 +3,8 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"net/netip"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,7 +14,6 @@ import (
 	"github.com/usher-k8s/usher/internal/egress/pool"
 	"github.com/usher-k8s/usher/internal/egress/provider"
 	rules "github.com/usher-k8s/usher/internal/egress/proxy"
-	"github.com/usher-k8s/usher/internal/egress/proxy/guard"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 )
@@ -82,13 +76,6 @@ func (l *lifecycle) advance(ctx context.Context) (outcome, error) {
 func rotationRequested(p *v1alpha1.Proxy) bool {
 	requested := rules.Rotation(p)
 	return requested != "" && requested != p.Status.Rotation && pool.ControllerName(p) == ""
-}
-
-func createTime(p *v1alpha1.Proxy) time.Time {
-	if p.Status.CreateTime == nil {
-		return time.Time{}
-	}
-	return p.Status.CreateTime.Time
 }
 
 // beginAttempt names the next instance and fixes what it is built from. The pass must end here,
@@ -190,45 +177,6 @@ func (l *lifecycle) createFailure(err error) outcome {
 	return o.after(l.backOff(wait))
 }
 
-// sources returns the clients that the instance serves, and those that may only probe it.
-func (l *lifecycle) sources() (served, probers []netip.Prefix, _ error) {
-	listed := l.proxy.Spec.AllowedSources
-	if len(listed) == 0 {
-		listed = l.provider.Spec.DefaultAllowedSources
-	}
-	served, servedErr := guard.ParseRanges(listed)
-	probers, probersErr := guard.ParseRanges(l.provider.Spec.ProbeSources)
-	// A pool's member must also serve the gateway, which is one of Usher's pods. Inside the cluster that can
-	// have any address, so there the gateway holds clients to the list, and a NetworkPolicy guards the member.
-	switch {
-	case l.proxy.Labels[v1alpha1.LabelPool] == "":
-	case !rules.IsCloud(l.provider.Spec.Type):
-		served = nil
-	case len(served) > 0:
-		served = append(served, probers...)
-	}
-	return served, probers, errors.Join(servedErr, probersErr)
-}
-
-func (l *lifecycle) instanceSpec() (provider.Spec, error) {
-	spec, defaults := &l.proxy.Spec, &l.provider.Spec
-	sources, probers, err := l.sources()
-	previous, _ := netip.ParseAddr(l.proxy.Status.PreviousIP)
-	return provider.Spec{
-		PreferredIP:         previous,
-		Name:                instanceName(l.proxy),
-		Owner:               string(l.proxy.UID),
-		Location:            cmp.Or(spec.Location, cmp.Or(defaults.Locations...)),
-		Size:                cmp.Or(spec.Size, cmp.Or(defaults.Sizes...)),
-		Port:                uint16(spec.Port),
-		AllowedSources:      sources,
-		AllowedDestinations: spec.AllowedDestinations,
-		ProbeSources:        probers,
-		Credentials:         l.credentials.Credentials,
-		Member:              l.proxy.Labels[v1alpha1.LabelPool] != "",
-	}, err
-}
-
 func (l *lifecycle) observe(ctx context.Context, instance provider.Instance) (outcome, error) {
 	l.proxy.Status.ProviderID = instance.ID
 	switch instance.State {
@@ -285,79 +233,4 @@ func (l *lifecycle) healthyStatusAge(status metav1.ConditionStatus) time.Duratio
 		return 0
 	}
 	return l.options.clock.Since(healthy.LastTransitionTime.Time)
-}
-
-// instanceName is the name of the Proxy's current instance, whether or not that exists yet.
-func instanceName(p *v1alpha1.Proxy) string {
-	if p.Status.Inherited != nil {
-		return p.Status.Inherited.Name
-	}
-	return instancePrefix(p) + strconv.FormatInt(p.Status.Attempt, 10)
-}
-
-// instancePrefix begins the name of each instance that is created for a Proxy.
-func instancePrefix(p *v1alpha1.Proxy) string {
-	return "usher-" + strings.ReplaceAll(string(p.UID), "-", "") + "-"
-}
-
-// specHash identifies the fields that shape an instance. A new hash replaces the instance, so
-// the encoding must never change: it is spelt out here, ignores the order of lists, and leaves
-// out empty fields, which lets a later version add one.
-func specHash(spec *v1alpha1.ProxySpec) string {
-	var text []byte
-	add := func(name string, values ...string) {
-		for _, value := range slices.Sorted(slices.Values(values)) {
-			if value != "" {
-				text = fmt.Appendf(text, "%s:%d:%s\n", name, len(value), value)
-			}
-		}
-	}
-	add("port", strconv.Itoa(int(spec.Port)))
-	add("location", spec.Location)
-	add("size", spec.Size)
-	add("allowedSources", spec.AllowedSources...)
-	add("allowedDestinations", spec.AllowedDestinations...)
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:16])
-}
-
-// maxUnseenInstances is how many instances in a row may be accepted and never shown. Usher cannot
-// delete what it cannot see, so each may be running, at a price.
-const maxUnseenInstances = 3
-
-// maxBackoff caps a wait, in multiples of the first wait after a quota error.
-const maxBackoff = 16
-
-// exponentialWait gives the wait after a number of failures: first, then twice as long each time.
-func exponentialWait(first time.Duration, failures int32, limit time.Duration) time.Duration {
-	for ; failures > 1 && first < limit; failures-- {
-		first *= 2
-	}
-	return min(first, limit)
-}
-
-// backOff puts off the next create. The count of failures is stored in the status, because a
-// flowcontrol.Backoff or the work queue would forget it at a restart. The queue would also start a
-// pass at once for every event on the Proxy.
-func (l *lifecycle) backOff(first time.Duration) time.Duration {
-	next := &v1alpha1.ProxyBackoff{Failures: 1, ProviderGeneration: l.provider.Generation}
-	if last := l.proxy.Status.Backoff; last != nil {
-		next.Failures += last.Failures
-	}
-	wait := exponentialWait(first, next.Failures, maxBackoff*max(l.options.quotaBackoff, first))
-	next.Until = metav1.NewMicroTime(l.options.clock.Now().Add(wait))
-	l.proxy.Status.Backoff = next
-	return wait
-}
-
-// backoffLeft is how long the next create must still wait.
-func (l *lifecycle) backoffLeft() time.Duration {
-	status := &l.proxy.Status
-	if status.Backoff == nil {
-		return 0
-	} else if status.Backoff.ProviderGeneration != l.provider.Generation {
-		status.Backoff, status.UnseenInstances = nil, 0
-		return 0
-	}
-	return status.Backoff.Until.Sub(l.options.clock.Now())
 }

@@ -50,7 +50,7 @@ func (p *pass) finalize(ctx context.Context) error {
 		p.wakeAt(p.now.Add(p.retries.When(p.key())))
 		return stopFor(v1alpha1.ReasonDeleting, "%v", failure)
 	case len(p.members) > 0:
-		return stopFor(v1alpha1.ReasonDeleting, "waiting for %s to go, such as %s", count(len(p.members)), p.members[0].Name)
+		return stopFor(v1alpha1.ReasonDeleting, "waiting for %s to go, such as %s", countMembers(len(p.members)), p.members[0].Name)
 	}
 	for _, uid := range append(origin.Of(p.pool).UIDs, p.pool.UID) {
 		if err := p.deleteSecret(ctx, p.Namespace, loginSecretName(uid)); err != nil {

@@ -67,7 +67,7 @@ func (p *pass) ensureLogin(ctx context.Context) error {
 
 func (p *pass) keptLogin(ctx context.Context, uid types.UID) (login, error) {
 	secret, err := p.secrets.Read(ctx, client.ObjectKey{Namespace: p.Namespace, Name: loginSecretName(uid)})
-	if secret == nil || !p.made(secret) {
+	if secret == nil || !p.isOwnSecret(secret) {
 		return login{}, err
 	}
 	return login{string(secret.Data[corev1.BasicAuthPasswordKey]), string(secret.Data[addressKey])}, nil
@@ -76,7 +76,7 @@ func (p *pass) keptLogin(ctx context.Context, uid types.UID) (login, error) {
 // publishedLogin reads the URL, which is all that a backup of the pool's own namespace has.
 func (p *pass) publishedLogin(ctx context.Context) (login, error) {
 	secret, err := p.secrets.Read(ctx, client.ObjectKey{Namespace: p.pool.Namespace, Name: pool.SecretName(p.pool)})
-	if secret == nil || !p.made(secret) {
+	if secret == nil || !p.isOwnSecret(secret) {
 		return login{}, err
 	}
 	password, address := environment.GeneratedLogin(secret.Data)

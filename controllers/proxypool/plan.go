@@ -100,8 +100,8 @@ func (r rollout) plan() (p plan) {
 	p.create = max(missing, min(r.replicas-len(fresh), r.replicas+max(1, r.maxUnavailable)-present-deleting))
 	p.surge = p.create - missing
 
-	slices.SortFunc(fresh, byWorth)
-	slices.SortFunc(stale, byWorth)
+	slices.SortFunc(fresh, compareWorth)
+	slices.SortFunc(stale, compareWorth)
 	kept := min(len(fresh), r.replicas)
 	needed := r.staleNeeded(fresh[:kept], p.peak)
 	for i, m := range stale {
@@ -153,8 +153,8 @@ func (r rollout) staleNeeded(fresh []replica, peak int) int {
 	return max(0, available-ready)
 }
 
-// byWorth puts first the members that are best kept. Those that drain already are the first to go among their like.
-func byWorth(a, b replica) int {
+// compareWorth puts first the members that are best kept. Those that drain already are the first to go among their like.
+func compareWorth(a, b replica) int {
 	last := func(is bool) int {
 		if is {
 			return 1

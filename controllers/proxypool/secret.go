@@ -27,8 +27,8 @@ func (p *pass) newSecret(namespace, name string, data map[string][]byte) *corev1
 	}}
 }
 
-// made reports whether Usher made a Secret for a pool of this name. A restore drops owner references.
-func (p *pass) made(secret *corev1.Secret) bool {
+// isOwnSecret reports whether Usher made a Secret for a pool of this name. A restore drops owner references.
+func (p *pass) isOwnSecret(secret *corev1.Secret) bool {
 	return pool.ControllerName(secret) == p.pool.Name || managed.Is(secret) && secret.Annotations[poolAnnotation] == p.pool.Name
 }
 
@@ -40,7 +40,7 @@ func (p *pass) ensureSecret(ctx context.Context, desired *corev1.Secret) error {
 	case err != nil:
 		return err
 	case secret == nil:
-	case !p.made(secret):
+	case !p.isOwnSecret(secret):
 		return fmt.Errorf("the Secret %q %w", key.Name, errNotOurs)
 	case maps.EqualFunc(secret.Data, desired.Data, bytes.Equal) && !slices.ContainsFunc(desired.OwnerReferences, func(owner metav1.OwnerReference) bool {
 		return !metav1.IsControlledBy(secret, &metav1.ObjectMeta{UID: owner.UID})
@@ -63,7 +63,7 @@ func (p *pass) ensureSecret(ctx context.Context, desired *corev1.Secret) error {
 // deleteSecret leaves alone one that was not made for the pool.
 func (p *pass) deleteSecret(ctx context.Context, namespace, name string) error {
 	secret, err := p.secrets.ReadLive(ctx, client.ObjectKey{Namespace: namespace, Name: name})
-	if secret == nil || !p.made(secret) {
+	if secret == nil || !p.isOwnSecret(secret) {
 		return err
 	}
 	if err := p.client.Delete(ctx, secret, client.Preconditions{UID: &secret.UID}); client.IgnoreNotFound(err) != nil {

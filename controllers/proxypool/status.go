@@ -45,7 +45,7 @@ func stopFor(reason, format string, args ...any) error {
 
 func describe(errs field.ErrorList) string { return strings.Join(fieldpath.Describe(errs), "\n") }
 
-func count(members int) string { return terminal.Count(members, "member") }
+func countMembers(members int) string { return terminal.Count(members, "member") }
 
 // summarize fills in the counts and the conditions.
 func (p *pass) summarize() {
@@ -74,7 +74,7 @@ func (p *pass) summarize() {
 	}
 	serving := int(status.ReadyReplicas + status.ReadyExternalMembers)
 	complete := p.completeness(notReady, leaving)
-	ready := finding{true, v1alpha1.ReasonServing, fmt.Sprintf("%s is served by %s", status.Address, count(serving))}
+	ready := finding{true, v1alpha1.ReasonServing, fmt.Sprintf("%s is served by %s", status.Address, countMembers(serving))}
 	if serving == 0 && complete.holds {
 		ready = notTrue(v1alpha1.ReasonNoReadyMember, "the pool asks for no members; raise spec.replicas, or list a vendor's proxies")
 	} else if serving == 0 {
@@ -102,17 +102,17 @@ func (p *pass) completeness(notReady []member, leaving int) finding {
 	add(p.fault != finding{}, p.fault.reason, "%s", p.fault.message)
 	add(len(p.list.problems) > 0, v1alpha1.ReasonInvalidList, "%s", strings.Join(p.list.problems, "\n"))
 	add(len(p.refusedLines) > 0, v1alpha1.ReasonMemberRefused, "%s", p.describeRefusedLines())
-	add(stale > 0, v1alpha1.ReasonReplacing, "%d of %s are up to date", status.UpdatedReplicas, count(replicas))
-	add(stale == 0 && int(status.Replicas) != replicas, v1alpha1.ReasonScaling, "%d of %s exist", status.Replicas, count(replicas))
+	add(stale > 0, v1alpha1.ReasonReplacing, "%d of %s are up to date", status.UpdatedReplicas, countMembers(replicas))
+	add(stale == 0 && int(status.Replicas) != replicas, v1alpha1.ReasonScaling, "%d of %s exist", status.Replicas, countMembers(replicas))
 	surplus := int(status.ExternalMembers) + len(p.refusedLines) - len(p.list.entries)
 	add(!p.list.unusable && surplus < 0, v1alpha1.ReasonScaling, "the list has %d URLs, and the pool %d External members", len(p.list.entries), status.ExternalMembers)
 	if len(notReady) > 0 {
-		add(true, v1alpha1.ReasonMemberNotReady, "waiting for %s to be ready\n%s", count(len(notReady)), p.describeNotReady(notReady))
+		add(true, v1alpha1.ReasonMemberNotReady, "waiting for %s to be ready\n%s", countMembers(len(notReady)), p.describeNotReady(notReady))
 	}
-	add(!p.list.unusable && surplus > 0, v1alpha1.ReasonScaling, "keeping %s of an earlier list or healthCheck meanwhile", count(surplus))
-	add(leaving > 0, v1alpha1.ReasonScaling, "waiting for %s to drain and go", count(leaving))
+	add(!p.list.unusable && surplus > 0, v1alpha1.ReasonScaling, "keeping %s of an earlier list or healthCheck meanwhile", countMembers(surplus))
+	add(leaving > 0, v1alpha1.ReasonScaling, "waiting for %s to drain and go", countMembers(leaving))
 	if len(found) == 0 {
-		return finding{true, v1alpha1.ReasonUpToDate, "the pool has the " + count(len(p.members)) + " that it asks for"}
+		return finding{true, v1alpha1.ReasonUpToDate, "the pool has the " + countMembers(len(p.members)) + " that it asks for"}
 	}
 	for _, more := range found[1:] {
 		found[0].message += "\n" + more.message
