@@ -33,11 +33,9 @@ runs, and on a cloud it gets a new address.`,
 		ValidArgsFunction: completeWith(f.targets),
 		RunE:              f.run,
 	}
-	f.kubeconfigFlags.bind(cmd.Flags())
-	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "namespace of the proxy or the pool (default the context's)")
+	f.bindNamespace(cmd, "namespace of the proxy or the pool")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "return once the new instances are ready and the old ones are gone")
 	cmd.Flags().DurationVar(&f.timeout, "timeout", time.Hour, "how long --wait waits")
-	f.completeCluster(cmd)
 	return cmd
 }
 

@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,21 +29,10 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/certs"
-	auditcontroller "github.com/usher-k8s/usher/controllers/audit"
-	budgetcontroller "github.com/usher-k8s/usher/controllers/budget"
-	gangcontroller "github.com/usher-k8s/usher/controllers/gang"
-	"github.com/usher-k8s/usher/controllers/gpuclass"
-	"github.com/usher-k8s/usher/controllers/license"
-	policycontroller "github.com/usher-k8s/usher/controllers/policy"
-	requestcontroller "github.com/usher-k8s/usher/controllers/request"
-	"github.com/usher-k8s/usher/controllers/reservation"
-	usagecontroller "github.com/usher-k8s/usher/controllers/usage"
 	workcontroller "github.com/usher-k8s/usher/controllers/work"
-	"github.com/usher-k8s/usher/controllers/workloadkind"
 	"github.com/usher-k8s/usher/internal/capacity/budget/usagecache"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
-	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/rewind"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/internal/telemetry"
@@ -176,22 +165,19 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 	if err := checkInstalled(mgr); err != nil {
 		return nil, err
 	}
-	certificateOptions := certs.Options{
-		Secret:               types.NamespacedName{Namespace: f.namespace, Name: certificateSecret},
-		Hosts:                hosts,
-		WebhookConfiguration: configurationName,
-		Issue:                f.runs("controllers"),
-	}
-	if err := f.certificates.apply(&certificateOptions); err != nil {
+	if certificates, err = setupCertificates(mgr, f, hosts); err != nil {
 		return nil, err
 	}
-	if certificates, err = certs.Setup(mgr, certificateOptions); err != nil {
-		return nil, err
-	}
+	return mgr, setupParts(ctx, stopping, mgr, f, certificates, address)
+}
 
+// setupParts adds what --run names.
+func setupParts(
+	ctx context.Context, stopping <-chan struct{}, mgr manager.Manager, f *serveFlags, certificates *certs.Source, address admissionregistrationv1.WebhookClientConfig,
+) error {
 	caches, err := setupCaches(ctx, mgr, f)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if f.runs("webhooks") {
 		err = setupWebhooks(ctx, mgr, f, certificates, webhooks.Options{Usage: caches.usage, Stopping: stopping})
@@ -201,7 +187,7 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 			Settings: f.settings(), Name: configurationName, Lease: f.replicasLease(), Address: address, CABundle: certificates.CABundle, Screens: f.screens,
 		})
 	}
-	return mgr, err
+	return err
 }
 
 func setupWebhooks(ctx context.Context, mgr manager.Manager, f *serveFlags, certificates *certs.Source, o webhooks.Options) error {
@@ -257,56 +243,4 @@ func setupCaches(ctx context.Context, mgr manager.Manager, f *serveFlags) (c cac
 		Client: direct, Pods: c.pods, ExemptNamespaces: f.settings().Exemptions.AllNamespaces(), NewPodFactory: c.newPodFactory, Clock: budgetClock,
 	})
 	return c, mgr.Add(c.usage)
-}
-
-func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c caches, o webhooks.RegistrarOptions) error {
-	registrar, err := webhooks.SetupRegistrar(ctx, mgr, o)
-	if err != nil {
-		return err
-	}
-	f.proxy.Namespace, f.proxy.PodNamespace, f.work.Namespace = f.namespace, f.proxyNamespace, f.namespace
-	f.proxy.ProbeExternalCIDRs = append(f.proxy.ProbeExternalCIDRs, f.gateways.vendorCIDRs...)
-	f.work.InstallationID = f.proxy.InstallationID
-	f.reservation.Namespace, f.reservation.Pods, f.reservation.NewPodFactory = f.reservationNamespace, c.pods, c.newPodFactory
-	f.reservation.MaxPods, f.reservation.MaxValidUntil, f.reservation.MaxBooking = f.caps.MaxPods, f.caps.MaxValidUntil, f.caps.MaxBooking
-	requests := trimcache.ForKind[provreqv1.ProvisioningRequest, provreqv1.ProvisioningRequestList](c.usage.Client)
-	errs := []error{mgr.Add(requests)}
-	if f.features.GPUClasses {
-		errs = append(errs, gpuclass.Setup(mgr, gpuclass.Options{Namespace: f.namespace, Pods: c.pods}))
-	}
-	if f.features.Proxies {
-		errs = append(errs, setupProxies(mgr, f))
-	}
-	if f.features.MemberClusters {
-		errs = append(errs, workcontroller.Setup(mgr, f.work))
-	}
-	if f.features.Reservations {
-		errs = append(errs, reservation.Setup(mgr, f.reservation), gangcontroller.Setup(mgr, gangcontroller.Options{
-			Pods: c.pods, Requests: requests, Usage: c.usage, Workloads: registrar.Workloads, NewPodFactory: c.newPodFactory,
-		}))
-	}
-	return errors.Join(errors.Join(errs...),
-		// With the feature off, this deletes its copies.
-		license.Setup(ctx, mgr, license.Options{Namespace: f.namespace, Disabled: !f.features.GPUClasses}),
-		policycontroller.Setup(mgr, policycontroller.Options{
-			Readiness: registrar.PolicyReadiness, Refuses: registrar.Refuses, MarkWidened: registrar.MarkWidened, MarkScreened: registrar.MarkScreened,
-			SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
-		}),
-		budgetcontroller.Setup(mgr, budgetcontroller.Options{
-			Usage: c.usage, Workloads: registrar.Workloads, MarkWidened: registrar.MarkWidened,
-			Readiness: registrar.BudgetReadiness, SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
-		}),
-		usagecontroller.Setup(mgr, usagecontroller.Options{
-			Usage: c.usage, Pods: c.pods, Requests: requests, PlaceholderNamespace: f.reservationNamespace, Interval: f.usageInterval,
-		}),
-		workloadkind.Setup(mgr, workloadkind.Options{
-			Informer: registrar.WorkloadKindInformer(), Readiness: registrar.WorkloadKindReadiness,
-			SwitchedOff: registrar.SwitchedOff, Changes: registrar.Changes(),
-		}),
-		requestcontroller.Setup(mgr, requestcontroller.Options{Client: c.usage.Client, Requests: requests, NewPodFactory: c.newPodFactory}),
-		auditcontroller.Setup(mgr, auditcontroller.Options{
-			Interval: f.auditInterval, Reports: f.auditReports, Settings: o.Settings,
-			Workloads: registrar.Workloads, WaitForWorkloads: registrar.WaitForWorkloads,
-		}),
-	)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,9 +47,7 @@ func showStatus(cmd *cobra.Command, f *viewFlags) error {
 	}
 	out := cmd.OutOrStdout()
 	if f.format == "json" {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(s)
+		return writeJSON(out, s)
 	}
 	return s.WriteText(out, terminal.PainterFor(out), options.Now)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -81,9 +80,7 @@ func (f *usageFlags) write(cmd *cobra.Command, report *usage.Report) error {
 	out := cmd.OutOrStdout()
 	switch f.format {
 	case "json":
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(report)
+		return writeJSON(out, report)
 	case "csv":
 		return report.WriteCSV(out)
 	case "focus":

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/usher-k8s/usher/internal/cli/watch"
@@ -45,18 +44,6 @@ what changed meanwhile. It runs until it is interrupted.`,
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "label selector, such as team=a or 'tier in (a,b)'")
 	f.bind(cmd)
 	return cmd
-}
-
-func (f *watchFlags) discover(ctx context.Context) (watch.Catalog, error) {
-	config, err := f.commandConfig()
-	if err != nil {
-		return nil, err
-	}
-	client, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	return watch.Discover(ctx, client)
 }
 
 func (f *watchFlags) run(cmd *cobra.Command, args []string) error {

@@ -2,21 +2,15 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/usher-k8s/usher/internal/cli/watch"
 	"github.com/usher-k8s/usher/internal/cli/why"
-	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
@@ -36,10 +30,8 @@ whether or not the object waits, and 2 if it could not.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, args []string) error { return showWhy(cmd, &f, args) },
 	}
-	f.kubeconfigFlags.bind(cmd.Flags())
-	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "namespace of the object (default the context's)")
-	f.completeCluster(cmd)
-	bindFormat(cmd, &f.format, []string{"text", "json"})
+	f.bindNamespace(cmd, "namespace of the object")
+	bindFormat(cmd, &f.format, f.formats())
 	return cmd
 }
 
@@ -49,16 +41,11 @@ func showWhy(cmd *cobra.Command, f *viewFlags, args []string) error {
 	if len(words) != 2 || words[0] == "" || words[1] == "" {
 		return errors.New("name one object as KIND/NAME, such as job/train")
 	}
-	config, namespace, err := f.open()
+	c, namespace, err := f.newClient()
 	if err != nil {
 		return err
 	}
-	config.Timeout = time.Minute
-	subject, err := findSubject(cmd.Context(), config, words[0], client.ObjectKey{Namespace: namespace, Name: words[1]})
-	if err != nil {
-		return err
-	}
-	c, err := client.New(config, client.Options{Scheme: kinds.Scheme()})
+	subject, err := findSubject(cmd.Context(), f, words[0], client.ObjectKey{Namespace: namespace, Name: words[1]})
 	if err != nil {
 		return err
 	}
@@ -72,9 +59,7 @@ func showWhy(cmd *cobra.Command, f *viewFlags, args []string) error {
 		note(cmd, text)
 	}
 	if out := cmd.OutOrStdout(); f.format == "json" {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(answer)
+		err = writeJSON(out, answer)
 	} else {
 		err = answer.WriteText(out, terminal.PainterFor(out))
 	}
@@ -84,12 +69,8 @@ func showWhy(cmd *cobra.Command, f *viewFlags, args []string) error {
 	return err
 }
 
-func findSubject(ctx context.Context, config *rest.Config, word string, key client.ObjectKey) (why.Subject, error) {
-	api, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return why.Subject{}, err
-	}
-	catalog, err := watch.Discover(ctx, api)
+func findSubject(ctx context.Context, f *viewFlags, word string, key client.ObjectKey) (why.Subject, error) {
+	catalog, err := f.discover(ctx)
 	if err != nil {
 		return why.Subject{}, err
 	}

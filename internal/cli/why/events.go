@@ -14,7 +14,7 @@ import (
 func (q *inquiry) eventsOf(ctx context.Context, f family) []corev1.Event {
 	if q.events == nil {
 		q.events = []corev1.Event{}
-		q.ok(each(ctx, q, q.namespace, &corev1.EventList{}, func(e *corev1.Event) {
+		q.succeeded(each(ctx, q, q.namespace, &corev1.EventList{}, func(e *corev1.Event) {
 			if isFailedCreate(*e) || e.ReportingController == gang.Reporter {
 				q.events = append(q.events, *e)
 			}

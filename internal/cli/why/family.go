@@ -64,16 +64,16 @@ func (q *inquiry) membersOf(ctx context.Context, workload metav1.Object, through
 		}
 	}
 	for _, kind := range through {
-		if mapping, err := q.Mapper.RESTMapping(kind); q.ok(err, "") {
+		if mapping, err := q.Mapper.RESTMapping(kind); q.succeeded(err, "") {
 			empty := &metav1.PartialObjectMetadataList{}
 			empty.SetGroupVersionKind(mapping.GroupVersionKind.GroupVersion().WithKind(kind.Kind + "List"))
 			err := each(ctx, q, q.namespace, empty, func(child *metav1.PartialObjectMetadata) { adopt(child) })
-			m.listed = q.ok(err, "list "+mapping.Resource.Resource+", so their pods are left out") && m.listed
+			m.listed = q.succeeded(err, "list "+mapping.Resource.Resource+", so their pods are left out") && m.listed
 		}
 	}
 	// A pod may own a StatefulSet, so it is known only afterwards which pods belong.
 	var pods []*corev1.Pod
-	m.listed = q.ok(each(ctx, q, q.namespace, &corev1.PodList{}, func(pod *corev1.Pod) {
+	m.listed = q.succeeded(each(ctx, q, q.namespace, &corev1.PodList{}, func(pod *corev1.Pod) {
 		if adopt(pod); len(pod.OwnerReferences) > 0 && (len(through) > 0 || newFamily(workload).owns(pod)) {
 			pod.ManagedFields = nil
 			pods = append(pods, pod.DeepCopy())
@@ -106,7 +106,7 @@ func (q *inquiry) withAncestors(ctx context.Context, f family, object metav1.Obj
 		}
 		f[owner.UID] = true
 		above := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: owner.APIVersion, Kind: owner.Kind}}
-		if !q.ok(q.Reader.Get(ctx, q.key(owner.Name), above), "get "+owner.Kind+" "+owner.Name+", so any workload above it is left out") || above.UID != owner.UID {
+		if !q.succeeded(q.Reader.Get(ctx, q.key(owner.Name), above), "get "+owner.Kind+" "+owner.Name+", so any workload above it is left out") || above.UID != owner.UID {
 			break
 		}
 		object = above

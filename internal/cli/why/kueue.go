@@ -21,7 +21,7 @@ func (q *inquiry) explainQueue(ctx context.Context, w Wait, f family, gated *cor
 	if meta.IsNoMatchError(err) {
 		w.Message = "it is in a queue, but the cluster has no Kueue"
 	}
-	q.ok(err, "list Kueue's workloads, which say why it is not admitted")
+	q.succeeded(err, "list Kueue's workloads, which say why it is not admitted")
 	i := slices.IndexFunc(workloads, func(workload kueue.Workload) bool { return f.owns(&workload.Metadata) && !workload.Is(kueue.Finished) })
 	if i < 0 {
 		q.add(w)

@@ -67,7 +67,7 @@ func (q *inquiry) readBudgets(ctx context.Context, name string) []status.Budget 
 		return lines
 	}
 	var budgets []*v1alpha1.Budget
-	q.ok(each(ctx, q, "", &v1alpha1.BudgetList{}, func(b *v1alpha1.Budget) {
+	q.succeeded(each(ctx, q, "", &v1alpha1.BudgetList{}, func(b *v1alpha1.Budget) {
 		if name == "" || b.Name == name {
 			budgets = append(budgets, b.DeepCopy())
 		}
@@ -99,17 +99,17 @@ func withBudgetLine(w Wait, line status.Budget) Wait {
 // It has none for a limit on anything but what pods request.
 func (q *inquiry) withQuota(ctx context.Context, w Wait) Wait {
 	var quota corev1.ResourceQuota
-	if !q.ok(q.Reader.Get(ctx, q.key(w.Name), &quota), "get resourcequotas, so the quota's use and holders are left out") {
+	if !q.succeeded(q.Reader.Get(ctx, q.key(w.Name), &quota), "get resourcequotas, so the quota's use and holders are left out") {
 		return w
 	}
 	usage := budget.NewUsage()
-	q.ok(usage.Read(ctx, q.Reader, budget.PodKind, q.namespace), "list pods, so the holders are counted without them")
-	q.ok(each(ctx, q, q.namespace, &provreqv1.ProvisioningRequestList{}, func(request *provreqv1.ProvisioningRequest) {
+	q.succeeded(usage.Read(ctx, q.Reader, budget.PodKind, q.namespace), "list pods, so the holders are counted without them")
+	q.succeeded(each(ctx, q, q.namespace, &provreqv1.ProvisioningRequestList{}, func(request *provreqv1.ProvisioningRequest) {
 		if provisioned(request).Reason == reserve.ReasonWaitingForQuota {
 			return
 		}
 		h, err := budget.RequestKind.SizedHolderOf(ctx, request, func(namespace string) *pod.Factory { return &pod.Factory{Reader: q.Reader, Namespace: namespace} })
-		if q.ok(err, "get podtemplates, so the holders are counted without some requests") {
+		if q.succeeded(err, "get podtemplates, so the holders are counted without some requests") {
 			usage.Put(h)
 		}
 	}), "list provisioningrequests, so the holders are counted without them")

@@ -48,7 +48,7 @@ func (q *inquiry) nodeUsage(ctx context.Context) *nodeUsage {
 	}
 	u := &nodeUsage{occupants: map[string][]occupant{}, unplaced: map[types.UID]*corev1.PodSpec{}, gated: map[types.UID]*corev1.PodSpec{}}
 	q.nodes = u
-	q.ok(each(ctx, q, "", &corev1.NodeList{}, func(node *corev1.Node) {
+	q.succeeded(each(ctx, q, "", &corev1.NodeList{}, func(node *corev1.Node) {
 		u.nodes = append(u.nodes, &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: node.Spec, Status: corev1.NodeStatus{Allocatable: node.Status.Allocatable},
 		})
@@ -58,8 +58,8 @@ func (q *inquiry) nodeUsage(ctx context.Context) *nodeUsage {
 	}
 	add := func(p *corev1.Pod) { u.add(p, slices.Contains(q.ExemptNamespaces, p.Namespace)) }
 	err := each(ctx, q, "", &corev1.PodList{}, add)
-	if u.complete = q.ok(err, "list the pods of all namespaces, so only this namespace's holders of the nodes are shown"); apierrors.IsForbidden(err) {
-		q.ok(each(ctx, q, q.namespace, &corev1.PodList{}, add), "")
+	if u.complete = q.succeeded(err, "list the pods of all namespaces, so only this namespace's holders of the nodes are shown"); apierrors.IsForbidden(err) {
+		q.succeeded(each(ctx, q, q.namespace, &corev1.PodList{}, add), "")
 	}
 	return u
 }

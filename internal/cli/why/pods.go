@@ -123,7 +123,7 @@ func (q *inquiry) consumerWait(ctx context.Context, w Wait, pod *corev1.Pod) Wai
 	var request *provreqv1.ProvisioningRequest
 	if len(validation.IsDNS1123Subdomain(w.Name)) == 0 {
 		stored := &provreqv1.ProvisioningRequest{}
-		if err := q.Reader.Get(ctx, q.key(w.Name), stored); q.ok(err, "get provisioningrequests, so the request's state is unknown") {
+		if err := q.Reader.Get(ctx, q.key(w.Name), stored); q.succeeded(err, "get provisioningrequests, so the request's state is unknown") {
 			request = stored
 		} else if apierrors.IsForbidden(err) {
 			w.Message = fmt.Sprintf("the pod is gated until ProvisioningRequest %q hands it a place", w.Name)

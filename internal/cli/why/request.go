@@ -80,10 +80,10 @@ func (q *inquiry) olderRequest(ctx context.Context, request *provreqv1.Provision
 		})
 	}
 	err := find("")
-	if apierrors.IsForbidden(err) && q.ok(find(q.namespace), "") && name != "" {
+	if apierrors.IsForbidden(err) && q.succeeded(find(q.namespace), "") && name != "" {
 		return name
 	}
-	q.ok(err, "list the provisioningrequests of all namespaces, so the older request is not named")
+	q.succeeded(err, "list the provisioningrequests of all namespaces, so the older request is not named")
 	return name
 }
 
@@ -98,7 +98,7 @@ func (q *inquiry) podsOf(ctx context.Context, request *provreqv1.ProvisioningReq
 	}
 	for _, set := range request.Spec.PodSets {
 		var template corev1.PodTemplate
-		if q.ok(q.Reader.Get(ctx, q.key(set.PodTemplateRef.Name), &template), "get podtemplates, so the nodes that the request could use are unknown") {
+		if q.succeeded(q.Reader.Get(ctx, q.key(set.PodTemplateRef.Name), &template), "get podtemplates, so the nodes that the request could use are unknown") {
 			specs = append(specs, &template.Template.Spec)
 		}
 	}
@@ -107,7 +107,7 @@ func (q *inquiry) podsOf(ctx context.Context, request *provreqv1.ProvisioningReq
 
 // pendingRequests lists those of the namespace that a member of the family owns.
 func (q *inquiry) pendingRequests(ctx context.Context, f family) (requests []*provreqv1.ProvisioningRequest) {
-	q.ok(each(ctx, q, q.namespace, &provreqv1.ProvisioningRequestList{}, func(request *provreqv1.ProvisioningRequest) {
+	q.succeeded(each(ctx, q, q.namespace, &provreqv1.ProvisioningRequestList{}, func(request *provreqv1.ProvisioningRequest) {
 		if f.owns(request) && isPending(request) && len(requests) < maxObstacles {
 			requests = append(requests, request.DeepCopy())
 		}

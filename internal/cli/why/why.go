@@ -185,9 +185,9 @@ func (q *inquiry) note(text string) {
 	}
 }
 
-// ok reports whether a read succeeded. If a right was missing, it notes that, unless missingRight is empty.
+// succeeded reports whether a read succeeded. If a right was missing, it notes that, unless missingRight is empty.
 // An object or a kind that does not exist is no failure.
-func (q *inquiry) ok(err error, missingRight string) bool {
+func (q *inquiry) succeeded(err error, missingRight string) bool {
 	switch {
 	case apierrors.IsForbidden(err) && missingRight != "":
 		q.note("you may not " + missingRight)

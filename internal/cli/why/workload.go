@@ -31,7 +31,7 @@ func (q *inquiry) kindOf(ctx context.Context, resource schema.GroupResource, nam
 	if !slices.Contains(kinds.BuiltInGroups, resource.Group) && resource.Group != v1alpha1.GroupName {
 		source := &v1alpha1.WorkloadKind{ObjectMeta: metav1.ObjectMeta{Name: resource.String()}}
 		err := q.Reader.Get(ctx, client.ObjectKeyFromObject(source), source)
-		if q.ok(err, "get workloadkinds, so it is unknown how many pods the workload should have") || apierrors.IsForbidden(err) {
+		if q.succeeded(err, "get workloadkinds, so it is unknown how many pods the workload should have") || apierrors.IsForbidden(err) {
 			if kind := pod.NewWorkloads(pod.NewWorkloadKind(source)).For(resource, name); kind != nil {
 				return kind
 			}
@@ -101,7 +101,7 @@ func (q *inquiry) explainCronJob(ctx context.Context, cronJob *unstructured.Unst
 		name, _ := fieldpath.MustParse("name").Get(reference).(string)
 		job := &unstructured.Unstructured{}
 		job.SetGroupVersionKind(jobs.WithVersion("v1"))
-		if err := q.Reader.Get(ctx, q.key(name), job); q.ok(err, "get jobs, so what they wait for is unknown") {
+		if err := q.Reader.Get(ctx, q.key(name), job); q.succeeded(err, "get jobs, so what they wait for is unknown") {
 			q.explainWorkload(ctx, schema.GroupResource{Group: jobs.Group, Resource: "jobs"}, job)
 			summaries = append(summaries, "Job "+name+": "+q.answer.Summary)
 		} else if apierrors.IsForbidden(err) {
