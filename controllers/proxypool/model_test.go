@@ -28,7 +28,7 @@ type instance struct {
 
 func (m *model) later() time.Time { return m.now.Add(time.Duration(1+m.random.IntN(4)) * time.Minute) }
 
-func (m *model) countMembers(matches func(*instance) bool) (n int) {
+func (m *model) count(matches func(*instance) bool) (n int) {
 	for _, i := range m.instances {
 		if matches(i) {
 			n++
@@ -56,7 +56,7 @@ func (m *model) tick() {
 			i.health = up
 		}
 	}
-	before, room := m.countMembers(serves), roomFree
+	before, room := m.count(serves), roomFree
 	wanted := m.planWith(roomFree)
 	for range wanted.create {
 		if len(m.instances) == m.limit {
@@ -69,7 +69,7 @@ func (m *model) tick() {
 		m.instances = append(m.instances, &instance{
 			replica: replica{name: fmt.Sprint(m.created), created: m.now}, template: m.template, rotation: m.rotation, upAt: m.later(),
 		})
-		if wanted.surge > 0 && len(m.instances) > m.replicas+max(1, m.maxUnavailable)+m.countMembers(func(i *instance) bool { return !i.deleted.IsZero() }) {
+		if wanted.surge > 0 && len(m.instances) > m.replicas+max(1, m.maxUnavailable)+m.count(func(i *instance) bool { return !i.deleted.IsZero() }) {
 			m.Fatalf("%d members exist, for %+v", len(m.instances), m.rollout)
 		}
 	}
@@ -104,7 +104,7 @@ func (m *model) checkAvailability(before int, room room, p plan) {
 			least = max(least, min(1, m.replicas))
 		}
 	}
-	if after := m.countMembers(serves); after < min(before, least) {
+	if after := m.count(serves); after < min(before, least) {
 		m.Fatalf("%d members served, and %d do after %+v for %+v", before, after, p, m.rollout)
 	}
 }
@@ -150,7 +150,7 @@ func TestRolloutsAreSafeAndEnd(t *testing.T) {
 			for range 150 {
 				m.tick()
 			}
-			current := m.countMembers(func(i *instance) bool { return serves(i) && i.template == m.template })
+			current := m.count(func(i *instance) bool { return serves(i) && i.template == m.template })
 			if current != m.replicas || len(m.instances) != m.replicas || m.created-created != m.replicas {
 				t.Errorf("%d were created, and %d of %d are up to date, for %+v", m.created-created, current, len(m.instances), m.rollout)
 			}

@@ -130,7 +130,7 @@ func (im *importer) differences(kept []*Imported) (notes []string) {
 	if slices.ContainsFunc(kept, func(p *Imported) bool { return len(p.Policies[0].Spec.Mutations) > 0 }) {
 		notes = append(notes, "mutations run in the order of their Policies' names until nothing changes, and one that keeps changing its own result refuses the request")
 	}
-	if slices.ContainsFunc(kept, func(p *Imported) bool { return kyverno.IsOwn(source.KindOf(p.From).Group) }) {
+	if slices.ContainsFunc(kept, func(p *Imported) bool { return kyverno.IsOwn(p.From.GroupKind().Group) }) {
 		notes = append(notes, kyverno.FiltersNote)
 	}
 	return notes
