@@ -11,6 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/policy/screen"
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/test/fixture"
 	"github.com/usher-k8s/usher/test/screentest"
 )
 
@@ -61,6 +64,50 @@ func TestNoTwoPoliciesHaveTheSameScreen(t *testing.T) {
 	}
 }
 
+// The API server's time goes with the cost that it counts, and that is the same on every machine. The most that is wanted
+// is a twentieth above today's.
+func TestScreensStayCheapAndPassLargePods(t *testing.T) {
+	fromLibrary := func(name string) []*policy.Policy {
+		source, err := libraryPolicy(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return []*policy.Policy{policy.Compile(source)}
+	}
+	for _, c := range []struct {
+		name         string
+		policies     []*policy.Policy
+		cost, length int
+	}{
+		{"baseline", fromLibrary("pod-security-baseline"), 395, 4300},
+		{"restricted", fromLibrary("pod-security-restricted"), 490, 5450},
+		{"one webhook's part of 160 policies", compile(t, 40), 1000, 14400},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			const pods = 10
+			m, total := matcherOf(t, c.policies), 0
+			for i := range pods {
+				total += m.Cost(t, podCreation(newPod(i, 1)))
+				if pod := newPod(i, large); !m.Passes(t, podCreation(pod)) {
+					t.Errorf("a good pod of %d containers goes to Usher", len(pod.Spec.Containers))
+				}
+			}
+			if total/pods > c.cost || len(m.Condition) > c.length {
+				t.Errorf("a pod costs %d and the condition has %d bytes; want at most %d and %d", total/pods, len(m.Condition), c.cost, c.length)
+			}
+		})
+	}
+}
+
+func matcherOf(t testing.TB, policies []*policy.Policy) screentest.Matcher {
+	t.Helper()
+	var screens []*screen.Screen
+	for _, p := range policies {
+		screens = append(screens, p.Screens().Validations)
+	}
+	return screentest.NewMatcher(t, screens...)
+}
+
 func podCreation(pod *corev1.Pod) screentest.Write {
 	return screentest.Write{Resource: corev1.SchemeGroupVersion.WithResource("pods"), Object: pod}
 }
@@ -97,17 +144,33 @@ func TestTheFullClusterFitsItsNodes(t *testing.T) {
 	}
 }
 
-// BenchmarkEvaluate and BenchmarkCompile are for profiling, with -cpuprofile.
-func BenchmarkEvaluate(b *testing.B) {
-	policies, requests := compile(b, 160), make([]policy.Request, 100)
-	for i := range requests {
-		requests[i] = creation(b, newPod(i, 1))
+// BenchmarkScreen, BenchmarkReview and BenchmarkCompile are for profiling, with -cpuprofile.
+func BenchmarkScreen(b *testing.B) {
+	m, writes := matcherOf(b, compile(b, 40)), make([]screentest.Write, 100)
+	for i := range writes {
+		writes[i] = podCreation(newPod(i, 1))
 	}
 	for i := 0; b.Loop(); i++ {
-		in := policy.NewInput(requests[i%len(requests)], nil, nil)
-		for _, p := range policies {
-			p.Validate(b.Context(), in)
+		m.Passes(b, writes[i%len(writes)])
+	}
+}
+
+func BenchmarkReview(b *testing.B) {
+	policies := policy.NewSet(compile(b, 160)...)
+	reviewer := &review.Reviewer{View: fixture.NewView(b), Policies: func() *policy.Set { return policies }}
+	for name, pods := range map[string]stream{"good": goodPods(1), "bad": badPods} {
+		requests := make([]policy.Request, 100)
+		for i := range requests {
+			_, pod := pods.object(i)
+			requests[i] = podCreation(pod.(*corev1.Pod)).Request(b)
 		}
+		b.Run(name, func(b *testing.B) {
+			for i := 0; b.Loop(); i++ {
+				if verdict := reviewer.Validate(b.Context(), requests[i%len(requests)]); verdict.Denied() != pods.refused {
+					b.Fatalf("got %+v", verdict)
+				}
+			}
+		})
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/cel/environment"
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
@@ -30,6 +32,27 @@ type Write struct {
 	Groups      []string
 }
 
+const namespace, name, username = "team", "a", "ada"
+
+func (w Write) operation() admissionv1.Operation {
+	switch {
+	case w.Old == nil:
+		return admissionv1.Create
+	case w.Object == nil:
+		return admissionv1.Delete
+	}
+	return admissionv1.Update
+}
+
+// attributes are the write as the API server has it.
+func (w Write) attributes() *admission.VersionedAttributes {
+	return &admission.VersionedAttributes{
+		Attributes: admission.NewAttributesRecord(w.Object, w.Old, schema.GroupVersionKind{}, namespace, name, w.Resource, "",
+			admission.Operation(w.operation()), nil, false, &user.DefaultInfo{Name: username, Groups: w.Groups}),
+		VersionedObject: admission.NewLazyObject(w.Object), VersionedOldObject: admission.NewLazyObject(w.Old),
+	}
+}
+
 // Request is the write as Usher gets it.
 func (w Write) Request(t testing.TB) policy.Request {
 	t.Helper()
@@ -43,20 +66,15 @@ func (w Write) Request(t testing.TB) policy.Request {
 		}
 		return fields
 	}
-	operation := admissionv1.Update
-	if w.Old == nil {
-		operation = admissionv1.Create
-	} else if w.Object == nil {
-		operation = admissionv1.Delete
-	}
 	return policy.Request{Object: decoded(w.Object), OldObject: decoded(w.Old), AdmissionRequest: admissionv1.AdmissionRequest{
-		Resource: metav1.GroupVersionResource(w.Resource), Operation: operation, Namespace: "team", Name: "a", DryRun: new(false),
-		UserInfo: authenticationv1.UserInfo{Username: "ada", Groups: w.Groups},
+		Resource: metav1.GroupVersionResource(w.Resource), Operation: w.operation(), Namespace: namespace, Name: name, DryRun: new(false),
+		UserInfo: authenticationv1.UserInfo{Username: username, Groups: w.Groups},
 	}}
 }
 
 // Matcher is a webhook with one match condition.
 type Matcher struct {
+	compiled  plugincel.ConditionEvaluator
 	matcher   matchconditions.Matcher
 	cluster   view.View
 	Condition string
@@ -77,23 +95,30 @@ func NewMatcher(t testing.TB, screens ...*screen.Screen) Matcher {
 	if errs := compiled.CompilationErrors(); len(errs) > 0 {
 		t.Fatalf("%v\n%s", errs, condition)
 	}
-	return Matcher{matchconditions.NewMatcher(compiled, new(admissionregistrationv1.Fail), "webhook", "validating", "usher"), fixture.NewView(t), condition}
+	return Matcher{compiled, matchconditions.NewMatcher(compiled, new(admissionregistrationv1.Fail), "webhook", "validating", "usher"), fixture.NewView(t), condition}
 }
 
 // Passes reports whether the API server would not call the webhook. It fails the test if the condition fails.
 func (m Matcher) Passes(t testing.TB, w Write) bool {
 	t.Helper()
-	r := w.Request(t)
-	attributes := &admission.VersionedAttributes{
-		Attributes: admission.NewAttributesRecord(w.Object, w.Old, schema.GroupVersionKind{}, r.Namespace, r.Name, w.Resource, "",
-			admission.Operation(r.Operation), nil, false, r.User()),
-		VersionedObject: admission.NewLazyObject(w.Object), VersionedOldObject: admission.NewLazyObject(w.Old),
-	}
-	result := m.matcher.Match(t.Context(), attributes, nil, nil)
+	result := m.matcher.Match(t.Context(), w.attributes(), nil, nil)
 	if result.Error != nil {
-		t.Fatalf("the API server refuses the request: %v\nobject: %v\nold: %v", result.Error, r.Object, r.OldObject)
+		t.Fatalf("the API server refuses the request: %v\nobject: %v\nold: %v", result.Error, w.Object, w.Old)
 	}
 	return !result.Matches
+}
+
+// Cost is what the API server counts for the condition.
+func (m Matcher) Cost(t testing.TB, w Write) int {
+	t.Helper()
+	const budget = celconfig.RuntimeCELCostBudgetMatchConditions
+	attributes := w.attributes()
+	request := plugincel.CreateAdmissionRequest(attributes, metav1.GroupVersionResource(w.Resource), metav1.GroupVersionKind{})
+	_, left, err := m.compiled.ForInput(t.Context(), attributes, request, plugincel.OptionalVariableBindings{}, nil, budget)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return int(budget - left)
 }
 
 // Judge reports whether a policy's validations find nothing in a write, and whether their screen passes it. It fails the

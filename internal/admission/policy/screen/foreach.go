@@ -27,7 +27,8 @@ func (s scope) eachElement(from value, paths []fieldpath.Path, test func(scope) 
 		}
 	}
 	var loops []value
-	var texts, yes []string
+	var texts []string
+	var yes conjunction
 	for _, g := range groups {
 		v := s.loopOver(g.list, itemName, func(s scope, variable string) value {
 			if len(g.rest) == 0 {
@@ -35,10 +36,10 @@ func (s scope) eachElement(from value, paths []fieldpath.Path, test func(scope) 
 			}
 			return testEach("all", g.list, variable, s.eachElement(s.name(itemName), []fieldpath.Path{g.rest}, test))
 		})
-		loops, texts, yes = append(loops, v), append(texts, v.text), append(yes, v.isTrue())
+		loops, texts, yes = append(loops, v), append(texts, v.text), yes.and(v.whenTrue())
 	}
 	all := computed(and(texts...), boolean, loops...)
-	all.yes = and(yes...)
+	all.yes = yes
 	return all
 }
 

@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -45,11 +46,11 @@ func Condition(entries []Entry) string {
 			alternatives[i] = g.when
 			continue
 		}
-		tests := []string{g.sizes.test(g.inputs, func(class string, _ shape) int { return limits[class] })}
+		passes := allOf(g.sizes.test(g.inputs, func(class string, _ shape) int { return limits[class] }))
 		for _, s := range g.screens {
-			tests = append(tests, s.passes)
+			passes = append(passes, s.passes...)
 		}
-		alternatives[i] = g.when + "\n && !(" + strings.Join(distinct(tests), "\n && ") + ")"
+		alternatives[i] = g.when + "\n && !(" + strings.Join(passes.tests(), "\n && ") + ")"
 	}
 	return strings.Join(alternatives, "\n || ")
 }
@@ -59,6 +60,8 @@ type joint struct {
 	groups []*group
 	// usual has the usual size of each class that has a limit.
 	usual map[string]int
+	// depth has the most steps that lead to a place of each class.
+	depth map[string]int
 	// sizeTestLength is that of all the groups' tests of sizes.
 	sizeTestLength int
 }
@@ -74,7 +77,7 @@ type group struct {
 }
 
 func newJoint(entries []Entry) *joint {
-	j := &joint{usual: map[string]int{}}
+	j := &joint{usual: map[string]int{}, depth: map[string]int{}}
 	for _, e := range entries {
 		i := slices.IndexFunc(j.groups, func(g *group) bool { return g.when == e.When && g.inputs.key == e.Screen.inputs.key })
 		if i < 0 {
@@ -84,6 +87,7 @@ func newJoint(entries []Entry) *joint {
 		g.screens = append(g.screens, e.Screen)
 		for _, place := range slices.Concat(e.Screen.own.Places, e.Screen.inUsher.Places) {
 			g.sizes.add(place)
+			j.depth[place.Class()] = max(j.depth[place.Class()], len(place))
 		}
 	}
 	for _, g := range j.groups {
@@ -141,27 +145,24 @@ func (j *joint) times(factor int) map[string]int {
 
 func (j *joint) affords(factor int) bool { return j.cost(j.times(factor)) <= maxCost }
 
-// limits starts with the widest, and halves one at a time: that which saves most, and is furthest above its usual size.
-// It is nil if even the usual sizes cost too much.
+// limits starts with the usual sizes, and doubles each in turn for as long as the cost allows. The outer lists have the first
+// turn, since a pod with many containers is likelier than a container with many ports. It is nil if even the usual sizes cost too much.
 func (j *joint) limits() map[string]int {
-	limits, classes := j.times(widest), slices.Sorted(maps.Keys(j.usual))
-	for current := j.cost(limits); current > maxCost; current = j.cost(limits) {
-		best, bestScore := "", -1.0
-		for _, class := range classes {
-			limit := limits[class]
-			if limit <= j.usual[class] {
-				continue
+	if !j.affords(1) {
+		return nil
+	}
+	limits := j.times(1)
+	growing := slices.SortedFunc(maps.Keys(j.usual), func(a, b string) int { return cmp.Or(cmp.Compare(j.depth[a], j.depth[b]), cmp.Compare(a, b)) })
+	for factor := 1; factor < widest; factor *= 2 {
+		var grown []string
+		for _, class := range growing {
+			if limits[class] *= 2; j.usual[class] > 1 && j.cost(limits) <= maxCost {
+				grown = append(grown, class)
+			} else {
+				limits[class] /= 2
 			}
-			limits[class] = limit / 2
-			if score := (current - j.cost(limits)) * float64(limit/j.usual[class]); score > bestScore {
-				best, bestScore = class, score
-			}
-			limits[class] = limit
 		}
-		if bestScore < 0 {
-			return nil
-		}
-		limits[best] /= 2
+		growing = grown
 	}
 	return limits
 }

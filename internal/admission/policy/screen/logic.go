@@ -20,14 +20,14 @@ func (s scope) both(left, right ast.Expr, alternative bool) value {
 		second = b.negated()
 	}
 
-	v := value{shape: boolean, guards: a.guards, yes: and(first.isTrue(), second.isTrue()), ifTrue: slices.Concat(first.ifTrue, second.ifTrue)}
+	v := value{shape: boolean, guards: a.guards, yes: first.whenTrue().and(second.whenTrue()), ifTrue: slices.Concat(first.ifTrue, second.ifTrue)}
 	if more := slices.DeleteFunc(slices.Clone(b.guards), func(guard string) bool { return slices.Contains(a.guards, guard) }); len(more) > 0 {
 		v.guards = v.guardsAnd(or(first.negatedText(), and(more...)))
 	}
-	v.no = or(first.isFalse(), second.isFalse())
+	v.no = allOf(or(first.isFalse(), second.isFalse()))
 	if len(first.guards) > 0 && len(first.ifTrue) > 0 {
 		// The second relies on the first being true, which it need not be just because it is not shown to be false.
-		v.no = or(first.isFalse(), and(first.isTrue(), second.isFalse()))
+		v.no = allOf(or(first.isFalse(), and(first.isTrue(), second.isFalse())))
 	}
 	if alternative {
 		v = v.negated()
@@ -49,7 +49,7 @@ func (s scope) conditional(args []ast.Expr) value {
 		v.guards = v.guardsAnd(choose(and(a.guards...), and(b.guards...)))
 	}
 	if v.shape.is(boolKind) {
-		v.yes, v.no = and(test.guardsAnd(choose(a.isTrue(), b.isTrue()))...), and(test.guardsAnd(choose(a.isFalse(), b.isFalse()))...)
+		v.yes, v.no = allOf(test.guardsAnd(choose(a.isTrue(), b.isTrue()))...), allOf(test.guardsAnd(choose(a.isFalse(), b.isFalse()))...)
 	}
 	return v
 }

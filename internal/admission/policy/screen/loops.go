@@ -14,19 +14,19 @@ type filtered struct {
 	keep     value
 }
 
-// every is CEL that cannot fail, and that is true only if the list can be made and test holds for all of it.
-func (f *filtered) every(test string) string {
+// every cannot fail, and holds only if the list can be made and test is true for all of it.
+func (f *filtered) every(test string) conjunction {
 	if test != "false" && len(f.keep.guards) > 0 {
 		test = and(f.keep.isTrue(), test)
 	}
 	return every(f.over, f.variable, or(f.keep.isFalse(), test))
 }
 
-func every(over value, variable, test string) string {
+func every(over value, variable, test string) conjunction {
 	if over.filtered != nil {
 		return over.filtered.every(test)
 	}
-	return and(over.guardsAnd(loop(over.text, "all", variable, test))...)
+	return append(allOf(over.guards...), conjunct{over.text, variable, test})
 }
 
 // hoisted is a policy's variable that has a loop and is used in one.
@@ -35,7 +35,10 @@ type hoisted struct {
 	value          value
 }
 
-// newVariable names a loop's variable. No two have the same name, so nothing that is written out in a loop is captured by it.
+// outermostVariable is that of every loop that is in no other, so that those over one list can be joined.
+const outermostVariable = "x"
+
+// newVariable names any other variable. No two have the same name, so nothing that is written out in a loop is captured by it.
 func (t *translator) newVariable() string {
 	t.loops++
 	return "x" + strconv.Itoa(t.loops)
@@ -74,7 +77,7 @@ func (h hoisted) around(v value) value {
 	}
 	if v.shape.is(boolKind) {
 		bound.text = once("all", v.text)
-		bound.yes, bound.no = and(h.value.guardsAnd(once("all", v.isTrue()))...), and(h.value.guardsAnd(once("all", v.isFalse()))...)
+		bound.yes, bound.no = allOf(h.value.guardsAnd(once("all", v.isTrue()))...), allOf(h.value.guardsAnd(once("all", v.isFalse()))...)
 	}
 	return bound
 }
@@ -96,6 +99,9 @@ func (s scope) loop(macro string, target ast.Expr, args []ast.Expr) value {
 // loopOver calls translate in a scope where name is an element of over. The screen calls that one variable.
 func (s scope) loopOver(over value, name string, translate func(s scope, variable string) value) value {
 	variable := s.newVariable()
+	if s.hoisted == nil {
+		variable = outermostVariable
+	}
 	if over.filtered != nil {
 		// The two loops may become one.
 		variable, s = over.filtered.variable, s.knowing(over.filtered.keep.ifTrue)
@@ -126,7 +132,9 @@ func listFrom(over value, elements shape) shape {
 
 func testEach(macro string, over value, variable string, test value) value {
 	v := overAll(loop(over.text, macro, variable, test.text), boolean, over, variable, test.guards)
-	some := func(test string) string { return and(over.guardsAnd(loop(over.text, "exists", variable, test))...) }
+	some := func(test string) conjunction {
+		return allOf(over.guardsAnd(loop(over.text, "exists", variable, test))...)
+	}
 	switch macro {
 	case "all":
 		v.yes, v.no = every(over, variable, test.isTrue()), some(test.isFalse())

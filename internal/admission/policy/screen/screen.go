@@ -28,8 +28,9 @@ var (
 
 // Screen is a test that only requests pass to which a part of a policy has no answer but a plain yes.
 type Screen struct {
-	// passes is CEL that cannot fail.
-	passes string
+	// passes cannot fail, and length is that of its CEL.
+	passes conjunction
+	length int
 	// own bounds the cost of passes, and inUsher that of the policy itself. Usher would refuse a request for which
 	// that is too high, so the screen must not pass one.
 	own, inUsher *cost.PlaceBound
@@ -37,7 +38,7 @@ type Screen struct {
 }
 
 // Len is the length of the screen's CEL.
-func (s *Screen) Len() int { return len(s.passes) }
+func (s *Screen) Len() int { return s.length }
 
 // Screens are those of one policy. Each is nil if the policy has no such part, or that cannot be screened.
 type Screens struct {
@@ -94,9 +95,10 @@ func (t *translator) validations(spec *v1alpha1.PolicySpec) (*Screen, error) {
 	if err != nil {
 		return nil, err
 	}
-	var unmatched, met, evaluated []string
+	var unmatched, evaluated []string
+	var met conjunction
 	for _, condition := range conditions {
-		unmatched, met, evaluated = append(unmatched, condition.isFalse()), append(met, condition.guards...), append(evaluated, condition.text)
+		unmatched, met, evaluated = append(unmatched, condition.isFalse()), met.and(allOf(condition.guards...)), append(evaluated, condition.text)
 	}
 	for i, validation := range spec.Validations {
 		name := fmt.Sprintf("validations[%d]", i)
@@ -107,9 +109,12 @@ func (t *translator) validations(spec *v1alpha1.PolicySpec) (*Screen, error) {
 		if err != nil {
 			return nil, err
 		}
-		met, evaluated = append(met, rule.isTrue()), append(evaluated, rule.text)
+		met, evaluated = append(met, rule.whenTrue()...), append(evaluated, rule.text)
 	}
-	return t.screen(or(append(unmatched, and(met...))...), evaluated)
+	if len(unmatched) > 0 {
+		met = allOf(or(append(unmatched, met.text())...))
+	}
+	return t.screen(met, evaluated)
 }
 
 // defaults passes no object for a false match condition, which a later webhook could make true.
@@ -144,7 +149,7 @@ func (t *translator) defaults(spec *v1alpha1.PolicySpec) (*Screen, error) {
 		}
 		set = append(set, isSet.isTrue())
 	}
-	return t.screen(and(set...), evaluated)
+	return t.screen(allOf(set...), evaluated)
 }
 
 func (t *translator) conditions(spec *v1alpha1.PolicySpec) (conditions []value, _ error) {
@@ -159,13 +164,14 @@ func (t *translator) conditions(spec *v1alpha1.PolicySpec) (conditions []value, 
 }
 
 // screen bounds the cost of passes, and of the expressions that Usher would have evaluated.
-func (t *translator) screen(passes string, evaluated []string) (_ *Screen, err error) {
-	if len(passes) > maxLength {
+func (t *translator) screen(passes conjunction, evaluated []string) (_ *Screen, err error) {
+	written := passes.text()
+	if len(written) > maxLength {
 		return nil, errTooLong
 	}
-	s := &Screen{passes: passes, inputs: t.inputs}
+	s := &Screen{passes: passes, length: len(written), inputs: t.inputs}
 	// The brackets stand for those of the match condition around it.
-	if s.own, err = boundOf(strings.Repeat("(", 16) + passes + strings.Repeat(")", 16)); err != nil {
+	if s.own, err = boundOf(strings.Repeat("(", 16) + written + strings.Repeat(")", 16)); err != nil {
 		return nil, err
 	}
 	if s.inUsher, err = boundOf(and(evaluated...)); err != nil {

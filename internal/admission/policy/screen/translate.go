@@ -233,7 +233,7 @@ func (s scope) selectable(e ast.Expr) (v value) {
 	default:
 		return s.fail("it builds an object")
 	}
-	if max(len(v.text), len(v.yes), len(v.no), len(strings.Join(v.guards, ""))) > maxLength {
+	if max(len(v.text), v.yes.length(), v.no.length(), len(strings.Join(v.guards, ""))) > maxLength {
 		return s.fail("%w", errTooLong)
 	}
 	return v

@@ -16,8 +16,8 @@ type value struct {
 
 	// opposite, where set, is a quicker form of the negation of text.
 	opposite string
-	// yes and no, where set, are quicker forms of isTrue and isFalse.
-	yes, no string
+	// yes and no, where set, are quicker forms of whenTrue and whenFalse.
+	yes, no conjunction
 	// ifTrue and ifFalse are guards that need no test once a bool is known.
 	ifTrue, ifFalse []string
 
@@ -34,21 +34,25 @@ type value struct {
 	small bool
 }
 
-// isTrue is CEL that cannot fail, and that is true only if v is. If v has no guards, it is true whenever v is.
-func (v value) isTrue() string {
-	if v.yes != "" {
+// whenTrue cannot fail, and holds only if v is true. If v has no guards, it holds whenever v is.
+func (v value) whenTrue() conjunction {
+	if v.yes != nil {
 		return v.yes
 	}
-	return and(v.guardsAnd(v.text)...)
+	return allOf(v.guardsAnd(v.text)...)
 }
 
-// isFalse is isTrue for the negation of v.
-func (v value) isFalse() string {
-	if v.no != "" {
+// whenFalse is whenTrue for the negation of v.
+func (v value) whenFalse() conjunction {
+	if v.no != nil {
 		return v.no
 	}
-	return and(v.guardsAnd(v.negatedText())...)
+	return allOf(v.guardsAnd(v.negatedText())...)
 }
+
+// isTrue and isFalse are whenTrue and whenFalse in CEL.
+func (v value) isTrue() string  { return v.whenTrue().text() }
+func (v value) isFalse() string { return v.whenFalse().text() }
 
 func (v value) negatedText() string { return cmp.Or(v.opposite, not(v.text)) }
 
@@ -56,7 +60,7 @@ func (v value) guardsAnd(tests ...string) []string { return slices.Concat(v.guar
 
 func (v value) negated() value {
 	return value{
-		text: v.negatedText(), opposite: v.text, shape: boolean, guards: v.guards, yes: v.isFalse(), no: v.isTrue(), ifTrue: v.ifFalse, ifFalse: v.ifTrue,
+		text: v.negatedText(), opposite: v.text, shape: boolean, guards: v.guards, yes: v.whenFalse(), no: v.whenTrue(), ifTrue: v.ifFalse, ifFalse: v.ifTrue,
 	}
 }
 
