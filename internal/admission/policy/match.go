@@ -130,10 +130,22 @@ func covers(rule *v1alpha1.ResourceRule, r *Request) bool {
 			APIGroups: rule.APIGroups, APIVersions: []string{"*"}, Resources: rule.Resources,
 			Scope: new(cmp.Or(rule.Scope, admissionregistrationv1.AllScopes)),
 		}},
-		Attr: admission.NewAttributesRecord(nil, nil, schema.GroupVersionKind(r.Kind), r.Namespace, r.Name,
-			r.GetResource(), r.SubResource, admission.Operation(r.Operation), nil, false, nil),
+		Attr: ruleAttributes{request: r},
 	}
 	return matcher.Matches() && (len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, r.Name))
+}
+
+// ruleAttributes has what a rules.Matcher reads. A whole record for each policy would be a large part of a review's garbage.
+type ruleAttributes struct {
+	admission.Attributes
+	request *Request
+}
+
+func (a ruleAttributes) GetNamespace() string                     { return a.request.Namespace }
+func (a ruleAttributes) GetResource() schema.GroupVersionResource { return a.request.GetResource() }
+func (a ruleAttributes) GetSubresource() string                   { return a.request.SubResource }
+func (a ruleAttributes) GetOperation() admission.Operation {
+	return admission.Operation(a.request.Operation)
 }
 
 func lists[T ~string](values []T, value T) bool {

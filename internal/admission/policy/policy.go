@@ -41,6 +41,8 @@ type Policy struct {
 
 	// maxCost bounds the conditions and the rules together, and is nil if nothing can.
 	maxCost *cost.Bound
+	// shortcutLoops is set if an expression that the shortcut evaluates has a loop.
+	shortcutLoops bool
 	// uses has the variables that expressions name.
 	uses              map[string]bool
 	webhookConditions func() []string

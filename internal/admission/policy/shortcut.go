@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/interpreter"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
@@ -39,8 +40,13 @@ func (c *compiler) planShortcut(p *Policy) {
 	for _, e := range reached {
 		if p.maxCost != nil && e.uncounted == nil {
 			e.uncounted = planUncounted(c.drafts[e].checked)
+			p.shortcutLoops = p.shortcutLoops || hasLoop(c.drafts[e].checked)
 		}
 	}
+}
+
+func hasLoop(checked *cel.Ast) bool {
+	return len(ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.ComprehensionKind))) > 0
 }
 
 // takeShortcut gives what a counted run would, or false.
@@ -51,7 +57,8 @@ func (p *Policy) takeShortcut(ctx context.Context, in *Input, param map[string]a
 	r := p.newRun(ctx, in, param)
 	r.budget, r.uncounted = r.budget-maxShortcutCost, must(interpreter.NewExecutionFrame(r))
 	defer r.uncounted.Close()
-	if r.uncounted.SetContext(ctx, celconfig.CheckFrequency) != nil {
+	// CEL looks at the context only in a loop, and to set one takes as long as a short rule does.
+	if p.shortcutLoops && r.uncounted.SetContext(ctx, celconfig.CheckFrequency) != nil {
 		return Result{}, false
 	}
 	result := r.judge()

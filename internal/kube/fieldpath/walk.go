@@ -18,12 +18,12 @@ func (e ShapeError) Error() string { return fmt.Sprintf("the value is not %s", e
 // absent or null has no value. Where the way is barred, the value is an error: a ShapeError, or one that stands in
 // the object in place of what is not known.
 func (p Path) Walk(value any) iter.Seq2[Path, any] {
-	return func(yield func(Path, any) bool) { p.walk(slices.Clone(p), 0, value, yield) }
+	return func(yield func(Path, any) bool) { p.walk(p, 0, value, yield) }
 }
 
 func (p Path) walk(at Path, depth int, value any, yield func(Path, any) bool) bool {
 	if _, unknown := value.(error); unknown || depth == len(p) {
-		return yield(at[:depth], value)
+		return yield(at[:depth:depth], value)
 	}
 	step := p[depth]
 	object, isObject := value.(map[string]any)
@@ -31,13 +31,15 @@ func (p Path) walk(at Path, depth int, value any, yield func(Path, any) bool) bo
 	switch {
 	case value == nil:
 	case step.index == keyStep && !isObject:
-		return yield(at[:depth], ShapeError{"an object"})
+		return yield(at[:depth:depth], ShapeError{"an object"})
 	case step.index == keyStep:
 		child := object[step.key]
 		return child == nil || p.walk(at, depth+1, child, yield)
 	case !isList:
-		return yield(at[:depth], ShapeError{"a list"})
+		return yield(at[:depth:depth], ShapeError{"a list"})
+	case len(list) == 0:
 	case step.index == eachStep:
+		at = slices.Clone(at)
 		for i, element := range list {
 			if at[depth].index = i; !p.walk(at, depth+1, element, yield) {
 				return false
