@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
+	"github.com/usher-k8s/usher/internal/admission/policy/screen"
 	"github.com/usher-k8s/usher/test/screentest"
 )
 
@@ -235,5 +237,39 @@ func TestNoScreenFailsOrPassesWhatUsherWouldNot(t *testing.T) {
 				t.Error("too few were screened, passed or refused to show anything")
 			}
 		})
+	}
+}
+
+// Rules on one list share a loop, which must keep each rule's guards and capture none of its variables.
+func TestScreensTogetherPassWhatEachPasses(t *testing.T) {
+	g := &generator{Rand: rand.New(rand.NewPCG(*seed, 0)), fields: podFields}
+	seen, shared := map[bool]int{}, 0
+	for range *policies / 10 {
+		var screens []*screen.Screen
+		var alone []screentest.Matcher
+		loops := 0
+		for len(screens) < 2 {
+			rule := pick(g, "object.spec.containers.all(e, %s)", "!object.spec.containers.exists(e, %s)", "size(object.spec.containers.filter(e, %s)) == 0",
+				"!has(object.spec.hostname) && object.spec.containers.all(e, %s)", "has(object.spec.initContainers) && object.spec.initContainers.all(e, %s)")
+			p := policy.Compile(policyOn(t, pods, "", strings.Replace(rule, "%s", g.expression("bool", 2, true), 1)))
+			if s := p.Screens().Validations; s != nil {
+				m := screentest.NewMatcher(t, s)
+				screens, alone, loops = append(screens, s), append(alone, m), loops+strings.Count(m.Condition, ".all(x, ")
+			}
+		}
+		together := screentest.NewMatcher(t, screens...)
+		if strings.Count(together.Condition, ".all(x, ") < loops {
+			shared++
+		}
+		for range 20 {
+			w := screentest.Write{Resource: pods, Object: g.pod(t), Old: pick(g, nil, g.pod(t))}
+			want := alone[0].Passes(t, w) && alone[1].Passes(t, w)
+			if seen[want]++; together.Passes(t, w) != want {
+				t.Fatalf("each passes: %v, but not so\n%s\nobject: %v", want, together.Condition, w.Object)
+			}
+		}
+	}
+	if shared == 0 || len(seen) < 2 {
+		t.Errorf("%d pairs share a loop, and the verdicts are %v, which shows nothing", shared, seen)
 	}
 }
