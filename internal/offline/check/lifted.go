@@ -88,8 +88,6 @@ func (r *run) findLifted(ctx context.Context, input *manifest.Input, before Opti
 	former := newRun(ctx, input, before)
 	former.comparison = &comparison{Base: r.comparison.Base, earlier: r.comparison.earlier}
 	former.judgeInput(ctx, input)
-	former.secrets.hide(former.report)
-	hideSubstituted(former.report, input.Secrets)
 
 	type denial struct {
 		at                                 yamldoc.Location
@@ -115,6 +113,10 @@ func (r *run) findLifted(ctx context.Context, input *manifest.Input, before Opti
 			lifted = append(lifted, result)
 		}
 	}
+	// Only now are secrets hidden, since the names above had to be compared as they are.
+	shown := &report.Report{Results: lifted}
+	former.secrets.hide(shown)
+	hideSubstituted(shown, input.Secrets)
 	return lifted
 }
 

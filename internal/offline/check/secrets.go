@@ -79,14 +79,8 @@ func (s *secretValues) hide(r *report.Report) {
 				v.Message = replacer.Replace(v.Message)
 			}
 		}
-		if e := result.Explanation; e != nil {
-			for j := range e.Policies {
-				e.Policies[j].Detail = replacer.Replace(e.Policies[j].Detail)
-			}
-		}
-		for j, warning := range result.Warnings {
-			result.Warnings[j] = replacer.Replace(warning)
-		}
+		hideExplanation(result.Explanation, replacer.Replace)
+		hideAll(result.Warnings, replacer.Replace)
 	}
 }
 
@@ -101,20 +95,31 @@ func hideSubstituted(r *report.Report, values []string) {
 		values = append(values, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)))
 	}
 	hide := redact.Loosely(values)
-	hideAll := func(texts []string) {
-		for i := range texts {
-			texts[i] = hide(texts[i])
+	hideResults(r.Results, hide)
+	hideAll(r.Errors, hide)
+	hideAll(r.Notes, hide)
+	for i := range r.Budgets {
+		r.Budgets[i].Target = hide(r.Budgets[i].Target)
+	}
+	if r.Change != nil {
+		hideResults(r.Change.Lifted, hide)
+		for i, rule := range r.Change.Rules {
+			r.Change.Rules[i].Namespace, r.Change.Rules[i].Name = hide(rule.Namespace), hide(rule.Name)
 		}
 	}
-	for i := range r.Results {
-		result := &r.Results[i]
+}
+
+func hideResults(results []report.Result, hide func(string) string) {
+	for i := range results {
+		result := &results[i]
 		result.Namespace, result.Name, result.Target = hide(result.Namespace), hide(result.Name), hide(result.Target)
 		for j := range result.Violations {
 			v := &result.Violations[j]
 			v.Message, v.FieldPath, v.Source = hide(v.Message), hide(v.FieldPath), hide(v.Source)
 		}
-		hideAll(result.Warnings)
-		hideAll(result.Undecided)
+		hideAll(result.Warnings, hide)
+		hideAll(result.Undecided, hide)
+		hideExplanation(result.Explanation, hide)
 		var object any
 		if json.Unmarshal(result.Object, &object) == nil {
 			result.Object, _ = json.Marshal(mapJSON(object, func(value any) any { // It was decoded from JSON.
@@ -125,8 +130,18 @@ func hideSubstituted(r *report.Report, values []string) {
 			}))
 		}
 	}
-	hideAll(r.Errors)
-	hideAll(r.Notes)
+}
+
+func hideExplanation(e *report.Explanation, hide func(string) string) {
+	for i := 0; e != nil && i < len(e.Policies); i++ {
+		e.Policies[i].Detail = hide(e.Policies[i].Detail)
+	}
+}
+
+func hideAll(texts []string, hide func(string) string) {
+	for i := range texts {
+		texts[i] = hide(texts[i])
+	}
 }
 
 // keepObject puts an object, if there is one, in its result, with its Secrets masked.
