@@ -15,7 +15,6 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
-	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -42,13 +41,11 @@ func (c *checker) roleOf(ctx context.Context, it *item, request *policy.Request)
 	if !role.Idle && kind.CanFinish() && bytes.Contains(it.source.JSON, []byte(`"status"`)) {
 		role.Idle, _ = kind.Finished(ctx, it.content())
 	}
-	if a, ok := c.autoscalers()[it.ref()]; ok && (a.fromZero || replicasField.Get(request.Object) != int64(0)) {
+	if a, ok := c.autoscalers()[it.ref()]; ok && (a.fromZero || kinds.ReplicasField.Get(request.Object) != int64(0)) {
 		role.Autoscaler = &a.ReplicaRange
 	}
 	return role, true
 }
-
-var replicasField = fieldpath.MustParse("spec.replicas")
 
 // ownership is a part of an object as it is written. Admission would drop the status.
 type ownership struct {

@@ -2,7 +2,6 @@ package check
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -91,14 +90,6 @@ func (c *checker) add(it *item) {
 	c.files.own.add(it)
 	c.files.cluster.add(it)
 	c.input.add(it)
-}
-
-func (it *item) warn(format string, args ...any) {
-	it.note(it.result, review.Verdict{Warnings: []string{fmt.Sprintf(format, args...)}})
-}
-
-func (it *item) leaveUndecided(format string, args ...any) {
-	it.note(it.result, review.Verdict{Undecided: []string{fmt.Sprintf(format, args...)}})
 }
 
 // inInput returns the versions that an object may have by the input: the scope's own, its cluster's, or else
