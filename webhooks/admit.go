@@ -11,6 +11,7 @@ import (
 
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/kube/jsondiff"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -35,7 +36,7 @@ func (a *admitter) mutate(ctx context.Context, request policy.Request) (*admissi
 	}
 	mutated, verdict := a.reviewer.Mutate(ctx, request)
 	response := a.respond(&request, verdict)
-	operations := diff(nil, "", request.Object, mutated)
+	operations := jsondiff.Patch(request.Object, mutated)
 	if !response.Allowed || len(operations) == 0 {
 		return response, nil
 	}

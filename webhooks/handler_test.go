@@ -138,7 +138,11 @@ func FuzzMutatingTwiceChangesNothing(f *testing.F) {
 	mutate, _ := newHandlers(f)
 	f.Fuzz(func(t *testing.T, kind uint8, text []byte) {
 		// The API server sends only what it has encoded itself.
-		object, _ := json.Marshal(decodeObject(string(text)))
+		var decoded map[string]any
+		if json.Unmarshal(text, &decoded) != nil {
+			decoded = nil
+		}
+		object, _ := json.Marshal(decoded)
 		_, first := post(t, mutate, creationOf(kind, object))
 		if first.Patch == nil {
 			return

@@ -1,4 +1,4 @@
-package webhooks
+package jsondiff
 
 import (
 	"fmt"
@@ -29,7 +29,7 @@ func decodeObject(text string) (object map[string]any) {
 
 func TestPatchesAreMinimal(t *testing.T) {
 	for _, tc := range patchCases {
-		patch, err := json.Marshal(diff(nil, "", decodeObject(tc.before), decodeObject(tc.after)))
+		patch, err := json.Marshal(Patch(decodeObject(tc.before), decodeObject(tc.after)))
 		if err != nil || string(patch) != tc.patch {
 			t.Errorf("%s to %s: got %s, %v; want %s", tc.before, tc.after, patch, err, tc.patch)
 		}
@@ -42,7 +42,7 @@ func FuzzPatchGivesTheMutatedObject(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, beforeText, afterText string) {
 		before, after := decodeObject(beforeText), decodeObject(afterText)
-		operations := diff(nil, "", before, after)
+		operations := Patch(before, after)
 		if before == nil || after == nil || len(operations) == 0 {
 			return
 		}
@@ -60,7 +60,7 @@ func FuzzPatchGivesTheMutatedObject(f *testing.F) {
 	})
 }
 
-// BenchmarkPatch compares diff with the library, on a pod that gets a label and a first init container.
+// BenchmarkPatch compares Patch with the library, on a pod that gets a label and a first init container.
 func BenchmarkPatch(b *testing.B) {
 	container := func(name string) string {
 		return fmt.Sprintf(`{"name":%[1]q,"image":"example.com/%[1]s:1","args":["--config","/etc/%[1]s"],"env":[{"name":"ROLE","value":%[1]q}],`+
@@ -72,9 +72,9 @@ func BenchmarkPatch(b *testing.B) {
 	}
 	before, after := pod(``, ``), pod(`"team":"a"`, container("proxy")+",")
 	b.Run("ours", func(b *testing.B) {
-		var operations []patchOperation
+		var operations []Operation
 		for b.Loop() {
-			operations = diff(nil, "", before, after)
+			operations = Patch(before, after)
 		}
 		b.ReportMetric(float64(len(operations)), "operations")
 	})
