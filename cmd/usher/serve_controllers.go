@@ -45,6 +45,7 @@ func setupControllers(ctx context.Context, mgr manager.Manager, f *serveFlags, c
 		errs = append(errs, setupProxies(mgr, f))
 	}
 	if f.features.MemberClusters {
+		f.work.Workloads, f.work.WaitForWorkloads = registrar.Workloads, registrar.WaitForWorkloads
 		errs = append(errs, workcontroller.Setup(mgr, f.work))
 	}
 	if f.features.Reservations {

@@ -45,10 +45,12 @@ func Setup(mgr manager.Manager, o Options) error {
 	meter := hours.NewMeter(o.Usage, clock.RealClock{}, o.PlaceholderNamespace)
 	recorder := &hours.Recorder{Client: o.Usage.Client, Meter: meter, Interval: o.Interval}
 	proxies := trimcache.ForKind[v1alpha1.Proxy, v1alpha1.ProxyList](o.Usage.Client)
+	works := trimcache.ForKind[v1alpha1.Work, v1alpha1.WorkList](o.Usage.Client)
 	subscribe := sync.OnceFunc(func() {
 		o.Pods.Subscribe(meter.Pods())
 		o.Requests.Subscribe(meter.Requests())
 		proxies.Subscribe(meter.Proxies())
+		works.Subscribe(meter.Works())
 	})
 	step := func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, stepTimeout)
@@ -62,7 +64,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		}
 		return recorder.Step(ctx, budgets.Items)
 	}
-	return errors.Join(mgr.Add(proxies), mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+	return errors.Join(mgr.Add(proxies), mgr.Add(works), mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			if err := step(ctx); err != nil && ctx.Err() == nil {
 				mgr.GetLogger().Error(err, "Cannot record usage; trying again, and nothing is lost meanwhile")

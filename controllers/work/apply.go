@@ -11,12 +11,17 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/workpods"
 	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/multicluster/member"
 	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
-var applied = finding{reason: v1alpha1.ReasonApplied}
+var (
+	applied       = finding{reason: v1alpha1.ReasonApplied}
+	replicasField = fieldpath.MustParse("spec.replicas")
+)
 
 // item is a manifest on its way through a pass.
 type item struct {
@@ -30,15 +35,17 @@ type item struct {
 	unwatched error
 	// outcome is empty while the manifest is due to be applied.
 	outcome finding
+	role    workpods.Role
+	result  healthResult
 }
 
 func (it *item) due() bool { return it.outcome == finding{} }
 
 // list makes the items. The inventory tells which are cluster-scoped until the member has been asked.
 func (p *pass) list(manifests []rules.Manifest) {
-	p.mask = rules.NewMask(manifests)
+	p.mask, p.manifests.All = rules.NewMask(manifests), manifests
 	for _, m := range manifests {
-		it := &item{Manifest: m, id: m.Identifier().MemberObject}
+		it := &item{Manifest: m, id: m.Identifier().MemberObject, role: p.manifests.RoleOf(m)}
 		unscoped := it.id
 		unscoped.Namespace = ""
 		if _, known := p.inventory[keyOf(unscoped)]; known {
@@ -52,6 +59,10 @@ func (p *pass) list(manifests []rules.Manifest) {
 func (p *pass) apply(ctx context.Context) error {
 	first := map[v1alpha1.MemberObject]*item{}
 	for _, it := range p.items {
+		if p.endingOf(it) != nil {
+			it.outcome = p.inspectEnded(ctx, it)
+			continue
+		}
 		it.outcome = p.resolve(ctx, it)
 		if !it.due() {
 			continue
@@ -80,78 +91,14 @@ func (p *pass) apply(ctx context.Context) error {
 	return nil
 }
 
-// resolve finds the item's resource, and watches it.
-func (p *pass) resolve(ctx context.Context, it *item) finding {
-	var err error
-	it.resource, err = p.connection.Resolve(ctx, kindOf(it.id))
-	if errors.Is(err, member.ErrNotServed) {
-		outcome := findingf(v1alpha1.ReasonKindNotServed,
-			"the member does not serve %s in %s; correct them, or install the kind's CRD", it.id.Kind, it.GetAPIVersion())
-		if i := slices.IndexFunc(p.items, func(other *item) bool { return other.Defines(it.GroupKind()) }); i >= 0 {
-			outcome = findingf(v1alpha1.ReasonWaiting, "waits until the member serves %s in %s, from %s", it.id.Kind, it.GetAPIVersion(), p.items[i].Path())
-		}
-		// The pause is the kind's and not the object's, so the object is applied as soon as its kind is served.
-		p.failed(v1alpha1.MemberObject{Group: it.id.Group, Version: it.id.Version, Kind: it.id.Kind}, finding{})
-		return outcome
-	} else if err != nil {
-		if failure, paused := p.lastFailure(it.id); paused {
-			return failure
-		}
-		return p.failed(it.id, finding{v1alpha1.ReasonMemberError, member.Describe(err)})
+// toApply leaves out what Kubernetes' controllers have taken over, and reports whether there is any. An edit
+// still sets the replicas, unless the Work has an autoscaler for them: one that is gone would own them for ever.
+func (p *pass) toApply(it *item) (*unstructured.Unstructured, bool) {
+	desired, controlled := member.WithoutControlled(it.desired, it.object)
+	if replicas := replicasField.Get(it.desired.Object); controlled && replicas != nil && !p.wasApplied(it) && !p.manifests.IsScaled(it.Manifest) {
+		desired.Object = replicasField.With(desired.Object, replicas)
 	}
-	it.id.Namespace = ""
-	if it.resource.Namespaced {
-		it.id.Namespace = it.Namespace
-	}
-	it.desired = it.Desired(p.owner, it.id.Namespace)
-	p.watch(it.resource)
-	return finding{}
-}
-
-// inspect finds the item's object. It returns no finding if the object is to be written, and otherwise
-// the reason not to. Only an object that the watch shows to be unchanged is not read, as the tenant.
-func (p *pass) inspect(ctx context.Context, it *item) finding {
-	entry := p.inventory[keyOf(it.id)]
-	settled := func() bool { return it.object != nil && hash(it.desired, it.object) == entry.Hash }
-	var watched *unstructured.Unstructured
-	watched, it.unwatched = p.connection.Watched(p.owner.UID, it.resource, it.id.Namespace, it.id.Name)
-	if it.unwatched != nil {
-		p.retry(maxPause)
-	} else if isUpToDate(entry, watched) {
-		it.object = watched
-	}
-	if settled() {
-		return applied
-	}
-	if failure, paused := p.lastFailure(it.id); paused {
-		return failure
-	}
-	object, err := p.tenant.Get(ctx, it.resource, it.id.Namespace, it.id.Name)
-	if err != nil {
-		return p.failed(it.id, failureOf(err))
-	}
-	if object != nil && !p.owns(p.work, entry, object) {
-		it.object = nil
-		delete(p.inventory, keyOf(it.id))
-		return p.failed(it.id, finding{v1alpha1.ReasonNotOwned,
-			"an object of this name exists on the member and is not this Work's; delete it there, or use another name"})
-	}
-	it.object = object
-	switch wait, _ := p.pacer.wait(it.id); {
-	case settled():
-		return applied
-	case p.writeObstacle() != finding{}:
-		return p.inspectWithoutWriting(ctx, it, entry)
-	case wait > 0 && entry.Hash != "":
-		p.retry(wait)
-		return finding{v1alpha1.ReasonDrifted,
-			"it was changed or deleted again on the member, so Usher pauses before the repair; leave out any field that a controller sets"}
-	case it.ReplacesTemplate(object):
-		if obstacle := p.checkTemplateUnused(ctx, it.id); obstacle != (finding{}) {
-			return p.failed(it.id, obstacle)
-		}
-	}
-	return finding{}
+	return desired, controlled
 }
 
 // record stores an entry for each object that is about to be written and has none, so that
@@ -160,14 +107,18 @@ func (p *pass) record(ctx context.Context, due []*item) error {
 	changed := false
 	for _, it := range due {
 		entry, known := p.inventory[keyOf(it.id)]
-		switch recreated := it.object == nil && entry.UID != ""; {
+		switch recreated := it.object == nil && (entry.UID != "" || entry.Hash != ""); {
 		case known && !recreated:
 			continue
 		case !known && len(p.inventory) >= v1alpha1.MaxInventory:
 			it.outcome = p.failed(it.id, finding{v1alpha1.ReasonWaiting, "waits for objects that have left the list to be deleted"})
 			continue
 		}
-		p.inventory.put(v1alpha1.InventoryEntry{MemberObject: it.id, UnansweredSince: now()})
+		next := v1alpha1.InventoryEntry{MemberObject: it.id, UnansweredSince: now()}
+		if it.object == nil && it.role != workpods.Other {
+			next.RolledOutGeneration = p.work.Generation
+		}
+		p.inventory.put(next)
 		changed = true
 	}
 	if !changed {
@@ -188,7 +139,8 @@ func (p *pass) write(ctx context.Context, it *item) finding {
 			return findingf(v1alpha1.ReasonWaiting, "waits until %s, the %s %q, is applied", other.Path(), other.id.Kind, other.id.Name)
 		}
 	}
-	object, err := p.tenant.Apply(ctx, it.resource, it.desired, it.object)
+	desired, _ := p.toApply(it)
+	object, err := p.tenant.Apply(ctx, it.resource, desired, it.object)
 	if err != nil {
 		failure := failureOf(err)
 		entry.UnansweredSince = p.unansweredSince(it)
@@ -200,7 +152,7 @@ func (p *pass) write(ctx context.Context, it *item) finding {
 	p.pacer.record(it.id, finding{})
 	p.recordRepair(it)
 	it.object = object
-	entry = appliedEntry(it)
+	entry = appliedEntry(entry, it)
 	return applied
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/paged"
+	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
 // maxCachedBytes is the size of the largest Work that is cached whole. A pass reads a larger one from the API server.
@@ -51,7 +52,7 @@ func abridged(w *v1alpha1.Work) *v1alpha1.Work {
 			ResourceVersion: w.ResourceVersion, Generation: w.Generation, DeletionTimestamp: w.DeletionTimestamp,
 		},
 		Spec:   v1alpha1.WorkSpec{Cluster: w.Spec.Cluster},
-		Status: v1alpha1.WorkStatus{Health: w.Status.Health},
+		Status: v1alpha1.WorkStatus{Cluster: rules.ClusterOf(w), Health: w.Status.Health},
 	}
 }
 

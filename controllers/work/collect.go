@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -32,55 +34,94 @@ type healthResult struct {
 	whole int
 }
 
-// collect reads the status and health of each object, within the bounds.
+// collect reads the status and health of each object, within the bounds, and notes in the inventory what they show.
 func (p *pass) collect(ctx context.Context) []v1alpha1.ManifestStatus {
 	ctx, cancel := context.WithTimeout(ctx, interpreterTimeout)
 	defer cancel()
-	var healthResults []healthResult
 	var messageSizes, statusSizes []int
 	kept := map[types.UID]healthResult{}
 	for _, it := range p.items {
-		r := p.read(ctx, it)
-		if r.resourceVersion != "" {
-			kept[it.object.GetUID()] = r
+		it.result = p.read(ctx, it)
+		if it.result.resourceVersion != "" {
+			kept[it.object.GetUID()] = it.result
 		}
-		r.Message = cmp.Or(p.mask.Text(it.outcome.message), r.Message)
-		healthResults, messageSizes, statusSizes = append(healthResults, r), append(messageSizes, len(r.Message)), append(statusSizes, r.status.size())
+		p.observe(ctx, it)
+		// Nobody should let the hub watch Secrets, and they have no status to miss.
+		if it.unwatched != nil && !it.IsSecret() && !it.result.Ended {
+			it.result.Message = strings.TrimPrefix(fmt.Sprintf("%s; it is read once a minute, as Usher cannot watch %s on the member: %s",
+				it.result.Message, it.resource.GroupResource(), member.Describe(it.unwatched)), "; ")
+		}
+		it.result.Message = cmp.Or(p.mask.Text(it.outcome.message), it.result.Message)
+		messageSizes, statusSizes = append(messageSizes, len(it.result.Message)), append(statusSizes, it.result.status.size())
 	}
 	p.healthResults = kept
 
 	messageLimit, statusLimit := fairShare(messageSizes, maxMessage, maxMessages), fairShare(statusSizes, maxStatus, maxStatuses)
-	statuses := make([]v1alpha1.ManifestStatus, len(healthResults))
-	for i, r := range healthResults {
-		status := r.status.within(statusLimit)
-		statuses[i] = v1alpha1.ManifestStatus{
-			Identifier: p.items[i].identifier(), Reason: p.items[i].outcome.reason, Health: r.Health,
-			Message: clip.Middle(messageLimit, r.Message), Status: status.raw(), StatusTruncated: len(status) < r.whole,
-		}
+	statuses := make([]v1alpha1.ManifestStatus, len(p.items))
+	for i, it := range p.items {
+		statuses[i] = it.status(messageLimit, statusLimit)
 	}
 	return statuses
 }
 
-// read returns a reading with the Work's Secrets hidden. One with no version is not worth keeping.
+func (it *item) status(messageLimit, statusLimit int) v1alpha1.ManifestStatus {
+	status := it.result.status.within(statusLimit)
+	return v1alpha1.ManifestStatus{
+		Identifier: it.identifier(), Reason: it.outcome.reason, Health: it.result.Health,
+		Message: clip.Middle(messageLimit, it.result.Message), Status: status.raw(), StatusTruncated: len(status) < it.result.whole,
+	}
+}
+
+// read returns an item's result. One with no version is not worth keeping.
 func (p *pass) read(ctx context.Context, it *item) healthResult {
-	r := healthResult{Verdict: health.Verdict{Health: v1alpha1.HealthUnknown}}
-	switch {
-	case it.unwatched != nil:
-		r.Message = fmt.Sprintf("Usher cannot watch %s on the member: %s", it.resource.GroupResource(), member.Describe(it.unwatched))
-		return r
+	switch ending := p.endingOf(it); {
+	case it.result.Ended:
+		return it.result
+	case ending != nil:
+		return p.resultAtEnd(it, ending)
 	case it.object == nil:
-		return r
+		return healthResult{Verdict: health.Verdict{Health: v1alpha1.HealthUnknown}}
 	}
-	if known, ok := p.healthResults[it.object.GetUID()]; ok && known.resourceVersion == it.object.GetResourceVersion() {
-		return known
+	r, known := p.healthResults[it.object.GetUID()]
+	if !known || r.resourceVersion != it.object.GetResourceVersion() || !r.Until.IsZero() {
+		r = p.judge(ctx, it, it.object)
 	}
-	status, verdict := health.Read(ctx, it.object, p.work.Spec.Interpreters)
-	r.Health, r.Message = verdict.Health, clip.Middle(maxMessage, p.mask.Text(verdict.Message))
-	r.status, r.whole = encodeFields(p.mask.Fields(status)).within(maxStatus), len(status)
-	if ctx.Err() == nil {
-		r.resourceVersion = it.object.GetResourceVersion()
-	} else {
+	if ctx.Err() != nil {
 		p.retry(maxPause)
+		return r
+	} else if !r.Until.IsZero() {
+		p.retry(max(time.Until(r.Until), firstPause))
+	}
+	r.resourceVersion = it.object.GetResourceVersion()
+	return r
+}
+
+// judge reads an object's status and health, with the Work's Secrets hidden.
+func (p *pass) judge(ctx context.Context, it *item, object *unstructured.Unstructured) healthResult {
+	rules := health.Rules{Interpreters: p.work.Spec.Interpreters, Now: time.Now()}
+	if kind := p.manifests.KindOf(it.Manifest); kind != nil && kind.RunsOnce() {
+		rules.Workload = kind
+	}
+	status, verdict := rules.Read(ctx, object)
+	verdict.Message = clip.Middle(maxMessage, p.mask.Text(verdict.Message))
+	return healthResult{Verdict: verdict, status: encodeFields(p.mask.Fields(status)).within(maxStatus), whole: len(status)}
+}
+
+// resultAtEnd is what the Work's status has had since an item ended. A restore keeps only the health.
+func (p *pass) resultAtEnd(it *item, ending *v1alpha1.Ending) healthResult {
+	r := healthResult{Verdict: health.Verdict{Health: ending.Health, Message: "it has finished", Ended: true}}
+	for _, s := range p.before.ManifestStatuses {
+		if keyOf(s.Identifier.MemberObject) != keyOf(it.id) || s.Health != ending.Health {
+			continue
+		}
+		r.Message, _, _ = strings.Cut(s.Message, lingeringNote)
+		if s.Status != nil {
+			_ = json.Unmarshal(s.Status.Raw, &r.status) // It was stored as an object.
+		}
+		r.whole = len(r.status)
+		if s.StatusTruncated {
+			r.whole++
+		}
 	}
 	return r
 }

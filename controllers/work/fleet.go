@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
@@ -46,6 +47,8 @@ type workState struct {
 	epoch         epoch
 	pacer         pacer
 	healthResults map[types.UID]healthResult
+	// goneSince is when a read first missed each object that may have finished.
+	goneSince map[types.UID]time.Time
 }
 
 type epoch struct {
@@ -117,14 +120,14 @@ func (f *fleet) unlink(cluster string) {
 
 // track notes a Work's cluster and stored health, and returns its state. A pass calls it before
 // it reads the link, so that it hears of any later one.
-func (f *fleet) track(key types.NamespacedName, w *v1alpha1.Work) *workState {
+func (f *fleet) track(key types.NamespacedName, cluster string, health v1alpha1.Health) *workState {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if t := f.works[key]; t == nil || t.cluster != w.Spec.Cluster {
+	if t := f.works[key]; t == nil || t.cluster != cluster {
 		f.untrack(key)
-		f.works[key] = &tracked{cluster: w.Spec.Cluster}
+		f.works[key] = &tracked{cluster: cluster}
 	}
-	f.works[key].health = w.Status.Health
+	f.works[key].health = health
 	return &f.works[key].workState
 }
 
@@ -147,6 +150,11 @@ var (
 	readyDesc     = prometheus.NewDesc("usher_member_cluster_ready", "1 if a member cluster answers, or else 0.", []string{"cluster"}, nil)
 	informersDesc = prometheus.NewDesc("usher_member_informers", "Kinds being watched on a member cluster.", []string{"cluster"}, nil)
 )
+
+var allHealths = []v1alpha1.Health{
+	v1alpha1.HealthHealthy, v1alpha1.HealthUnhealthy, v1alpha1.HealthProgressing,
+	v1alpha1.HealthSucceeded, v1alpha1.HealthFailed, v1alpha1.HealthExpired, v1alpha1.HealthUnknown,
+}
 
 // Describe and Collect read at scrape time, so a cluster that is gone leaves no series behind.
 func (*fleet) Describe(out chan<- *prometheus.Desc) {
@@ -184,7 +192,7 @@ func (f *fleet) snapshot() (all []prometheus.Metric) {
 		counts[w.cluster][cmp.Or(w.health, v1alpha1.HealthUnknown)]++
 	}
 	for cluster, count := range counts {
-		for _, health := range []v1alpha1.Health{v1alpha1.HealthHealthy, v1alpha1.HealthUnhealthy, v1alpha1.HealthUnknown} {
+		for _, health := range allHealths {
 			gauge(worksDesc, count[health], cluster, string(health))
 		}
 	}

@@ -34,13 +34,23 @@ func stageOf(o v1alpha1.MemberObject) int { return rules.Stage(kindOf(o).GroupKi
 
 func inventoryOf(w *v1alpha1.Work) inventory {
 	inv := inventory{}
-	for _, entry := range w.Status.Inventory {
+	for _, entry := range rules.InventoryOf(w) {
 		inv.put(entry)
 	}
 	return inv
 }
 
 func (inv inventory) put(entry v1alpha1.InventoryEntry) { inv[keyOf(entry.MemberObject)] = entry }
+
+// finished has what a restore must know of the objects that have ended.
+func (inv inventory) finished() (ended []v1alpha1.InventoryEntry) {
+	for _, entry := range inv.entries() {
+		if entry.Ending != nil {
+			ended = append(ended, v1alpha1.InventoryEntry{MemberObject: entry.MemberObject, ActiveSince: entry.ActiveSince, Ending: entry.Ending})
+		}
+	}
+	return ended
+}
 
 // entries are in the order in which they are applied.
 func (inv inventory) entries() []v1alpha1.InventoryEntry {
@@ -50,9 +60,11 @@ func (inv inventory) entries() []v1alpha1.InventoryEntry {
 	})
 }
 
-// appliedEntry is that of an item whose object is as its manifest says.
-func appliedEntry(it *item) v1alpha1.InventoryEntry {
-	return v1alpha1.InventoryEntry{MemberObject: it.id, UID: it.object.GetUID(), ResourceVersion: it.object.GetResourceVersion(), Hash: hash(it.desired, it.object)}
+// appliedEntry is the entry of an item once its object is as its manifest says.
+func appliedEntry(entry v1alpha1.InventoryEntry, it *item) v1alpha1.InventoryEntry {
+	entry.MemberObject, entry.UnansweredSince = it.id, nil
+	entry.UID, entry.ResourceVersion, entry.Hash = it.object.GetUID(), it.object.GetResourceVersion(), hash(it.desired, it.object)
+	return entry
 }
 
 // isUpToDate reports whether a watch's copy is of the object that was applied, and no older.

@@ -8,12 +8,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/workpods"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/multicluster/member"
@@ -26,8 +28,10 @@ const memberTimeout = 2 * time.Minute
 
 type workReconciler struct {
 	hub
-	fleet *fleet
-	slots *slots
+	fleet   *fleet
+	slots   *slots
+	placer  *placer
+	options Options
 }
 
 // pass is the state of one call of Reconcile. Its methods return the hub's errors. The member's become findings.
@@ -36,13 +40,17 @@ type pass struct {
 	link
 	*workState
 	ownership
-	work   *v1alpha1.Work
-	tenant member.Tenant
+	work *v1alpha1.Work
+	// clusterName is empty until the Work has been placed.
+	clusterName string
+	placer      *placer
+	tenant      member.Tenant
 
 	// before is the status that the pass began with.
 	before    *v1alpha1.WorkStatus
 	inventory inventory
 	items     []*item
+	manifests workpods.Manifests
 	mask      rules.Mask
 	// confirmed says that the hub has shown work to be current.
 	confirmed  bool
@@ -58,25 +66,28 @@ func (r *workReconciler) Reconcile(ctx context.Context, request reconcile.Reques
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	kept := r.fleet.track(key, w)
-	if !r.slots.take(w.Spec.Cluster, key) {
+	cluster := rules.ClusterOf(w)
+	kept := r.fleet.track(key, cluster, w.Status.Health)
+	// Without its kinds, Usher would take a finished workload for drift.
+	if !r.options.WaitForWorkloads(ctx) || !r.slots.take(cluster, key) {
 		return reconcile.Result{}, nil
 	}
-	defer r.slots.free(w.Spec.Cluster)
+	defer r.slots.free(cluster)
 	w, err := r.whole(ctx, w)
 	if err != nil {
 		return reconcile.Result{}, commit.IgnoreStale(err)
 	}
 
 	p := &pass{
-		hub: r.hub, link: r.fleet.link(w.Spec.Cluster), work: w, workState: kept,
-		before: w.Status.DeepCopy(), inventory: inventoryOf(w), watched: sets.New[schema.GroupVersionResource](),
+		hub: r.hub, link: r.fleet.link(cluster), work: w, workState: kept, clusterName: cluster, placer: r.placer,
+		manifests: workpods.Manifests{Workloads: r.options.Workloads()},
+		before:    w.Status.DeepCopy(), inventory: inventoryOf(w), watched: sets.New[schema.GroupVersionResource](),
 	}
 	if err := p.findOwnership(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
 	if current := (epoch{w.UID, p.owner.UID, w.Generation, p.connection}); p.epoch != current {
-		*p.workState = workState{epoch: current, pacer: newPacer()}
+		*p.workState = workState{epoch: current, pacer: newPacer(), goneSince: map[types.UID]time.Time{}}
 	}
 	step := p.sync
 	if w.DeletionTimestamp != nil {
@@ -99,6 +110,13 @@ func (p *pass) sync(ctx context.Context) error {
 	if err := p.recordOrigin(ctx); err != nil {
 		return err
 	}
+	if err := p.applyAndReport(ctx); err != nil {
+		return err
+	}
+	return p.expire(ctx)
+}
+
+func (p *pass) applyAndReport(ctx context.Context) error {
 	manifests, errs := rules.Validate(p.work)
 	p.list(manifests)
 	if len(errs) > 0 {
@@ -135,7 +153,7 @@ func (p *pass) finalize(ctx context.Context) error {
 	manifests, _ := rules.Decode(p.work)
 	p.list(manifests)
 	p.assumeInventory()
-	if p.work.Spec.DeletionPolicy != v1alpha1.DeletionPolicyOrphan && len(p.inventory) > 0 {
+	if p.work.Spec.DeletionPolicy != v1alpha1.DeletionPolicyOrphan && p.clusterName != "" && len(p.inventory) > 0 {
 		obstacle, err := p.checkLink(ctx)
 		if err == nil && obstacle == (finding{}) {
 			err = p.onMember(ctx, func(ctx context.Context) (err error) {
@@ -157,6 +175,9 @@ func (p *pass) checkPlacement(ctx context.Context) (finding, error) {
 	namespace := &corev1.Namespace{}
 	if err := p.client.Get(ctx, client.ObjectKey{Name: p.work.Namespace}, namespace); err != nil {
 		return finding{}, fmt.Errorf("reading the Work's namespace: %w", err)
+	}
+	if p.clusterName == "" {
+		return p.place(ctx, namespace)
 	}
 	cluster, err := p.cluster(ctx)
 	if err != nil {
@@ -181,17 +202,17 @@ func (p *pass) checkLink(ctx context.Context) (finding, error) {
 	case err != nil:
 		return finding{}, err
 	case cluster == nil:
-		return findingf(v1alpha1.ReasonClusterUnavailable, "MemberCluster %q does not exist", p.work.Spec.Cluster), nil
+		return findingf(v1alpha1.ReasonClusterUnavailable, "MemberCluster %q does not exist", p.clusterName), nil
 	case p.reason == "":
 		return finding{}, commit.ErrStale
 	}
-	return findingf(v1alpha1.ReasonClusterUnavailable, "MemberCluster %q is not ready (%s)", p.work.Spec.Cluster, p.reason), nil
+	return findingf(v1alpha1.ReasonClusterUnavailable, "MemberCluster %q is not ready (%s)", p.clusterName, p.reason), nil
 }
 
 // cluster returns the Work's MemberCluster, or nil if there is none.
 func (p *pass) cluster(ctx context.Context) (*v1alpha1.MemberCluster, error) {
 	cluster := &v1alpha1.MemberCluster{}
-	if err := p.client.Get(ctx, client.ObjectKey{Name: p.work.Spec.Cluster}, cluster); err != nil {
+	if err := p.client.Get(ctx, client.ObjectKey{Name: p.clusterName}, cluster); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return cluster, nil

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/multicluster/member"
 	rules "github.com/usher-k8s/usher/internal/multicluster/work"
@@ -85,7 +88,7 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 		}
 		entry.UID, entry.UnansweredSince = object.GetUID(), nil
 		p.inventory.put(entry)
-		err = p.tenant.Delete(ctx, resource, object)
+		err = p.tenant.Delete(ctx, resource, object, p.propagationFor(object))
 		if err == nil {
 			object, err = p.tenant.Get(ctx, resource, id.Namespace, id.Name)
 		}
@@ -99,6 +102,8 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 		p.retry(time.Until(entry.UnansweredSince.Add(createLandingTime)) + firstPause)
 	case object == nil || !p.owns(p.work, entry, object):
 		return finding{}, nil
+	case slices.Equal(object.GetFinalizers(), []string{metav1.FinalizerDeleteDependents}):
+		waiting = "its pods are terminating"
 	default:
 		waiting = fmt.Sprintf("it is terminating, with the finalizers %q", object.GetFinalizers())
 	}
@@ -106,6 +111,14 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 	p.watch(resource)
 	p.failed(id, finding{})
 	return finding{v1alpha1.ReasonPruning, waiting}, nil
+}
+
+// propagationFor has a workload stay until its pods are gone, since its share must last as long.
+func (p *pass) propagationFor(object *unstructured.Unstructured) metav1.DeletionPropagation {
+	if p.manifests.KindOf(rules.Manifest{Unstructured: object}) != nil {
+		return metav1.DeletePropagationForeground
+	}
+	return metav1.DeletePropagationBackground
 }
 
 func nameOf(o v1alpha1.MemberObject) string {

@@ -15,6 +15,7 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/kube/origin"
 	"github.com/usher-k8s/usher/internal/multicluster/member"
+	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
 // ownership says which objects on the member are a Work's, and whether it may write them.
@@ -34,8 +35,12 @@ func ownershipOf(w *v1alpha1.Work, cluster *v1alpha1.MemberCluster, here origin.
 		return o
 	}
 	o.owner = &v1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, UID: o.origin.UID()}}
+	if rules.ClusterOf(w) == "" {
+		o.awaiting = findingf(v1alpha1.ReasonRestored, "the installation %s may have placed the Work since the backup; if it has not, create the Work anew", o.origin.Installation)
+		return o
+	}
 	o.awaiting = findingf(v1alpha1.ReasonRestored, "the Work was restored from the installation %s, so Usher writes nothing to the member; %s",
-		o.origin.Installation, origin.TakeOverAdvice(kinds.MemberClusters.Resource, w.Spec.Cluster))
+		o.origin.Installation, origin.TakeOverAdvice(kinds.MemberClusters.Resource, rules.ClusterOf(w)))
 	return o
 }
 
@@ -59,13 +64,18 @@ func (o *ownership) owns(w *v1alpha1.Work, entry v1alpha1.InventoryEntry, object
 	return label == w.UID || slices.Contains(o.origin.UIDs, label) && object.GetAnnotations()[v1alpha1.AnnotationWork] == w.Namespace+"/"+w.Name
 }
 
-// recordOrigin notes the Work's UID where a backup keeps it. That takes the webhooks, and a Work must be
-// looked after without them, so a failure is only tried again.
+// recordOrigin notes the Work's UID, its cluster and what has finished, where a backup keeps them. That takes
+// the webhooks, and a Work must be looked after without them, so a failure is only tried again.
 func (p *pass) recordOrigin(ctx context.Context) error {
 	if p.awaiting != (finding{}) {
 		return nil
 	}
-	err := origin.Store(ctx, p.client, p.work, origin.New(p.work, p.here).Remembering(p.origin))
+	record := origin.New(p.work, p.here).Remembering(p.origin)
+	record.Finished = p.inventory.finished()
+	if p.work.Spec.Cluster == "" {
+		record.Cluster = p.clusterName
+	}
+	err := origin.Store(ctx, p.client, p.work, record)
 	if err != nil && !errors.Is(err, commit.ErrStale) {
 		log.FromContext(ctx).Error(err, "A Work from a backup would not find its objects; trying again")
 		p.retry(maxPause)
@@ -77,11 +87,14 @@ func (p *pass) recordOrigin(ctx context.Context) error {
 // assumeInventory is for a restored Work that is deleted before it has seen the member. Any of its manifests
 // may have an object there.
 func (p *pass) assumeInventory() {
-	if len(p.inventory) > 0 || !slices.ContainsFunc(p.origin.UIDs, func(uid types.UID) bool { return uid != p.work.UID }) {
+	seen := slices.ContainsFunc(p.before.Inventory, func(entry v1alpha1.InventoryEntry) bool { return entry.Ending == nil || entry.UID != "" })
+	if seen || !slices.ContainsFunc(p.origin.UIDs, func(uid types.UID) bool { return uid != p.work.UID }) {
 		return
 	}
 	for _, it := range p.items {
-		p.inventory.put(v1alpha1.InventoryEntry{MemberObject: it.id})
+		if _, known := p.inventory[keyOf(it.id)]; !known {
+			p.inventory.put(v1alpha1.InventoryEntry{MemberObject: it.id})
+		}
 	}
 }
 
@@ -103,10 +116,11 @@ func (p *pass) inspectWithoutWriting(ctx context.Context, it *item, entry v1alph
 		p.inventory.put(entry)
 	}
 	if it.object != nil && p.awaiting != (finding{}) {
-		if same, err := p.tenant.Matches(ctx, it.resource, it.desired); err != nil {
+		desired, _ := member.WithoutControlled(it.desired, it.object)
+		if same, err := p.tenant.Matches(ctx, it.resource, desired); err != nil {
 			return p.failed(it.id, failureOf(err))
 		} else if same {
-			p.inventory.put(appliedEntry(it))
+			p.inventory.put(appliedEntry(entry, it))
 			return applied
 		}
 	}

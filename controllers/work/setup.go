@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/kube/origin"
@@ -44,6 +46,9 @@ type Options struct {
 	ProbeInterval time.Duration
 	// ProbeTimeout is how long a probe may take. Two failures in a row make a member unreachable.
 	ProbeTimeout time.Duration
+	// Workloads returns the workload kinds, once WaitForWorkloads has returned true.
+	Workloads        func() *pod.Workloads
+	WaitForWorkloads func(context.Context) bool
 }
 
 // Setup adds the Work and MemberCluster controllers to mgr.
@@ -60,7 +65,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	hub := hub{client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("usher.dev/work")}
 	hub.identity = &origin.Identity{Reader: hub.live, Namespace: o.Namespace, ID: o.InstallationID}
 	fleet := newFleet()
-	works := &workReconciler{hub: hub, fleet: fleet, slots: newSlots(fleet.wake)}
+	works := &workReconciler{hub: hub, fleet: fleet, slots: newSlots(fleet.wake), placer: &placer{fleet: fleet, promises: map[string][]promise{}}, options: o}
 	clusters := &clusterReconciler{hub: hub, fleet: fleet, options: o}
 	return errors.Join(works.addTo(mgr), clusters.addTo(mgr), mgr.Add(fleet), metrics.Registry.Register(fleet))
 }
@@ -73,6 +78,15 @@ func (r *workReconciler) addTo(mgr manager.Manager) error {
 		Watches(&v1alpha1.MemberCluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, c client.Object) []reconcile.Request {
 			return r.works(ctx, client.MatchingFields{byCluster: c.GetName()})
 		}), builder.WithPredicates(clusterChanged)).
+		// Any change to a member may be the room that an unplaced Work waits for.
+		Watches(&v1alpha1.MemberCluster{}, handler.Funcs{
+			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+				r.placer.observe(e.ObjectNew.(*v1alpha1.MemberCluster))
+				for _, request := range r.works(ctx, client.MatchingFields{byCluster: ""}) {
+					q.Add(request)
+				}
+			},
+		}).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, n client.Object) []reconcile.Request {
 			return r.works(ctx, client.InNamespace(n.GetName()))
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{})).

@@ -133,10 +133,10 @@ func (c *ControlPlane) startScheduler(o Options) error {
 func (c *ControlPlane) startControllerManager(ctx context.Context, o Options) error {
 	flags := c.clientFlags(o)
 	// Node lifecycle is left out: with no kubelet it would mark every node unreachable.
-	flags["controllers"] = strings.Join([]string{
+	flags["controllers"] = strings.Join(append([]string{
 		"garbagecollector", "namespace", "serviceaccount", "job", "deployment", "replicaset",
 		"replicationcontroller", "statefulset", "daemonset", "resourcequota", "clusterrole-aggregation", "resourceclaim-controller",
-	}, ",")
+	}, o.MoreControllers...), ",")
 	if err := c.run("kube-controller-manager", flags); err != nil {
 		return err
 	}

@@ -29,6 +29,8 @@ type Options struct {
 	// ControllerManager runs the controllers for garbage, namespaces, service
 	// accounts, quotas, aggregated roles, workloads and DRA claims.
 	ControllerManager bool
+	// MoreControllers names others for it to run.
+	MoreControllers []string
 	// DefaultRates leaves those two the limits on their calls that a real cluster has.
 	DefaultRates bool
 	// NoCRDs leaves out the CRDs under config/crd.

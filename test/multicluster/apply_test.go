@@ -25,7 +25,7 @@ spec:
   cluster: %[1]s
   manifests: [%s, %s, %s, %s]`, tn.name, job, strings.ReplaceAll(request, "\n\t\t", " "), template, configMap("settings", "rate: fast"))
 	hub.Run(t, file, "apply", "-f", "-")
-	tn.await(w, "Unhealthy: Applied/Unhealthy Applied/Unhealthy Applied/Healthy Applied/Healthy")
+	tn.await(w, "Progressing: Applied/Progressing Applied/Progressing Applied/Healthy Applied/Healthy")
 	tn.expectWrites("PATCH worker", "PATCH settings", "PATCH nodes", "PATCH train")
 	want := v1alpha1.ManifestIdentifier{MemberObject: v1alpha1.MemberObject{Group: "batch", Version: "v1", Kind: "Job", Namespace: tn.name, Name: "train"}}
 	if got := w.Status.ManifestStatuses[0].Identifier; got != want {
@@ -34,15 +34,13 @@ spec:
 
 	const then = `lastTransitionTime: "2026-01-01T00:00:00Z"`
 	tn.setStatus(request, `{conditions: [{type: Provisioned, status: "True", reason: Found, message: two nodes, `+then+`}]}`)
-	tn.setStatus(job, `{startTime: "2026-01-01T00:00:00Z", active: 1}`)
-	tn.await(w, "Unhealthy: Applied/Unhealthy Applied/Healthy Applied/Healthy Applied/Healthy", `"active":1`, "the Job has not completed")
-	tn.setStatus(job, `{active: 0, succeeded: 1, completionTime: "2026-01-01T01:00:00Z",
-		conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}`)
+	tn.await(w, "Progressing: Applied/Progressing Applied/Healthy Applied/Healthy Applied/Healthy", `"active":1`, "0 of 1 pods run")
+	tn.setPods("train", 1, succeeded)
 	harness.Contains(t, hub.Run(t, "", "wait", "-n", tn.name, "--for", "condition=Ready", "--timeout", "1m", "ushwork/training"), "condition met")
 	table := strings.Join(strings.Fields(hub.Run(t, "", "get", "-n", tn.name, "works,ushmember")), " ")
-	harness.Contains(t, table, "training "+tn.name+" True Healthy True Healthy", tn.name+" True Reachable v1.")
-	tn.awaitEvent("Normal Healthy Job " + tn.name + "/train: the Job is complete")
-	tn.awaitMetric("usher_works", `,health="Healthy"`, 1)
+	harness.Contains(t, table, "training "+tn.name+" True Succeeded True Succeeded", tn.name+" True Reachable v1.")
+	tn.awaitEvent("Normal Succeeded Job " + tn.name + "/train: the Job is complete")
+	tn.awaitMetric("usher_works", `,health="Succeeded"`, 1)
 	harness.Contains(t, hub.Run(t, file, "apply", "-f", "-"), "unchanged")
 	harness.Contains(t, hub.Refused(t, "", "patch", "-n", tn.name, "work/training", "--type", "merge", "-p", `{"spec":{"cluster":"other"}}`), "immutable")
 
@@ -51,7 +49,7 @@ spec:
 	if left := tn.find(job); left != nil {
 		t.Errorf("the Job is left, with the finalizers %q", left.GetFinalizers())
 	}
-	tn.awaitMetric("usher_works", `,health="Healthy"`, 0)
+	tn.awaitMetric("usher_works", `,health="Succeeded"`, 0)
 }
 
 func TestNamespacesAndDefinitionsComeFirstAndStayWhileInUse(t *testing.T) {

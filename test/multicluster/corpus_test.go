@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/multicluster/health"
 	"github.com/usher-k8s/usher/test/harness"
 )
@@ -20,9 +21,13 @@ func TestHealthAgreesWithTheCorpus(t *testing.T) {
 	if len(files) == 0 {
 		t.Fatalf("%s has no cases", folder)
 	}
+	labels := map[v1alpha1.Health]string{
+		v1alpha1.HealthHealthy: "healthy", v1alpha1.HealthSucceeded: "healthy",
+		v1alpha1.HealthUnhealthy: "unhealthy", v1alpha1.HealthProgressing: "unhealthy", v1alpha1.HealthFailed: "unhealthy",
+	}
 	for _, file := range files {
 		want, _, _ := strings.Cut(filepath.Base(file), "-")
-		if got := health.Of(harness.Object(t, "", string(read(t, file)))); !strings.EqualFold(string(got.Health), want) {
+		if _, got := (health.Rules{}).Read(t.Context(), harness.Object(t, "", string(read(t, file)))); labels[got.Health] != want {
 			t.Errorf("%s is %s: %s", filepath.Base(file), got.Health, got.Message)
 		}
 	}

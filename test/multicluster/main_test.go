@@ -75,13 +75,14 @@ func start(ctx context.Context) (err error) {
 		return err
 	}
 	hub.Usher, err = harness.Start(ctx, hub.ControlPlane, harness.Options{Dir: dir, Args: []string{
-		"--kubeconfig", kubeconfig, "--member-probe-interval", "1s", "--log-level", "debug",
+		"--kubeconfig", kubeconfig, "--member-probe-interval", "1s", "--usage-interval", "1s", "--log-level", "debug",
 	}})
 	return err
 }
 
 func startMember(ctx context.Context, member *harness.Cluster) (err error) {
-	if member.ControlPlane, err = controlplane.Start(ctx, controlplane.Options{Scheduler: true, ControllerManager: true}); err != nil {
+	options := controlplane.Options{Scheduler: true, ControllerManager: true, MoreControllers: []string{"ttl-after-finished", "horizontalpodautoscaling"}}
+	if member.ControlPlane, err = controlplane.Start(ctx, options); err != nil {
 		return err
 	}
 	for _, args := range [][]string{{"create", "-f", "-"}, {"wait", "--for", "condition=Established", "--timeout", "1m", "-f", "-"}} {

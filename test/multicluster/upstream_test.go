@@ -182,16 +182,24 @@ func TestOneKindThatCannotSyncStopsNoOther(t *testing.T) {
 	tn, _ := leastTenant(t, east)
 	gauge, settings := widget("gauge", ""), configMap("settings", "rate: fast")
 	w := tn.create("mixed", settings, gauge)
-	tn.await(w, "HealthUnknown: Applied/Unknown Applied/Unknown", "Usher cannot watch configmaps on the member", "cannot list resource")
+	tn.await(w, "HealthUnknown: Applied/Healthy Applied/Unknown", "Usher cannot watch configmaps on the member", "cannot list resource")
 	tn.setStatus(gauge, readyStatus("True", "fine"))
-	tn.await(w, "HealthUnknown: Applied/Unknown Applied/Healthy")
+	tn.await(w, "Healthy: Applied/Healthy Applied/Healthy", "read once a minute")
 
 	rule := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"list"}}
 	tn.grant(tn.accountUser("first"), rule)
-	tn.await(w, "HealthUnknown: Applied/Unknown Applied/Healthy", "cannot watch resource")
+	tn.await(w, "Healthy: Applied/Healthy Applied/Healthy", "cannot watch resource")
 	rule.Verbs = []string{"watch"}
 	tn.grant(tn.accountUser("first"), rule)
-	tn.await(w, "Healthy: Applied/Healthy Applied/Healthy")
+	tn.await(w, "Healthy: Applied/Healthy Applied/Healthy", `"message":"it exists"`)
+}
+
+func TestAWorkWithASecretIsReadyThoughSecretsCannotBeWatched(t *testing.T) {
+	tn, _ := leastTenant(t, west)
+	tn.grant("usher:"+tn.name, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get", "create", "patch", "delete"}})
+	w := tn.create("withsecret", "{apiVersion: v1, kind: Secret, metadata: {name: pull}, stringData: {k: not-a-secret}}", configMap("other", ""))
+	// The two watches are refused at about the same time.
+	tn.await(w, "Healthy: Applied/Healthy Applied/Healthy", "cannot watch configmaps", `"message":"it exists"`)
 }
 
 func TestAManifestRemovedJustAfterItsCreateIsPruned(t *testing.T) {

@@ -276,8 +276,14 @@ rules:
 - apiGroups:
   - usher.dev
   resources:
+  - gpuclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - usher.dev
+  resources:
   - memberclusters
-  - works
   verbs:
   - get
   - list
@@ -290,6 +296,16 @@ rules:
   - works/status
   verbs:
   - update
+- apiGroups:
+  - usher.dev
+  resources:
+  - works
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -12,15 +12,19 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/quantity"
 )
 
 // guardedFinalizers are those of Usher's own kinds that only an administrator may remove. An object stops counting against
 // budgets when it is gone, so without its finalizer a tenant could leave behind what it was charged for.
+// A Work's is guarded only while a Deny budget charges it.
 var guardedFinalizers = []guardedFinalizer{
 	{kinds.Proxies, v1alpha1.ProxyFinalizer},
 	{kinds.ProxyPools, v1alpha1.ProxyPoolFinalizer},
+	{kinds.Works, v1alpha1.WorkFinalizer},
 }
 
 type guardedFinalizer struct {
@@ -46,8 +50,31 @@ func (r *Review) RequesterIsAdministrator(ctx context.Context) (bool, error) {
 	return false, err
 }
 
-// removesGuardedFinalizer is CEL that is true if someone other than an administrator removes one. The API
-// server asks its own authorizer, so an administrator can also do it while Usher is down.
+// NotAdministrator is CEL for a request to one of Usher's kinds. The API server asks its own authorizer, so an
+// administrator needs no answer from Usher.
+const NotAdministrator = "!authorizer.group('" + v1alpha1.GroupName + "').resource(request.resource.resource).subresource('status').check('update').allowed()"
+
+// GuardCharged lets only an administrator do what would end a charge, in a Deny budget, on something that goes on running.
+func (r *Review) GuardCharged(ctx context.Context, charge budget.Charge, at fieldpath.Path, what string) error {
+	if r.Ledger == nil {
+		return nil
+	} else if _, err := r.View.Authorizer(); view.IsUnknown(err) {
+		return nil
+	}
+	budgets, err := r.Ledger.Selecting(ctx, r.Namespace, func(b *v1alpha1.Budget) bool { return budget.Denies(b) && charge.MayCountIn(b) })
+	if err == nil && len(budgets) == 0 {
+		return nil
+	}
+	if allowed, unasked := r.RequesterIsAdministrator(ctx); allowed || unasked != nil {
+		return unasked
+	} else if err != nil {
+		return err
+	}
+	r.AddObjections([]budget.Objection{{Budget: budgets[0], Message: "under a Deny budget only an administrator may " + what}}, at)
+	return nil
+}
+
+// removesGuardedFinalizer is CEL that is true if someone other than an administrator removes one.
 func removesGuardedFinalizer() string {
 	pairs := make([]string, len(guardedFinalizers))
 	for i, f := range guardedFinalizers {
@@ -56,7 +83,7 @@ func removesGuardedFinalizer() string {
 	// Every webhook repeats this, so it is kept short.
 	return fmt.Sprintf(`request.?resource.group.orValue('') == %[1]q
  && oldObject.?metadata.finalizers.orValue([]).exists(f, request.resource.resource + ' ' + f in %[2]s && !(f in object.?metadata.finalizers.orValue([])))
- && !authorizer.group(%[1]q).resource(request.resource.resource).subresource('status').check('update').allowed()`, v1alpha1.GroupName, CELList(pairs))
+ && %[3]s`, v1alpha1.GroupName, CELList(pairs), NotAdministrator)
 }
 
 // removedFinalizer names the guarded finalizer that a request removes, if there is one.
@@ -108,6 +135,10 @@ func (rv *Reviewer) startWithRecords(ctx context.Context, request policy.Request
 // all of RBAC that is left to the cluster.
 func (r *Review) guardRecords(ctx context.Context) {
 	finalizer, origin := removedFinalizer(&r.Request), changesOrigin(&r.Request)
+	if finalizer == v1alpha1.WorkFinalizer {
+		r.guardWorkFinalizer(ctx)
+		finalizer = ""
+	}
 	if finalizer == "" && !origin {
 		return
 	}
@@ -123,5 +154,17 @@ func (r *Review) guardRecords(ctx context.Context) {
 	}
 	if origin {
 		r.Deny(OriginField, "is Usher's record for backups, which only an administrator may change; leave it out")
+	}
+}
+
+func (r *Review) guardWorkFinalizer(ctx context.Context) {
+	w := &v1alpha1.Work{}
+	err := quantity.FromUnstructured(r.OldObject, w)
+	if err == nil {
+		err = r.GuardCharged(ctx, budget.WorkCharge(ctx, w), finalizersField,
+			"remove "+v1alpha1.WorkFinalizer+"; delete the Work, and Usher removes it once the member has let go")
+	}
+	if err != nil {
+		r.leaveUndecided("the finalizer %s: %v", v1alpha1.WorkFinalizer, err)
 	}
 }

@@ -62,6 +62,8 @@ type Review struct {
 	kinds                []Kind
 	mutating, validating *policy.Set
 	exceptions           *exceptions
+	// remote is set for a request in another cluster.
+	remote bool
 	// templatePods is nil until TemplatePods is called.
 	templatePods []TemplatePod
 	// broken names the rules that the object itself breaks, and skipped those that needed missing templates.

@@ -20,7 +20,7 @@ import (
 func (r *Review) Workload() *pod.WorkloadKind {
 	kind := r.Workloads.For(r.GetResource().GroupResource(), r.Kind.Kind)
 	if kind == nil || r.SubResource != "" || r.Object == nil || r.Exempt ||
-		metav1.GetControllerOfNoCopy(&unstructured.Unstructured{Object: r.Object}) != nil {
+		!r.remote && metav1.GetControllerOfNoCopy(&unstructured.Unstructured{Object: r.Object}) != nil {
 		return nil
 	}
 	return kind
@@ -28,7 +28,9 @@ func (r *Review) Workload() *pod.WorkloadKind {
 
 // PodsAreExempt reports whether Usher leaves alone the pods of the request's namespace. A custom
 // workload is not exempt in kube-system, but its pods are.
-func (r *Review) PodsAreExempt() bool { return r.settings.Exemptions.hasNamespace(r.Namespace) }
+func (r *Review) PodsAreExempt() bool {
+	return !r.remote && r.settings.Exemptions.hasNamespace(r.Namespace)
+}
 
 func (r *Review) applyPodPolicies(ctx context.Context) {
 	if kind := r.Workload(); kind != nil && !r.PodsAreExempt() {

@@ -35,7 +35,7 @@ func TestWithReservationsOff(t *testing.T) {
 		},
 		"not one of another class": {off: reservations, stored: fourGPUs, object: request(annotations(recordOf8), otherClass)},
 		"nor a stored one":         {off: reservations, old: recorded, object: request(annotations(recordOf8), reserveClass+", parameters: {BookingSeconds: '9'}")},
-		"nor one for a member":     {off: reservations, stored: east, object: withRecord(t, workOf(newRequest, fourGPUs[0]), "")},
+		"nor one for a member":     {off: reservations, stored: east, object: withRecord(t, admission{}, workOf(newRequest, fourGPUs[0]), "")},
 	})
 }
 

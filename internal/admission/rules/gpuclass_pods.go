@@ -165,7 +165,7 @@ func checkClassMember(ctx context.Context, r *review.Review) (err error) {
 	}
 	class, verdict, err := member.check(ctx, r, p)
 	r.Merge(verdict)
-	if err == nil && !verdict.Denied() && r.Is(kinds.Pods) && consumedName(r.Object) == "" {
+	if err == nil && !verdict.Denied() && r.Is(kinds.Pods) && consumedName(r.Object) == "" && !r.IsRemote() {
 		warnOfScarcity(r, class, []pod.Set{{Count: 1, Pod: p}})
 	}
 	return err
@@ -182,7 +182,10 @@ func (m *classMember) check(ctx context.Context, r *review.Review, p *pod.Pod) (
 	}
 	spec := m.template.Child("spec")
 	for _, key := range slices.Sorted(maps.Keys(class.Spec.NodeSelector)) {
-		if got, want := p.Typed.Spec.NodeSelector[key], class.Spec.NodeSelector[key]; got != want {
+		want := class.Spec.NodeSelector[key]
+		if got, set := p.Typed.Spec.NodeSelector[key]; !set && want != "" && r.IsRemote() {
+			verdict.Deny(m.template, "Usher cannot add GPUClass %s to these pods; give them the node selector %s: %q", class.Name, key, want)
+		} else if got != want {
 			verdict.Deny(spec.Child("nodeSelector").Child(key), "is %q, but GPUClass %s is on the nodes with %q; leave it out", got, class.Name, want)
 		}
 	}

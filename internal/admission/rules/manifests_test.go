@@ -14,10 +14,11 @@ import (
 	"github.com/usher-k8s/usher/test/fixture"
 )
 
-// withRecord returns a Work with the record that mutation gives it, for tests that are about something else.
-func withRecord(t *testing.T, work, old string) string {
+// withRecord returns a Work with the records that mutation gives it, for tests that are about something else.
+func withRecord(t *testing.T, c admission, work, old string) string {
 	t.Helper()
-	mutated, _ := newReviewer(t, options{}, fixture.NewView(t), nil).Mutate(t.Context(), fixture.Request(t, work, old))
+	reviewer, _ := c.start(t)
+	mutated, _ := reviewer.Mutate(t.Context(), fixture.Request(t, work, old))
 	document, err := json.Marshal(mutated)
 	if err != nil {
 		t.Fatal(err)
@@ -29,7 +30,8 @@ func withRecord(t *testing.T, work, old string) string {
 func runOnEast(t *testing.T, cases map[string]admission) {
 	t.Helper()
 	for name, c := range cases {
-		c.object, c.stored = withRecord(t, c.object, c.old), append(list(east[0], template("", gpus(1))), c.stored...)
+		c.stored = append(list(east[0], template("", gpus(1))), c.stored...)
+		c.object = withRecord(t, c, c.object, c.old)
 		t.Run(name, c.run)
 	}
 }
@@ -51,9 +53,9 @@ func TestManifestsUnderPolicies(t *testing.T) {
 		"nor is kube-system":              {policies: list(trusted), object: workOf(deployment("namespace: kube-system", bad)), want: untrusted},
 		"nor is an exempt namespace":      {exempt: list("team"), policies: list(trusted), object: workOf(deployment("", bad)), want: untrusted},
 		"nor is an owner":                 {policies: list(trusted), object: workOf(deployment(ownedBy, bad)), want: untrusted},
-		"nor is a default that the member will not apply": {
+		"a default is judged with the rest": {
 			policies: list(trusted, fixture.PolicyOn("pods", "CREATE", fixture.JSONPatch("JSONPatch{op: 'replace', path: '/spec/containers/0/image', value: 'good'}"))),
-			object:   workOf(deployment("", bad)), want: untrusted,
+			object:   workOf(deployment("", bad)),
 		},
 		"what no policy applies to stays so": {
 			policies: list(fixture.PolicyOn("leases", "CREATE", `validations: [{expression: "false"}]`)), object: workOf(object("coordination.k8s.io/v1", "Lease", "l", "", "")),
@@ -128,9 +130,6 @@ func TestRequestsAmongManifests(t *testing.T) {
 		"and the hub's caps": {
 			caps: reserve.Caps{MaxPods: 1}, object: workOf(sized(1)...),
 			want: list("Deny spec.manifests[0].spec.podSets: asks for 2 pods; one request of class reserve.usher.dev may ask for 1, so lower the counts"),
-		},
-		"but not its GPU classes": {
-			stored: list(usher("GPUClass", "h100", "", h100Spec, "status: {total: 1, free: 1}")), object: workOf(newRequest, template(inH100, gpus(8)), pod(inH100, gpus(8))),
 		},
 		"a larger template is a new request": {policies: eightGPUs, old: workOf(sized(5)...), object: workOf(sized(6)...), want: tooMany},
 		"which the member will not take": {

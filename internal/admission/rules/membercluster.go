@@ -26,37 +26,49 @@ func memberClusters(namespace string) review.Kind {
 	return review.Kind{Resource: kinds.MemberClusters, Type: v1alpha1.GroupVersion.WithKind("MemberCluster"), Validate: onNewSpec(validate)}
 }
 
-// checkPlacement holds a Work to the cluster that it names. It may admit by a stale cache, since the
-// controller checks again, but never refuses by one.
+// checkPlacement holds a Work to the cluster that it is on, or else to those that it selects. It may admit
+// by a stale cache, since the controller checks again, but never refuses by one.
 func checkPlacement(ctx context.Context, r *review.Review, w *v1alpha1.Work) error {
-	member, namespace, err := placement(ctx, r, w)
-	if err == nil && len(work.ValidatePlacement(w, member, namespace)) > 0 {
-		member, namespace, err = placement(ctx, r, w, view.Fresh)
+	validate, exists, err := placement(ctx, r, w)
+	if err == nil && len(validate(w)) > 0 {
+		validate, exists, err = placement(ctx, r, w, view.Fresh)
 	}
-	if err == nil && member == nil && wasStoredBefore(r, v1alpha1.WorkFinalizer) {
-		r.Warn("spec.cluster: MemberCluster %.40q does not exist yet; the restored Work waits for it", w.Spec.Cluster)
-	} else if err == nil {
-		enforce(r, w, func(w *v1alpha1.Work) field.ErrorList { return work.ValidatePlacement(w, member, namespace) })
+	switch {
+	case err != nil:
+	case exists || !wasStoredBefore(r, v1alpha1.WorkFinalizer):
+		enforce(r, w, validate)
+	case work.ClusterOf(w) != "":
+		r.Warn("spec.cluster: MemberCluster %.40q does not exist yet; the restored Work waits for it", work.ClusterOf(w))
+	default:
+		r.Warn("spec.placement: selects no MemberCluster yet; the restored Work waits for one")
 	}
 	return err
 }
 
-// placement finds a Work's cluster, which may be nil, and as much of its namespace as that needs.
-// Offline, the namespace need not be in the input unless the selector reads its labels.
-func placement(ctx context.Context, r *review.Review, w *v1alpha1.Work, opts ...client.ListOption) (*v1alpha1.MemberCluster, *corev1.Namespace, error) {
-	var clusters v1alpha1.MemberClusterList
-	if err := r.View.List(ctx, &clusters, opts...); err != nil {
-		return nil, nil, fmt.Errorf("listing MemberClusters: %w", err)
+// placement returns the rule for where a Work may be, and whether any cluster that it asks for exists.
+// Offline, the namespace need not be in the input unless a selector reads its labels.
+func placement(ctx context.Context, r *review.Review, w *v1alpha1.Work, opts ...client.ListOption) (_ func(*v1alpha1.Work) field.ErrorList, exists bool, err error) {
+	var list v1alpha1.MemberClusterList
+	if err := r.View.List(ctx, &list, opts...); err != nil {
+		return nil, false, fmt.Errorf("listing MemberClusters: %w", err)
 	}
-	named := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}}
-	i := slices.IndexFunc(clusters.Items, func(c v1alpha1.MemberCluster) bool { return c.Name == w.Spec.Cluster })
-	if i < 0 {
-		return nil, named, nil
-	} else if !readsLabels(&clusters.Items[i]) {
-		return &clusters.Items[i], named, nil
+	name := work.ClusterOf(w)
+	asked := slices.DeleteFunc(slices.Clone(list.Items), func(c v1alpha1.MemberCluster) bool { return c.Name != name && (name != "" || !work.Selects(w, &c)) })
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.Namespace}}
+	if slices.ContainsFunc(asked, func(c v1alpha1.MemberCluster) bool { return readsLabels(&c) }) {
+		namespace, err = r.NamespaceObject(ctx)
 	}
-	namespace, err := r.NamespaceObject(ctx)
-	return &clusters.Items[i], namespace, err
+	return func(w *v1alpha1.Work) (errs field.ErrorList) {
+		switch {
+		case name == "":
+			_, errs = work.Candidates(w, asked, namespace)
+		case len(asked) == 0:
+			errs = work.ValidatePlacement(w, nil, namespace)
+		default:
+			errs = work.ValidatePlacement(w, &asked[0], namespace)
+		}
+		return errs
+	}, len(asked) > 0, err
 }
 
 func readsLabels(member *v1alpha1.MemberCluster) bool {

@@ -68,7 +68,7 @@ func TestWhatAPodDependsOn(t *testing.T) {
 				"provided in pod spec; priority admission controller computed 10 from the given PriorityClass name"),
 		},
 		"no later review would catch a member's pod": {
-			policies: podRule("object.spec.priority < 10"), stored: append(list(low), east...), object: workOf(prioritized),
+			policies: podRule("object.spec.priority < 10"), stored: append(list(low), east...), object: withRecord(t, admission{}, workOf(prioritized), ""),
 			want: list(`Deny spec.manifests[0].spec.template: could not be evaluated: it depends on a PriorityClass: "low" is not among the manifests, ` +
 				"and the hub cannot see the member's; add it, or name none (policy a, rule r)"),
 		},

@@ -22,6 +22,10 @@ func workOf(manifests ...string) string { return work("", manifests) }
 func TestWorkPlacement(t *testing.T) {
 	const notAllowed = `MemberCluster "east" does not allow the namespace "team"; ask an administrator to add it to the cluster's namespaceSelector`
 	w, closed := workOf(configMap), list(member("matchLabels: {tier: platinum}"))
+	const selector, placed = "Deny spec.placement.clusterSelector: ", "status: {cluster: east}"
+	selecting := func(selector string, rest ...string) string {
+		return usher("Work", "w", "", "placement: {clusterSelector: "+selector+"}", rest...)
+	}
 	unknownNamespace := list("undecided built-in rules for Work: it is not in the input")
 	run(t, map[string]admission{
 		"allowed":                       {stored: east, object: w},
@@ -35,6 +39,13 @@ func TestWorkPlacement(t *testing.T) {
 		"also in an expression":         {stored: list(member("matchExpressions: [{key: tier, operator: Exists}]")), failing: unknown("Namespace"), object: w, want: unknownNamespace},
 		"clusters that cannot be read":  {failing: away("MemberCluster"), object: w, want: list("undecided built-in rules for Work: listing MemberClusters: the API server is away")},
 		"an unchanged spec is not read": {failing: away("MemberCluster"), old: w, object: work("labels: {a: b}", list(configMap))},
+		"a selector":                    {stored: east, object: selecting("{}")},
+		"that selects none":             {stored: east, object: selecting("{matchLabels: {a: b}}"), want: list(selector + "selects no MemberCluster; see kubectl get memberclusters --show-labels")},
+		"or none for the namespace": {
+			stored: closed, object: selecting("{}"),
+			want: list(selector + `no MemberCluster that it selects allows the namespace "team"; ask an administrator to add it to a namespaceSelector`),
+		},
+		"no longer matters once it is placed": {stored: east, old: selecting("{}", placed), object: selecting("{matchLabels: {a: b}}", placed)},
 		"the Work's own rules, its manifests, its cluster, and then its policies": {
 			policies: list(refuseAll), object: workOf(configMap, configMap, workOf()),
 			want: list(
@@ -84,7 +95,7 @@ func TestWorkRecordAndCharge(t *testing.T) {
 		"an update is charged its growth": {
 			budgets: oneBudget, stored: east, old: work("resourceVersion: '7', "+requestRecord(2, ""), list(job, template("", gpus(1)))),
 			object: workOf(job, template("", gpus(4))), mutated: work(requestRecord(8, ""), list(job, template("", gpus(4)))),
-			charges: list("commit write works team/w; after 7; resources nvidia.com/gpu=6"),
+			charges: list("commit write works team/w; after 7; before nvidia.com/gpu=2 pods=2; resources nvidia.com/gpu=8 pods=2"),
 		},
 		"new DRA claims cannot be counted": {
 			budgets: oneBudget, stored: east, object: work(requestRecord(8, `,"claims":true`), list(job, template("", gpus(4), "resourceClaims: [{name: c, resourceClaimTemplateName: c}]"))),

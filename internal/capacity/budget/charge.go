@@ -56,8 +56,8 @@ func (c *Charge) NeedsClasses(b *v1alpha1.Budget) bool {
 	return LimitsDevices(b) && (len(c.Claims) > 0 || c.asksFor(isDeviceClass)) || LimitsClasses(b) && c.HasDevices()
 }
 
-// mayCountIn reports whether the charge could have anything that a budget limits.
-func (c *Charge) mayCountIn(b *v1alpha1.Budget) bool {
+// MayCountIn reports whether the charge could have anything that a budget limits.
+func (c *Charge) MayCountIn(b *v1alpha1.Budget) bool {
 	return c.NeedsClasses(b) || limitsAny(b, func(name corev1.ResourceName) bool { return isPositive(c.Resources[name]) })
 }
 

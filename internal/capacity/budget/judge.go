@@ -24,6 +24,8 @@ type Ledger interface {
 	Release(ctx context.Context, write Write, budgets []*v1alpha1.Budget)
 	// MaySelect is false if no budget selects a namespace. It reads nothing, and may miss a new one.
 	MaySelect(ctx context.Context, namespace string) bool
+	// Selecting returns those of a namespace's budgets that concerns accepts. They must not be changed.
+	Selecting(ctx context.Context, namespace string, concerns func(*v1alpha1.Budget) bool) ([]*v1alpha1.Budget, error)
 	// Forecast says what the budgets will make of a workload's pods.
 	Forecast(ctx context.Context, workload Workload) (Outcome, error)
 	// NameForRetry returns the name that a controller's new pod should take, or "" for any.

@@ -211,6 +211,15 @@ func (l *LiveLedger) maySelect(namespace string) []*knownBudget {
 	return l.known.find(func(b *knownBudget) bool { return set == nil || b.selector.Matches(set) })
 }
 
+// Selecting implements Ledger.
+func (l *LiveLedger) Selecting(ctx context.Context, namespace string, concerns func(*v1alpha1.Budget) bool) (budgets []*v1alpha1.Budget, _ error) {
+	found, _, err := l.selecting(ctx, namespace, concerns)
+	for _, known := range found {
+		budgets = append(budgets, known.Budget)
+	}
+	return budgets, err
+}
+
 // Forecast implements Ledger. It writes nothing, and takes each ledger as this replica last saw it.
 func (l *LiveLedger) Forecast(ctx context.Context, w Workload) (outcome Outcome, _ error) {
 	budgets, _, err := l.selecting(ctx, w.Namespace, w.Concerns)

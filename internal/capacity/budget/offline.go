@@ -195,6 +195,12 @@ func outcomeOf(accounts []*account) (outcome Outcome) {
 	return outcome
 }
 
+// Selecting implements Ledger.
+func (e *Entry) Selecting(ctx context.Context, namespace string, concerns func(*v1alpha1.Budget) bool) ([]*v1alpha1.Budget, error) {
+	accounts, err := e.ledger.accountsFor(ctx, namespace, concerns)
+	return outcomeOf(accounts).Budgets, err
+}
+
 // Release implements Ledger.
 func (e *Entry) Release(context.Context, Write, []*v1alpha1.Budget) { e.Withdrawn = true }
 

@@ -30,9 +30,9 @@ func (a *account) period() v1alpha1.Period {
 	return cmp.Or(a.budget.Spec.Hours.Period, v1alpha1.PeriodMonth)
 }
 
-// length is forGood for a proxy.
+// length is forGood for a proxy, and for a Work that never finishes.
 func (w *Write) length() int64 {
-	if w.Resource == ProxyKind.Resource {
+	if w.Resource == ProxyKind.Resource || w.LongRunning {
 		return forGood
 	}
 	return w.Seconds

@@ -3,14 +3,15 @@ package budget
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
-	"github.com/usher-k8s/usher/internal/egress/pool"
+	"github.com/usher-k8s/usher/internal/capacity/workpods"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
-	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/kube/quantity"
 	"github.com/usher-k8s/usher/internal/multicluster/work"
 )
@@ -18,15 +19,21 @@ import (
 // +kubebuilder:rbac:groups=usher.dev,resources=works,verbs=get;list;watch
 // +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=works,verbs=list;watch
 
-// WorkKind charges a Work for the requests, proxies and pools that it carries.
+// WorkKind charges a Work for the workloads, pods, requests, proxies and pools that it carries.
 var WorkKind = Kind{
 	GroupVersionKind: v1alpha1.GroupVersion.WithKind("Work"), Resource: kinds.Works.Resource,
-	charge: chargedBy(func(ctx context.Context, w *v1alpha1.Work) (Charge, error) {
-		return Charge{Resources: WorkRecordOf(ctx, w).Held(w.Status.Inventory)}, nil
-	}),
+	charge: chargedBy(func(ctx context.Context, w *v1alpha1.Work) (Charge, error) { return WorkCharge(ctx, w), nil }),
 }
 
-// WorkRecord has the share of each request and proxy of a Work, by kind/namespace/name. It is
+// WorkCharge is the charge function of WorkKind.
+func WorkCharge(ctx context.Context, w *v1alpha1.Work) Charge {
+	return WorkRecordOf(ctx, w).Held(work.InventoryOf(w))
+}
+
+// maxWorkRecordSize keeps the record within an annotation. Past it, devices count as if they could land anywhere.
+const maxWorkRecordSize = 96 << 10
+
+// WorkRecord has the share of each of a Work's manifests that holds anything, by its work.Key. It is
 // stored, in the annotation v1alpha1.AnnotationDemand, so its JSON may gain fields but never change one.
 type WorkRecord struct {
 	// Listed are among the manifests.
@@ -35,97 +42,95 @@ type WorkRecord struct {
 	Leaving map[string]WorkShare `json:"leaving,omitempty"`
 }
 
-// WorkShare is what one manifest holds.
-type WorkShare struct {
-	Resources corev1.ResourceList `json:"resources"`
-	// Claims means that it also has DRA claims, whose devices are not in Resources.
-	Claims bool `json:"claims,omitempty"`
-}
-
 // NewWorkRecord works out the record of a Work that replaces old, which is nil on a create. What the
-// member may have keeps at least the share that it had: editing its manifest cannot shrink a
-// request, or make a proxy External.
-func NewWorkRecord(ctx context.Context, w, old *v1alpha1.Work) *WorkRecord {
+// member may have keeps the share that it had until it has come to the new manifest. A request never does.
+func NewWorkRecord(ctx context.Context, w, old *v1alpha1.Work, workloads *pod.Workloads) *WorkRecord {
 	record := &WorkRecord{Listed: map[string]WorkShare{}, Leaving: map[string]WorkShare{}}
-	manifests, _ := work.Decode(w)
-	for _, m := range manifests {
-		if share := shareOf(ctx, m, manifests); share.Resources != nil {
-			record.Listed[shareName(m.Identifier().MemberObject)] = share
-		}
+	manifests := workpods.Of(w, workloads)
+	record.addMissing(ctx, manifests)
+	if old != nil {
+		record.keepEarlier(ctx, manifests, old)
 	}
-	if old == nil {
-		return record
-	}
-	before := WorkRecordOf(ctx, old)
-	for _, entry := range old.Status.Inventory {
-		name := shareName(entry.MemberObject)
-		had, ok := before.share(name)
-		if has, listed := record.Listed[name]; ok && listed {
-			record.Listed[name] = WorkShare{pod.AddResources(had.Resources, Growth(had.Resources, has.Resources)), had.Claims || has.Claims}
-		} else if ok {
-			record.Leaving[name] = had
+	if len(record.String()) > maxWorkRecordSize {
+		for _, shares := range []map[string]WorkShare{record.Listed, record.Leaving} {
+			for key, share := range shares {
+				shares[key] = share.anywhere()
+			}
 		}
 	}
 	return record
 }
 
-// shareOf has no resources for a manifest that is malformed, which admission and the member both refuse.
-func shareOf(ctx context.Context, m work.Manifest, all []work.Manifest) WorkShare {
-	switch m.GroupKind() {
-	case ProxyKind.GroupKind():
-		if proxy := (&v1alpha1.Proxy{}); quantity.FromUnstructured(m.Object, proxy) == nil {
-			proxy.Spec.Provider = "" // It is one of the member's, whatever its name.
-			charge, _ := ProxyKind.charge(ctx, proxy)
-			return WorkShare{Resources: charge.Resources}
+func (r *WorkRecord) addMissing(ctx context.Context, manifests workpods.Manifests) {
+	for _, m := range manifests.All {
+		if _, known := r.Listed[m.Key()]; known {
+			continue
 		}
-	case pool.Kind.GroupKind():
-		if p := (&v1alpha1.ProxyPool{}); quantity.FromUnstructured(m.Object, p) == nil && pool.Replicas(p) > 0 {
-			return WorkShare{Resources: pod.Times(ProxyCharge("").Resources, int64(pool.Replicas(p)))}
-		}
-	case work.RequestKind:
-		request := &provreqv1.ProvisioningRequest{}
-		if quantity.FromUnstructured(m.Object, request) != nil {
-			break
-		}
-		pods := pod.Factory{Reader: work.References{Manifests: all, Namespace: m.Namespace}, Namespace: m.Namespace}
-		if sets, _, err := pods.SetsOf(ctx, request); err == nil {
-			return workShareOf(sets)
+		if share := shareOf(ctx, manifests, m); share.Resources != nil {
+			r.Listed[m.Key()] = share
 		}
 	}
-	return WorkShare{}
 }
 
-// workShareOf notes claims, whose devices only the member's DeviceClasses could name.
-func workShareOf(sets []pod.Set) WorkShare {
-	share := WorkShare{Resources: corev1.ResourceList{}}
-	for _, set := range sets {
-		share.Resources = pod.AddResources(share.Resources, set.Requests())
-		share.Claims = share.Claims || set.Pod != nil && len(set.Pod.Typed.Spec.ResourceClaims) > 0
+func (r *WorkRecord) keepEarlier(ctx context.Context, manifests workpods.Manifests, old *v1alpha1.Work) {
+	before, oldManifests := WorkRecordOf(ctx, old), workpods.Of(old, manifests.Workloads)
+	for key, entry := range entriesByKey(work.InventoryOf(old)) {
+		had := before.shareAt(key, entry)
+		has, listed := r.Listed[key]
+		switch {
+		case had.Resources == nil:
+			continue
+		case !listed:
+			r.Leaving[key] = had
+			continue
+		}
+		if m, was := work.Find(manifests.All, key), work.Find(oldManifests.All, key); was != nil {
+			sizes, _ := manifests.Rollout(ctx, *m, oldManifests, *was)
+			for _, size := range sizes {
+				had = had.larger(shareOfSize(size, m.Namespace))
+			}
+		}
+		if most := had.larger(has); most.Exceeds(has) {
+			has.Earlier, has.Until = &most, old.Generation+1
+			r.Listed[key] = has
+		}
 	}
+}
+
+func entriesByKey(inventory []v1alpha1.InventoryEntry) map[string]*v1alpha1.InventoryEntry {
+	entries := make(map[string]*v1alpha1.InventoryEntry, len(inventory))
+	for i := range inventory {
+		entries[work.Key(inventory[i].MemberObject)] = &inventory[i]
+	}
+	return entries
+}
+
+// shareAt is what one object holds. Its entry is nil if the member cannot have it.
+func (r *WorkRecord) shareAt(key string, entry *v1alpha1.InventoryEntry) WorkShare {
+	share, listed := r.Listed[key]
+	switch {
+	case entry != nil && entry.Ending != nil && entry.ActiveSince == nil:
+		return WorkShare{}
+	case entry != nil && !listed:
+		return r.Leaving[key]
+	case entry != nil && share.Earlier != nil && entry.RolledOutGeneration < share.Until:
+		return *share.Earlier
+	}
+	share.Earlier, share.Until = nil, 0
 	return share
 }
 
-func shareName(o v1alpha1.MemberObject) string {
-	if o.Group != v1alpha1.GroupName && o.Group != provreqv1.GroupName {
-		return ""
-	}
-	return o.Kind + "/" + o.Namespace + "/" + o.Name
-}
-
-func (r *WorkRecord) share(name string) (WorkShare, bool) {
-	if share, ok := r.Listed[name]; ok {
-		return share, true
-	}
-	share, ok := r.Leaving[name]
-	return share, ok
-}
-
-// WorkRecordOf returns a stored Work's record. One with no annotation is counted by its manifests.
+// WorkRecordOf returns a stored Work's record. What that lacks is counted by its manifest, as for a
+// Work that is older than the charges on workloads.
 func WorkRecordOf(ctx context.Context, w *v1alpha1.Work) *WorkRecord {
 	record := &WorkRecord{}
 	if quantity.Unmarshal([]byte(w.Annotations[v1alpha1.AnnotationDemand]), record) != nil {
-		return NewWorkRecord(ctx, w, nil)
+		record = &WorkRecord{}
 	}
+	if record.Listed == nil {
+		record.Listed = map[string]WorkShare{}
+	}
+	record.addMissing(ctx, workpods.Of(w, nil))
 	return record
 }
 
@@ -138,25 +143,43 @@ func (r *WorkRecord) String() string {
 	return string(encoded)
 }
 
-// Held is what a Work with this inventory holds, and nil if that is nothing.
-func (r *WorkRecord) Held(inventory []v1alpha1.InventoryEntry) (held corev1.ResourceList) {
-	for _, share := range r.Listed {
-		held = pod.AddResources(held, share.Resources)
-	}
-	for _, entry := range inventory {
-		if share, ok := r.Leaving[shareName(entry.MemberObject)]; ok {
-			held = pod.AddResources(held, share.Resources)
-		}
-	}
-	return held
+// Held is the charge of a Work with this inventory.
+func (r *WorkRecord) Held(inventory []v1alpha1.InventoryEntry) Charge {
+	return chargeOfShares(r.Shares(inventory))
 }
 
-// AddsClaims reports whether a manifest has DRA claims that it did not have before.
-func (r *WorkRecord) AddsClaims(before *WorkRecord) bool {
-	for name, share := range r.Listed {
-		if share.Claims && !before.Listed[name].Claims {
-			return true
+// Shares has what each object of a Work with this inventory holds, by its work.Key.
+func (r *WorkRecord) Shares(inventory []v1alpha1.InventoryEntry) map[string]WorkShare {
+	entries, shares := entriesByKey(inventory), map[string]WorkShare{}
+	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(r.Listed)), maps.Keys(r.Leaving)) {
+		if share := r.shareAt(key, entries[key]); share.Resources != nil {
+			shares[key] = share
 		}
 	}
-	return false
+	return shares
+}
+
+// Spending is the part of Held that spends hours: that of the objects which are active on the member.
+func (r *WorkRecord) Spending(inventory []v1alpha1.InventoryEntry) Charge {
+	entries, shares := entriesByKey(inventory), r.Shares(inventory)
+	maps.DeleteFunc(shares, func(key string, _ WorkShare) bool { return entries[key] == nil || entries[key].ActiveSince == nil })
+	return chargeOfShares(shares)
+}
+
+// chargeOfShares adds shares up. A request holds only what the pods that consume it leave.
+func chargeOfShares(shares map[string]WorkShare) (c Charge) {
+	consumed := map[string]corev1.ResourceList{}
+	for _, share := range shares {
+		for request, resources := range share.Consumes {
+			consumed[request] = pod.AddResources(consumed[request], resources)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(shares)) {
+		share := shares[key].less(consumed[key])
+		c.Resources = pod.AddResources(c.Resources, share.Resources)
+		for _, part := range share.Placed {
+			c.Placed = addPlaced(c.Placed, part, pod.AddResources)
+		}
+	}
+	return c
 }

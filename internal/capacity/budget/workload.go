@@ -72,7 +72,7 @@ func (w *Workload) remedy() string {
 
 // Concerns reports whether a budget limits anything that the workload's pods may ask for.
 func (w *Workload) Concerns(b *v1alpha1.Budget) bool {
-	return slices.ContainsFunc(w.Pods, func(set PodSet) bool { return set.Count > 0 && set.mayCountIn(b) })
+	return slices.ContainsFunc(w.Pods, func(set PodSet) bool { return set.Count > 0 && set.MayCountIn(b) })
 }
 
 // size is what some pod sets ask for.

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,23 @@ func PlacementOf(spec *corev1.PodSpec) *Placement {
 		return nil
 	}
 	return p
+}
+
+// WithoutNodeNames is p for another cluster, whose nodes may have the same names as this one's.
+func (p *Placement) WithoutNodeNames() *Placement {
+	if p == nil {
+		return nil
+	}
+	rest := &Placement{NodeSelector: maps.Clone(p.NodeSelector)}
+	delete(rest.NodeSelector, corev1.LabelHostname)
+	for _, term := range p.Terms {
+		rest.Terms = append(rest.Terms, corev1.NodeSelectorTerm{MatchExpressions: slices.DeleteFunc(slices.Clone(term.MatchExpressions),
+			func(e corev1.NodeSelectorRequirement) bool { return e.Key == corev1.LabelHostname })})
+	}
+	if len(rest.NodeSelector)+len(rest.Terms) == 0 {
+		return nil
+	}
+	return rest
 }
 
 // mayLandOn reports whether a pod is, or could be, on a node that has all of labels. Which nodes

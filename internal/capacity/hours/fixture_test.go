@@ -133,6 +133,7 @@ func (w *world) startLeader() {
 	w.must(list(meter.Pods(), pods...))
 	w.must(list(meter.Requests()))
 	w.must(list(meter.Proxies()))
+	w.must(list(meter.Works()))
 	w.leaders = append(w.leaders, &Recorder{Client: w.client, Meter: meter, Interval: w.interval})
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/device"
 )
@@ -19,6 +20,8 @@ type holding struct {
 	// These two are for a pod's claims.
 	namespace string
 	uid       types.UID
+	// onMember is set for a Work's, whose nodes are never known.
+	onMember bool
 
 	// own has each device under all of its names, and shared the devices of each claim that others may name too.
 	own    corev1.ResourceList
@@ -29,13 +32,14 @@ type holding struct {
 
 // holdingOf returns a holding that may be yet to be resolved. Sharing them also keeps a listing small.
 func (m *Meter) holdingOf(object metav1.Object, charge budget.Charge) *holding {
-	h := &holding{charge: charge}
+	_, onMember := object.(*v1alpha1.Work)
+	h := &holding{charge: charge, onMember: onMember}
 	h.charge.Request, h.charge.Seconds = "", 0
 	if len(charge.Claims) > 0 {
 		h.namespace, h.uid = object.GetNamespace(), object.GetUID()
 		return h
 	}
-	key, _ := json.Marshal([]any{charge.Resources, charge.Placement, charge.Placed})
+	key, _ := json.Marshal([]any{charge.Resources, charge.Placement, charge.Placed, onMember})
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if known := m.holdings[string(key)]; known != nil {
@@ -59,7 +63,8 @@ func (h *holding) resolve(u *budget.Usage) {
 		}
 	}
 	// With no node to go by, a budget counts a device in each class that it could be of. It was used in only one.
-	if (!certain || !h.charge.Bound) && classCount(own) > 1 {
+	// A Work spends in all of them, or naming no class would cost it none.
+	if !h.onMember && (!certain || !h.charge.Bound) && classCount(own) > 1 {
 		own = maps.Clone(own)
 		maps.DeleteFunc(own, func(name corev1.ResourceName, _ quantity) bool { return device.IsGPUClass(name) })
 	}

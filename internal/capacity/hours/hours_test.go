@@ -22,6 +22,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/test/fixture"
 )
 
 var morning = at("2027-01-12T06:00:00Z")
@@ -123,6 +124,20 @@ func TestWhatIsMetered(t *testing.T) {
 				w.must(w.leaders[0].Meter.Proxies().Delete(p))
 			}
 		}, []string{"a Proxy Managed: proxies=1"}},
+		"a Work, while its Job has pods, in each class that it could be of": {func(w *world) {
+			work := fixture.Typed[v1alpha1.Work](t, `{metadata: {namespace: a, name: w, uid: w}, spec: {manifests: [{apiVersion: batch/v1, kind: Job, metadata: {name: j},
+				spec: {parallelism: 2, template: {spec: {containers: [{name: a, resources: {limits: {nvidia.com/gpu: 4}}}]}}}}]},
+				status: {inventory: [{group: batch, kind: Job, namespace: a, name: j}]}}`)
+			work.CreationTimestamp = metav1.NewTime(w.clock.Now())
+			for _, active := range []bool{false, true, false, true, false} {
+				work.Status.Inventory[0].ActiveSince = nil
+				if active {
+					work.Status.Inventory[0].ActiveSince = new(metav1.NewTime(w.clock.Now()))
+				}
+				w.must(w.leaders[0].Meter.Works().Update(work))
+				w.pass(time.Hour)
+			}
+		}, []string{"a Work w: a100=16 h100=16 gpu=16"}},
 		"memory only once the budget names it": {func(w *world) {
 			w.bind("a", "p", "h100", 0, func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests["memory"] = resource.MustParse("100Ti") })
 			w.pass(time.Hour)

@@ -1,6 +1,6 @@
 // Package hours measures what a budget's namespaces use over time, and keeps that in ClusterUsageRecords.
 //
-// A Meter knows from when to when each pod, request and proxy held something, by the API's timestamps. It
+// A Meter knows from when to when each pod, request, proxy and Work held something, by the API's timestamps. It
 // adds nothing up. A record has the time through which it is complete, and is only ever extended from
 // there, by compare-and-swap. So no restart and no second leader can count a second twice.
 package hours
@@ -45,6 +45,7 @@ const (
 	ofPlaceholder
 	ofBooking
 	ofProxy
+	ofWork
 )
 
 // Meter has the spans that are open, and those that have ended but are not in every record yet. It is safe
@@ -116,7 +117,7 @@ func (m *Meter) see(u *budget.Usage, s *sighting, now int64) {
 	}
 	switch {
 	case known == nil:
-	case equality.Semantic.DeepEqual(known.holding.charge.Resources, s.holding.charge.Resources):
+	case equality.Semantic.DeepEqual(known.holding.charge.Resources, s.holding.charge.Resources) && equality.Semantic.DeepEqual(known.holding.charge.Placed, s.holding.charge.Placed):
 		if next.from = known.from; equality.Semantic.DeepEqual(known.holding.charge.Claims, s.holding.charge.Claims) {
 			next.holding = known.holding
 		}

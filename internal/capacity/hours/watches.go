@@ -18,7 +18,7 @@ import (
 )
 
 // watches is how many subscribers a Meter has.
-const watches = 3
+const watches = 4
 
 // Pods is the meter's subscriber to all pods.
 func (m *Meter) Pods() trimcache.Subscriber[corev1.Pod] {
@@ -33,6 +33,11 @@ func (m *Meter) Requests() trimcache.Subscriber[provreqv1.ProvisioningRequest] {
 // Proxies is its subscriber to all proxies.
 func (m *Meter) Proxies() trimcache.Subscriber[v1alpha1.Proxy] {
 	return &subscriber[v1alpha1.Proxy]{m, "proxies", m.seeProxy, []source{ofProxy}}
+}
+
+// Works is its subscriber to all Works.
+func (m *Meter) Works() trimcache.Subscriber[v1alpha1.Work] {
+	return &subscriber[v1alpha1.Work]{m, "works", m.seeWork, []source{ofWork}}
 }
 
 type subscriber[O any] struct {
@@ -144,4 +149,19 @@ func (m *Meter) seeProxy(p *v1alpha1.Proxy) *sighting {
 		namespace: p.Namespace, uid: p.UID, source: ofProxy, from: unix(p.CreationTimestamp), holding: m.holdingOf(p, h.Charge),
 		workload: cmp.Or(h.Workload, budget.Reference{Kind: budget.ProxyKind.Kind, Name: p.Name}),
 	}
+}
+
+// seeWork counts the shares of a Work's objects that are active on its member. That changes as a resize
+// would, so one that has none is still seen.
+func (m *Meter) seeWork(w *v1alpha1.Work) *sighting {
+	s := &sighting{
+		namespace: w.Namespace, uid: w.UID, source: ofWork, from: unix(w.CreationTimestamp), workload: budget.Reference{Kind: budget.WorkKind.Kind, Name: w.Name},
+		holding: m.holdingOf(w, budget.WorkRecordOf(context.Background(), w).Spending(w.Status.Inventory)),
+	}
+	for _, entry := range w.Status.Inventory {
+		if entry.ActiveSince != nil {
+			s.from = max(s.from, unix(*entry.ActiveSince))
+		}
+	}
+	return s
 }

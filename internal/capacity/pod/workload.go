@@ -26,6 +26,8 @@ type WorkloadKind struct {
 	owner    [2]string
 	podSets  []podSet
 	finished *expression
+	// repeats is set for a kind whose pods finish, though it does not.
+	repeats bool
 	// complete returns an object with what its operator adds to the templates.
 	complete func(object map[string]any) map[string]any
 	// fetch replaces podSets in a kind that keeps its templates in another object.
@@ -139,6 +141,9 @@ func DeadlineOf(workload map[string]any) int64 {
 
 // CanFinish reports whether the kind says when an object has finished.
 func (k *WorkloadKind) CanFinish() bool { return k.finished != nil }
+
+// RunsOnce reports whether an object of the kind comes to an end.
+func (k *WorkloadKind) RunsOnce() bool { return k.CanFinish() && !k.repeats }
 
 // IsLongRunning reports whether the kind is known to keep its pods running until it is changed.
 func (k *WorkloadKind) IsLongRunning() bool { return k.Source == nil && !k.CanFinish() }

@@ -105,7 +105,7 @@ func newBuiltIn(r row) *WorkloadKind {
 	resource := schema.ParseGroupResource(r.name)
 	k := &WorkloadKind{
 		GroupKind: schema.GroupKind{Group: resource.Group, Kind: r.kind}, Resource: resource.Resource,
-		owner: r.owner, complete: r.complete, fetch: r.fetch,
+		owner: r.owner, complete: r.complete, fetch: r.fetch, repeats: r.finished == never,
 	}
 	k.parse(v1alpha1.WorkloadKindSpec{PodSets: r.podSets, Finished: r.finished}, smallEnv)
 	return k

@@ -121,7 +121,7 @@ func evaluate(ctx context.Context, text string, object *unstructured.Unstructure
 	return nil, errors.New("the Work's interpreters ran out of time; simplify them")
 }
 
-const healthResults = "a bool, or 'Healthy', 'Unhealthy' or 'Unknown'"
+const healthResults = "a bool, or 'Healthy', 'Unhealthy', 'Progressing', 'Succeeded', 'Failed' or 'Unknown'"
 
 func toHealth(value ref.Val) (v1alpha1.Health, error) {
 	switch value {
@@ -129,8 +129,8 @@ func toHealth(value ref.Val) (v1alpha1.Health, error) {
 		return v1alpha1.HealthHealthy, nil
 	case types.False, types.String(v1alpha1.HealthUnhealthy):
 		return v1alpha1.HealthUnhealthy, nil
-	case types.String(v1alpha1.HealthUnknown):
-		return v1alpha1.HealthUnknown, nil
+	case types.String(v1alpha1.HealthProgressing), types.String(v1alpha1.HealthSucceeded), types.String(v1alpha1.HealthFailed), types.String(v1alpha1.HealthUnknown):
+		return v1alpha1.Health(value.(types.String)), nil
 	}
 	if text, ok := value.(types.String); ok {
 		return "", fmt.Errorf("gives %.64q, but must give %s", string(text), healthResults)

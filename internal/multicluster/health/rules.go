@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,30 +14,22 @@ import (
 	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 )
 
 // rules judge an object that kstatus calls Current, which is its word for anything that it has
-// no objection to: a failed Pod, a running Job, or a kind that it does not know.
+// no objection to: a failed Pod, or a kind that it does not know.
 var rules = map[schema.GroupKind]func(*unstructured.Unstructured) Verdict{
 	{Kind: "Pod"}:                                 pod,
 	{Kind: "Service"}:                             service,
 	{Kind: "PersistentVolume"}:                    volume,
 	{Group: "apps", Kind: "StatefulSet"}:          statefulSet,
-	{Group: "batch", Kind: "Job"}:                 job,
 	{Group: "networking.k8s.io", Kind: "Ingress"}: loadBalancer,
-}
-
-// rulesWithoutKstatus replace kstatus for their kinds, and give better messages.
-var rulesWithoutKstatus = map[schema.GroupKind]func(*unstructured.Unstructured) Verdict{
-	{Group: "autoscaling.x-k8s.io", Kind: "ProvisioningRequest"}: request,
-	{Group: v1alpha1.GroupName, Kind: "Proxy"}:                   proxy,
-	{Group: v1alpha1.GroupName, Kind: "ProxyPool"}:               proxy,
 }
 
 // healthyIfPresent lists, by group, the kinds that have no status to wait for.
 var healthyIfPresent = map[string][]string{
 	"":                          {"ConfigMap", "LimitRange", "Namespace", "PodTemplate", "ResourceQuota", "Secret", "ServiceAccount"},
+	"autoscaling":               {"HorizontalPodAutoscaler"},
 	"networking.k8s.io":         {"IngressClass", "NetworkPolicy"},
 	"node.k8s.io":               {"RuntimeClass"},
 	"rbac.authorization.k8s.io": {"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"},
@@ -45,14 +38,35 @@ var healthyIfPresent = map[string][]string{
 	"storage.k8s.io":            {"StorageClass"},
 }
 
-// Of judges an object by the built-in rules. An object that is not ready yet is Unhealthy.
-func Of(object *unstructured.Unstructured) Verdict {
-	kind := object.GroupVersionKind().GroupKind()
-	if object.GetDeletionTimestamp() != nil {
-		return unhealthy("it is being deleted")
+// builtIn judges an object that runs to an end by how far it has come, and any other by whether it is ready.
+func (r Rules) builtIn(ctx context.Context, object *unstructured.Unstructured) Verdict {
+	verdict, ends := Verdict{}, true
+	switch kind := object.GroupVersionKind().GroupKind(); {
+	case kind == jobKind:
+		verdict = job(object)
+	case kind == requestKind:
+		verdict = request(object, r.Now)
+	case kind == podKind:
+		verdict, ends = podThatEnds(object)
+	case r.Workload != nil:
+		verdict = custom(ctx, object, r.Workload)
+	default:
+		ends = false
 	}
-	if rule := rulesWithoutKstatus[kind]; rule != nil {
-		return rule(object)
+	switch {
+	case !verdict.Ended && object.GetDeletionTimestamp() != nil:
+		return unhealthy("it is being deleted")
+	case ends:
+		return verdict
+	}
+	return readiness(object)
+}
+
+// readiness takes an object that is not ready yet to be Unhealthy.
+func readiness(object *unstructured.Unstructured) Verdict {
+	kind := object.GroupVersionKind().GroupKind()
+	if kind.Group == v1alpha1.GroupName && (kind.Kind == "Proxy" || kind.Kind == "ProxyPool") {
+		return proxy(object)
 	}
 	if slices.Contains(healthyIfPresent[kind.Group], kind.Kind) {
 		return healthy("it exists")
@@ -80,11 +94,15 @@ func Of(object *unstructured.Unstructured) Verdict {
 func pod(object *unstructured.Unstructured) Verdict {
 	switch text(object, "status", "phase") {
 	case "Failed":
-		return unhealthy(strings.TrimSuffix("the Pod has failed: "+text(object, "status", "message"), ": "))
+		return unhealthy(podFailure(object))
 	case "Succeeded":
 		return healthy("the Pod has succeeded")
 	}
 	return healthy("the Pod is ready")
+}
+
+func podFailure(object *unstructured.Unstructured) string {
+	return strings.TrimSuffix("the Pod has failed: "+text(object, "status", "message"), ": ")
 }
 
 // statefulSet matters under the OnDelete strategy, where kstatus counts no pods.
@@ -95,13 +113,6 @@ func statefulSet(object *unstructured.Unstructured) Verdict {
 		return unhealthy(message)
 	}
 	return healthy(message)
-}
-
-func job(object *unstructured.Unstructured) Verdict {
-	if isTrue(condition(object, "Complete")) {
-		return healthy("the Job is complete")
-	}
-	return unhealthy("the Job has not completed")
 }
 
 func service(object *unstructured.Unstructured) Verdict {
@@ -124,24 +135,6 @@ func volume(object *unstructured.Unstructured) Verdict {
 		return healthy("the volume is " + phase)
 	}
 	return unhealthy(fmt.Sprintf("the volume's phase is %q", phase))
-}
-
-// request looks for a failure first, because a request's conditions accumulate. A booking
-// expires in the normal course of things, with the pods running.
-func request(object *unstructured.Unstructured) Verdict {
-	for _, name := range []string{provreqv1.Failed, provreqv1.CapacityRevoked} {
-		if c := condition(object, name); isTrue(c) {
-			return unhealthy(describe(c))
-		}
-	}
-	switch c := condition(object, provreqv1.Provisioned); {
-	case c == nil:
-		return unhealthy("the request is not provisioned yet")
-	case isTrue(c):
-		return healthy(describe(c))
-	default:
-		return unhealthy(describe(c))
-	}
 }
 
 func proxy(object *unstructured.Unstructured) Verdict {
@@ -189,6 +182,11 @@ func describe(c *metav1.Condition) string {
 
 func text(object *unstructured.Unstructured, fields ...string) string {
 	value, _, _ := unstructured.NestedString(object.Object, fields...)
+	return value
+}
+
+func number(object *unstructured.Unstructured, fields ...string) int64 {
+	value, _, _ := unstructured.NestedInt64(object.Object, fields...)
 	return value
 }
 

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
@@ -42,6 +43,8 @@ type Connection struct {
 
 	// resources maps a GroupVersionKind that the member serves to its Resource.
 	resources sync.Map
+	// lastCopies are by UID.
+	lastCopies *cache.LRUExpireCache
 
 	mu      sync.Mutex
 	watches map[schema.GroupVersionResource]*watch
@@ -62,7 +65,7 @@ func Connect(config *rest.Config, notify func(work types.NamespacedName)) (*Conn
 	config.Wrap(pathsecret.Transport)
 	config.Wrap(paged.Transport)
 	c := &Connection{
-		config: config, notify: notify,
+		config: config, notify: notify, lastCopies: cache.NewLRUExpireCache(maxLastCopies),
 		watches: map[schema.GroupVersionResource]*watch{}, owners: map[types.NamespacedName]types.UID{},
 	}
 	c.lifetime, c.end = context.WithCancel(context.Background())

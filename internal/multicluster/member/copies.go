@@ -1,7 +1,11 @@
 package member
 
 import (
+	"maps"
+	"time"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -37,3 +41,34 @@ func keepWithin(account *footprint.Account) cache.TransformFunc {
 
 // isStub relies on every stored object's having a kind.
 func isStub(object *unstructured.Unstructured) bool { return object.GetKind() == "" }
+
+const (
+	maxLastCopies = 512
+	lastCopyTime  = 10 * time.Minute
+)
+
+// keepLastCopy remembers how an object was when it was deleted, which for a Job can be the moment that it finishes.
+// A deletion that the watch missed comes with an older copy, and tells nothing.
+func (c *Connection) keepLastCopy(deleted any) {
+	object, ok := deleted.(*unstructured.Unstructured)
+	if !ok || isStub(object) || object.Object["spec"] == nil {
+		return
+	}
+	last := &unstructured.Unstructured{Object: maps.Clone(object.Object)}
+	spec, _ := object.Object["spec"].(map[string]any)
+	spec = maps.Clone(spec)
+	maps.DeleteFunc(spec, func(_ string, value any) bool {
+		_, isMap := value.(map[string]any)
+		_, isList := value.([]any)
+		return isMap || isList
+	})
+	last.Object["spec"], last.Object["metadata"] = spec, map[string]any{"name": object.GetName()}
+	c.lastCopies.Add(object.GetUID(), last, lastCopyTime)
+}
+
+// LastCopy has the status of an object that a watch has lately seen deleted, and the scalars of its spec. It may be nil.
+func (c *Connection) LastCopy(uid types.UID) *unstructured.Unstructured {
+	last, _ := c.lastCopies.Get(uid)
+	object, _ := last.(*unstructured.Unstructured)
+	return object
+}

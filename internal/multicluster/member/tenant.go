@@ -14,9 +14,6 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-// fieldManager owns the fields that Works apply.
-const fieldManager = "usher-work"
-
 // unusedVersion is the revision of an empty etcd, which no stored object has.
 const unusedVersion = "1"
 
@@ -78,10 +75,10 @@ func (t Tenant) Matches(ctx context.Context, r Resource, desired *unstructured.U
 }
 
 // Delete deletes object and what it owns, and no other that has since taken its name.
-func (t Tenant) Delete(ctx context.Context, r Resource, object *unstructured.Unstructured) error {
+func (t Tenant) Delete(ctx context.Context, r Resource, object *unstructured.Unstructured, propagation metav1.DeletionPropagation) error {
 	err := t.client.Resource(r.GroupVersionResource).Namespace(object.GetNamespace()).Delete(ctx, object.GetName(), metav1.DeleteOptions{
 		Preconditions:     &metav1.Preconditions{UID: new(object.GetUID())},
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
+		PropagationPolicy: &propagation,
 	})
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
@@ -89,35 +86,20 @@ func (t Tenant) Delete(ctx context.Context, r Resource, object *unstructured.Uns
 	return err
 }
 
-// AppliedFields returns the set of fields that a Work's apply still owns in an object. Whoever
-// changes or removes one of them takes it out of the set.
-func AppliedFields(object *unstructured.Unstructured) any {
-	if entry := appliedEntry(object); entry != nil {
-		return entry["fieldsV1"]
-	}
-	return nil
-}
-
-func appliedEntry(object *unstructured.Unstructured) map[string]any {
-	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "managedFields")
-	entries, _ := value.([]any)
-	for _, entry := range entries {
-		if entry, _ := entry.(map[string]any); entry["manager"] == fieldManager && entry["operation"] == string(metav1.ManagedFieldsOperationApply) {
-			return entry
-		}
-	}
-	return nil
-}
-
-// trim drops what need not stay in memory: other managers' fields, and a Secret's data.
+// trim drops what need not stay in memory: the fields of managers that do not matter, and a Secret's data.
 func trim(object *unstructured.Unstructured) *unstructured.Unstructured {
 	if object == nil {
 		return nil
 	}
-	entry := appliedEntry(object)
+	var kept []any
+	for _, entry := range managedFields(object) {
+		if isOurs(entry) || isControllers(entry) {
+			kept = append(kept, entry)
+		}
+	}
 	object.SetManagedFields(nil)
-	if metadata, ok := object.Object["metadata"].(map[string]any); ok && entry != nil {
-		metadata["managedFields"] = []any{entry}
+	if metadata, ok := object.Object["metadata"].(map[string]any); ok && kept != nil {
+		metadata["managedFields"] = kept
 	}
 	if object.GetAPIVersion() == "v1" && object.GetKind() == "Secret" {
 		delete(object.Object, "data")

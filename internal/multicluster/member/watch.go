@@ -149,7 +149,7 @@ func (c *Connection) runInformer(ctx context.Context, r Resource, w *watch) erro
 	changed := func(object any) { c.notifyOwner(w, object) }
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: changed, UpdateFunc: func(before, after any) { changed(before); changed(after) },
-		DeleteFunc: func(object any) { account.Forget(object); changed(object) },
+		DeleteFunc: func(object any) { account.Forget(object); c.keepLastCopy(object); changed(object) },
 	})
 	if err := errors.Join(err,
 		informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { fail(err) }),

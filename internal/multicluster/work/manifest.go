@@ -30,12 +30,16 @@ var (
 
 // Manifest is one of a Work's manifests, decoded.
 type Manifest struct {
-	// Unstructured is the manifest as written.
+	// Unstructured is the manifest with its Defaults, and Sent the JSON of that.
 	*unstructured.Unstructured
+	Sent []byte
 	// Ordinal is its index in spec.manifests.
 	Ordinal int
 	// Namespace is where the object goes if its kind is namespaced: its own, or else the Work's.
 	Namespace string
+
+	// written is nil if it has no defaults.
+	written *unstructured.Unstructured
 }
 
 // Path is where the Work has the manifest.
@@ -55,10 +59,33 @@ func (m Manifest) Identifier() v1alpha1.ManifestIdentifier {
 	}}
 }
 
-// Decode returns the manifests that name an object, in order, and the errors of the others.
+// Key names the manifest in a Work's records.
+func (m Manifest) Key() string { return Key(m.Identifier().MemberObject) }
+
+// Key names an object in a Work's records. It is stored, and the first kinds that had a record go without their group.
+func Key(o v1alpha1.MemberObject) string {
+	kind := schema.GroupKind{Group: o.Group, Kind: o.Kind}
+	if kind == RequestKind || kind.Group == v1alpha1.GroupName {
+		return o.Kind + "/" + o.Namespace + "/" + o.Name
+	}
+	return o.Kind + "." + o.Group + "/" + o.Namespace + "/" + o.Name
+}
+
+// Find returns the manifest with a Key, or nil.
+func Find(manifests []Manifest, key string) *Manifest {
+	for i := range manifests {
+		if strings.HasSuffix(key, manifests[i].GetName()) && manifests[i].Key() == key {
+			return &manifests[i]
+		}
+	}
+	return nil
+}
+
+// Decode returns the manifests that name an object, in order and with their defaults, and the errors of the others.
 func Decode(w *v1alpha1.Work) (manifests []Manifest, errs field.ErrorList) {
+	defaults := DefaultsOf(w)
 	for i, raw := range w.Spec.Manifests {
-		m := Manifest{Unstructured: &unstructured.Unstructured{}, Ordinal: i}
+		m := Manifest{Unstructured: &unstructured.Unstructured{}, Sent: raw.Raw, Ordinal: i}
 		if err := json.Unmarshal(raw.Raw, &m.Object); err != nil || m.Object == nil {
 			errs = append(errs, invalid(m.Path(), "is not an object; write a manifest with apiVersion, kind and metadata.name")...)
 			continue
@@ -72,6 +99,10 @@ func Decode(w *v1alpha1.Work) (manifests []Manifest, errs field.ErrorList) {
 			continue
 		}
 		m.Namespace = cmp.Or(m.GetNamespace(), w.Namespace)
+		if err := m.takeDefaults(defaults); err != nil {
+			errs = append(errs, invalid(m.Path(), "its defaults do not fit it; remove the annotation %s", v1alpha1.AnnotationManifestDefaults)...)
+			continue
+		}
 		manifests = append(manifests, m)
 	}
 	return manifests, errs

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -35,6 +33,11 @@ func Validate(w *v1alpha1.Work) ([]Manifest, field.ErrorList) {
 	if size > maxManifestBytes {
 		errs = append(errs, invalid(manifestsPath,
 			"has %d bytes of JSON, and a Work may have %d; split it into several Works", size, maxManifestBytes)...)
+	}
+	if p := w.Spec.Placement; p != nil {
+		if _, err := metav1.LabelSelectorAsSelector(&p.ClusterSelector); err != nil {
+			errs = append(errs, invalid(selectorPath, "%v; correct the selector, or write {} for every member", err)...)
+		}
 	}
 	first := map[v1alpha1.MemberObject]int{}
 	for _, m := range manifests {
@@ -127,29 +130,6 @@ func validateInterpreter(all []v1alpha1.Interpreter, i int, manifests []Manifest
 
 // User is whom Usher impersonates on a member for the Works of a namespace.
 func User(namespace string) string { return "usher:" + namespace }
-
-// Allows reports whether the Works of a namespace may use a cluster. A selector that does not
-// parse allows none.
-func Allows(cluster *v1alpha1.MemberCluster, namespace *corev1.Namespace) bool {
-	selector, err := metav1.LabelSelectorAsSelector(&cluster.Spec.NamespaceSelector)
-	// A namespace that comes from a file lacks the label that the API server adds.
-	return err == nil && selector.Matches(labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: namespace.Name}))
-}
-
-// ValidatePlacement says why w, in namespace, may not use the cluster that it names, which is
-// nil if it does not exist. One that is being deleted keeps the Works that have reached it.
-func ValidatePlacement(w *v1alpha1.Work, cluster *v1alpha1.MemberCluster, namespace *corev1.Namespace) field.ErrorList {
-	switch path := specPath.Child("cluster"); {
-	case cluster == nil:
-		return invalid(path, "MemberCluster %q does not exist; name one from kubectl get memberclusters", w.Spec.Cluster)
-	case !Allows(cluster, namespace):
-		return invalid(path, "MemberCluster %q does not allow the namespace %q; ask an administrator to add it to the cluster's namespaceSelector",
-			cluster.Name, namespace.Name)
-	case cluster.DeletionTimestamp != nil && len(w.Status.Inventory) == 0:
-		return invalid(path, "MemberCluster %q is being deleted; use another", cluster.Name)
-	}
-	return nil
-}
 
 // ValidateCluster lists every built-in rule that a MemberCluster's spec breaks. Package
 // kubeconfig judges what its Secret holds.

@@ -1,0 +1,122 @@
+package work
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/capacity/room"
+	"github.com/usher-k8s/usher/internal/kube/commit"
+	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	rules "github.com/usher-k8s/usher/internal/multicluster/work"
+)
+
+// +kubebuilder:rbac:roleName=usher-member-clusters,groups=usher.dev,resources=gpuclasses,verbs=list;watch
+
+// promiseTime is how long a Work's pods may take to show in its member's free devices.
+const promiseTime = time.Minute
+
+// placer gives out the members' room, to one Work at a time.
+type placer struct {
+	fleet *fleet
+
+	mu sync.Mutex
+	// promises are by cluster. Each is what was left there after a Work had been placed.
+	promises map[string][]promise
+}
+
+type promise struct {
+	work  types.UID
+	left  room.Room
+	until time.Time
+}
+
+// observe drops the promises that a member's count has come to show.
+func (pl *placer) observe(cluster *v1alpha1.MemberCluster) {
+	pl.mu.Lock()
+	defer pl.mu.Unlock()
+	if promises := pl.promises[cluster.Name]; len(promises) > 0 {
+		free := room.Of(cluster)
+		pl.promises[cluster.Name] = slices.DeleteFunc(promises, func(p promise) bool { return free.IsWithin(p.left) })
+	}
+}
+
+// choose returns the cluster that has most room left after a Work, or else why each has too little.
+func (pl *placer) choose(w *v1alpha1.Work, need room.Need, clusters []*v1alpha1.MemberCluster, load map[string]int) (chosen string, obstacles []string) {
+	pl.mu.Lock()
+	defer pl.mu.Unlock()
+	for name, promises := range pl.promises {
+		pl.promises[name] = slices.DeleteFunc(promises, func(p promise) bool { return p.work == w.UID || time.Now().After(p.until) })
+		if len(pl.promises[name]) == 0 {
+			delete(pl.promises, name)
+		}
+	}
+	var best room.Room
+	for _, cluster := range clusters {
+		free := room.Of(cluster)
+		for _, p := range pl.promises[cluster.Name] {
+			free = free.AtMost(p.left)
+		}
+		left, err := need.Take(free)
+		switch {
+		case err != nil:
+			obstacles = append(obstacles, fmt.Sprintf("%s %v", cluster.Name, err))
+		case chosen == "" || cmp.Or(cmp.Compare(need.Usable(left), need.Usable(best)),
+			cmp.Compare(load[chosen]+len(pl.promises[chosen]), load[cluster.Name]+len(pl.promises[cluster.Name]))) > 0:
+			chosen, best = cluster.Name, left
+		}
+	}
+	if chosen != "" {
+		pl.promises[chosen] = append(pl.promises[chosen], promise{w.UID, need.Only(best), time.Now().Add(promiseTime)})
+	}
+	return chosen, obstacles
+}
+
+// place stores a Work's cluster, which starts the pass that applies it, or else returns why it has none.
+func (p *pass) place(ctx context.Context, namespace *corev1.Namespace) (finding, error) {
+	if obstacle := p.writeObstacle(); obstacle != (finding{}) {
+		return obstacle, nil
+	}
+	var clusters v1alpha1.MemberClusterList
+	var classes v1alpha1.GPUClassList
+	if err := cmp.Or(p.client.List(ctx, &clusters), p.client.List(ctx, &classes)); err != nil {
+		return finding{}, fmt.Errorf("listing MemberClusters and GPUClasses: %w", err)
+	}
+	slices.SortFunc(clusters.Items, func(a, b v1alpha1.MemberCluster) int { return cmp.Compare(a.Name, b.Name) })
+	candidates, errs := rules.Candidates(p.work, clusters.Items, namespace)
+	if len(errs) > 0 {
+		return finding{v1alpha1.ReasonNotPlaced, strings.Join(fieldpath.Describe(errs), "\n")}, nil
+	}
+	var usable []*v1alpha1.MemberCluster
+	var obstacles []string
+	load := map[string]int{}
+	for _, cluster := range candidates {
+		// Ready would not do: another tenant's missing right makes that false.
+		if connection := p.placer.fleet.link(cluster.Name).connection; connection == nil {
+			obstacles = append(obstacles, cluster.Name+" is not ready")
+		} else {
+			usable, load[cluster.Name] = append(usable, cluster), len(p.works(ctx, client.MatchingFields{byCluster: cluster.Name}))
+		}
+	}
+	chosen, shortages := p.placer.choose(p.work, room.NeedOf(ctx, budget.WorkCharge(ctx, p.work), p.manifests, classes.Items), usable, load)
+	if chosen == "" {
+		p.retry(promiseTime / 4)
+		return findingf(v1alpha1.ReasonNotPlaced, "waits for a member with room: %s", strings.Join(append(shortages, obstacles...), "; ")), nil
+	}
+	p.work.Status.Cluster = chosen
+	if err := commit.Status(ctx, p.client, p.work); err != nil {
+		return finding{}, err
+	}
+	p.events.Eventf(p.work, nil, corev1.EventTypeNormal, "Placed", "Place", "placed on MemberCluster %s", chosen)
+	return finding{}, commit.ErrStale
+}
