@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
@@ -19,6 +20,8 @@ type NoMaximum struct {
 
 var (
 	kindField          = fieldpath.MustParse("kind")
+	finalizersField    = fieldpath.MustParse("metadata.finalizers")
+	ownersField        = fieldpath.MustParse("metadata.ownerReferences")
 	replicasField      = fieldpath.MustParse("spec.replicas")
 	concurrencyField   = fieldpath.MustParse("spec.concurrencyPolicy")
 	elasticMaxField    = fieldpath.MustParse("spec.elasticPolicy.maxReplicas")
@@ -57,9 +60,16 @@ func (k *WorkloadKind) WithReplicas(object map[string]any, count int64) (map[str
 
 // AtMaximum returns an object with the counts to which its own operator can raise it.
 func (k *WorkloadKind) AtMaximum(object map[string]any) (map[string]any, *NoMaximum) {
+	if finalizers, _ := finalizersField.Get(object).([]any); slices.Contains(finalizers, any(metav1.FinalizerOrphanDependents)) {
+		return object, &NoMaximum{finalizersField, "orphan leaves its pods running when it is deleted; remove it"}
+	} else if owners, _ := ownersField.Get(object).([]any); len(owners) > 0 {
+		return object, &NoMaximum{ownersField, "an owner can have it deleted and made again while its pods still run; remove them"}
+	}
 	switch resource := k.builtInResource(); resource {
 	case "daemonsets":
 		return object, &NoMaximum{kindField, "a DaemonSet has a pod on each node; use a Deployment"}
+	case "replicationcontrollers":
+		return object, &NoMaximum{kindField, "a ReplicationController leaves its pods behind when its selector changes; use a Deployment"}
 	case "raycronjobs":
 		return object, &NoMaximum{kindField, "the runs of a RayCronJob can overlap; use a RayJob"}
 	case "cronjobs":

@@ -206,8 +206,7 @@ func collectResources(value any, into corev1.ResourceList) {
 		}
 	case map[string]any:
 		var asked corev1.ResourceRequirements
-		fields, _ := value["resources"].(map[string]any)
-		if quantity.FromUnstructured(fields, &asked) == nil {
+		if fields, ok := value["resources"].(map[string]any); ok && quantity.FromUnstructured(fields, &asked) == nil {
 			delete(asked.Requests, corev1.ResourceStorage)
 			maps.Copy(into, pod.Bounded(asked.Limits))
 			maps.Copy(into, pod.Bounded(asked.Requests))
