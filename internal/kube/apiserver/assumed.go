@@ -1,7 +1,7 @@
 package apiserver
 
 import (
-	"errors"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,9 +25,16 @@ func (s *Server) loadAssumed(kind schema.GroupKind) (*definition, error) {
 	if s.assumed[kind] == nil {
 		return nil, nil
 	}
-	var crd apiextensionsv1.CustomResourceDefinition
 	data, err := s.assumed[kind]()
-	if err = errors.Join(err, json.Unmarshal(data, &crd)); err != nil {
+	if err != nil {
+		return nil, &FetchError{kind, err}
+	}
+	return loadShared(sharedCRD{kind, sha256.Sum256(data)}, func() (*definition, error) { return parseAssumed(kind, data) })
+}
+
+func parseAssumed(kind schema.GroupKind, data []byte) (*definition, error) {
+	var crd apiextensionsv1.CustomResourceDefinition
+	if err := json.Unmarshal(data, &crd); err != nil {
 		return nil, &FetchError{kind, err}
 	}
 	d := customDefinition(kind, &crd.Spec)

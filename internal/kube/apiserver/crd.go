@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"crypto/sha256"
 	"embed"
 	"fmt"
 	"slices"
@@ -61,12 +62,32 @@ func (s *Server) loadCRD(kind schema.GroupKind) (*definition, error) {
 			return nil, &FetchError{kind, err}
 		}
 	}
-	if data == nil && slices.Contains(embeddedKinds(), kind) {
+	switch {
+	case data != nil:
+		return parseCRD(kind, data)
+	case slices.Contains(embeddedKinds(), kind):
 		data, _ = embedded.ReadFile("crds/" + kind.String() + ".json")
+		return loadShared(sharedCRD{kind: kind}, func() (*definition, error) { return parseCRD(kind, data) })
 	}
-	if data == nil {
-		return s.loadAssumed(kind)
-	}
+	return s.loadAssumed(kind)
+}
+
+// sharedCRD identifies a CRD that is part of the program. The hash is that of an assumed one's text.
+type sharedCRD struct {
+	kind schema.GroupKind
+	hash [sha256.Size]byte
+}
+
+// shared maps each sharedCRD to a function that returns its definition. Compiling a CRD's rules takes
+// longer than judging an object, and a command may use many Servers.
+var shared sync.Map
+
+func loadShared(crd sharedCRD, load func() (*definition, error)) (*definition, error) {
+	once, _ := shared.LoadOrStore(crd, sync.OnceValues(load))
+	return once.(func() (*definition, error))()
+}
+
+func parseCRD(kind schema.GroupKind, data []byte) (*definition, error) {
 	var crd apiextensionsv1.CustomResourceDefinition
 	if err := json.Unmarshal(data, &crd); err != nil {
 		return nil, brokenCRD(kind, err.Error())

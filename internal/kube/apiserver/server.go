@@ -24,7 +24,7 @@ type Options struct {
 	// Kinds are those that Fetch is known to have. They are found by their resources too.
 	Kinds []schema.GroupKind
 	// Assumed gives the CRDs that hold if no other source has one. A cluster's may be older or newer, so a
-	// version for which they have no schema is like a kind with no CRD.
+	// version for which they have no schema is like a kind with no CRD. All Servers share them, until the program ends.
 	Assumed map[schema.GroupKind]func() ([]byte, error)
 	// Release is the Kubernetes whose feature gates apply.
 	Release Release
