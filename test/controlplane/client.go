@@ -31,6 +31,8 @@ func (c *ControlPlane) Kubectl(ctx context.Context, stdin string, args ...string
 	cmd := exec.CommandContext(ctx, path, args...)
 	// The user's own kuberc could change kubectl's defaults.
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.path("kubectl-cache"), "KUBERC=off")
+	// In so short a run, collecting garbage and waking threads are a fifth of the work.
+	cmd.Env = append(cmd.Env, "GOGC=400", "GOMAXPROCS=1")
 	cmd.Stdin = strings.NewReader(stdin)
 	output, err := cmd.CombinedOutput()
 	if err != nil {

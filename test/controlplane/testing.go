@@ -21,18 +21,17 @@ func New(t testing.TB, o Options) *ControlPlane {
 	return c
 }
 
-// Eventually calls check every 20 ms until it returns nil. After a minute it
-// fails the test with the last error.
+// Eventually calls check until it returns nil. After a minute it fails the test with the last error.
+// The pause between calls grows with the wait, as they take the cores from the servers that it waits for.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	const patience = time.Minute
-	deadline := time.Now().Add(patience)
-	ticker := time.NewTicker(20 * time.Millisecond)
-	defer ticker.Stop()
+	const patience, shortestPause, longestPause = time.Minute, 20 * time.Millisecond, 200 * time.Millisecond
+	began := time.Now()
 	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
+		waited := time.Since(began)
+		if waited > patience {
 			t.Fatalf("after %s: %v", patience, err)
 		}
-		<-ticker.C
+		time.Sleep(min(max(waited/10, shortestPause), longestPause))
 	}
 }

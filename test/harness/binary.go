@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/usher-k8s/usher/test/controlplane"
@@ -53,6 +54,15 @@ func Build(dir, output string, flags ...string) (string, error) {
 		return "", err
 	}
 	output = filepath.Join(controlplane.Root(), output)
+	// Packages that start together would otherwise each link the program.
+	lock, err := os.OpenFile(filepath.Join(controlplane.Root(), "bin", "."+filepath.Base(output)+".lock"), os.O_CREATE|os.O_RDONLY, 0o644)
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", fmt.Errorf("locking %s: %w", lock.Name(), err)
+	}
 	args := append([]string{"build", makeTag, "-o", output}, flags...)
 	command := exec.CommandContext(context.Background(), "go", args...)
 	command.Dir = filepath.Join(controlplane.Root(), dir)

@@ -123,7 +123,7 @@ func (u *Usher) WaitReady(ctx context.Context) error {
 
 func (u *Usher) waitFor(ctx context.Context, check func() error) error {
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
 		select {
 		case <-u.Done():
 			return false, fmt.Errorf("usher exited: %w", u.Wait())
