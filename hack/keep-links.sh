@@ -17,9 +17,11 @@ done
 
 package=$(sed -n 's/^packagefile \([^=]*\)=.*/\1/p; q' "$imports")
 dir=$(dirname "$0")/../bin/links$race/$package
-cp "$dir/id-$id" "$output" 2>/dev/null && exit
+# All the binaries are gigabytes, so they are copied only from one file system to another.
+share() { ln -f "$1" "$2" 2>/dev/null || cp "$1" "$2"; }
+share "$dir/id-$id" "$output" 2>/dev/null && exit
 "$@"
 mkdir -p "$dir"
 rm -f "$dir"/id-*
-cp "$output" "$dir/$$"
+share "$output" "$dir/$$"
 mv "$dir/$$" "$dir/id-$id"
