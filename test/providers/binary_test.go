@@ -85,6 +85,9 @@ func TestWithKubectl(t *testing.T) {
 }
 
 func TestCheckListsWhatAProviderAllows(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this builds the binary, which -short leaves out")
+	}
 	t.Parallel()
 	const (
 		pods = `{apiVersion: usher.dev/v1alpha1, kind: ProxyProvider, metadata: {name: pods},
