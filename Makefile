@@ -4,23 +4,32 @@ SHELL := /bin/sh
 # Kustomize can load Go plugins. Usher never lets it, but the linker would keep 80 MB of methods for them.
 export GOFLAGS := $(GOFLAGS) -tags=kustomize_disable_go_plugin_support
 
-# Only on macOS does the race detector work without cgo.
-RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race)
-
-# Tests wait as well as compute, so one more package runs than there are cores. Vetting is left to lint.
+# Tests wait as well as compute, so more packages run than there are cores, and they spend memory to
+# save time. Vetting is left to lint.
 CORES = $(shell getconf _NPROCESSORS_ONLN)
-TESTFLAGS = -p $(shell expr $(CORES) + 1) -timeout 30m -vet=off -toolexec '"$(CURDIR)/hack/keep-links.sh"'
+TESTFLAGS = -p $(shell expr $(CORES) + 2) -timeout 30m -vet=off -exec 'env GOGC=300' -toolexec '"$(CURDIR)/hack/keep-links.sh"'
 export GORACE := atexit_sleep_ms=0
 
-# SUITES drive Usher's binary, so the race detector goes into that and not into them. VERDICTS compare
-# many verdicts or outputs, by code that the others run under it. hack/coverage.sh tests CORE.
-SUITES = e2e budget multicluster seeing reserve upgrade restore pool
-VERDICTS = demo parity kueue library
+# LONG are the proofs under crashes, under load and over whole corpora, which only test-long runs.
+LONG = CrashMatrix AHandOverSurvivesAKillAtEachStep ADemoCleansUpAfterOneThatWasKilled Disruptions FiveHundredAtOnce \
+	TheCorpusThroughTheWebhook ImportKeepsTheVerdictsOfTheCorpus ImportKeepsTheVerdictsOfNativePolicies
+# HEAVY compute for seconds on large or generated inputs. Only test runs them, and never with the race detector.
+HEAVY = TheShortcutBoundsTheCostAndAgreesWithTheCountedRun NoScreenFailsOrPassesWhatUsherWouldNot ProfilesAgreeWithUpstream \
+	TheAPIServerCallsExactlyWhenAPolicyApplies WithScreensTheAPIServerCallsExactlyWhenAPolicyIsBroken NoFallBackLosesACall \
+	ManyPoliciesAndBudgetsFit DeploymentsAreBounded ListMayExceedTheDocumentLimit LargeSARIFKeepsTheDenials \
+	RunawayBuildsAreRefused ARunawayTemplateIsRefusedWithinBounds ARunawaySchemaIsRefusedWithinBounds
+space := $() $()
+either = $(subst $(space),|,$(strip $1))
+named = '^Test($(call either,$1))$$'
+having = $(sort $(dir $(shell grep -rlwE --include='*_test.go' '^func Test($(call either,$1))' .)))
+
+# SUITES drive Usher's binary, and the longest starts first. hack/coverage.sh tests CORE.
+SUITES = $(addprefix test/,e2e budget reserve multicluster pool restore seeing upgrade)
 CORE = internal/admission internal/capacity
 MODULE = github.com/usher-k8s/usher
 except = $(filter-out $(foreach dir,$1,$(MODULE)/$(dir) $(MODULE)/$(dir)/%),$(shell go list ./...))
 
-.PHONY: build demo unit test test-multicluster test-providers test-faults test-oldest soak bench lint generate verify controlplane image push dist
+.PHONY: build demo unit test test-race test-long test-multicluster test-providers test-faults test-oldest soak bench lint generate verify controlplane image push dist
 
 build: ## Build bin/usher.
 	go build -o bin/usher ./cmd/usher
@@ -39,25 +48,30 @@ demo: controlplane ## Run Usher on a local control plane and walk through the sa
 	@go build -o bin/ ./cmd/usher ./test/demo
 	@exec bin/demo
 
-unit: ## Run the tests that need no control plane, and hold the core to its coverage.
-	hack/coverage.sh $(TESTFLAGS) -short
-	@go test $(TESTFLAGS) -short $(call except,$(CORE))
+unit: ## Run the quick tests, which need no control plane, and hold the core to its coverage.
+	@hack/coverage.sh $(TESTFLAGS) -short -skip $(call named,$(LONG) $(HEAVY))
+	@go test $(TESTFLAGS) -short -skip $(call named,$(LONG) $(HEAVY)) $(call except,$(CORE))
 
-test: controlplane build ## Run every test that needs only Go.
-	@[ -n "$(RACE)" ] || echo "No C compiler, so the tests run without the race detector."
+test: controlplane ## Run every test that needs only Go, but for the long proofs.
 	go build -C test/kueue/manager -o ../../../bin/kueue .
-	hack/coverage.sh $(TESTFLAGS) $(RACE)
-	@go test $(TESTFLAGS) $(RACE) -skip ImportKeeps $(call except,$(CORE) $(addprefix test/,faults $(SUITES) $(VERDICTS)))
-	@# With more suites than cores, a webhook under the race detector can miss its timeout.
-	USHER_TEST_RACE=$(RACE) go test $(TESTFLAGS) -p $(CORES) -skip FiveHundredAtOnce $(addprefix ./test/,$(SUITES))
-	go test $(TESTFLAGS) $(addprefix ./test/,$(VERDICTS))
-	go test $(TESTFLAGS) -run ImportKeeps ./cmd/usher
+	@hack/coverage.sh $(TESTFLAGS) -skip $(call named,$(LONG))
+	@go test $(TESTFLAGS) -skip $(call named,$(LONG)) $(addprefix ./,$(filter-out $(RACED),$(SUITES)) test/demo test/parity) \
+		$(call except,$(CORE) $(SUITES) test/demo test/parity test/faults)
 	go test -C hack/release .
+
+# In SUITES the detector goes into Usher and not into the tests. With more of them than cores, a webhook can miss its timeout.
+test-race: RACED = $(SUITES)
+test-race: test ## Run test, and use the race detector, which on Linux needs a C compiler.
+	@go test $(TESTFLAGS) -p $(shell expr $(CORES) + 1) -race -skip $(call named,$(LONG) $(HEAVY)) ./test/providers ./test/controlplane $(call except,test)
+	@USHER_TEST_RACE=1 go test $(TESTFLAGS) -p $(CORES) -skip $(call named,$(LONG)) $(addprefix ./,$(RACED))
+
+test-long: controlplane ## Run the long proofs: crashes at every step, 500 writes at once, and whole corpora.
+	@go test $(TESTFLAGS) -p $(CORES) -run $(call named,$(LONG)) -skip FiveHundredAtOnce $(call having,$(LONG))
 	@# 500 concurrent writes need both cores.
-	go test $(TESTFLAGS) -run FiveHundredAtOnce ./test/budget
+	@go test $(TESTFLAGS) -run FiveHundredAtOnce ./test/budget
 
 test-multicluster: controlplane ## Run the part of test that has a hub and two members.
-	USHER_TEST_RACE=$(RACE) go test $(TESTFLAGS) ./test/multicluster
+	go test $(TESTFLAGS) ./test/multicluster
 
 test-providers: controlplane ## Test the proxy providers against Squid, cloud-init and moto, and crash each at every step.
 	hack/test-providers.sh

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"testing"
@@ -9,6 +10,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 )
+
+func TestMain(m *testing.M) {
+	// The Makefile sets GOGC, which the runtime has read by now. With it, delayCollection would do nothing.
+	_ = os.Unsetenv("GOGC")
+	m.Run()
+}
 
 // A limit that stayed would have a large run collect without pause.
 func TestDelayedCollectionLiftsItsLimit(t *testing.T) {

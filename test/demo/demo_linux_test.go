@@ -30,7 +30,6 @@ func TestDemo(t *testing.T) {
 	controlplane.SkipIfShort(t)
 	b := build(t)
 	t.Run("walks through the samples and stays up until Ctrl-C", b.testWalkthrough)
-	t.Run("cleans up after a demo that was killed", b.testKilled)
 	t.Run("stops at a step that goes wrong", b.testFailedStep)
 	for signal, moment := range map[syscall.Signal]string{syscall.SIGTERM: "etcd,", syscall.SIGHUP: "Usher ..."} {
 		t.Run(fmt.Sprintf("%s during start-up", signal), func(t *testing.T) {
@@ -77,8 +76,9 @@ func (b binaries) testWalkthrough(t *testing.T) {
 	stopCleanly(t, p, dir, os.Interrupt)
 }
 
-func (b binaries) testKilled(t *testing.T) {
-	dir := t.TempDir()
+func TestADemoCleansUpAfterOneThatWasKilled(t *testing.T) {
+	controlplane.SkipIfShort(t)
+	b, dir := build(t), t.TempDir()
 	first := b.launch(t, dir)
 	awaitOutput(t, first, up)
 	first.Kill()
