@@ -17,6 +17,8 @@ import (
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/usher-k8s/usher/internal/text/phrase"
 )
 
 const (
@@ -129,12 +131,13 @@ func (o Options) validate() error {
 	case len(o.Hosts) == 0:
 		return errors.New("give at least one host that the API server dials")
 	case o.LeafLifetime < minLifetime:
-		return fmt.Errorf("a lifetime of %s leaves no time to rotate; give %s or more", o.LeafLifetime, minLifetime)
+		return fmt.Errorf("a lifetime of %s leaves no time to rotate; give %s or more", phrase.Duration(o.LeafLifetime), phrase.Duration(minLifetime))
 	case o.CertManager && o.LeafLifetime < cmapi.MinimumCertificateDuration:
 		return fmt.Errorf("cert-manager refuses a certificate of %s; give it %s or more, and its CA three times that",
-			o.LeafLifetime, cmapi.MinimumCertificateDuration)
+			phrase.Duration(o.LeafLifetime), phrase.Duration(cmapi.MinimumCertificateDuration))
 	case o.LeafLifetime > o.longestLeaf():
-		return fmt.Errorf("a certificate of %s would outlive its CA of %s; give it %s or less", o.LeafLifetime, o.CALifetime, o.longestLeaf())
+		return fmt.Errorf("a certificate of %s would outlive its CA of %s; give it %s or less",
+			phrase.Duration(o.LeafLifetime), phrase.Duration(o.CALifetime), phrase.Duration(o.longestLeaf()))
 	}
 	for _, host := range o.Hosts {
 		if net.ParseIP(host) == nil && len(validation.IsDNS1123Subdomain(strings.ToLower(host))) > 0 {

@@ -26,8 +26,8 @@ func TestOptions(t *testing.T) {
 
 		"cert-manager":               {func(o *Options) { o.CertManager = true }, ""},
 		"cert-manager, short CA":     {func(o *Options) { o.CertManager, o.CALifetime = true, 3*time.Hour }, ""},
-		"cert-manager, short leaf":   {func(o *Options) { o.CertManager, o.LeafLifetime = true, time.Minute }, "1h0m0s or more"},
-		"cert-manager, long leaf":    {func(o *Options) { o.CertManager, o.CALifetime, o.LeafLifetime = true, day, 9*time.Hour }, "8h0m0s or less"},
+		"cert-manager, short leaf":   {func(o *Options) { o.CertManager, o.LeafLifetime = true, time.Minute }, "1h or more"},
+		"cert-manager, long leaf":    {func(o *Options) { o.CertManager, o.CALifetime, o.LeafLifetime = true, day, 9*time.Hour }, "8h or less"},
 		"named issuer, any lifetime": {func(o *Options) { o.CertManager, o.Issuer.Name, o.LeafLifetime = true, "pki", 3650*day }, ""},
 	}
 	for name, test := range tests {

@@ -124,7 +124,7 @@ func TestPodInFlightKeepsTheShareOfItsDeletedRequest(t *testing.T) {
 	b.await("drop the request", func(b *v1alpha1.Budget) bool {
 		return new(b.Status.Used[gpu]).IsZero() && pendingCharges(b, budget.Requests) == 0
 	})
-	tm.refused(tm.try(request("next", 2)), "1 are free")
+	tm.refused(tm.try(request("next", 2)), "1 is free")
 	release()
 	tm.must(<-created)
 	b.settlesAt(3)

@@ -48,7 +48,7 @@ func TestReplicaThatMissedADeletionCoversNoPod(t *testing.T) {
 	tm.create(request("next", 3))
 	b.settlesAt(3)
 
-	tm.refused(tm.try(consumer("late", "job", 4)), "1 are free")
+	tm.refused(tm.try(consumer("late", "job", 4)), "1 is free")
 	if left := b.get().Status.PendingCharges; len(left) > 0 {
 		t.Errorf("the refusal left %+v", left)
 	}

@@ -40,14 +40,14 @@ func TestWorksShareABudgetWithRequests(t *testing.T) {
 	w := tm.work("far", 4, 2)
 	tm.create(w, request("near", 3))
 	b.settlesAt(9)
-	tm.refused(tm.try(tm.work("more", 2)), "spec.manifests: would take", "1 are free", "far holds 6, near holds 3")
+	tm.refused(tm.try(tm.work("more", 2)), "spec.manifests: would take", "1 is free", "far holds 6, near holds 3")
 
 	resize := func(sizes ...int) error {
 		manifests, err := json.Marshal(tm.work("", sizes...).Spec.Manifests)
 		tm.must(err)
 		return tm.patch(w, `{"spec": {"manifests": %s}}`, manifests)
 	}
-	tm.refused(resize(4, 2, 2), "1 are free, with 9 used and 2 asked for")
+	tm.refused(resize(4, 2, 2), "1 is free, with 9 used and 2 asked for")
 	tm.must(resize(4, 2, 1))
 	b.settlesAt(10)
 	tm.must(tm.patch(w, `{"metadata": {"annotations": {%q: "{}"}}, "spec": {"suspend": true}}`, v1alpha1.AnnotationDemand))

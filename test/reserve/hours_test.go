@@ -29,7 +29,7 @@ spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, h
 	}
 
 	setHours("40m")
-	harness.Contains(p.T, refuse(pod("activeDeadlineSeconds: 60")), "needs 0.13 hours of nvidia.com/gpu, for 8 over 1m0s, and only 0.04 are left")
+	harness.Contains(p.T, refuse(pod("activeDeadlineSeconds: 60")), "needs 0.13 hours of nvidia.com/gpu, for 8 over 1m, and only 0.04 are left")
 	p.apply(p.job("train", 2))
 	p.kubectl("", "wait", "budget/"+p.name, `--for=jsonpath={.status.conditions[?(@.type=="HoursLow")].reason}=Spent`, "--timeout=1m")
 	harness.Contains(p.T, refuse(pod("")), "of its 0.04 hours of nvidia.com/gpu; they come back at", "-01 00:00 JST")

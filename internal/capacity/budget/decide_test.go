@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/text/phrase"
 )
 
 func update(before, after Holder) Write {
@@ -44,7 +45,7 @@ func TestWhatABudgetSaysToAWrite(t *testing.T) {
 		all       = "claims every device of a class with allocationMode All, and nvidia.com/gpu has a limit; give the claim a count"
 	)
 	over := func(after, free, used, asked int) string {
-		return fmt.Sprintf("would take a to %d of 8 nvidia.com/gpu; %d are free, with %d used and %d asked for", after, free, used, asked)
+		return fmt.Sprintf("would take a to %d of 8 nvidia.com/gpu; %s free, with %d used and %d asked for", after, phrase.Are(fmt.Sprint(free)), used, asked)
 	}
 	pending := func(held int) string {
 		return fmt.Sprintf("; writes that are not stored yet hold %d, and one that failed lets go within a minute", held)

@@ -17,6 +17,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 	"github.com/usher-k8s/usher/internal/text/clip"
+	"github.com/usher-k8s/usher/internal/text/phrase"
 )
 
 // LowShare is the part of an allowance from which Usher warns.
@@ -92,15 +93,17 @@ func (j *judge) hoursObjections(s spending) (objections []Objection) {
 		limit, spent, adds := asFloat(limits[name]), asFloat(used[name]), asFloat(s.adds[name])
 		length := min(float64(s.seconds), until.Sub(s.now).Seconds()) / 3600
 		show := func(hours float64) string { return FormatHoursOf(name, hours) }
-		numbers := fmt.Sprintf("%s has spent %s of its %s hours of %s", b.Name, show(spent), show(limit), name)
+		inHours := func(hours float64) string { return phrase.Of(show(hours), "hour") }
+		numbers := fmt.Sprintf("%s has spent %s of its %s of %s", b.Name, show(spent), inHours(limit), name)
 		reset := "they come back at " + until.Format(TimeLayout)
 		o := Objection{Budget: b}
 		switch left := limit - spent; {
 		case left <= 0:
 			o.Message = numbers + "; " + reset
 		case adds*length > left:
-			o.Message = fmt.Sprintf("needs %s hours of %s, for %s over %s, and only %s are left: %s; shorten it or ask for less, or wait until %s",
-				show(adds*length), name, show(adds), time.Duration(length*float64(time.Hour)).Round(time.Second), show(left), numbers, until.Format(TimeLayout))
+			o.Message = fmt.Sprintf("needs %s of %s, for %s over %s, and only %s left: %s; shorten it or ask for less, or wait until %s",
+				inHours(adds*length), name, show(adds), phrase.Duration(time.Duration(length*float64(time.Hour)).Round(time.Second)),
+				phrase.Are(show(left)), numbers, until.Format(TimeLayout))
 		case spent >= LowShare*limit:
 			o.Advisory, o.Message = true, numbers+"; at this rate they last until the reset at "+until.Format(TimeLayout)
 			if lasts := left / (asFloat(j.held[name]) + adds); lasts < until.Sub(s.now).Hours() {

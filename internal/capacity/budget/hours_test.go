@@ -45,7 +45,7 @@ func TestHoursAtAdmission(t *testing.T) {
 		"a length that fits":              {spent: 500, write: podOf("p", 8, day)},
 		"one that the reset cuts in time": {spent: 700, write: podOf("p", 1, "activeDeadlineSeconds: 9223372036854775807")},
 		"one that does not": {
-			spent: 700, write: podOf("p", 16, day), want: "needs 384 hours of nvidia.com/gpu, for 16 over 24h0m0s, and only 300 are left: " +
+			spent: 700, write: podOf("p", 16, day), want: "needs 384 hours of nvidia.com/gpu, for 16 over 24h, and only 300 are left: " +
 				"a has spent 700 of its 1000 hours of nvidia.com/gpu; shorten it or ask for less, or wait until " + reset,
 		},
 		"few left": {
@@ -76,7 +76,7 @@ func TestHoursAndWorkloads(t *testing.T) {
 		"an autoscaler":    {1000, Workload{Pods: podSets(3, 4), Before: podSets(2, 4), Scaled: true}, "warning: " + allSpent},
 		"a suspended one":  {1000, Workload{Pods: podSets(2, 4), Deferred: true}, "warning: " + allSpent},
 		"its own deadline": {700, Workload{Pods: podSets(2, 4, "activeDeadlineSeconds: 999999"), Seconds: 3600}, ""},
-		"its pods'": {700, Workload{Pods: podSets(2, 4, "activeDeadlineSeconds: 180000")}, "needs 400 hours of nvidia.com/gpu, for 8 over 50h0m0s, and only 300 are left: " +
+		"its pods'": {700, Workload{Pods: podSets(2, 4, "activeDeadlineSeconds: 180000")}, "needs 400 hours of nvidia.com/gpu, for 8 over 50h, and only 300 are left: " +
 			"a has spent 700 of its 1000 hours of nvidia.com/gpu; shorten it or ask for less, or wait until " + reset},
 	} {
 		u := listedUsage()
@@ -98,7 +98,7 @@ func TestTheFiguresOfHours(t *testing.T) {
 		{"cpu", "1000", "700500m", "2", "cpu 700.5/1000", "700 → 701", ""},
 		{"cpu", "50m", "10m", "2", "cpu 0.01/0.05", "10m → 44m", ""},
 		{"cpu", "1", "999m", "2", "cpu 1/1", "999m → 1033m", "and only <0.01 are left"},
-		{"memory", "100Gi", "99Gi", "120Gi", "memory 99Gi/100Gi", "99Gi → 101Gi", "needs 2Gi hours of memory, for 120Gi over 1m0s, and only 1Gi are left: a has spent 99Gi of its 100Gi"},
+		{"memory", "100Gi", "99Gi", "120Gi", "memory 99Gi/100Gi", "99Gi → 101Gi", "needs 2Gi hours of memory, for 120Gi over 1m, and only 1Gi are left: a has spent 99Gi of its 100Gi"},
 	} {
 		list := func(amount string) corev1.ResourceList {
 			return corev1.ResourceList{test.name: resource.MustParse(amount)}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/device"
+	"github.com/usher-k8s/usher/internal/text/phrase"
 )
 
 // Ledger judges writes, and keeps those that it admits.
@@ -103,8 +104,8 @@ func (j *judge) overflows(s step, name corev1.ResourceName) bool {
 func (j *judge) describeShortage(namespace string, name corev1.ResourceName, asked corev1.ResourceList, s step) string {
 	limit, before := j.budget.Spec.Limits[name], j.held[name]
 	show := func(q resource.Quantity) string { return format(q, limit) }
-	return fmt.Sprintf("would take %s to %s of %s %s; %s are free, with %s used and %s asked for%s%s",
-		j.budget.Name, show(plus(before, s.growth[name])), show(limit), name, show(excess(limit, before)), show(before), show(asked[name]),
+	return fmt.Sprintf("would take %s to %s of %s %s; %s free, with %s used and %s asked for%s%s",
+		j.budget.Name, show(plus(before, s.growth[name])), show(limit), name, phrase.Are(show(excess(limit, before))), show(before), show(asked[name]),
 		describeShares(j.shares(namespace, name), limit), classHint(name, asked))
 }
 

@@ -54,11 +54,11 @@ func TestAnOfflineRunAddsUpItsWrites(t *testing.T) {
 		{key: Key{Pods, "a", "may-be-covered"}, asks: 1, consumes: "unread", err: errUnreadable},
 		{
 			key: Key{Requests, "a", "large"}, asks: 20,
-			objection: "would take a to 29 of 10 nvidia.com/gpu; 1 are free, with 9 used and 20 asked for; in this namespace new holds 5, stored holds 4",
+			objection: "would take a to 29 of 10 nvidia.com/gpu; 1 is free, with 9 used and 20 asked for; in this namespace new holds 5, stored holds 4",
 		},
 		{
 			key: Key{Requests, "a", "large"}, asks: 2,
-			objection: "would take a to 11 of 10 nvidia.com/gpu; 1 are free, with 9 used and 2 asked for; in this namespace new holds 5, stored holds 4",
+			objection: "would take a to 11 of 10 nvidia.com/gpu; 1 is free, with 9 used and 2 asked for; in this namespace new holds 5, stored holds 4",
 		},
 		{key: Key{Requests, "a", "last"}, asks: 1},
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/egress/pool"
+	"github.com/usher-k8s/usher/internal/text/phrase"
 )
 
 // Workload is a write of an object that makes pods, or of a pool, whose members stand in their place.
@@ -200,7 +201,7 @@ func (f *forecast) oversize(name corev1.ResourceName) *Objection {
 	default:
 		o.Message += "; its pods will run in waves"
 		if isPositive(held) {
-			o.Message += fmt.Sprintf(", and %s are free now", format(excess(limit, held), limit))
+			o.Message += ", and " + phrase.Are(format(excess(limit, held), limit)) + " free now"
 		}
 	}
 	if o.Advisory {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/internal/capacity/budget"
+	"github.com/usher-k8s/usher/internal/text/phrase"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
 
@@ -104,11 +105,11 @@ func describeGaps(gaps []Gap) string {
 	for _, gap := range gaps {
 		sum += length(gap)
 	}
-	text := fmt.Sprintf("Usher was not watching for %s, in %s", sum, terminal.Count(len(gaps), "gap"))
+	text := fmt.Sprintf("Usher was not watching for %s, in %s", phrase.Duration(sum), terminal.Count(len(gaps), "gap"))
 	// Every restart leaves a short one.
 	if longest := slices.MaxFunc(gaps, func(a, b Gap) int { return cmp.Compare(length(a), length(b)) }); length(longest) >= 15*time.Minute {
 		if len(gaps) > 1 {
-			text += ", the longest of " + length(longest).String()
+			text += ", the longest of " + phrase.Duration(length(longest))
 		}
 		text += " from " + longest.From.Format(budget.TimeLayout) + ". What was deleted in a gap lacks its part"
 	}

@@ -120,14 +120,14 @@ gone    usher.dev/proxies  t4     1.5   0     -          -           ·····�
 gone: 2027-01-01 to 2027-01-31 (Asia/Tokyo), since deleted, recorded through 2027-01-10 09:00 JST.
 team: 2027-01-01 to 2027-01-31 (Europe/Berlin), recorded to the end.
 all: no records for that period.
-Usher was not watching for 3h0m0s, in 1 gap from 2027-01-02 00:00 UTC. What was deleted in a gap lacks its part.
+Usher was not watching for 3h, in 1 gap from 2027-01-02 00:00 UTC. What was deleted in a gap lacks its part.
 `},
 		"a deleted budget by name, over a year": {query{Options: Options{Budget: "gone"}, period: "2026-03..2027-02"}, `
 BUDGET  RESOURCE           CLASS  USED  IDLE  EVERY 6 DAYS
 gone    usher.dev/proxies  t4     1.5   0     ····················································█····  ████████████████████████
 
 gone: 2026-03-01 to 2027-02-28 (Asia/Tokyo), since deleted, recorded through 2027-01-10 09:00 JST.
-Usher was not watching for 3h0m0s, in 1 gap from 2027-01-02 00:00 UTC. What was deleted in a gap lacks its part.
+Usher was not watching for 3h, in 1 gap from 2027-01-02 00:00 UTC. What was deleted in a gap lacks its part.
 `},
 		"a tenant": {query{Options: Options{Namespace: "a1"}, denied: tenant}, `
 note: you may not list ClusterUsageRecords, so this has only the copies in namespace a1, which are some minutes behind

@@ -14,11 +14,12 @@ import (
 	"time"
 
 	"github.com/usher-k8s/usher/internal/offline/manifest"
+	"github.com/usher-k8s/usher/internal/text/phrase"
 )
 
 const timeLimit = 5 * time.Minute
 
-var errTime = fmt.Errorf("copying it took more than %s; use a sparse checkout of the folders to check", timeLimit)
+var errTime = fmt.Errorf("copying it took more than %s; use a sparse checkout of the folders to check", phrase.Duration(timeLimit))
 
 // Tree is a copy of the base revision. A name is a path as the user gives it, and a path is absolute.
 type Tree struct {
