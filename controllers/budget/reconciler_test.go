@@ -49,6 +49,27 @@ func TestUsage(t *testing.T) {
 	}
 }
 
+func TestReadyWaitsForTheHours(t *testing.T) {
+	h := newCountedHarness(t)
+	b := h.budget()
+	b.Spec.Hours, b.Generation = &v1alpha1.BudgetHours{Limits: b.Spec.Limits}, b.Generation+1
+	h.must(h.stored.Update(h.Context(), b))
+	for range 2 {
+		h.reconcile()
+		h.clock.Step(budget.MaxStaleness)
+	}
+	b = h.budget()
+	if ready := condition.Get(b.Status.Conditions, v1alpha1.ConditionReady); ready.Message != "waiting for its hours to be counted" {
+		t.Errorf("before they are counted, Ready is %+v", ready)
+	}
+	b.Status.Hours = budget.NewHoursStatus(b, nil, time.Now())
+	h.must(h.stored.Status().Update(h.Context(), b))
+	h.reconcile()
+	if ready := condition.Get(h.budget().Status.Conditions, v1alpha1.ConditionReady); ready.Reason != v1alpha1.ReasonEnforced {
+		t.Errorf("afterwards it is %+v", ready)
+	}
+}
+
 func TestReady(t *testing.T) {
 	const enforced, registering = v1alpha1.ReasonEnforced, v1alpha1.ReasonRegistering
 	edit := func(change func(*v1alpha1.BudgetSpec)) func(*harness) {

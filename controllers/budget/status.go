@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,9 @@ func (r *reconciler) readiness(ctx context.Context, b *v1alpha1.Budget, s *state
 	// Writes wait for the first count, so that is stored before anything else takes time.
 	if r.Usage.Clock.Since(s.firstSeen) < budget.MaxStaleness || b.Status.ObservedGeneration != b.Generation {
 		return v1alpha1.ReasonRegistering, "waiting for every replica of the webhooks to have this generation", nil
+	}
+	if !budget.HoursAreCounted(b, time.Now()) {
+		return v1alpha1.ReasonRegistering, "waiting for its hours to be counted", nil
 	}
 	if reason, message = r.Readiness(ctx, b); reason != v1alpha1.ReasonEnforced {
 		return reason, message, nil

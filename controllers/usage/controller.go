@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	// stepInterval is how soon an edit to a budget or a namespace takes effect.
-	stepInterval = 2 * time.Second
+	// stepInterval is how soon an edit to a budget or a namespace takes effect. A write waits only two seconds for
+	// the hours of a new budget.
+	stepInterval = 500 * time.Millisecond
 	// flushTimeout is well within the time for which a leader that stops keeps its lease.
 	flushTimeout = 5 * time.Second
 	stepTimeout  = 2 * time.Minute

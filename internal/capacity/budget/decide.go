@@ -89,7 +89,7 @@ func (u *Usage) answer(t *ticket, j *judge, exact bool) {
 		return
 	}
 
-	counted := b.Status.ObservedGeneration == b.Generation &&
+	counted := b.Status.ObservedGeneration == b.Generation && HoursAreCounted(b, t.Now) &&
 		!newer(v1alpha1.ResourceVersion(t.namespace.ResourceVersion), b.Status.CountedVersions[Namespaces])
 	full := len(b.Status.PendingCharges) >= v1alpha1.MaxPendingCharges
 	var wait string

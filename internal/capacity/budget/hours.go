@@ -45,6 +45,21 @@ func HoursUsed(b *v1alpha1.Budget, now time.Time) corev1.ResourceList {
 	return b.Status.Hours.Used
 }
 
+// HoursAreCounted reports whether a budget's status says what is spent of each allowance. It does not just after the
+// Budget is created, when earlier ones of its name may have spent it all, or after its period or its limits have changed.
+// A period that has simply run out is followed by one with nothing spent.
+func HoursAreCounted(b *v1alpha1.Budget, now time.Time) bool {
+	switch status := b.Status.Hours; {
+	case b.Spec.Hours == nil:
+		return true
+	case status == nil:
+		return false
+	case now.Before(status.Since.Time) || !now.Before(status.Until.Time):
+		return true
+	}
+	return len(only(HoursUsed(b, now), HourLimits(b))) == len(HourLimits(b))
+}
+
 // FormatHours has at most two decimals for a few hours, and one for many.
 func FormatHours(hours float64) string {
 	scale := 10.0

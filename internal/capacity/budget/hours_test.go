@@ -65,6 +65,29 @@ func TestHoursAtAdmission(t *testing.T) {
 	}
 }
 
+func TestWritesWaitForHoursToBeCounted(t *testing.T) {
+	const wait = "what exists is not counted yet" + checkControllers
+	for name, test := range map[string]struct {
+		edit func(*v1alpha1.Budget)
+		gpus int
+		want string
+	}{
+		"a new Budget":            {func(b *v1alpha1.Budget) { b.Status.Hours = nil }, 1, wait},
+		"another period":          {func(b *v1alpha1.Budget) { b.Spec.Hours.Period = v1alpha1.PeriodWeek }, 1, wait},
+		"another zone":            {func(b *v1alpha1.Budget) { b.Spec.Hours.TimeZone = "UTC" }, 1, wait},
+		"another limit":           {func(b *v1alpha1.Budget) { b.Status.Hours.Used = corev1.ResourceList{"cpu": one} }, 1, wait},
+		"a higher limit":          {func(b *v1alpha1.Budget) { b.Spec.Hours.Limits = gpus(2000) }, 1, ""},
+		"what needs none of them": {func(b *v1alpha1.Budget) { b.Status.Hours = nil }, 0, ""},
+	} {
+		b, write := allowance(1000), writeOf(podOf("p", test.gpus))
+		test.edit(b)
+		write.Now = tenDaysLeft
+		if got := messagesOf(decideLast(listedUsage(), b, write).objections); got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
 func TestHoursAndWorkloads(t *testing.T) {
 	for name, test := range map[string]struct {
 		spent    int64

@@ -219,6 +219,19 @@ func TestHoursOutliveTheirBudget(t *testing.T) {
 	}
 }
 
+func TestAReCreatedBudgetsFirstStatusHasEveryHour(t *testing.T) {
+	hours := &v1alpha1.BudgetHours{Limits: amounts(gpu, 8)}
+	w := team(t, hours)
+	w.bind("a", "p", "h100", 8)
+	w.pass(63 * time.Minute)
+	w.must(w.client.Delete(t.Context(), w.budgetA()))
+	w.addBudget("a", hours)
+	w.must(w.step())
+	if used := budget.HoursUsed(w.budgetA(), w.clock.Now())[gpu]; used.String() != "8400m" {
+		t.Errorf("%s hours are used, want 8400m", &used)
+	}
+}
+
 func TestAShutdownCountsNothingAfterABudgetsDeletion(t *testing.T) {
 	w := team(t, nil)
 	w.bind("a", "p", "h100", 1)

@@ -44,7 +44,7 @@ func (r *Recorder) Step(ctx context.Context, budgets []v1alpha1.Budget) error {
 	}
 	var due []*account
 	for _, a := range r.accounts {
-		// An edit is answered at once, since the webhooks would otherwise take a new period or limit to be unspent.
+		// An edit is answered at once, since the webhooks wait for the hours of a new period or limit.
 		if !now.Before(a.next) || a.deletedAt == 0 && a.budget.Spec.Hours != nil && a.generation != a.budget.Generation {
 			due = append(due, a)
 		}
@@ -164,8 +164,28 @@ const (
 // turns writes a status at least every second turn, and a record every fourth.
 var turns = []int{status, record, status, tenantsCopy}
 
-// takeTurn makes one write at most: the one whose turn it is, or else another that has something new.
+// closePredecessors completes the records of the deleted Budgets whose name a new one has. Its first status must
+// have their last minutes too.
+func (r *Recorder) closePredecessors(ctx context.Context, a *account) error {
+	if a.loaded || a.deletedAt != 0 {
+		return nil
+	}
+	for _, old := range r.accounts {
+		// A record ends with its month, so it may take two writes.
+		for old.budget.Name == a.budget.Name && old.loaded && old.through < old.deletedAt {
+			if _, err := r.writeRecord(ctx, old, old.deletedAt, true); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// takeTurn makes one write of a budget's at most: the one whose turn it is, or else another that has something new.
 func (r *Recorder) takeTurn(ctx context.Context, a *account, now time.Time) error {
+	if err := r.closePredecessors(ctx, a); err != nil {
+		return err
+	}
 	if err := r.load(ctx, a, now); err != nil {
 		return err
 	}
