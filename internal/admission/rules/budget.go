@@ -19,10 +19,16 @@ var budgets = review.Kind{
 	Type:     v1alpha1.GroupVersion.WithKind("Budget"),
 	Reads:    []schema.GroupResource{kinds.Namespaces, budget.NodeKind.GroupResource()},
 	Validate: onNewSpec(func(ctx context.Context, r *review.Review, b *v1alpha1.Budget) error {
-		if enforce(r, b, budget.Validate); !r.Denied() {
-			warnOfUnmatched(ctx, r, b)
+		if enforce(r, b, budget.Validate); r.Denied() {
+			return nil
 		}
-		return nil
+		warnOfUnmatched(ctx, r, b)
+		old, err := decode[v1alpha1.Budget](r.OldObject)
+		// Only a Budget that runs has hours to lose, so a verdict on files does not depend on the clock.
+		if err == nil && old.Status.Hours != nil {
+			r.Refuse(budget.ValidateZoneChange(old, b, r.Now))
+		}
+		return err
 	}),
 }
 

@@ -67,3 +67,16 @@ func TestBudgetRules(t *testing.T) {
 		},
 	})
 }
+
+// These two zones are 25 hours apart, and so never on one date.
+func TestARunningBudgetKeepsItsPeriod(t *testing.T) {
+	in := func(zone string, rest ...string) string {
+		return usher("Budget", "b", "", "hours: {period: Day, timeZone: Pacific/"+zone+", limits: {cpu: 1}}", rest...)
+	}
+	for old, refused := range map[string]bool{in("Pago_Pago"): false, in("Pago_Pago", "status: {hours: {used: {cpu: 1}}}"): true} {
+		verdict := newReviewer(t, options{}, fixture.NewView(t), nil).Validate(t.Context(), fixture.Request(t, in("Kiritimati"), old))
+		if verdict.Allowed() == refused || refused && verdict.Violations[0].FieldPath != "spec.hours.timeZone" {
+			t.Errorf("an update of %s gives %q", old, fixture.Lines(verdict))
+		}
+	}
+}

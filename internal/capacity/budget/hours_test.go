@@ -153,6 +153,28 @@ func TestTheConditionOfHours(t *testing.T) {
 	}
 }
 
+func TestAChangeOfZoneKeepsThePeriod(t *testing.T) {
+	for _, test := range []struct {
+		period             v1alpha1.Period
+		from, to, at, want string
+	}{
+		{v1alpha1.PeriodMonth, "UTC", "Pacific/Auckland", "2027-01-30T20:00:00Z", ""},
+		{v1alpha1.PeriodMonth, "UTC", "Pacific/Auckland", "2027-01-31T20:00:00Z", "of 2027-01-01 to that of 2027-02-01, which has other hours left; change it after 2027-02-01 00:00 UTC"},
+		{v1alpha1.PeriodMonth, "UTC", "Pacific/Auckland", "2027-02-01T00:00:00Z", ""},
+		{v1alpha1.PeriodMonth, "", "America/Los_Angeles", "2027-02-01T02:00:00Z", "of 2027-02-01 to that of 2027-01-01, which has other hours left; change it after 2027-02-01 00:00 PST"},
+		{v1alpha1.PeriodWeek, "UTC", "Asia/Tokyo", "2027-01-12T20:00:00Z", ""},
+		{v1alpha1.PeriodDay, "UTC", "Asia/Tokyo", "2027-01-12T20:00:00Z", "change it after 2027-01-13 00:00 UTC"},
+	} {
+		in := func(zone string) *v1alpha1.Budget {
+			return &v1alpha1.Budget{Spec: v1alpha1.BudgetSpec{Hours: &v1alpha1.BudgetHours{Period: test.period, TimeZone: zone}}}
+		}
+		at, _ := time.Parse(time.RFC3339, test.at)
+		if errs := ValidateZoneChange(in(test.from), in(test.to), at); (len(errs) == 0) != (test.want == "") || len(errs) > 0 && !strings.Contains(errs[0].Detail, test.want) {
+			t.Errorf("%+v: got %v", test, errs)
+		}
+	}
+}
+
 func TestPeriods(t *testing.T) {
 	for _, test := range []struct {
 		period   v1alpha1.Period

@@ -2,8 +2,11 @@ package budget
 
 import (
 	"cmp"
+	"fmt"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
@@ -55,6 +58,25 @@ func PeriodAt(period v1alpha1.Period, at time.Time) (since, until time.Time) {
 	default:
 		return Midnight(year, month, 1, zone), Midnight(year, month+1, 1, zone)
 	}
+}
+
+// ValidateZoneChange refuses a zone in which another period is under way, as near the end of one. The change would
+// start the allowance anew, or open one that is over.
+func ValidateZoneChange(old, b *v1alpha1.Budget, now time.Time) field.ErrorList {
+	if old.Spec.Hours == nil || b.Spec.Hours == nil {
+		return nil
+	}
+	oldSince, oldUntil := PeriodAt(b.Spec.Hours.Period, now.In(ZoneOf(old)))
+	since, until := PeriodOf(b, now)
+	if oldSince.Format(time.DateOnly) == since.Format(time.DateOnly) {
+		return nil
+	}
+	if oldUntil.Before(until) {
+		until = oldUntil
+	}
+	return field.ErrorList{field.Invalid(zoneField, nil, fmt.Sprintf(
+		"would move the budget from the period of %s to that of %s, which has other hours left; change it after %s, or to a nearer zone first",
+		oldSince.Format(time.DateOnly), since.Format(time.DateOnly), until.Format(TimeLayout)))}
 }
 
 // PeriodOf is PeriodAt for a budget that has hours.

@@ -22,6 +22,7 @@ import (
 var (
 	plainNames    = []string{"cpu", "memory", "ephemeral-storage", "pods", v1alpha1.ResourceProxies}
 	selectorField = field.NewPath("spec", "namespaceSelector")
+	zoneField     = field.NewPath("spec", "hours", "timeZone")
 )
 
 // Validate finds what would keep a budget from capping anything. Each Detail is a whole message.
@@ -42,7 +43,7 @@ func Validate(b *v1alpha1.Budget) (errs field.ErrorList) {
 	validate("spec.hours.limits", HourLimits(b))
 	if hours := b.Spec.Hours; hours != nil {
 		if _, ok := LoadZone(hours.TimeZone); !ok {
-			errs = append(errs, field.Invalid(field.NewPath("spec", "hours", "timeZone"), nil,
+			errs = append(errs, field.Invalid(zoneField, nil,
 				fmt.Sprintf("%q is not a time zone; write an IANA name, such as Europe/Berlin or UTC", hours.TimeZone)))
 		}
 	}
