@@ -10,12 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/kube/managed"
 )
 
 const (
 	// source names Usher in a report, and is the report's own name.
-	source = "usher"
+	source = review.ReportName
 	// omittedAnnotation counts, by kind and result, the findings that did not fit.
 	omittedAnnotation = "usher.dev/omitted"
 	// outdatedAnnotation names the kinds that have findings from an earlier audit.

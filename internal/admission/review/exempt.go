@@ -43,6 +43,18 @@ var exemptGroups = []string{"admissionregistration.k8s.io", "authentication.k8s.
 // exemptSubresources are group/subresource pairs: Usher's own records, and a namespace's finalizers.
 var exemptSubresources = []string{v1alpha1.GroupName + "/status", "/finalize"}
 
+// The audit's reports are exempt by their name, so that a policy on every kind cannot refuse the news of its own
+// violations. Other tools' reports are judged.
+const (
+	reportsGroup = "openreports.io"
+	// ReportName is that of each report which the audit writes.
+	ReportName = "usher"
+)
+
+func isOwnReport(r *policy.Request) bool {
+	return r.Resource.Group == reportsGroup && r.Name == ReportName
+}
+
 // AllNamespaces lists the exempt namespaces in order, with kube-system.
 func (e Exemptions) AllNamespaces() []string {
 	return slices.Compact(slices.Sorted(slices.Values(append([]string{metav1.NamespaceSystem}, e.Namespaces...))))
@@ -51,7 +63,7 @@ func (e Exemptions) AllNamespaces() []string {
 // Cover reports whether no Policy applies to a request.
 func (e Exemptions) Cover(r *policy.Request) bool {
 	group := r.Resource.Group
-	return NeverMatched(group, r.Resource.Resource) || SubresourceNeverMatched(group, r.SubResource) || e.coverByNamespace(r)
+	return NeverMatched(group, r.Resource.Resource) || SubresourceNeverMatched(group, r.SubResource) || isOwnReport(r) || e.coverByNamespace(r)
 }
 
 // coverByNamespace reports whether a request is beyond the governed kinds' rules too.
@@ -78,8 +90,9 @@ func (e Exemptions) Condition() string {
 	return fmt.Sprintf(`!(request.?resource.group.orValue('') in %s
  || request.?resource.group.orValue('') + '/' + request.resource.resource in %s
  || request.?resource.group.orValue('') + '/' + request.?subResource.orValue('') in %s
+ || request.?resource.group.orValue('') == %q && request.?name.orValue('') == %q
  || request.?namespace.orValue('') in %s && request.?resource.group.orValue('') in %s)`,
-		CELList(exemptGroups), CELList(exemptResources), CELList(exemptSubresources),
+		CELList(exemptGroups), CELList(exemptResources), CELList(exemptSubresources), reportsGroup, ReportName,
 		CELList(e.AllNamespaces()), CELList(kinds.BuiltInGroups))
 }
 

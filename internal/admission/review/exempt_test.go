@@ -84,6 +84,19 @@ func TestExemptions(t *testing.T) {
 	}
 }
 
+func TestOnlyUshersOwnReportsAreExempt(t *testing.T) {
+	// Each key is a group, resource and name.
+	for key, reached := range map[string]bool{
+		"openreports.io,reports,usher": false, "openreports.io,clusterreports,usher": false, "openreports.io,reports,trivy": true, "example.com,reports,usher": true,
+	} {
+		t.Run(key, func(t *testing.T) {
+			parts, request := strings.Split(key, ","), fixture.Request(t, namedWidget, "")
+			request.Resource, request.Name = metav1.GroupVersionResource{Group: parts[0], Version: "v1alpha1", Resource: parts[1]}, parts[2]
+			requireReach(t, review.Exemptions{}, review.Exemptions{}.Condition(), request, reached)
+		})
+	}
+}
+
 func TestBookkeepingIsBeyondEveryPolicy(t *testing.T) {
 	old := fixture.Widget("metadata: {name: w, labels: {a: b}, finalizers: [f]}, spec: {a: 1}")
 	for name, tc := range map[string]struct {

@@ -33,6 +33,8 @@ func (r *Review) describeExemption() string {
 	switch {
 	case r.settings.Exemptions.coverByNamespace(&r.Request):
 		return fmt.Sprintf("namespace %s is exempt", r.Namespace)
+	case isOwnReport(&r.Request):
+		return "the audit's own reports are exempt from every Policy"
 	case r.settings.Exemptions.Cover(&r.Request):
 		return fmt.Sprintf("%s are exempt from every Policy", r.GetResource().GroupResource())
 	}
