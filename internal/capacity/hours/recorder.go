@@ -19,6 +19,9 @@ import (
 // maxFirstGap is how long before the meter began a Budget may have been created, and still count from its creation.
 const maxFirstGap = 24 * time.Hour
 
+// retryUncounted is the pause after a failure, for a budget that admits nothing until its hours are counted.
+const retryUncounted = 3 * time.Second
+
 // Recorder writes what a Meter knows to the cluster. Each budget gets one write in an interval, which goes to its
 // record, its status or a tenant's copy in turn. It is not safe for concurrent use.
 type Recorder struct {
@@ -57,6 +60,9 @@ func (r *Recorder) Step(ctx context.Context, budgets []v1alpha1.Budget) error {
 		a.next, a.generation = now.Add(r.Interval), a.budget.Generation
 		if err := r.takeTurn(ctx, a, now); err != nil {
 			errs = append(errs, fmt.Errorf("budget %s: %w", a.budget.Name, err))
+			if !budget.HoursAreCounted(a.budget, now) {
+				a.next = now.Add(min(r.Interval, retryUncounted))
+			}
 		}
 	}
 	return errors.Join(errs...)
