@@ -793,6 +793,7 @@ rules:
   - proxypools
   verbs:
   - get
+  - list
 - apiGroups:
   - usher.dev
   resources:

@@ -24,8 +24,6 @@ const (
 	passTimeout = 2 * time.Minute
 	// soon is the time until the next look at what no watch reports.
 	soon = time.Second
-	// maxPools bounds a namespace's gateways, which run in Usher's own namespace and under no budget.
-	maxPools = 20
 )
 
 type reconciler struct {
@@ -142,8 +140,8 @@ func (p *pass) checkSpec(ctx context.Context) error {
 			ahead++
 		}
 	}
-	if ahead >= maxPools {
-		return stopFor(v1alpha1.ReasonQuotaExceeded, "a namespace may have %d pools; delete one, or use another namespace", maxPools)
+	if ahead >= pool.MaxInNamespace {
+		return stopFor(v1alpha1.ReasonQuotaExceeded, "%v", pool.ErrTooMany)
 	}
 	return nil
 }

@@ -776,6 +776,7 @@ rules:
   - proxypools
   verbs:
   - get
+  - list
 - apiGroups:
   - usher.dev
   resources:

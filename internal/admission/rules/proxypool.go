@@ -2,6 +2,7 @@ package rules
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
@@ -24,7 +26,7 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
-// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=proxypools,verbs=get
+// +kubebuilder:rbac:roleName=usher-webhooks,groups=usher.dev,resources=proxypools,verbs=get;list
 
 // A pool's members are admitted one by one, when they are created. These rules judge them ahead of that, in
 // the name of the pool's author, and refuse a pool that could never have them.
@@ -141,6 +143,9 @@ func validatePool(ctx context.Context, r *review.Review) error {
 	if r.SubResource == "" && !r.Unchanged(specField) {
 		enforce(r, w.pool, pool.Validate)
 	}
+	if err := limitPools(ctx, r, w); err != nil {
+		return err
+	}
 	if asks := w.asksForManaged(); asks || w.relabelsMembers() && pool.Replicas(w.pool) > 0 {
 		r.Merge(judgeManagedMember(ctx, r, w, asks))
 	}
@@ -149,6 +154,24 @@ func validatePool(ctx context.Context, r *review.Review) error {
 	}
 	if _, remote := r.View.(memberView); !remote && w.changesUseOfList() && !refuses(r, listNameField) {
 		return requireSecret(ctx, r, pool.ListField, r.Namespace, w.pool.Spec.ExternalSecretRef.Name)
+	}
+	return nil
+}
+
+// limitPools refuses a new pool in a full namespace. Of several that come at once, the controller stops those too many.
+func limitPools(ctx context.Context, r *review.Review, w poolWrite) error {
+	if _, remote := r.View.(memberView); remote || w.old != nil {
+		return nil
+	}
+	var pools v1alpha1.ProxyPoolList
+	if err := r.View.List(ctx, &pools, client.InNamespace(r.Namespace), client.Limit(pool.MaxInNamespace+1)); view.IsUnknown(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("listing ProxyPools: %w", err)
+	}
+	// In files, the list has this one too.
+	if others := slices.DeleteFunc(pools.Items, func(p v1alpha1.ProxyPool) bool { return p.Name == w.pool.Name }); len(others) >= pool.MaxInNamespace {
+		r.Deny(nil, "%v", pool.ErrTooMany)
 	}
 	return nil
 }

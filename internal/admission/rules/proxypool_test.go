@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/usher-k8s/usher/test/fixture"
@@ -27,6 +28,21 @@ func TestAPoolsReplicas(t *testing.T) {
 			policies: list(`validations: [{name: r, expression: "object.kind != 'ProxyPool' || demand.resources['usher.dev/proxies'].asInteger() < 7", message: m}]`),
 			stored:   providers, object: proxyPool("replicas: 7"), want: list(refusedByAll),
 		},
+	})
+}
+
+func TestANamespaceHasTwentyPools(t *testing.T) {
+	var twenty []string
+	for i := range 20 {
+		twenty = append(twenty, usher("ProxyPool", fmt.Sprint("p", i), "", ""))
+	}
+	empty := proxyPool("replicas: 0")
+	run(t, map[string]admission{
+		"the twentieth":          {stored: twenty[1:], object: empty},
+		"which files have":       {stored: append(list(empty), twenty[1:]...), object: empty},
+		"one more":               {stored: twenty, object: empty, want: list("Deny a namespace may have 20 pools; delete one, or use another namespace")},
+		"an update of any":       {stored: twenty, old: proxyPool("replicas: 1"), object: empty},
+		"if they cannot be read": {failing: away("ProxyPool"), object: empty, want: list("undecided built-in rules for ProxyPool: listing ProxyPools: the API server is away")},
 	})
 }
 
