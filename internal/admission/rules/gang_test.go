@@ -149,6 +149,22 @@ func TestAGangsRequestIsJudgedAtApply(t *testing.T) {
 	})
 }
 
+func TestAGangAboveAWholeQuotaIsWarned(t *testing.T) {
+	quota := func(spec string) []string {
+		return list(object("v1", "ResourceQuota", "q", "", "hard: {requests.nvidia.com/gpu: 6}"+spec), template("", gpus(4)))
+	}
+	job := func(pods string) string { return jobOf(isGang, "parallelism: "+pods+", ", gangGates+gpus(4)) }
+	warned := list("warning its pods cannot start: ResourceQuota q allows 6 of requests.nvidia.com/gpu, and the request needs 8; ask for less, or change the quota")
+	run(t, map[string]admission{
+		"one that fits":             {stored: quota(""), object: job("1")},
+		"one that cannot":           {stored: quota(""), object: job("2"), want: warned},
+		"outside the quota's scope": {stored: quota(", scopes: [Terminating]"), object: job("2")},
+		"unreadable quotas":         {stored: quota(""), failing: away("ResourceQuota"), object: job("2")},
+		"so is a request":           {stored: quota(""), object: request(annotations(recordOf8), reserveClass), want: warned},
+		"but not of another class":  {stored: quota(""), object: request(annotations(recordOf8), otherClass)},
+	})
+}
+
 func TestAGangsPodsWaitOutsideAQuota(t *testing.T) {
 	const ofJob = "ownerReferences: [{apiVersion: batch/v1, kind: Job, name: j, uid: j, controller: true}]"
 	job, member := jobOf("uid: j, "+isGang, "", gangGates+good), pod(ofJob, gangGates+good)

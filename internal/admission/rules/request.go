@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
@@ -112,6 +113,9 @@ func provisioningClasses(caps reserve.Caps) review.Kind {
 			}
 			return errs
 		})
+		if request.Spec.ProvisioningClassName == v1alpha1.ReserveClass && !r.Denied() {
+			warnOfQuotas(ctx, r, sets)
+		}
 		return nil
 	}
 	return review.Kind{Resource: kinds.ProvisioningRequests, Validate: onNewSpec(validate)}
