@@ -44,7 +44,8 @@ func (r rewriter) affinity(affinity *corev1.Affinity) *corev1.Affinity {
 		var extra []corev1.PodAffinityTerm
 		for i := range a.RequiredDuringSchedulingIgnoredDuringExecution {
 			term := &a.RequiredDuringSchedulingIgnoredDuringExecution[i]
-			if r.selectsRealPods(term) {
+			// Pods with those labels may run already: those of a gang that grows, or of an earlier hand-over.
+			if len(r.peers.selectedBy(term, r.own)) > 0 {
 				extra = append(extra, *term.DeepCopy())
 				r.aimAtRealPods(&extra[len(extra)-1])
 			}

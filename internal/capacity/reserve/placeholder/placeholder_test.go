@@ -172,16 +172,17 @@ spec:
       requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {matchLabels: {app: train}}}]
     podAntiAffinity:
       requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: host, labelSelector: {matchLabels: {app: train}}}]`)
-	r.HandedOver = []bool{true}
-	same(t, parse[corev1.Affinity](t, `
+	const placeholders = `labelSelector: {matchLabels: {usher.dev/request-uid: u1}, matchExpressions: [{key: usher.dev/pod-set, operator: In, values: ["0"]}]}`
+	const realPods = `namespaces: [team], labelSelector: {matchLabels: {app: train}}`
+	// Anti-affinity counts the pods that run from the start, and affinity once one has taken a place.
+	for handedOver, follows := range map[bool]string{false: placeholders, true: realPods} {
+		r.HandedOver = []bool{handedOver}
+		same(t, parse[corev1.Affinity](t, `
 podAffinity:
-  requiredDuringSchedulingIgnoredDuringExecution:
-  - {topologyKey: zone, namespaces: [team], labelSelector: {matchLabels: {app: train}}}
+  requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, `+follows+`}]
 podAntiAffinity:
-  requiredDuringSchedulingIgnoredDuringExecution:
-  - topologyKey: host
-    labelSelector: {matchLabels: {usher.dev/request-uid: u1}, matchExpressions: [{key: usher.dev/pod-set, operator: In, values: ["0"]}]}
-  - {topologyKey: host, namespaces: [team], labelSelector: {matchLabels: {app: train}}}`), build(t, r).Spec.Affinity)
+  requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: host, `+placeholders+`}, {topologyKey: host, `+realPods+`}]`), build(t, r).Spec.Affinity)
+	}
 }
 
 func TestKeepsWithinTheReachOfVolumes(t *testing.T) {
