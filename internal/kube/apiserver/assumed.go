@@ -47,6 +47,23 @@ func parseAssumed(kind schema.GroupKind, data []byte) (*definition, error) {
 	return d, nil
 }
 
+// withoutSchema is a version of an assumed kind that is older or newer than its schemas.
+func (d *definition) withoutSchema(gvk schema.GroupVersionKind) Kind {
+	kind := Kind{GVK: gvk, Resource: gvk.GroupVersion().WithResource(d.plural), Namespaced: d.namespaced, assumed: true}
+	if !slices.Contains(d.versions, gvk.Version) {
+		kind.preferred = d.versions[0]
+	}
+	return kind
+}
+
+// DoubtedVersion says why no cluster is known to serve this version of an assumed kind. For any other it returns "".
+func (k Kind) DoubtedVersion() string {
+	if k.preferred == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s is not known to be served as %s; use apiVersion: %s/%s, or %s", k.GVK.Kind, k.GVK.GroupVersion(), k.GVK.Group, k.preferred, assumedFix)
+}
+
 func isSlip(written string, known []string) bool {
 	nearest, near := suggest.Nearest(written, known)
 	return near && isTypo(written, nearest)

@@ -67,6 +67,8 @@ type Kind struct {
 	custom *customSchema
 	// assumed is set if its CRD is one of Options.Assumed.
 	assumed bool
+	// preferred is set if that CRD does not list the version at all, and is the one that it prefers.
+	preferred string
 	// subresource is set by Through.
 	subresource string
 }
@@ -108,7 +110,7 @@ func (s *Server) Kind(gvk schema.GroupVersionKind) (Kind, error) {
 		return Kind{GVK: gvk, Resource: gvk.GroupVersion().WithResource(Plural(gvk.Kind)), Namespaced: true}, nil
 	}
 	if d.assumed && d.schemas[gvk.Version] == nil {
-		return Kind{GVK: gvk, Resource: gvk.GroupVersion().WithResource(d.plural), Namespaced: d.namespaced, assumed: true}, nil
+		return d.withoutSchema(gvk), nil
 	}
 	if !slices.Contains(d.versions, gvk.Version) {
 		return Kind{}, notServed(gvk, d)

@@ -21,10 +21,8 @@ func (s *Server) checkCouldBeServed(gvk schema.GroupVersionKind) error {
 	// A CRD's group must have a dot.
 	closed := !strings.Contains(gvk.Group, ".") || slices.Contains(kinds.BuiltInGroups, gvk.Group) || gvk.Group == v1alpha1.GroupName
 
-	for kind := range s.assumed {
-		if kind.Kind == gvk.Kind && kind.Group != gvk.Group && levenshtein.ComputeDistance(kind.Group, gvk.Group) <= 2 {
-			return fmt.Errorf("no group %q is known to have a %s; did you mean %q?", gvk.Group, gvk.Kind, kind.Group)
-		}
+	if meant := s.groupMeant(gvk); meant != "" && !closed {
+		return fmt.Errorf("no group %q is known to have a %s; did you mean %q?", gvk.Group, gvk.Kind, meant)
 	}
 	var siblings []string
 	var elsewhere *schema.GroupKind
@@ -51,6 +49,17 @@ func (s *Server) checkCouldBeServed(gvk schema.GroupVersionKind) error {
 		return fmt.Errorf("%s has no kind %q; did you mean %q?", gvk.GroupVersion(), gvk.Kind, nearest)
 	}
 	return fmt.Errorf("%s has no kind %q; correct apiVersion or kind (kubectl api-resources lists them)", gvk.GroupVersion(), gvk.Kind)
+}
+
+// groupMeant returns the group that a kind's is a slip for, or "". Those of a user's CRDs do not count: an operator may
+// well serve one kind in two groups that are as close.
+func (s *Server) groupMeant(gvk schema.GroupVersionKind) string {
+	for _, kind := range slices.AppendSeq(slices.AppendSeq(embeddedKinds(), maps.Keys(builtIn())), maps.Keys(s.assumed)) {
+		if kind.Kind == gvk.Kind && kind.Group != gvk.Group && levenshtein.ComputeDistance(kind.Group, gvk.Group) <= 2 {
+			return kind.Group
+		}
+	}
+	return ""
 }
 
 // isTypo is stricter than a suggestion, because a group of which only some CRDs are at hand may

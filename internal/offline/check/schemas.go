@@ -160,6 +160,8 @@ func (r *run) noteUnknownKinds(items []*item) {
 		}
 		switch {
 		case it.err != nil || it.kind.Known:
+		case it.kind.DoubtedVersion() != "":
+			it.leaveUndecided("%s", it.kind.DoubtedVersion())
 		case r.RequireSchemas:
 			it.leaveUndecided("no CRD for %s was given, and --require-schemas is set; %s", kind, fix)
 		default:
