@@ -64,14 +64,9 @@ func (k Kind) DoubtedVersion() string {
 	return fmt.Sprintf("%s is not known to be served as %s; use apiVersion: %s/%s, or %s", k.GVK.Kind, k.GVK.GroupVersion(), k.GVK.Group, k.preferred, assumedFix)
 }
 
-func isSlip(written string, known []string) bool {
-	nearest, near := suggest.Nearest(written, known)
-	return near && isTypo(written, nearest)
-}
-
 // mayBeNewerField reports whether it left an unknown field undecided.
 func (d *decoder) mayBeNewerField(parent fieldpath.Path, name string, known []string) bool {
-	if !d.kind.assumed || isSlip(name, known) || strings.HasPrefix(parent.Child(name).String(), "metadata.") {
+	if !d.kind.assumed || suggest.Slip(name, known) != "" || strings.HasPrefix(parent.Child(name).String(), "metadata.") {
 		return false
 	}
 	d.Undecided = append(d.Undecided, fmt.Sprintf("%s: %s; %s", parent.Child(name), strings.TrimSuffix(unknownField(name, known), "?"), assumedFix))
@@ -85,7 +80,7 @@ func (d *decoder) withoutNewerChoices(errs field.ErrorList) field.ErrorList {
 	}
 	return slices.DeleteFunc(errs, func(err *field.Error) bool {
 		written, isText := err.BadValue.(string)
-		if err.Type != field.ErrorTypeNotSupported || !isText || written == "" || isSlip(written, strings.Split(err.Detail, `"`)) {
+		if err.Type != field.ErrorTypeNotSupported || !isText || written == "" || suggest.Slip(written, strings.Split(err.Detail, `"`)) != "" {
 			return false
 		}
 		d.Undecided = append(d.Undecided, fmt.Sprintf("%s: is not among the %s; %s", err.Field, err.Detail, assumedFix))

@@ -33,8 +33,8 @@ func (s *Server) checkCouldBeServed(gvk schema.GroupVersionKind) error {
 			elsewhere = &kind
 		}
 	}
-	nearest, near := suggest.Nearest(gvk.Kind, siblings)
-	if !closed && (!near || !isTypo(gvk.Kind, nearest)) {
+	// A group of which only some CRDs are at hand may well have kinds as close as TCPRoute and TLSRoute.
+	if !closed && suggest.Slip(gvk.Kind, siblings) == "" {
 		return nil
 	}
 	if gvk.Kind == "PodSecurityPolicy" {
@@ -45,7 +45,7 @@ func (s *Server) checkCouldBeServed(gvk schema.GroupVersionKind) error {
 			return notServed(gvk, d)
 		}
 	}
-	if near {
+	if nearest, near := suggest.Nearest(gvk.Kind, siblings); near {
 		return fmt.Errorf("%s has no kind %q; did you mean %q?", gvk.GroupVersion(), gvk.Kind, nearest)
 	}
 	return fmt.Errorf("%s has no kind %q; correct apiVersion or kind (kubectl api-resources lists them)", gvk.GroupVersion(), gvk.Kind)
@@ -60,18 +60,6 @@ func (s *Server) groupMeant(gvk schema.GroupVersionKind) string {
 		}
 	}
 	return ""
-}
-
-// isTypo is stricter than a suggestion, because a group of which only some CRDs are at hand may
-// well have kinds as close as TCPRoute and TLSRoute.
-func isTypo(written, known string) bool {
-	a, b := []byte(strings.ToLower(written)), []byte(strings.ToLower(known))
-	if levenshtein.ComputeDistance(string(a), string(b)) <= 1 {
-		return true
-	}
-	slices.Sort(a)
-	slices.Sort(b)
-	return slices.Equal(a, b)
 }
 
 func notServed(gvk schema.GroupVersionKind, d *definition) error {

@@ -135,6 +135,7 @@ func (r *run) judgeInput(ctx context.Context, input *manifest.Input) {
 		r.addError(errors.New("found no Kubernetes objects to judge; check the paths and --exclude"))
 	}
 	r.noteUnknownKinds(items)
+	r.noteMissingNamespaces(ctx, items)
 	r.loadWorkloadKinds(ctx)
 	r.eachScope((*checker).useWorkloadKinds)
 

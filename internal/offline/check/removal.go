@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"slices"
+	"sync"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,7 @@ func (r *run) judgeRemovals(ctx context.Context) {
 	}
 	removed := r.comparison.removed
 	results := make([]report.Result, len(removed))
+	tenants := sync.OnceValue(r.itemsByNamespace)
 	forEach(len(removed), func(i int) {
 		old, it := removed[i], *removed[i]
 		results[i] = report.Result{
@@ -33,6 +35,9 @@ func (r *run) judgeRemovals(ctx context.Context) {
 		it.result, it.earlier = &results[i], old
 		if ctx.Err() == nil && !old.isLeftBehind() {
 			r.comparison.successors[old.scope].judgeRemoval(ctx, &it)
+			if it.gvk.GroupKind() == namespaceKind {
+				r.keepNamespaceInUse(&it, tenants()[it.key.Name])
+			}
 		}
 	})
 	r.report.Results = append(r.report.Results, results...)

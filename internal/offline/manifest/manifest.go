@@ -45,6 +45,10 @@ type Target struct {
 	Namespace string
 	// RequiresNamespace is set if the deployer refuses a namespaced object that is left with none.
 	RequiresNamespace bool
+	// CreatesNamespace is set if the deployer creates Namespace where it is missing.
+	CreatesNamespace bool
+	// IsDeployed is set if a deployer applies the objects.
+	IsDeployed bool
 	// Force is set if the deployer makes an object anew whose update is refused, and NoPrune if it leaves those that are removed.
 	Force, NoPrune bool
 }

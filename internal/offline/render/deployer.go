@@ -51,8 +51,8 @@ type Deployment struct {
 	Destination string
 	// Namespace is for the objects that name none. If it is empty, they are refused.
 	Namespace string
-	// Force and NoPrune are as for a manifest.Target.
-	Force, NoPrune bool
+	// CreatesNamespace, Force and NoPrune are as for a manifest.Target.
+	CreatesNamespace, Force, NoPrune bool
 	// Folders are those that it deploys as a whole, and Used are all the files and folders that went into it.
 	Folders, Used []manifest.Path
 	// MayRead are the files and folders that it might use if it had no Problems.

@@ -61,7 +61,7 @@ func (n *node) newTarget() manifest.Target {
 	d := n.deployment
 	t := manifest.Target{
 		Name: n.ref.String(), Cluster: cmp.Or(d.Destination, n.home.Cluster), Destination: cmp.Or(d.Destination, n.home.Destination),
-		Namespace: d.Namespace, RequiresNamespace: d.Namespace == "", Force: d.Force, NoPrune: d.NoPrune,
+		Namespace: d.Namespace, RequiresNamespace: d.Namespace == "", CreatesNamespace: d.CreatesNamespace, IsDeployed: true, Force: d.Force, NoPrune: d.NoPrune,
 	}
 	if t.Scope = t.Cluster; n.role == Application {
 		t.Destination = cmp.Or(t.Destination, localCluster)

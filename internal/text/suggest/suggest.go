@@ -23,6 +23,17 @@ func Nearest(word string, candidates []string) (best string, near bool) {
 	return best, least >= 0 && least <= max(2, len(word)/4) && least < len(word)
 }
 
+// Slip is stricter than Nearest. It returns the nearest candidate if that is one letter off word, or has the same letters
+// in another order, and "" otherwise.
+func Slip(word string, candidates []string) string {
+	best, near := Nearest(word, candidates)
+	a, b := []byte(strings.ToLower(word)), []byte(strings.ToLower(best))
+	if near && (levenshtein.ComputeDistance(string(a), string(b)) <= 1 || slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))) {
+		return best
+	}
+	return ""
+}
+
 // Hint returns `; did you mean "x"?` when a candidate is near word, and "" otherwise.
 func Hint(word string, candidates []string) string {
 	// No candidate can be near a word that is far longer, and measuring that would take long.

@@ -89,10 +89,11 @@ func (d *Deployer) deployApplication(ctx context.Context, o *manifest.Object, en
 	spec := &app.Spec
 	out.Namespace, out.Destination = spec.Destination.Namespace, spec.destination()
 	out.Force = slices.Contains(spec.SyncPolicy.SyncOptions, "Force=true")
+	out.CreatesNamespace = slices.Contains(spec.SyncPolicy.SyncOptions, "CreateNamespace=true")
 	if len(spec.sources()) == 0 {
 		return out.Fail(yamldoc.Denialf(render.At(o, "spec"), "an Application needs a source; add source or sources"))
 	}
-	if metadata := spec.SyncPolicy.ManagedNamespaceMetadata; metadata != nil && out.Namespace != "" && slices.Contains(spec.SyncPolicy.SyncOptions, "CreateNamespace=true") {
+	if metadata := spec.SyncPolicy.ManagedNamespaceMetadata; metadata != nil && out.Namespace != "" && out.CreatesNamespace {
 		out.Entries = append(out.Entries, manifest.Entry{Object: managedNamespace(o, out.Namespace, *metadata)})
 	}
 	for _, s := range spec.sources() {

@@ -43,6 +43,7 @@ type helmRelease struct {
 type action struct {
 	CRDs                    string `json:"crds"`
 	SkipCRDs                bool   `json:"skipCRDs"`
+	CreateNamespace         bool   `json:"createNamespace"`
 	DisableHooks            bool   `json:"disableHooks"`
 	DisableSchemaValidation bool   `json:"disableSchemaValidation"`
 }
@@ -65,6 +66,7 @@ func (d *Deployer) deployRelease(ctx context.Context, o *manifest.Object, env *r
 	}
 	spec := &r.Spec
 	out.Namespace, out.Destination = cmp.Or(spec.TargetNamespace, env.Namespace()), spec.KubeConfig.destination(env.Namespace())
+	out.CreatesNamespace = spec.Install.CreateNamespace
 	release := helm.Release{
 		Name: r.name(o), Namespace: out.Namespace, Kubernetes: d.Kubernetes, At: o.Location,
 		SkipCRDs:  (spec.Install.SkipCRDs || spec.Install.CRDs == "Skip") && cmp.Or(spec.Upgrade.CRDs, "Skip") == "Skip",
