@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/internal/kube/paged"
+	"github.com/usher-k8s/usher/internal/offline/importer/kyverno"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
@@ -47,7 +48,21 @@ func (in *Input) AddCluster(ctx context.Context, cluster Cluster, withPolicies b
 			err = in.addAll(ctx, cluster, kind, func(map[string]any) {})
 		}
 	}
+	if err == nil && withPolicies {
+		in.addKyvernosConfig(ctx, cluster)
+	}
 	return err
+}
+
+// addKyvernosConfig looks only in Kyverno's usual namespace, since a tenant may have a ConfigMap of that name. Without
+// it the Policies judge more, and a note says so.
+func (in *Input) addKyvernosConfig(ctx context.Context, cluster Cluster) {
+	config := &unstructured.Unstructured{}
+	config.SetGroupVersionKind(schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"})
+	if cluster.Get(ctx, client.ObjectKey{Namespace: kyverno.ConfigName, Name: kyverno.ConfigName}, config) == nil {
+		data, _ := config.MarshalJSON() // It was decoded from JSON.
+		in.Objects = append(in.Objects, (&manifest.Object{Location: yamldoc.Location{File: clusterFile}}).WithJSON(data))
+	}
 }
 
 func bearsOnPolicies(group, kind string) bool {

@@ -48,8 +48,8 @@ type importer struct {
 
 // Import converts every policy of the input. It fails only if ctx ends.
 func Import(ctx context.Context, input *Input, settings review.Settings) (*Result, error) {
-	catalog := source.NewCatalog(input.Objects)
-	conversions := slices.Concat(native.Convert(input.Objects), kyverno.Convert(input.Objects, catalog), gatekeeper.Convert(input.Objects, catalog))
+	catalog, config := source.NewCatalog(input.Objects), kyverno.ReadConfig(input.Objects)
+	conversions := slices.Concat(native.Convert(input.Objects), kyverno.Convert(input.Objects, catalog, config), gatekeeper.Convert(input.Objects, catalog))
 	position := map[*manifest.Object]int{}
 	for i, o := range input.Objects {
 		position[o] = i
@@ -64,7 +64,7 @@ func Import(ctx context.Context, input *Input, settings review.Settings) (*Resul
 			}
 		}
 	})
-	result.Notes = append(slices.Clip(input.Notes), im.differences(result.Kept())...)
+	result.Notes = append(slices.Clip(input.Notes), im.differences(result.Kept(), config)...)
 	return result, ctx.Err()
 }
 
@@ -118,7 +118,7 @@ func (im *importer) finish(ctx context.Context, imported *Imported) error {
 }
 
 // differences says what no field of a Policy can change.
-func (im *importer) differences(kept []*Imported) (notes []string) {
+func (im *importer) differences(kept []*Imported, config kyverno.Config) (notes []string) {
 	if len(kept) == 0 {
 		return nil
 	}
@@ -131,7 +131,7 @@ func (im *importer) differences(kept []*Imported) (notes []string) {
 		notes = append(notes, "mutations run in the order of their Policies' names until nothing changes, and one that keeps changing its own result refuses the request")
 	}
 	if slices.ContainsFunc(kept, func(p *Imported) bool { return kyverno.IsOwn(p.From.GroupKind().Group) }) {
-		notes = append(notes, kyverno.FiltersNote)
+		notes = append(notes, config.Notes()...)
 	}
 	return notes
 }

@@ -10,9 +10,7 @@ import (
 	"github.com/usher-k8s/usher/internal/offline/importer/source"
 )
 
-// FiltersNote tells of the requests that Kyverno's configuration, and no policy, leaves out. This
-// file keeps those of its defaults without which workloads would be stuck.
-const FiltersNote = "Kyverno's resourceFilters and excludeGroups are not imported; by default they skip its own namespace, Events, ReplicaSets and what nodes write, so exclude those where a Policy must not judge them"
+// This file keeps those defaults of Kyverno's Config without which workloads would be stuck.
 
 // IsOwn reports whether an API group is Kyverno's.
 func IsOwn(apiGroup string) bool { return apiGroup == group || apiGroup == celGroup }

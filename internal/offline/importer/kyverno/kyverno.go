@@ -31,7 +31,7 @@ var (
 )
 
 // Convert makes Policies of each policy. An exception becomes a part of the policies that it names.
-func Convert(objects []*manifest.Object, catalog *source.Catalog) (conversions []*source.Conversion) {
+func Convert(objects []*manifest.Object, catalog *source.Catalog, config Config) (conversions []*source.Conversion) {
 	var policies, exceptions []*manifest.Object
 	for _, o := range objects {
 		switch kind := o.GroupKind(); {
@@ -55,10 +55,17 @@ func Convert(objects []*manifest.Object, catalog *source.Catalog) (conversions [
 			used[exception] = true
 		}
 		conversions = append(conversions, source.Convert(o, func(c *source.Conversion) error {
+			convert := convertPolicy
 			if o.GroupKind().Group == celGroup {
-				return convertCELPolicy(c, own, catalog)
+				convert = convertCELPolicy
 			}
-			return convertPolicy(c, own, catalog)
+			if err := convert(c, own, catalog); err != nil {
+				return err
+			}
+			for _, p := range c.Policies {
+				config.apply(&p.Spec)
+			}
+			return nil
 		}))
 	}
 	for _, exception := range exceptions {
