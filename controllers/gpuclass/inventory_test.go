@@ -6,22 +6,19 @@ import (
 	"fmt"
 	"net/http"
 	goruntime "runtime"
-	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	resourcev1client "k8s.io/client-go/kubernetes/typed/resource/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/inventory"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 	"github.com/usher-k8s/usher/test/controlplane"
 )
@@ -37,10 +34,10 @@ func (h *harness) eventually(what string, done func() bool) {
 }
 
 // draCaches returns caches that are not running.
-func (h *harness) draCaches() draCaches {
+func (h *harness) draCaches() inventory.DRACaches {
 	resources, err := resourcev1client.NewForConfig(plane.Config)
 	h.Must(err)
-	return newDRACaches(resources)
+	return inventory.NewDRACaches(resources)
 }
 
 func TestNodesAndPodsAreWatchedOnlyOnceAClassExists(t *testing.T) {
@@ -60,45 +57,6 @@ func TestNodesAndPodsAreWatchedOnlyOnceAClassExists(t *testing.T) {
 	}
 	if n := h.requested(http.MethodGet, "/resourceslices") + h.requested(http.MethodGet, "/resourceclaims"); n != 0 {
 		t.Errorf("%d requests for slices and claims with no DeviceClass for the class", n)
-	}
-}
-
-// This test is not parallel, because it counts changes to any node or pod.
-func TestOnlyChangesInCapacityAskForAPass(t *testing.T) {
-	h := newHarness(t)
-	cpu := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}
-	node, plain := h.addNode(h.gpus(8), "h100"), h.addNode(cpu, "none")
-	pod := h.addPod(node.Name, h.gpus(1))
-	cordoned := h.addNode(h.gpus(8), "h100")
-	h.Patch(cordoned, `{"spec":{"unschedulable":true}}`)
-	core, err := corev1client.NewForConfig(plane.Config)
-	h.Must(err)
-	var changes atomic.Int64
-	nodes, pods := trimcache.New[corev1.Node](core.Nodes()), trimcache.New[corev1.Pod](core.Pods(""))
-	i := newInventory(nodes, pods, h.draCaches(), func() { changes.Add(1) })
-	i.start()
-	stopPods, stopNodes := controlplane.Run(h, pods), controlplane.Run(h, nodes)
-	listed := func() int64 {
-		withDevices := slices.DeleteFunc(i.nodes.List(), func(node *record) bool { return !node.hasDevices() })
-		return int64(len(withDevices) + len(i.pods.List()))
-	}
-	h.eventually("the first list", func() bool { return i.nodes.HasSynced() && i.pods.HasSynced() && changes.Load() == listed() })
-	before := listed()
-
-	h.Patch(node, `{"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]}}`)
-	h.Patch(node, `{"metadata":{"annotations":{"note":"new"}}}`)
-	h.Patch(plain, `{"metadata":{"labels":{"note":"new"}}}`)
-	h.Patch(pod, `{"status":{"phase":"Running"}}`)
-	h.addPod("", h.gpus(1))
-	h.Delete(h.addPod(node.Name, cpu))
-	// Watches keep order, so these two show that everything above has been seen.
-	h.Patch(cordoned, `{"spec":{"unschedulable":false}}`)
-	h.addPod(cordoned.Name, h.gpus(1))
-	h.eventually("the uncordoned node and its pod", func() bool { return listed() == before+2 })
-	stopPods()
-	stopNodes()
-	if got := changes.Load() - before; got != 2 {
-		t.Errorf("%d changes, want only those of the uncordoned node and its pod", got)
 	}
 }
 
@@ -195,7 +153,7 @@ func TestALargeClusterTakesLittleMemory(t *testing.T) {
 		return list
 	}})
 	dra := h.draCaches()
-	dra.slices = trimcache.New[resourcev1.ResourceSlice](olderServer[*resourcev1.ResourceSliceList]{withDriver, func(from, to int, position metav1.ListMeta) *resourcev1.ResourceSliceList {
+	dra.Slices = trimcache.New[resourcev1.ResourceSlice](olderServer[*resourcev1.ResourceSliceList]{withDriver, func(from, to int, position metav1.ListMeta) *resourcev1.ResourceSliceList {
 		list := &resourcev1.ResourceSliceList{ListMeta: position}
 		for n := from; n < to; n++ {
 			list.Items = append(list.Items, largeSlice(n))
@@ -207,23 +165,23 @@ func TestALargeClusterTakesLittleMemory(t *testing.T) {
 		{Spec: v1alpha1.GPUClassSpec{ResourceName: h.gpu}},
 		{Spec: v1alpha1.GPUClassSpec{ResourceName: corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix + deviceClass.Name)}},
 	}
-	i := newInventory(nodeCache, podCache, dra, func() {})
-	controlplane.Run(h, dra.classes)
-	controlplane.Run(h, dra.slices)
-	controlplane.Run(h, dra.claims)
-	controlplane.Run(h, dra.taintRules)
+	i := inventory.New(inventory.Caches{Nodes: nodeCache, Pods: podCache, DRA: dra}, func() {})
+	controlplane.Run(h, dra.Classes)
+	controlplane.Run(h, dra.Slices)
+	controlplane.Run(h, dra.Claims)
+	controlplane.Run(h, dra.TaintRules)
 	controlplane.Run(h, podCache)
 	controlplane.Run(h, nodeCache)
-	var counts []deviceCounts
+	var counts []inventory.Counts
 	h.eventually("the first list", func() (listed bool) {
-		counts, listed = i.count(classes)
+		counts, listed = i.Count(classes)
 		return listed
 	})
 	measure("when all is listed")
-	if got := counts[1]; got.total != 4*withDriver {
-		t.Errorf("%d DRA devices, want %d", got.total, 4*withDriver)
+	if got := counts[1]; got.Total != 4*withDriver {
+		t.Errorf("%d DRA devices, want %d", got.Total, 4*withDriver)
 	}
-	if got := counts[0]; got.total != 8*nodes || got.free != 8*nodes-pods {
-		t.Errorf("%d of %d are free, want %d of %d", got.free, got.total, 8*nodes-pods, 8*nodes)
+	if got := counts[0]; got.Total != 8*nodes || got.Free != 8*nodes-pods {
+		t.Errorf("%d of %d are free, want %d of %d", got.Free, got.Total, 8*nodes-pods, 8*nodes)
 	}
 }

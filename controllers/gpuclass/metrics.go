@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/inventory"
 )
 
 var (
@@ -25,14 +26,14 @@ func classGauge(name, help string) *prometheus.GaugeVec {
 // exporter remembers which classes have series, so that one which is deleted leaves none behind.
 type exporter struct{ exported sets.Set[string] }
 
-func (e *exporter) export(classes []v1alpha1.GPUClass, counts []deviceCounts) {
+func (e *exporter) export(classes []v1alpha1.GPUClass, counts []inventory.Counts) {
 	names := sets.New[string]()
 	for i, t := range counts {
 		name := classes[i].Name
 		names.Insert(name)
-		totalGauge.WithLabelValues(name).Set(float64(t.total))
-		freeGauge.WithLabelValues(name).Set(float64(t.free))
-		maxFreeGauge.WithLabelValues(name).Set(float64(t.maxFreePerNode))
+		totalGauge.WithLabelValues(name).Set(float64(t.Total))
+		freeGauge.WithLabelValues(name).Set(float64(t.Free))
+		maxFreeGauge.WithLabelValues(name).Set(float64(t.MaxFreePerNode))
 	}
 	for name := range e.exported.Difference(names) {
 		totalGauge.DeleteLabelValues(name)

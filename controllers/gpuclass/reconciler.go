@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/inventory"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 )
 
@@ -22,7 +23,7 @@ const syncInterval = 100 * time.Millisecond
 type reconciler struct {
 	client    client.Client
 	events    events.EventRecorder
-	inventory *inventory
+	inventory *inventory.Inventory
 	licenses  *licenses
 	metrics   exporter
 }
@@ -37,7 +38,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 		r.metrics.export(nil, nil)
 		return reconcile.Result{}, nil
 	}
-	counts, listed := r.inventory.count(classes.Items)
+	counts, listed := r.inventory.Count(classes.Items)
 	if !listed {
 		// Half a list would give wrong numbers.
 		return reconcile.Result{RequeueAfter: syncInterval}, nil

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/inventory"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/metacache"
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
@@ -58,7 +59,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	if err != nil {
 		return fmt.Errorf("creating the client for DRA: %w", err)
 	}
-	dra := newDRACaches(resources)
+	dra := inventory.NewDRACaches(resources)
 	secrets, err := metacache.New(mgr, metacache.In(o.Namespace))
 	if err != nil {
 		return err
@@ -68,7 +69,7 @@ func Setup(mgr manager.Manager, o Options) error {
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		events:    mgr.GetEventRecorder("usher.dev/" + controllerName),
-		inventory: newInventory(nodes, o.Pods, dra, changed),
+		inventory: inventory.New(inventory.Caches{Nodes: nodes, Pods: o.Pods, DRA: dra}, changed),
 		licenses:  &licenses{namespace: o.Namespace, cached: secrets, live: mgr.GetAPIReader()},
 	}
 	err = builder.ControllerManagedBy(mgr).
@@ -77,7 +78,7 @@ func Setup(mgr manager.Manager, o Options) error {
 		WatchesRawSource(source.Kind[client.Object](secrets, metacache.Secret(), handler.EnqueueRequestsFromMapFunc(r.forSecret))).
 		WatchesRawSource(changes).
 		Complete(telemetry.Reconciler(controllerName, &v1alpha1.GPUClass{}, r))
-	return errors.Join(err, mgr.Add(nodes), mgr.Add(dra.classes), mgr.Add(dra.slices), mgr.Add(dra.claims), mgr.Add(dra.taintRules))
+	return errors.Join(err, mgr.Add(nodes), mgr.Add(dra.Classes), mgr.Add(dra.Slices), mgr.Add(dra.Claims), mgr.Add(dra.TaintRules))
 }
 
 // classHandler starts a pass at once for a new spec. A new status needs one too, since the last

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/inventory"
 	"github.com/usher-k8s/usher/internal/kube/condition"
 )
 
@@ -18,13 +19,13 @@ import (
 const maxNamesInMessage = 5
 
 // statusOf puts no counts in messages, so that a condition changes only when its meaning does.
-func statusOf(class *v1alpha1.GPUClass, t deviceCounts, license *metav1.Condition) v1alpha1.GPUClassStatus {
+func statusOf(class *v1alpha1.GPUClass, t inventory.Counts, license *metav1.Condition) v1alpha1.GPUClassStatus {
 	status := v1alpha1.GPUClassStatus{
 		ObservedGeneration: class.Generation,
 		Conditions:         slices.Clone(class.Status.Conditions),
-		Total:              &t.total,
-		Free:               &t.free,
-		MaxFreePerNode:     &t.maxFreePerNode,
+		Total:              &t.Total,
+		Free:               &t.Free,
+		MaxFreePerNode:     &t.MaxFreePerNode,
 	}
 	conditions := []metav1.Condition{ready(class, t, license), overlapping(class, t)}
 	if license != nil {
@@ -41,14 +42,14 @@ func statusOf(class *v1alpha1.GPUClass, t deviceCounts, license *metav1.Conditio
 
 // ready stays true without devices, because a node pool may scale to zero. It also stays true with
 // an overlap, because a cluster may well have a class for any GPU beside one for each model.
-func ready(class *v1alpha1.GPUClass, t deviceCounts, license *metav1.Condition) metav1.Condition {
+func ready(class *v1alpha1.GPUClass, t inventory.Counts, license *metav1.Condition) metav1.Condition {
 	c := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue}
 	switch {
 	case license != nil && license.Status != metav1.ConditionTrue:
 		c.Status, c.Reason, c.Message = license.Status, license.Reason, license.Message
-	case t.failure != "":
-		c.Status, c.Reason, c.Message = metav1.ConditionFalse, v1alpha1.ReasonDeviceSelectorFailed, t.failure
-	case t.total == 0:
+	case t.Failure != "":
+		c.Status, c.Reason, c.Message = metav1.ConditionFalse, v1alpha1.ReasonDeviceSelectorFailed, t.Failure
+	case t.Total == 0:
 		c.Reason = v1alpha1.ReasonNoDevices
 		c.Message = fmt.Sprintf("no Ready, schedulable node that the class selects and tolerates has %s", class.Spec.ResourceName)
 	default:
@@ -57,9 +58,9 @@ func ready(class *v1alpha1.GPUClass, t deviceCounts, license *metav1.Condition) 
 	return c
 }
 
-func overlapping(class *v1alpha1.GPUClass, t deviceCounts) metav1.Condition {
+func overlapping(class *v1alpha1.GPUClass, t inventory.Counts) metav1.Condition {
 	c := metav1.Condition{Type: v1alpha1.ConditionOverlapping}
-	others := sets.List(t.sharedWith)
+	others := sets.List(t.SharedWith)
 	if len(others) == 0 {
 		c.Status, c.Reason, c.Message = metav1.ConditionFalse, v1alpha1.ReasonExclusive, "no other class counts the same devices"
 		return c

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/events"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/inventory"
 )
 
 func (h *harness) addSecret(data map[string]string) *corev1.Secret {
@@ -92,7 +93,7 @@ func TestAnOverlapFitsInAnEvent(t *testing.T) {
 		others.Insert(fmt.Sprintf("%063d", i))
 	}
 	class := &v1alpha1.GPUClass{Spec: v1alpha1.GPUClassSpec{ResourceName: corev1.ResourceName(strings.Repeat("r", 317))}}
-	if got := overlapping(class, deviceCounts{sharedWith: others}).Message; len(got) > 1024 || !strings.Contains(got, "and 95 more") {
+	if got := overlapping(class, inventory.Counts{SharedWith: others}).Message; len(got) > 1024 || !strings.Contains(got, "and 95 more") {
 		t.Errorf("the message has %d bytes: %s", len(got), got)
 	}
 }
@@ -141,7 +142,7 @@ func TestABurstIsBatched(t *testing.T) {
 
 func TestASelectorThatFailsGetsAnEvent(t *testing.T) {
 	class, recorder := &v1alpha1.GPUClass{}, events.NewFakeRecorder(4)
-	class.Status = statusOf(class, deviceCounts{failure: "no such key"}, nil)
+	class.Status = statusOf(class, inventory.Counts{Failure: "no such key"}, nil)
 	(&reconciler{events: recorder}).recordEvents(class, nil)
 	close(recorder.Events)
 	if got, want := <-recorder.Events, "Warning DeviceSelectorFailed no such key"; got != want {

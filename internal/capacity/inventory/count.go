@@ -1,4 +1,4 @@
-package gpuclass
+package inventory
 
 import (
 	"math"
@@ -12,13 +12,13 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
-// deviceCounts are the numbers of one class.
-type deviceCounts struct {
-	total, free, maxFreePerNode int64
-	// sharedWith names the other classes that count some of the same devices.
-	sharedWith sets.Set[string]
-	// failure says why a DeviceClass could not judge some device, which is then not counted.
-	failure string
+// Counts are the numbers of one class.
+type Counts struct {
+	Total, Free, MaxFreePerNode int64
+	// SharedWith names the other classes that count some of the same devices.
+	SharedWith sets.Set[string]
+	// Failure says why a DeviceClass could not judge some device, which is then not counted.
+	Failure string
 }
 
 // pluginDevices names what a device plugin offers on one node.
@@ -28,16 +28,16 @@ type pluginDevices struct {
 }
 
 // count returns the numbers of each class, in their order.
-func count(classes []v1alpha1.GPUClass, nodes, pods []*record, dra *published) []deviceCounts {
+func count(classes []v1alpha1.GPUClass, nodes, pods []*record, dra *published) []Counts {
 	direct, throughClaims := requestsOf(pods)
-	counts := make([]deviceCounts, len(classes))
+	counts := make([]Counts, len(classes))
 	plugins, devices := countedBy[pluginDevices]{}, countedBy[*draDevice]{}
 	for i := range classes {
 		t, spec := &counts[i], &classes[i].Spec
 		selector := intern(spec.NodeSelector)
 		admitted := slices.DeleteFunc(slices.Clone(nodes), func(node *record) bool { return !admits(node, selector, spec.Tolerations) })
 		drivers := dra.count(spec.ResourceName, admitted)
-		*t = deviceCounts{total: drivers.total, free: drivers.free, failure: drivers.failure, sharedWith: sets.New[string]()}
+		*t = Counts{Total: drivers.total, Free: drivers.free, Failure: drivers.failure, SharedWith: sets.New[string]()}
 		for _, d := range drivers.devices {
 			devices[d] = append(devices[d], i)
 		}
@@ -49,10 +49,10 @@ func count(classes []v1alpha1.GPUClass, nodes, pods []*record, dra *published) [
 				used := add(direct[p], max(throughClaims[p], drivers.claimedOn[node]))
 				// A node that loses a device keeps its pods, and must not take from the other nodes' count.
 				free = max(0, allocatable-used)
-				t.total, t.free = add(t.total, allocatable), add(t.free, free)
+				t.Total, t.Free = add(t.Total, allocatable), add(t.Free, free)
 				plugins[p] = append(plugins[p], i)
 			}
-			t.maxFreePerNode = max(t.maxFreePerNode, free)
+			t.MaxFreePerNode = max(t.MaxFreePerNode, free)
 		}
 	}
 	plugins.noteOverlaps(classes, counts)
@@ -78,12 +78,12 @@ func requestsOf(pods []*record) (direct, throughClaims map[pluginDevices]int64) 
 // countedBy maps devices to the indexes of the classes that count them.
 type countedBy[K comparable] map[K][]int
 
-func (c countedBy[K]) noteOverlaps(classes []v1alpha1.GPUClass, counts []deviceCounts) {
+func (c countedBy[K]) noteOverlaps(classes []v1alpha1.GPUClass, counts []Counts) {
 	for _, sharing := range c {
 		for n, i := range sharing {
 			for _, other := range sharing[:n] {
-				counts[i].sharedWith.Insert(classes[other].Name)
-				counts[other].sharedWith.Insert(classes[i].Name)
+				counts[i].SharedWith.Insert(classes[other].Name)
+				counts[other].SharedWith.Insert(classes[i].Name)
 			}
 		}
 	}

@@ -1,4 +1,6 @@
-package gpuclass
+// Package inventory counts a cluster's devices of each GPUClass, whether a device plugin or a DRA
+// driver offers them. It serves the hub and its members alike.
+package inventory
 
 import (
 	"cmp"
@@ -17,8 +19,8 @@ import (
 	"github.com/usher-k8s/usher/internal/kube/trimcache"
 )
 
-// inventory holds a record of each node that can run pods, and of each pod that takes up devices.
-type inventory struct {
+// Inventory holds a record of each node that can run pods, and of each pod that takes up devices.
+type Inventory struct {
 	nodes *trimcache.Store[corev1.Node, record]
 	pods  *trimcache.Store[corev1.Pod, record]
 	dra   *draInventory
@@ -26,9 +28,16 @@ type inventory struct {
 	start func()
 }
 
-// newInventory calls changed whenever a count may have changed.
-func newInventory(nodes *trimcache.Cache[corev1.Node], pods *trimcache.Cache[corev1.Pod], dra draCaches, changed func()) *inventory {
-	i := &inventory{nodes: trimcache.NewStore(nodeRecord, nil), pods: trimcache.NewStore(podRecord, nil), dra: newDRAInventory(dra, changed)}
+// Caches are the watches that an Inventory subscribes to. Its caller runs them.
+type Caches struct {
+	Nodes *trimcache.Cache[corev1.Node]
+	Pods  *trimcache.Cache[corev1.Pod]
+	DRA   DRACaches
+}
+
+// New returns an Inventory that calls changed, which must not block, whenever a count may have changed.
+func New(caches Caches, changed func()) *Inventory {
+	i := &Inventory{nodes: trimcache.NewStore(nodeRecord, nil), pods: trimcache.NewStore(podRecord, nil), dra: newDRAInventory(caches.DRA, changed)}
 	onChange := func(before, after *record) {
 		if before != nil && after != nil && before.equal(after) {
 			return
@@ -40,20 +49,20 @@ func newInventory(nodes *trimcache.Cache[corev1.Node], pods *trimcache.Cache[cor
 	}
 	i.nodes.OnChange, i.pods.OnChange = onChange, onChange
 	i.start = sync.OnceFunc(func() {
-		nodes.Subscribe(i.nodes)
-		pods.Subscribe(i.pods)
-		dra.classes.Subscribe(i.dra.classes)
+		caches.Nodes.Subscribe(i.nodes)
+		caches.Pods.Subscribe(i.pods)
+		caches.DRA.Classes.Subscribe(i.dra.classes)
 	})
 	return i
 }
 
-func (i *inventory) synced() bool {
+func (i *Inventory) synced() bool {
 	return i.nodes.HasSynced() && i.pods.HasSynced() && i.dra.classes.HasSynced()
 }
 
-// count returns the numbers of each class. It starts the watches that they need, and reports false
+// Count returns the numbers of each class. It starts the watches that they need, and reports false
 // until those have their listings.
-func (i *inventory) count(classes []v1alpha1.GPUClass) (counts []deviceCounts, listed bool) {
+func (i *Inventory) Count(classes []v1alpha1.GPUClass) (counts []Counts, listed bool) {
 	i.start()
 	if !i.synced() {
 		return nil, false

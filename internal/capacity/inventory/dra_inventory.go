@@ -1,4 +1,4 @@
-package gpuclass
+package inventory
 
 import (
 	"reflect"
@@ -20,20 +20,21 @@ import (
 // unservedInterval is how often a cluster that lacks one of DRA's resources is asked for it again.
 const unservedInterval = time.Minute
 
-// draCaches watch the resources of Dynamic Resource Allocation.
-type draCaches struct {
-	classes    *trimcache.Cache[resourcev1.DeviceClass]
-	slices     *trimcache.Cache[resourcev1.ResourceSlice]
-	claims     *trimcache.Cache[resourcev1.ResourceClaim]
-	taintRules *trimcache.Cache[resourcev1.DeviceTaintRule]
+// DRACaches watch the resources of Dynamic Resource Allocation.
+type DRACaches struct {
+	Classes    *trimcache.Cache[resourcev1.DeviceClass]
+	Slices     *trimcache.Cache[resourcev1.ResourceSlice]
+	Claims     *trimcache.Cache[resourcev1.ResourceClaim]
+	TaintRules *trimcache.Cache[resourcev1.DeviceTaintRule]
 }
 
-func newDRACaches(client resourcev1client.ResourceV1Interface) draCaches {
-	return draCaches{
-		classes:    trimcache.NewOptional[resourcev1.DeviceClass](client.DeviceClasses(), unservedInterval),
-		slices:     trimcache.NewOptional[resourcev1.ResourceSlice](client.ResourceSlices(), unservedInterval),
-		claims:     trimcache.NewOptional[resourcev1.ResourceClaim](client.ResourceClaims(metav1.NamespaceAll), unservedInterval),
-		taintRules: trimcache.NewOptional[resourcev1.DeviceTaintRule](client.DeviceTaintRules(), unservedInterval),
+// NewDRACaches returns caches that are empty while the cluster does not serve their resources.
+func NewDRACaches(client resourcev1client.ResourceV1Interface) DRACaches {
+	return DRACaches{
+		Classes:    trimcache.NewOptional[resourcev1.DeviceClass](client.DeviceClasses(), unservedInterval),
+		Slices:     trimcache.NewOptional[resourcev1.ResourceSlice](client.ResourceSlices(), unservedInterval),
+		Claims:     trimcache.NewOptional[resourcev1.ResourceClaim](client.ResourceClaims(metav1.NamespaceAll), unservedInterval),
+		TaintRules: trimcache.NewOptional[resourcev1.DeviceTaintRule](client.DeviceTaintRules(), unservedInterval),
 	}
 }
 
@@ -53,7 +54,7 @@ type draInventory struct {
 	listSlices func()
 }
 
-func newDRAInventory(caches draCaches, changed func()) *draInventory {
+func newDRAInventory(caches DRACaches, changed func()) *draInventory {
 	i := &draInventory{
 		classes:    notifyingStore(deviceClassRecord, changed),
 		claims:     notifyingStore(newClaimRecord, changed),
@@ -61,12 +62,12 @@ func newDRAInventory(caches draCaches, changed func()) *draInventory {
 	}
 	i.slices = notifyingStore(func(s *resourcev1.ResourceSlice) *sliceRecord { return newSliceRecord(s, i.selection.Load()) }, changed)
 	subscribe := sync.OnceFunc(func() {
-		caches.slices.Subscribe(i.slices)
-		caches.claims.Subscribe(i.claims)
-		caches.taintRules.Subscribe(i.taintRules)
+		caches.Slices.Subscribe(i.slices)
+		caches.Claims.Subscribe(i.claims)
+		caches.TaintRules.Subscribe(i.taintRules)
 	})
 	i.listSlices = func() {
-		caches.slices.Relist()
+		caches.Slices.Relist()
 		subscribe()
 	}
 	return i

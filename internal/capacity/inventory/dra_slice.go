@@ -1,4 +1,4 @@
-package gpuclass
+package inventory
 
 import (
 	"cmp"

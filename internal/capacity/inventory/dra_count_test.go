@@ -1,4 +1,4 @@
-package gpuclass
+package inventory
 
 import (
 	"fmt"
@@ -44,7 +44,7 @@ func trimAll[O, T any](objects []*O, trim func(*O) *T) (records []*T) {
 	return records
 }
 
-func (c cluster) count(t *testing.T) []deviceCounts {
+func (c cluster) count(t *testing.T) []Counts {
 	t.Helper()
 	var classes []v1alpha1.GPUClass
 	for _, class := range decodeAll[v1alpha1.GPUClass](t, c.classes, gpuClassYAML("h100", "example.com/gpu", "model: h100")) {
@@ -187,8 +187,8 @@ func TestCountingDRADevices(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := tt.count(t)[0]
-			if got := [3]int64{c.total, c.free, c.maxFreePerNode}; got != tt.want || c.failure != "" {
-				t.Errorf("total, free and maxFreePerNode are %v with the failure %q, want %v", got, c.failure, tt.want)
+			if got := [3]int64{c.Total, c.Free, c.MaxFreePerNode}; got != tt.want || c.Failure != "" {
+				t.Errorf("total, free and maxFreePerNode are %v with the failure %q, want %v", got, c.Failure, tt.want)
 			}
 		})
 	}
@@ -203,7 +203,7 @@ func TestClassesThatShareDRADevicesOverlap(t *testing.T) {
 		},
 		slices: []string{onNode("a", "{name: g0}"), onNode("c", "{name: g0}")},
 	}).count(t) {
-		got = append(got, strings.Join(sets.List(c.sharedWith), ","))
+		got = append(got, strings.Join(sets.List(c.SharedWith), ","))
 	}
 	if diff := cmp.Diff([]string{"by-name", "", "h100"}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -217,17 +217,16 @@ func TestASelectorThatFailsIsReported(t *testing.T) {
 		total            int64
 		want             string
 	}{
-		"a missing attribute":     {model, "a", 1, "DeviceSelectorFailed DeviceClass gpu fails on devices of the driver gpu.example.com, which are not counted: spec.selectors[1]: no such key: model"},
+		"a missing attribute":     {model, "a", 1, "DeviceClass gpu fails on devices of the driver gpu.example.com, which are not counted: spec.selectors[1]: no such key: model"},
 		"an unknown function":     {"device.isFromTheFuture()", "a", 0, "spec.selectors[1]: compilation failed"},
-		"on another class's node": {model, "c", 0, "NoDevices"},
+		"on another class's node": {model, "c", 0, ""},
 	} {
 		c := cluster{
 			deviceClasses: []string{deviceClassYAML("gpu", 2030, tt.expression)},
 			slices:        []string{onNode(tt.node, "{name: g0}, {name: g1, attributes: {model: {string: h100}}}")},
 		}.count(t)[0]
-		got := ready(&v1alpha1.GPUClass{}, c, nil)
-		if c.total != tt.total || !strings.Contains(got.Reason+" "+got.Message, tt.want) {
-			t.Errorf("%s: %d devices and %v, want %d and %q", name, c.total, got, tt.total, tt.want)
+		if c.Total != tt.total || !strings.Contains(c.Failure, tt.want) || (c.Failure == "") != (tt.want == "") {
+			t.Errorf("%s: %d devices and %q, want %d and %q", name, c.Total, c.Failure, tt.total, tt.want)
 		}
 	}
 }
