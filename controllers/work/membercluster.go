@@ -30,11 +30,13 @@ const (
 	maxVersion    = 64
 )
 
-// clusterReconciler keeps a member's link and its Ready condition, and holds one that is in use.
+// clusterReconciler keeps a member's link and its Ready condition, and holds one that is in use. The
+// link stays up while the member answers, whatever rights are missing.
 type clusterReconciler struct {
 	hub
 	fleet   *fleet
 	options Options
+	devices *deviceReconciler
 }
 
 func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -42,6 +44,7 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, request reconcile.Req
 	if err := r.client.Get(ctx, request.NamespacedName, cluster); err != nil {
 		if apierrors.IsNotFound(err) {
 			r.fleet.setLink(request.Name, link{})
+			r.devices.forget(request.Name)
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -75,6 +78,12 @@ func (r *clusterReconciler) reconcile(ctx context.Context, cluster *v1alpha1.Mem
 	}
 	next.reason = ready.reason
 	r.fleet.setLink(cluster.Name, next)
+	if next.connection == nil {
+		r.devices.follow(cluster.Name, nil)
+		setCounts(&cluster.Status, nil)
+	} else if ready, err = r.checkRights(ctx, cluster, next.connection, ready); err != nil {
+		return err
+	}
 	if inUse {
 		// Tenants may read this status, so it names no Work.
 		ready = findingf(v1alpha1.ReasonInUse, "deletion waits for the Works on this cluster; delete those that "+
@@ -129,6 +138,7 @@ func (r *clusterReconciler) connect(ctx context.Context, cluster *v1alpha1.Membe
 		return link{}, ready, ctx.Err()
 	}
 	cluster.Status.KubernetesVersion = clip.Middle(maxVersion, version)
+	ready.message = "the member answers, " + kubeconfig.InUse(secret)
 	return next, ready, nil
 }
 
@@ -139,7 +149,7 @@ func (r *clusterReconciler) probe(ctx context.Context, c *member.Connection) (ve
 		version, err = c.Probe(attempt)
 		cancel()
 		if err == nil {
-			return version, finding{v1alpha1.ReasonReachable, "the member answers"}
+			return version, finding{reason: v1alpha1.ReasonReachable}
 		}
 	}
 	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
@@ -150,8 +160,11 @@ func (r *clusterReconciler) probe(ctx context.Context, c *member.Connection) (ve
 
 func (r *clusterReconciler) report(ctx context.Context, cluster *v1alpha1.MemberCluster, before *v1alpha1.MemberClusterStatus, ready finding) error {
 	status, eventType := metav1.ConditionFalse, corev1.EventTypeWarning
-	if ready.reason == v1alpha1.ReasonReachable {
+	switch ready.reason {
+	case v1alpha1.ReasonReachable:
 		status, eventType = metav1.ConditionTrue, corev1.EventTypeNormal
+	case reasonRightsUnknown:
+		status = metav1.ConditionUnknown
 	}
 	cluster.Status.ObservedGeneration = cluster.Generation
 	setterFor(&cluster.Status.Conditions, cluster.Generation).Set(v1alpha1.ConditionReady, status, ready.reason, ready.message)

@@ -18,6 +18,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/room"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
+	"github.com/usher-k8s/usher/internal/multicluster/member"
 	rules "github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
@@ -104,6 +105,8 @@ func (p *pass) place(ctx context.Context, namespace *corev1.Namespace) (finding,
 		// Ready would not do: another tenant's missing right makes that false.
 		if connection := p.placer.fleet.link(cluster.Name).connection; connection == nil {
 			obstacles = append(obstacles, cluster.Name+" is not ready")
+		} else if connection.Lacks(member.Impersonate(rules.User(p.work.Namespace))) {
+			obstacles = append(obstacles, cluster.Name+" does not let Usher act for this namespace")
 		} else {
 			usable, load[cluster.Name] = append(usable, cluster), len(p.works(ctx, client.MatchingFields{byCluster: cluster.Name}))
 		}

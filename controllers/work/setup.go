@@ -66,8 +66,8 @@ func Setup(mgr manager.Manager, o Options) error {
 	hub.identity = &origin.Identity{Reader: hub.live, Namespace: o.Namespace, ID: o.InstallationID}
 	fleet := newFleet()
 	works := &workReconciler{hub: hub, fleet: fleet, slots: newSlots(fleet.wake), placer: &placer{fleet: fleet, promises: map[string][]promise{}}, options: o}
-	clusters := &clusterReconciler{hub: hub, fleet: fleet, options: o}
-	return errors.Join(works.addTo(mgr), clusters.addTo(mgr), mgr.Add(fleet), metrics.Registry.Register(fleet))
+	clusters := &clusterReconciler{hub: hub, fleet: fleet, options: o, devices: newDeviceReconciler(hub.client)}
+	return errors.Join(works.addTo(mgr), clusters.addTo(mgr), clusters.devices.addTo(mgr), mgr.Add(fleet), metrics.Registry.Register(fleet))
 }
 
 func (r *workReconciler) addTo(mgr manager.Manager) error {

@@ -61,7 +61,7 @@ func proxiedTenant(t *testing.T, member *harness.Cluster) *tenant {
 		tn.api.Stop()
 	})
 	tn.api.Intercept(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.Method != http.MethodGet {
+		if r.Method != http.MethodGet && path.Base(r.URL.Path) != "selfsubjectaccessreviews" {
 			tn.mu.Lock()
 			tn.writes = append(tn.writes, r.Method+" "+path.Base(r.URL.Path))
 			tn.mu.Unlock()
@@ -130,7 +130,7 @@ func (tn *tenant) join(kubeconfig []byte) {
 		ObjectMeta: metav1.ObjectMeta{Name: tn.name},
 		Spec: v1alpha1.MemberClusterSpec{
 			KubeconfigSecretRef: v1alpha1.KubeconfigReference{Name: tn.name},
-			NamespaceSelector:   metav1.LabelSelector{MatchLabels: map[string]string{"members": "allowed"}},
+			NamespaceSelector:   metav1.LabelSelector{MatchLabels: map[string]string{"members": "allowed", corev1.LabelMetadataName: tn.name}},
 		},
 	}))
 	tn.awaitCluster(v1alpha1.ReasonReachable)

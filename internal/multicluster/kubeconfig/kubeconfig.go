@@ -40,6 +40,11 @@ func FromSecret(secret *corev1.Secret, ref v1alpha1.KubeconfigReference) (*rest.
 	return config, nil
 }
 
+// InUse is the part of a MemberCluster's Ready message by which one can tell that a changed Secret has been tried.
+func InUse(secret *corev1.Secret) string {
+	return fmt.Sprintf("with version %s of the Secret", secret.ResourceVersion)
+}
+
 // Parse returns the connection of a kubeconfig's current context. An error is a whole message
 // but for its subject, the kubeconfig.
 func Parse(data []byte) (*rest.Config, error) {

@@ -43,6 +43,8 @@ type Connection struct {
 
 	// resources maps a GroupVersionKind that the member serves to its Resource.
 	resources sync.Map
+	// answers maps each Right that has been reviewed to its answer.
+	answers sync.Map
 	// lastCopies are by UID.
 	lastCopies *cache.LRUExpireCache
 
@@ -97,6 +99,11 @@ func (c *Connection) Probe(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return info.GitVersion, nil
+}
+
+// Account returns what a typed client needs to watch as the kubeconfig's own user. Its requests have no time limit.
+func (c *Connection) Account() (*rest.Config, *http.Client) {
+	return c.config, httpClient(c.transport, 0)
 }
 
 // Bind returns a context that also ends when c is closed.
