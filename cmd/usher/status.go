@@ -17,8 +17,8 @@ func newStatusCommand() *cobra.Command {
 	var f viewFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show budgets and their holders, GPUs, and what each request, proxy and Work waits for",
-		Long: `Show how full the budgets and GPU classes are, who holds each budget, and what each
+		Short: "Show budgets and their holders, GPUs, members, and what each request, proxy and Work waits for",
+		Long: `Show how full the budgets, GPU classes and members are, who holds each budget, and what each
 ProvisioningRequest, Proxy, ProxyPool and Work is waiting for. With -n it keeps to the budgets that select
 that namespace, and to its holders. It only reads, and leaves out with a note what you may not list.`,
 		Example: `  usher status -n team-a

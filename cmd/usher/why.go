@@ -18,8 +18,8 @@ func newWhyCommand() *cobra.Command {
 	var f viewFlags
 	cmd := &cobra.Command{
 		Use:   "why KIND/NAME",
-		Short: "Say what a workload, pod or request waits for, and who holds it",
-		Long: `Say what a workload, pod or ProvisioningRequest waits for, and who holds that: a budget, a
+		Short: "Say what a workload, pod, request or Work waits for, and who holds it",
+		Long: `Say what a workload, pod, ProvisioningRequest or Work waits for, and who holds that: a budget, a
 ResourceQuota, an older request or gang, capacity, a scheduling gate or Kueue.
 
 KIND is a plural, singular or short name, with or without its group, as for kubectl get. It only

@@ -42,6 +42,7 @@ func TestStatus(t *testing.T) {
 			ns + ` +example.com/gpu +Pod p +small +2 +2 +0 +0`,
 			ns + ` +example.com/gpu +Pod queued +small +0 +0 +0 +4`,
 			`small +example.com/gpu +█{6}░{18}  2 of 8, at most 6 free on one node`,
+			ns + ` +CredentialsUnavailable +- +not counted  \(the Secret .+`,
 			`training +reserve.usher.dev +Pending +\w+ +waiting for capacity: .+`,
 			`theirs +External +Running .+`,
 			`app +` + ns + ` +Unknown +\w+ +waiting for its cluster: .+`,
@@ -71,10 +72,10 @@ func TestStatus(t *testing.T) {
 	kubeconfig := tenant(t, ns, "list")
 	stdout, stderr, exit := usher(t, "status -o json --kubeconfig "+kubeconfig)
 	var got status.Status
-	if err := json.Unmarshal([]byte(stdout), &got); err != nil || exit != 0 || len(got.Requests) != 1 || len(got.Proxies) != 1 || len(got.Forbidden) != 4 {
+	if err := json.Unmarshal([]byte(stdout), &got); err != nil || exit != 0 || len(got.Requests) != 1 || len(got.Proxies) != 1 || len(got.Forbidden) != 5 {
 		t.Errorf("a tenant got status %d, %v:\n%s%s", exit, err, stdout, stderr)
 	}
-	harness.Contains(t, stderr, "note: leaving out budgets, gpuclasses, proxypools, works, which you may not list")
+	harness.Contains(t, stderr, "note: leaving out budgets, gpuclasses, memberclusters, proxypools, works, which you may not list")
 	harness.Lacks(t, stdout, "null")
 	if _, stderr, exit = usher(t, "status -A --kubeconfig "+kubeconfig); exit != 2 {
 		t.Errorf("a tenant who may list nothing got status %d: %s", exit, stderr)

@@ -12,6 +12,7 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/reserve"
 	"github.com/usher-k8s/usher/internal/egress/pool"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
+	"github.com/usher-k8s/usher/internal/multicluster/work"
 )
 
 // Item is a request, a proxy or a Work.
@@ -123,6 +124,7 @@ var workWaits = map[string]string{
 	v1alpha1.ReasonKindNotServed:       "the member to serve a kind",
 	v1alpha1.ReasonMemberError:         "its cluster",
 	v1alpha1.ReasonClusterUnavailable:  "its cluster",
+	v1alpha1.ReasonNotPlaced:           "a member that has room",
 	v1alpha1.ReasonNamespaceNotAllowed: "its cluster to allow this namespace",
 	v1alpha1.ReasonWaiting:             "its manifests to be applied",
 	v1alpha1.ReasonDrifted:             "its manifests to be applied",
@@ -131,14 +133,21 @@ var workWaits = map[string]string{
 	v1alpha1.ReasonDeleting:            "objects to leave the member",
 }
 
-func workItem(w *v1alpha1.Work) Item {
-	item, state := newItem(w, w.Spec.Cluster), cmp.Or(string(w.Status.Health), statePending)
+// WorkItem says how far a Work has come. Its Source is empty until the Work is placed.
+func WorkItem(w *v1alpha1.Work) Item {
+	item, state := newItem(w, work.ClusterOf(w)), cmp.Or(string(w.Status.Health), statePending)
 	if w.DeletionTimestamp != nil {
 		state = stateDeleting
 	} else if w.Spec.Suspend {
 		state = stateSuspended
 	}
-	return item.withReadyState(w, w.Status.Conditions, state, v1alpha1.WorkFinalizer, workWaits, "its objects to be healthy")
+	item = item.withReadyState(w, w.Status.Conditions, state, v1alpha1.WorkFinalizer, workWaits, "its objects to be healthy")
+	// Where Ready only repeats one of these, the Work runs its course or has ended.
+	switch v1alpha1.Health(item.Reason) {
+	case v1alpha1.HealthProgressing, v1alpha1.HealthSucceeded, v1alpha1.HealthFailed, v1alpha1.HealthExpired:
+		item.WaitingFor = ""
+	}
+	return item
 }
 
 // withReadyState explains the state by the Ready condition. waits maps its reasons to what the object

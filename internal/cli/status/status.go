@@ -33,6 +33,7 @@ type Status struct {
 	Budgets     []Budget      `json:"budgets"`
 	BudgetHours []BudgetHours `json:"budgetHours"`
 	GPUClasses  []GPUClass    `json:"gpuClasses"`
+	Members     []Member      `json:"members"`
 	Requests    []Item        `json:"requests"`
 	Proxies     []Item        `json:"proxies"`
 	Pools       []Pool        `json:"pools"`
@@ -76,12 +77,13 @@ func Read(ctx context.Context, c client.Reader, o Options) (*Status, error) {
 			return collect(ctx, c, "", &v1alpha1.BudgetList{}, (*v1alpha1.Budget).DeepCopy, &budgets)
 		}},
 		{"gpuclasses", func() error { return collect(ctx, c, "", &v1alpha1.GPUClassList{}, gpuClassOf, &s.GPUClasses) }},
+		{"memberclusters", func() error { return collect(ctx, c, "", &v1alpha1.MemberClusterList{}, memberOf, &s.Members) }},
 		{"provisioningrequests", func() error {
 			return collect(ctx, c, namespace, &provreqv1.ProvisioningRequestList{}, requestItem, &s.Requests)
 		}},
 		{"proxies", func() error { return collect(ctx, c, namespace, &v1alpha1.ProxyList{}, proxyItem, &s.Proxies) }},
 		{"proxypools", func() error { return collect(ctx, c, namespace, &v1alpha1.ProxyPoolList{}, poolOf, &s.Pools) }},
-		{"works", func() error { return collect(ctx, c, namespace, &v1alpha1.WorkList{}, workItem, &s.Works) }},
+		{"works", func() error { return collect(ctx, c, namespace, &v1alpha1.WorkList{}, WorkItem, &s.Works) }},
 	}
 	var group errgroup.Group
 	errs := make([]error, len(sections))

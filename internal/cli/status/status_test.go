@@ -25,7 +25,7 @@ func read[T any](t *testing.T, document string) *T {
 func TestWhatEachWaitsFor(t *testing.T) {
 	request := func(document string) Item { return requestItem(read[provreqv1.ProvisioningRequest](t, document)) }
 	proxy := func(document string) Item { return proxyItem(read[v1alpha1.Proxy](t, document)) }
-	work := func(document string) Item { return workItem(read[v1alpha1.Work](t, document)) }
+	work := func(document string) Item { return WorkItem(read[v1alpha1.Work](t, document)) }
 	const deleted = "deletionTimestamp: '2026-08-03T09:00:00Z'"
 	for i, tc := range []struct {
 		item Item
@@ -47,6 +47,10 @@ func TestWhatEachWaitsFor(t *testing.T) {
 		{work("status: {health: Healthy, conditions: [{type: Ready, status: 'True', reason: Healthy}]}"), "Healthy//Healthy"},
 		{work("status: {health: Unhealthy, conditions: [{type: Ready, status: 'False', reason: Unhealthy}]}"), "Unhealthy/its objects to be healthy/Unhealthy"},
 		{work("status: {health: Unknown, conditions: [{type: Ready, status: Unknown, reason: ClusterUnavailable}]}"), "Unknown/its cluster/ClusterUnavailable"},
+		{work("status: {health: Progressing, conditions: [{type: Ready, status: 'False', reason: Progressing}]}"), "Progressing//Progressing"},
+		{work("status: {health: Failed, conditions: [{type: Ready, status: 'False', reason: Failed}]}"), "Failed//Failed"},
+		{work("status: {health: Expired, conditions: [{type: Ready, status: 'False', reason: Expired}]}"), "Expired//Expired"},
+		{work("status: {health: Unknown, conditions: [{type: Ready, status: 'False', reason: NotPlaced}]}"), "Unknown/a member that has room/NotPlaced"},
 		{work("{spec: {suspend: true}, status: {conditions: [{type: Ready, status: 'False', reason: Suspended}]}}"), "Suspended/spec.suspend to be lifted/Suspended"},
 	} {
 		if got := tc.item.State + "/" + tc.item.WaitingFor + "/" + tc.item.Reason; got != tc.want {
@@ -60,7 +64,7 @@ const ready = "conditions: [{type: Ready, status: 'True'}]"
 func example(t *testing.T) *Status {
 	t.Helper()
 	return &Status{
-		Version: 1, BudgetHours: []BudgetHours{}, Proxies: []Item{}, Pools: []Pool{}, Works: []Item{}, Forbidden: []string{"works"}, Missing: []string{}, HoldersForbidden: []string{},
+		Version: 1, Members: []Member{}, BudgetHours: []BudgetHours{}, Proxies: []Item{}, Pools: []Pool{}, Works: []Item{}, Forbidden: []string{"works"}, Missing: []string{}, HoldersForbidden: []string{},
 		Budgets: append(
 			budgetOf(read[v1alpha1.Budget](t, "{metadata: {name: a}, spec: {limits: {cpu: 4, memory: 1Ti}}, status: {used: {cpu: 5, memory: 512Gi}, "+ready+"}}")),
 			budgetOf(read[v1alpha1.Budget](t, "{metadata: {name: new, generation: 1}, spec: {limits: {pods: 3}}}"))...),
@@ -106,7 +110,7 @@ func TestJSON(t *testing.T) {
 	const want = `{"version":1,"namespace":"","budgets":[{"name":"a","resource":"cpu","used":"5","limit":"4","holders":[]},` +
 		`{"name":"a","resource":"memory","used":"512Gi","limit":"1Ti","holders":[]},` +
 		`{"name":"new","resource":"pods","used":null,"limit":"3","problem":"waiting for Usher's controller","holders":[]}],` +
-		`"budgetHours":[],"gpuClasses":[{"name":"h100","resource":"nvidia.com/gpu","total":32,"free":8,"maxFreePerNode":4}],` +
+		`"budgetHours":[],"gpuClasses":[{"name":"h100","resource":"nvidia.com/gpu","total":32,"free":8,"maxFreePerNode":4}],"members":[],` +
 		`"requests":[{"namespace":"team","name":"r","created":"2026-08-03T09:00:00Z","source":"c","state":"Pending",` +
 		`"waitingFor":"capacity","reason":"Full","message":"no\troom\n\u001b[2J"}],"proxies":[],"pools":[],"works":[],"forbidden":["works"],"missing":[],` +
 		`"holdersNamespace":"","holdersForbidden":[]}`

@@ -27,6 +27,7 @@ func (s *Status) WriteText(w io.Writer, paint terminal.Painter, now time.Time) e
 	p.hours(s.BudgetHours)
 	p.holders(s.Budgets, s.HoldersNamespace == "")
 	p.gpuClasses(s.GPUClasses)
+	p.members(s.Members, len(s.GPUClasses) > 0)
 	p.items("REQUEST", "CLASS", s.Requests)
 	p.pools(s.Pools)
 	p.items("PROXY", "PROVIDER", withoutServingMembers(s.Proxies, s.Pools))
@@ -141,7 +142,7 @@ func (p *page) problem(text string) string {
 	return "  " + p.paint.In(terminal.Yellow, "("+terminal.Printable(text)+")")
 }
 
-var badStates = []string{provreqv1.Failed, provreqv1.CapacityRevoked, string(v1alpha1.HealthUnhealthy)}
+var badStates = []string{provreqv1.Failed, provreqv1.CapacityRevoked, string(v1alpha1.HealthUnhealthy), string(v1alpha1.HealthFailed)}
 
 func (p *page) items(noun, source string, items []Item) {
 	if len(items) == 0 {
@@ -166,7 +167,7 @@ func (p *page) row(item Item) []string {
 		color = terminal.Red
 	}
 	return []string{
-		terminal.Printable(name), terminal.Printable(item.Source), p.paint.In(color, terminal.Printable(item.State)),
+		terminal.Printable(name), terminal.Printable(cmp.Or(item.Source, "-")), p.paint.In(color, terminal.Printable(item.State)),
 		duration.HumanDuration(p.now.Sub(item.Created.Time)), terminal.Printable(cmp.Or(detail, "-")),
 	}
 }

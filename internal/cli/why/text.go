@@ -16,6 +16,7 @@ var phrases = map[Cause]string{
 	Budget: "budget", ResourceQuota: "ResourceQuota", OlderRequest: "an older request", OlderGang: "an older gang", Capacity: "capacity",
 	Request: "ProvisioningRequest", Claim: "a PersistentVolumeClaim", Gate: "the scheduling gate", Kueue: "Kueue", Suspension: "someone to resume it", PodCreation: "its pods to be created",
 	Provisioner: "the provisioner of class", Scheduler: "the scheduler", Kubelet: "its containers to start", Usher: "Usher's controller",
+	Placement: "a member that has room", Member: "the member",
 }
 
 var verdicts = map[State]string{Waiting: "is waiting", NotWaiting: "waits for nothing", Unknown: "may be waiting"}

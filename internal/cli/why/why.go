@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/cli/status"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 	"github.com/usher-k8s/usher/internal/kube/paged"
@@ -80,6 +81,8 @@ const (
 	Scheduler     Cause = "Scheduler"
 	Kubelet       Cause = "Kubelet"
 	Usher         Cause = "Usher"
+	Placement     Cause = "Placement"
+	Member        Cause = "Member"
 )
 
 // Limit is how full a budget, a quota or the matching nodes are in one resource.
@@ -146,6 +149,8 @@ func Explain(ctx context.Context, c Cluster, s Subject) (*Answer, error) {
 		q.explainPod(ctx, decode[corev1.Pod](q, object))
 	case kinds.ProvisioningRequests:
 		q.explainRequest(ctx, decode[provreqv1.ProvisioningRequest](q, object))
+	case kinds.Works:
+		q.explainWork(decode[v1alpha1.Work](q, object))
 	default:
 		q.explainWorkload(ctx, groupResource, object)
 	}
