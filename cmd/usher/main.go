@@ -80,7 +80,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(newServeCommand(), newGatewayCommand(), newCheckCommand(), newTestCommand(), newImportCommand(), newAuditCommand(),
-		newStatusCommand(), newUsageCommand(), newWhyCommand(), newWatchCommand(), newRotateCommand(), newVersionCommand(), newLocalProxyCommand())
+		newStatusCommand(), newUsageCommand(), newWhyCommand(), newWatchCommand(), newRotateCommand(), newJoinCommand(), newVersionCommand(), newLocalProxyCommand())
 	return root
 }
 

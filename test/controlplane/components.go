@@ -134,9 +134,10 @@ func (c *ControlPlane) startControllerManager(ctx context.Context, o Options) er
 	flags := c.clientFlags(o)
 	// Node lifecycle is left out: with no kubelet it would mark every node unreachable.
 	flags["controllers"] = strings.Join(append([]string{
-		"garbagecollector", "namespace", "serviceaccount", "job", "deployment", "replicaset",
+		"garbagecollector", "namespace", "serviceaccount", "serviceaccount-token", "job", "deployment", "replicaset",
 		"replicationcontroller", "statefulset", "daemonset", "resourcequota", "clusterrole-aggregation", "resourceclaim-controller",
 	}, o.MoreControllers...), ",")
+	flags["service-account-private-key-file"] = c.path(tokenKeyFile)
 	if err := c.run("kube-controller-manager", flags); err != nil {
 		return err
 	}
