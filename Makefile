@@ -12,12 +12,13 @@ export GORACE := atexit_sleep_ms=0
 
 # LONG are the proofs under crashes, under load and over whole corpora, which only test-long runs.
 LONG = CrashMatrix AHandOverSurvivesAKillAtEachStep ADemoCleansUpAfterOneThatWasKilled Disruptions FiveHundredAtOnce \
-	TheCorpusThroughTheWebhook ImportKeepsTheVerdictsOfTheCorpus ImportKeepsTheVerdictsOfNativePolicies
-# HEAVY compute for seconds on large or generated inputs. Only test runs them, and never with the race detector.
+	ManyPoliciesAndBudgetsFit DeploymentsAreBounded ARunawayTemplateIsRefusedWithinBounds ARunawaySchemaIsRefusedWithinBounds \
+	GeneratedObjectsGetTheSameAnswers AScreenChangesNoAnswer TheCorpusThroughTheWebhook \
+	ImportKeepsTheVerdictsOfTheCorpus ImportKeepsTheVerdictsOfNativePolicies
+# HEAVY compute for seconds on large or generated inputs, so unit and the race detector leave them out.
 HEAVY = TheShortcutBoundsTheCostAndAgreesWithTheCountedRun NoScreenFailsOrPassesWhatUsherWouldNot ProfilesAgreeWithUpstream \
 	TheAPIServerCallsExactlyWhenAPolicyApplies WithScreensTheAPIServerCallsExactlyWhenAPolicyIsBroken NoFallBackLosesACall \
-	ManyPoliciesAndBudgetsFit DeploymentsAreBounded ListMayExceedTheDocumentLimit LargeSARIFKeepsTheDenials \
-	RunawayBuildsAreRefused ARunawayTemplateIsRefusedWithinBounds ARunawaySchemaIsRefusedWithinBounds
+	ListMayExceedTheDocumentLimit LargeSARIFKeepsTheDenials RunawayBuildsAreRefused
 space := $() $()
 either = $(subst $(space),|,$(strip $1))
 named = '^Test($(call either,$1))$$'
@@ -65,7 +66,7 @@ test-race: test ## Run test, and use the race detector, which on Linux needs a C
 	@go test $(TESTFLAGS) -p $(shell expr $(CORES) + 1) -race -skip $(call named,$(LONG) $(HEAVY)) ./test/providers ./test/controlplane $(call except,test)
 	@USHER_TEST_RACE=1 go test $(TESTFLAGS) -p $(CORES) -skip $(call named,$(LONG)) $(addprefix ./,$(RACED))
 
-test-long: controlplane ## Run the long proofs: crashes at every step, 500 writes at once, and whole corpora.
+test-long: controlplane ## Run the long proofs: crashes, load, and comparisons over whole corpora.
 	@go test $(TESTFLAGS) -p $(CORES) -run $(call named,$(LONG)) -skip FiveHundredAtOnce $(call having,$(LONG))
 	@# 500 concurrent writes need both cores.
 	@go test $(TESTFLAGS) -run FiveHundredAtOnce ./test/budget

@@ -180,10 +180,12 @@ func TestWhatNoPolicyMatchesNeverReachesUsher(t *testing.T) {
 	for name, policy := range map[string]string{
 		"fail":   policyOn(ns, "fail", "/configmaps", denyAll+"\n  matchConditions: [{name: c, expression: \"object.metadata.name.startsWith('guarded')\"}]"),
 		"ignore": policyOn(ns, "ignore", "/serviceaccounts", denyAll+"\n  failurePolicy: Ignore"),
+		"screen": policyOn(ns, "screen", "rbac.authorization.k8s.io/roles", `  validations: [{expression: "object.metadata.name != 'bad'"}]`),
 	} {
 		cluster.Run(t, policy, "apply", "-f", "-")
 		cluster.WaitForPolicy(t, ns+"-"+name, v1alpha1.ReasonEnforced)
 	}
+	cluster.Run(t, "", "wait", "policy/"+ns+"-screen", "--for=condition="+v1alpha1.ConditionScreened, "--timeout=1m")
 	if err := cluster.Usher.Stop(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -193,6 +195,10 @@ func TestWhatNoPolicyMatchesNeverReachesUsher(t *testing.T) {
 	cluster.Run(t, "", "create", "-n", ns, "serviceaccount", "guarded")
 	cluster.Run(t, "", "create", "-n", ns, "secret", "generic", "guarded")
 	cluster.Run(t, template("t", 1), "create", "-n", ns, "-f", "-")
+
+	// Nor does what passes the screen of a policy that matches it.
+	cluster.Run(t, "", "create", "-n", ns, "role", "good", "--verb=get", "--resource=pods")
+	harness.Contains(t, cluster.Refused(t, "", "create", "-n", ns, "role", "bad", "--verb=get", "--resource=pods"), "failed calling webhook")
 }
 
 func TestAMissingRightAffectsOnlyThePolicyThatNeedsIt(t *testing.T) {

@@ -28,7 +28,7 @@ const (
 
 var seed = flag.Uint64("seed", defaultSeed, "seed of the generated objects")
 
-func TestParity(t *testing.T) {
+func TestGeneratedObjectsGetTheSameAnswers(t *testing.T) {
 	controlplane.UseShared(t)
 	s := newServer(t)
 	install(t, s)
