@@ -26,7 +26,7 @@ func TestImportedPodSecurityAgreesWithUpstream(t *testing.T) {
 		for _, name := range []string{"v1.22", "v1.30", "latest"} {
 			text := fmt.Sprintf(`{"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "p"}, "spec": {"rules": [
 {"name": "r", "match": {"resources": {"kinds": ["Pod"]}}, "validate": {"podSecurity": {"level": %q, "version": %q}}}]}}`, level, name)
-			converted := kyverno.Convert([]*manifest.Object{manifest.Parse("p", []byte(text)).Entries[0].Object}, source.NewCatalog(nil))[0]
+			converted := kyverno.Convert([]*manifest.Object{manifest.Parse("p", []byte(text)).Entries[0].Object}, source.NewCatalog(nil), kyverno.Config{})[0]
 			version, err := api.ParseVersion(name)
 			if err != nil || converted.Err != nil {
 				t.Fatal(err, converted.Err)
