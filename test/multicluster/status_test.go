@@ -98,11 +98,16 @@ func TestAStaleWatchGivesNoStatusForANewSpec(t *testing.T) {
 	tn.expectWrites("PATCH gauge", "PATCH more")
 }
 
+// countsDevices reports whether a request is one of those that any test's GPUClass causes on every member.
+func countsDevices(r *http.Request) bool {
+	return r.URL.Path == "/api/v1/nodes" || r.URL.Path == "/api/v1/pods" || strings.HasPrefix(r.URL.Path, "/apis/resource.k8s.io/")
+}
+
 func TestInformersAreSharedLimitedAndStopped(t *testing.T) {
 	tn := newTenant(t, west)
 	var open atomic.Int32
 	tn.api.Intercept(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if query := r.URL.Query(); query.Get("watch") == "true" {
+		if query := r.URL.Query(); query.Get("watch") == "true" && !countsDevices(r) {
 			if got := query.Get("labelSelector"); got != v1alpha1.LabelWorkUID {
 				t.Errorf("%s is watched with the selector %q", r.URL.Path, got)
 			}

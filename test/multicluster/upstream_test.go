@@ -141,7 +141,7 @@ func TestWatchesSurviveATokenRotation(t *testing.T) {
 	tn := newTenant(t, east)
 	opened, closed := make(chan string, 16), make(chan string, 16)
 	tn.api.Intercept(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if caller := harness.Caller(r); r.URL.Query().Get("watch") == "true" {
+		if caller := harness.Caller(r); r.URL.Query().Get("watch") == "true" && !countsDevices(r) {
 			opened <- caller
 			defer func() { closed <- caller }()
 		}

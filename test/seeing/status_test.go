@@ -67,7 +67,8 @@ func TestStatus(t *testing.T) {
 	stdout, _, _ = usher(t, "status")
 	harness.Contains(t, stdout, "Found no requests, proxies or Works in namespace default. -A shows all", "Pod "+ns+"/p ")
 	stdout, _, _ = usher(t, "status -n default")
-	harness.Lacks(t, stdout, ns)
+	// The member has the namespace's name, and is shown in every namespace.
+	harness.Lacks(t, regexp.MustCompile("(?m)^"+ns+" +CredentialsUnavailable .*").ReplaceAllString(stdout, ""), ns)
 
 	kubeconfig := tenant(t, ns, "list")
 	stdout, stderr, exit := usher(t, "status -o json --kubeconfig "+kubeconfig)

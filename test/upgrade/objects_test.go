@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -135,6 +136,13 @@ func essentials(object *unstructured.Unstructured) *unstructured.Unstructured {
 	if mode, _, _ := unstructured.NestedString(object.Object, "spec", "mode"); mode == string(v1alpha1.ProxyModeExternal) {
 		status := object.Object["status"].(map[string]any)
 		status["conditions"] = slices.DeleteFunc(status["conditions"].([]any), func(c any) bool { return conditionType(c) != v1alpha1.ConditionProvisioned })
+	}
+	// A member's Ready now goes on to name the version of its Secret.
+	if object.GetKind() == "MemberCluster" {
+		for _, c := range object.Object["status"].(map[string]any)["conditions"].([]any) {
+			c := c.(map[string]any)
+			c["message"], _, _ = strings.Cut(c["message"].(string), ", with version ")
+		}
 	}
 	// The webhooks follow the features, but all must trust the same CA.
 	if webhooks, ok := object.Object["webhooks"].([]any); ok {
