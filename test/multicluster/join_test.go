@@ -81,6 +81,11 @@ func TestJoin(t *testing.T) {
 	tn.expectRights(account, true, "impersonate users/"+user, "impersonate users/usher:"+second, "watch widgets.example.com")
 	tn.expectRights(user, true, "create jobs.batch "+tn.name, "create widgets.example.com "+tn.name)
 
+	const level = "pod-security.kubernetes.io/enforce"
+	harness.Contains(t, east.Refused(t, "", "run", "root", "-n", second, "--as", "usher:"+second, "--image", "a", "--privileged", "--dry-run=server"), `violates PodSecurity "baseline`)
+	east.Run(t, "", "label", "--overwrite", "namespace", second, level+"=privileged")
+	harness.Contains(t, join(0, "--dry-run"), level+": privileged")
+
 	// A member that was Ready is not taken to be so with a kubeconfig that Usher has yet to try.
 	wrongCA := filepath.Join(t.TempDir(), "ca.crt")
 	must(t, os.WriteFile(wrongCA, west.Config.CAData, 0o600))

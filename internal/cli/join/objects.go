@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	psapi "k8s.io/pod-security-admission/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -45,7 +46,10 @@ func (o *Options) memberObjects(tenants []string) []client.Object {
 		&rbacv1.ClusterRole{ObjectMeta: o.metadata("", tenantRole), Rules: tenantRules(resources)},
 	}
 	for _, tenant := range tenants {
-		objects = append(objects, o.namespace(tenant), &rbacv1.RoleBinding{
+		// Whoever may create a privileged pod has its node.
+		namespace := o.namespace(tenant)
+		namespace.Labels = map[string]string{psapi.EnforceLevelLabel: string(psapi.LevelBaseline)}
+		objects = append(objects, namespace, &rbacv1.RoleBinding{
 			ObjectMeta: o.metadata(tenant, tenantRole), RoleRef: clusterRole(tenantRole),
 			Subjects: []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: work.User(tenant)}},
 		})

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	psapi "k8s.io/pod-security-admission/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
@@ -178,7 +179,11 @@ func (p *Plan) planMember(ctx context.Context) error {
 		if role, isRole := wanted.(*rbacv1.ClusterRole); isRole {
 			role.Rules = result.(*rbacv1.ClusterRole).Rules
 		}
-		if _, isNamespace := wanted.(*corev1.Namespace); !isNamespace || stored.GetAnnotations()[ownerKey] == p.options.Name {
+		namespace, isNamespace := wanted.(*corev1.Namespace)
+		if level := stored.GetLabels()[psapi.EnforceLevelLabel]; isNamespace && level != "" {
+			namespace.Labels = map[string]string{psapi.EnforceLevelLabel: level}
+		}
+		if !isNamespace || stored.GetAnnotations()[ownerKey] == p.options.Name {
 			p.onMember = append(p.onMember, wanted)
 		}
 	}
