@@ -81,7 +81,7 @@ func (r *Review) Record(p *policy.Policy, action Action, finding policy.Finding)
 	case errors.Is(err, policy.ErrNoDemand):
 		r.Skip(from)
 		return
-	case view.IsUnknown(err):
+	case view.IsUnknown(err), r.offline && errors.Is(err, policy.ErrTime):
 		r.leaveUndecided("%s: %v", from, err)
 		r.Unjudged = appendNew(r.Unjudged, p.Name)
 		return

@@ -24,7 +24,7 @@ func (r *Review) startRemote(request policy.Request, there Remote) *Review {
 	request.Simulated, request.Exempt = true, NeverMatched(request.Resource.Group, request.Resource.Resource)
 	remote := &Review{
 		Policies: r.Policies, Workloads: r.Workloads, Now: r.Now, View: there.View, Pods: &pod.Factory{Reader: there.View, Namespace: request.Namespace},
-		settings: r.settings, kinds: there.Kinds, mutating: noPolicies, validating: r.validating, exceptions: r.exceptions, remote: true,
+		settings: r.settings, kinds: there.Kinds, mutating: noPolicies, validating: r.validating, exceptions: r.exceptions, remote: true, offline: r.offline,
 	}
 	remote.Input = policy.NewInput(request, there.View, remote.demand)
 	return remote

@@ -38,6 +38,8 @@ type Reviewer struct {
 	Ledger budget.Ledger
 	// Clock tells which exceptions have expired. It defaults to the real one.
 	Clock clock.PassiveClock
+	// Offline means that this machine's speed says nothing of the cluster's, so a policy that runs out of time decides nothing.
+	Offline bool
 }
 
 // Review is one request on its way through the pipeline, and the verdict so far.
@@ -63,7 +65,7 @@ type Review struct {
 	mutating, validating *policy.Set
 	exceptions           *exceptions
 	// remote is set for a request in another cluster.
-	remote bool
+	remote, offline bool
 	// templatePods is nil until TemplatePods is called.
 	templatePods []TemplatePod
 	// broken names the rules that the object itself breaks, and skipped those that needed missing templates.
@@ -75,7 +77,7 @@ func (rv *Reviewer) Start(request policy.Request) *Review {
 	policies := rv.Policies()
 	r := &Review{
 		Policies: policies, Workloads: rv.KnownWorkloads(), Ledger: rv.Ledger, Now: cmp.Or[clock.PassiveClock](rv.Clock, clock.RealClock{}).Now(),
-		reviewer: rv, settings: &rv.Settings, mutating: policies, validating: policies, exceptions: &exceptions{},
+		reviewer: rv, settings: &rv.Settings, mutating: policies, validating: policies, exceptions: &exceptions{}, offline: rv.Offline,
 	}
 	bookkeeping := onlyBookkeeping(&request) || onlyRemovesGate(&request) || onlyRecordsOrigin(&request)
 	if !bookkeeping && !rv.Exemptions.coverByNamespace(&request) {

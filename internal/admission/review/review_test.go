@@ -125,3 +125,16 @@ func TestAuditAnnotations(t *testing.T) {
 		t.Errorf("%q (-want +got):\n%s", fixture.Lines(verdict), diff)
 	}
 }
+
+func TestOfflineAPolicyThatRunsOutOfTimeDecidesNothing(t *testing.T) {
+	const late = "it ran out of time; make the expression loop less"
+	for offline, want := range map[bool]string{false: "Deny could not be evaluated: " + late + " (policy a, rule r)", true: "undecided policy a, rule r: " + late} {
+		reviewer := newReviewer(t, nil)
+		reviewer.Offline = offline
+		r := reviewer.Start(fixture.Request(t, fixture.Widget(), ""))
+		r.Record(fixture.Policy(t, "a", `validations: [{name: r, expression: "true"}]`), review.Deny, policy.Finding{Rule: "r", Err: policy.ErrTime})
+		if diff := cmp.Diff([]string{want}, fixture.Lines(r.Verdict)); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	}
+}

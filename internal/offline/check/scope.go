@@ -47,7 +47,7 @@ type checker struct {
 func (r *run) newChecker(name string, server *apiserver.Server) *checker {
 	c := &checker{run: r, name: name, files: &fileView{run: r, server: server, own: newIndex(), isPlain: name == "", cluster: newCluster()}}
 	none := policy.NewSet()
-	c.reviewer = &review.Reviewer{View: c.files, Settings: r.Settings, Policies: func() *policy.Set { return none }}
+	c.reviewer = &review.Reviewer{View: c.files, Settings: r.Settings, Policies: func() *policy.Set { return none }, Offline: true}
 	c.autoscalers, c.families = sync.OnceValue(c.findAutoscalers), sync.OnceValue(c.findFamilies)
 	return c
 }
