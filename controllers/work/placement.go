@@ -37,9 +37,10 @@ type placer struct {
 }
 
 type promise struct {
-	work  types.UID
-	left  room.Room
-	until time.Time
+	work       types.UID
+	generation int64
+	left       room.Room
+	until      time.Time
 }
 
 // observe drops the promises that a member's count has come to show.
@@ -52,14 +53,19 @@ func (pl *placer) observe(cluster *v1alpha1.MemberCluster) {
 	}
 }
 
-// choose returns the cluster that has most room left after a Work, or else why each has too little.
+// choose returns the cluster that has most room left after a Work, or else why each has too little. The
+// caller holds the lock from before it read the clusters, or a promise could go that they do not show yet.
 func (pl *placer) choose(w *v1alpha1.Work, need room.Need, clusters []*v1alpha1.MemberCluster, load map[string]int) (chosen string, obstacles []string) {
-	pl.mu.Lock()
-	defer pl.mu.Unlock()
 	for name, promises := range pl.promises {
-		pl.promises[name] = slices.DeleteFunc(promises, func(p promise) bool { return p.work == w.UID || time.Now().After(p.until) })
+		pl.promises[name] = slices.DeleteFunc(promises, func(p promise) bool { return time.Now().After(p.until) })
 		if len(pl.promises[name]) == 0 {
 			delete(pl.promises, name)
+		}
+	}
+	// A pass may have a copy of the Work from before its choice was stored.
+	for _, cluster := range clusters {
+		if slices.ContainsFunc(pl.promises[cluster.Name], func(p promise) bool { return p.work == w.UID && p.generation == w.Generation }) {
+			return cluster.Name, nil
 		}
 	}
 	var best room.Room
@@ -78,7 +84,7 @@ func (pl *placer) choose(w *v1alpha1.Work, need room.Need, clusters []*v1alpha1.
 		}
 	}
 	if chosen != "" {
-		pl.promises[chosen] = append(pl.promises[chosen], promise{w.UID, need.Only(best), time.Now().Add(promiseTime)})
+		pl.promises[chosen] = append(pl.promises[chosen], promise{w.UID, w.Generation, need.Only(best), time.Now().Add(promiseTime)})
 	}
 	return chosen, obstacles
 }
@@ -88,33 +94,14 @@ func (p *pass) place(ctx context.Context, namespace *corev1.Namespace) (finding,
 	if obstacle := p.writeObstacle(); obstacle != (finding{}) {
 		return obstacle, nil
 	}
-	var clusters v1alpha1.MemberClusterList
 	var classes v1alpha1.GPUClassList
-	if err := cmp.Or(p.client.List(ctx, &clusters), p.client.List(ctx, &classes)); err != nil {
-		return finding{}, fmt.Errorf("listing MemberClusters and GPUClasses: %w", err)
+	if err := p.client.List(ctx, &classes); err != nil {
+		return finding{}, fmt.Errorf("listing GPUClasses: %w", err)
 	}
-	slices.SortFunc(clusters.Items, func(a, b v1alpha1.MemberCluster) int { return cmp.Compare(a.Name, b.Name) })
-	candidates, errs := rules.Candidates(p.work, clusters.Items, namespace)
-	if len(errs) > 0 {
-		return finding{v1alpha1.ReasonNotPlaced, strings.Join(fieldpath.Describe(errs), "\n")}, nil
-	}
-	var usable []*v1alpha1.MemberCluster
-	var obstacles []string
-	load := map[string]int{}
-	for _, cluster := range candidates {
-		// Ready would not do: another tenant's missing right makes that false.
-		if connection := p.placer.fleet.link(cluster.Name).connection; connection == nil {
-			obstacles = append(obstacles, cluster.Name+" is not ready")
-		} else if connection.Lacks(member.Impersonate(rules.User(p.work.Namespace))) {
-			obstacles = append(obstacles, cluster.Name+" does not let Usher act for this namespace")
-		} else {
-			usable, load[cluster.Name] = append(usable, cluster), len(p.works(ctx, client.MatchingFields{byCluster: cluster.Name}))
-		}
-	}
-	chosen, shortages := p.placer.choose(p.work, room.NeedOf(ctx, budget.WorkCharge(ctx, p.work), p.manifests, classes.Items), usable, load)
-	if chosen == "" {
+	chosen, obstacle, err := p.chooseCluster(ctx, namespace, room.NeedOf(ctx, budget.WorkCharge(ctx, p.work), p.manifests, classes.Items))
+	if err != nil || chosen == "" {
 		p.retry(promiseTime / 4)
-		return findingf(v1alpha1.ReasonNotPlaced, "waits for a member with room: %s", strings.Join(append(shortages, obstacles...), "; ")), nil
+		return finding{v1alpha1.ReasonNotPlaced, obstacle}, err
 	}
 	p.work.Status.Cluster = chosen
 	if err := commit.Status(ctx, p.client, p.work); err != nil {
@@ -122,4 +109,34 @@ func (p *pass) place(ctx context.Context, namespace *corev1.Namespace) (finding,
 	}
 	p.events.Eventf(p.work, nil, corev1.EventTypeNormal, "Placed", "Place", "placed on MemberCluster %s", chosen)
 	return finding{}, commit.ErrStale
+}
+
+func (p *pass) chooseCluster(ctx context.Context, namespace *corev1.Namespace, need room.Need) (chosen, obstacle string, _ error) {
+	p.placer.mu.Lock()
+	defer p.placer.mu.Unlock()
+	var clusters v1alpha1.MemberClusterList
+	if err := p.client.List(ctx, &clusters); err != nil {
+		return "", "", fmt.Errorf("listing MemberClusters: %w", err)
+	}
+	slices.SortFunc(clusters.Items, func(a, b v1alpha1.MemberCluster) int { return cmp.Compare(a.Name, b.Name) })
+	candidates, errs := rules.Candidates(p.work, clusters.Items, namespace)
+	if len(errs) > 0 {
+		return "", strings.Join(fieldpath.Describe(errs), "\n"), nil
+	}
+	var usable []*v1alpha1.MemberCluster
+	var obstacles []string
+	load := map[string]int{}
+	for _, cluster := range candidates {
+		// Ready would not do: another tenant's missing right makes that false.
+		switch connection := p.placer.fleet.link(cluster.Name).connection; {
+		case connection == nil:
+			obstacles = append(obstacles, cluster.Name+" is not ready")
+		case connection.Lacks(member.Impersonate(rules.User(p.work.Namespace))):
+			obstacles = append(obstacles, cluster.Name+" does not let Usher act for this namespace")
+		default:
+			usable, load[cluster.Name] = append(usable, cluster), len(p.works(ctx, client.MatchingFields{byCluster: cluster.Name}))
+		}
+	}
+	chosen, shortages := p.placer.choose(p.work, need, usable, load)
+	return chosen, "waits for a member with room: " + strings.Join(append(shortages, obstacles...), "; "), nil
 }
