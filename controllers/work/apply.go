@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -95,10 +96,17 @@ func (p *pass) apply(ctx context.Context) error {
 // still sets the replicas, unless the Work has an autoscaler for them: one that is gone would own them for ever.
 func (p *pass) toApply(it *item) (*unstructured.Unstructured, bool) {
 	desired, controlled := member.WithoutControlled(it.desired, it.object)
-	if replicas := replicasField.Get(it.desired.Object); controlled && replicas != nil && !p.wasApplied(it) && !p.manifests.IsScaled(it.Manifest) {
+	if replicas := replicasField.Get(it.desired.Object); controlled && replicas != nil && (!p.wasApplied(it) || p.isScalerLeaving()) && !p.manifests.IsScaled(it.Manifest) {
 		desired.Object = replicasField.With(desired.Object, replicas)
 	}
 	return desired, controlled
+}
+
+// takesReplicasBack reports whether an object still has the replicas of an autoscaler that has left the Work.
+func (p *pass) takesReplicasBack(it *item) bool {
+	stated := replicasField.Get(it.desired.Object)
+	return it.role == workpods.LongRunning && stated != nil && !reflect.DeepEqual(stated, replicasField.Get(it.object.Object)) &&
+		p.isScalerLeaving() && !p.manifests.IsScaled(it.Manifest)
 }
 
 // record stores an entry for each object that is about to be written and has none, so that
@@ -114,8 +122,8 @@ func (p *pass) record(ctx context.Context, due []*item) error {
 			it.outcome = p.failed(it.id, finding{v1alpha1.ReasonWaiting, "waits for objects that have left the list to be deleted"})
 			continue
 		}
-		next := v1alpha1.InventoryEntry{MemberObject: it.id, UnansweredSince: now()}
-		if it.object == nil && it.role != workpods.Other {
+		next := v1alpha1.InventoryEntry{MemberObject: it.id, UnansweredSince: now(), RolledOutGeneration: entry.RolledOutGeneration}
+		if !known && it.object == nil && it.role != workpods.Other {
 			next.RolledOutGeneration = p.work.Generation
 		}
 		p.inventory.put(next)

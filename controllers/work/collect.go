@@ -45,7 +45,7 @@ func (p *pass) collect(ctx context.Context) []v1alpha1.ManifestStatus {
 		if it.result.resourceVersion != "" {
 			kept[it.object.GetUID()] = it.result
 		}
-		p.observe(ctx, it)
+		p.observe(it)
 		// Nobody should let the hub watch Secrets, and they have no status to miss.
 		if it.unwatched != nil && !it.IsSecret() && !it.result.Ended {
 			it.result.Message = strings.TrimPrefix(fmt.Sprintf("%s; it is read once a minute, as Usher cannot watch %s on the member: %s",

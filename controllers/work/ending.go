@@ -78,14 +78,13 @@ func (p *pass) inspectEnded(ctx context.Context, it *item) finding {
 	case object != nil && p.owns(p.work, entry, object):
 		it.object = object
 	default:
-		entry.ActiveSince = nil
-		p.inventory.put(entry)
+		p.inventory.deactivate(it.id)
 	}
 	return applied
 }
 
 // observe notes in the inventory what budgets need to know of an item's object.
-func (p *pass) observe(ctx context.Context, it *item) {
+func (p *pass) observe(it *item) {
 	entry, known := p.inventory[keyOf(it.id)]
 	if !known || it.object == nil {
 		return
@@ -96,7 +95,7 @@ func (p *pass) observe(ctx context.Context, it *item) {
 	var active bool
 	if entry.Ending != nil {
 		active = p.lingers(it, entry.Ending)
-	} else if p.mayBeCharged(ctx, it) {
+	} else if it.role != workpods.Other || it.id.Group == v1alpha1.GroupName {
 		active = health.IsActive(it.object)
 	}
 	if !active {
@@ -104,14 +103,25 @@ func (p *pass) observe(ctx context.Context, it *item) {
 	} else if entry.ActiveSince == nil {
 		entry.ActiveSince = now()
 	}
-	if it.outcome == applied && it.role == workpods.LongRunning && health.IsRolledOut(it.object, p.manifests.MaxReplicas(it.Manifest)) {
+	if it.outcome == applied && it.role == workpods.LongRunning && !p.hasOldScaler() && health.IsRolledOut(it.object, p.manifests.MaxReplicas(it.Manifest)) {
 		entry.RolledOutGeneration = p.work.Generation
 	}
 	p.inventory.put(entry)
 }
 
-func (p *pass) mayBeCharged(ctx context.Context, it *item) bool {
-	return it.role != workpods.Other || it.id.Group == v1alpha1.GroupName || p.manifests.SizeOf(ctx, it.Manifest) != nil
+// hasOldScaler reports whether the member may have an autoscaler that is not as the manifests say.
+func (p *pass) hasOldScaler() bool {
+	return p.isScalerLeaving() || slices.ContainsFunc(p.items, func(it *item) bool { return workpods.IsScaler(it.GroupKind()) && it.outcome != applied })
+}
+
+// isScalerLeaving reports whether an autoscaler has left the manifests, and is still to be pruned.
+func (p *pass) isScalerLeaving() bool {
+	for key := range p.inventory {
+		if workpods.IsScaler(kindOf(key).GroupKind()) && !slices.ContainsFunc(p.items, func(it *item) bool { return keyOf(it.id) == key }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *pass) lingers(it *item, ending *v1alpha1.Ending) bool {

@@ -16,6 +16,7 @@ func (p *pass) resolve(ctx context.Context, it *item) finding {
 	var err error
 	it.resource, err = p.connection.Resolve(ctx, kindOf(it.id))
 	if errors.Is(err, member.ErrNotServed) {
+		p.inventory.deactivate(it.id)
 		outcome := findingf(v1alpha1.ReasonKindNotServed,
 			"the member does not serve %s in %s; correct them, or install the kind's CRD", it.id.Kind, it.GetAPIVersion())
 		if i := slices.IndexFunc(p.items, func(other *item) bool { return other.Defines(it.GroupKind()) }); i >= 0 {
@@ -43,7 +44,9 @@ func (p *pass) resolve(ctx context.Context, it *item) finding {
 // the reason not to. Only an object that the watch shows to be unchanged is not read, as the tenant.
 func (p *pass) inspect(ctx context.Context, it *item) finding {
 	entry := p.inventory[keyOf(it.id)]
-	settled := func() bool { return it.object != nil && hash(it.desired, it.object) == entry.Hash }
+	settled := func() bool {
+		return it.object != nil && hash(it.desired, it.object) == entry.Hash && !p.takesReplicasBack(it)
+	}
 	var watched *unstructured.Unstructured
 	watched, it.unwatched = p.connection.Watched(p.owner.UID, it.resource, it.id.Namespace, it.id.Name)
 	if it.unwatched != nil {
@@ -75,6 +78,9 @@ func (p *pass) inspect(ctx context.Context, it *item) finding {
 			"an object of this name exists on the member and is not this Work's; delete it there, or use another name"})
 	}
 	it.object = object
+	if object == nil {
+		p.inventory.deactivate(it.id)
+	}
 	if settled() {
 		return applied
 	}

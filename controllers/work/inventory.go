@@ -42,14 +42,12 @@ func inventoryOf(w *v1alpha1.Work) inventory {
 
 func (inv inventory) put(entry v1alpha1.InventoryEntry) { inv[keyOf(entry.MemberObject)] = entry }
 
-// finished has what a restore must know of the objects that have ended.
-func (inv inventory) finished() (ended []v1alpha1.InventoryEntry) {
-	for _, entry := range inv.entries() {
-		if entry.Ending != nil {
-			ended = append(ended, v1alpha1.InventoryEntry{MemberObject: entry.MemberObject, ActiveSince: entry.ActiveSince, Ending: entry.Ending})
-		}
+// deactivate is for an object that the member does not have, and that so spends no hours.
+func (inv inventory) deactivate(object v1alpha1.MemberObject) {
+	if entry, known := inv[keyOf(object)]; known {
+		entry.ActiveSince = nil
+		inv.put(entry)
 	}
-	return ended
 }
 
 // entries are in the order in which they are applied.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -107,20 +108,20 @@ func (p *pass) sync(ctx context.Context) error {
 	if err := commit.Finalizer(ctx, p.client, p.work, controllerutil.AddFinalizer, v1alpha1.WorkFinalizer); err != nil {
 		return err
 	}
+	manifests, errs := rules.Validate(p.work)
+	p.list(manifests)
 	if err := p.recordOrigin(ctx); err != nil {
 		return err
 	}
-	if err := p.applyAndReport(ctx); err != nil {
+	if err := p.applyAndReport(ctx, errs); err != nil {
 		return err
 	}
 	return p.expire(ctx)
 }
 
-func (p *pass) applyAndReport(ctx context.Context) error {
-	manifests, errs := rules.Validate(p.work)
-	p.list(manifests)
-	if len(errs) > 0 {
-		return p.reportBlocked(ctx, fromErrors(v1alpha1.ReasonInvalidSpec, errs))
+func (p *pass) applyAndReport(ctx context.Context, invalid field.ErrorList) error {
+	if len(invalid) > 0 {
+		return p.reportBlocked(ctx, fromErrors(v1alpha1.ReasonInvalidSpec, invalid))
 	}
 	obstacle, err := p.checkPlacement(ctx)
 	if err == nil && obstacle == (finding{}) {

@@ -31,14 +31,17 @@ type ownership struct {
 // ownershipOf takes a nil cluster for one that does not exist.
 func ownershipOf(w *v1alpha1.Work, cluster *v1alpha1.MemberCluster, here origin.Installation) ownership {
 	o := ownership{here: here, origin: origin.Of(w), owner: w}
+	// A Work with no member has nothing to take over.
+	if w.Spec.Placement != nil && rules.ClusterOf(w) == "" {
+		if o.origin.IsRestoredAs(w) {
+			o.awaiting = finding{v1alpha1.ReasonRestored, "the Work may have been placed since its backup, and would then run twice; if it was not, create it anew"}
+		}
+		return o
+	}
 	if from := o.origin.Installation; from == "" || from == here || cluster != nil && slices.Contains(here.InCharge(cluster), from) {
 		return o
 	}
 	o.owner = &v1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, UID: o.origin.UID()}}
-	if rules.ClusterOf(w) == "" {
-		o.awaiting = findingf(v1alpha1.ReasonRestored, "the installation %s may have placed the Work since the backup; if it has not, create the Work anew", o.origin.Installation)
-		return o
-	}
 	o.awaiting = findingf(v1alpha1.ReasonRestored, "the Work was restored from the installation %s, so Usher writes nothing to the member; %s",
 		o.origin.Installation, origin.TakeOverAdvice(kinds.MemberClusters.Resource, rules.ClusterOf(w)))
 	return o
@@ -64,14 +67,22 @@ func (o *ownership) owns(w *v1alpha1.Work, entry v1alpha1.InventoryEntry, object
 	return label == w.UID || slices.Contains(o.origin.UIDs, label) && object.GetAnnotations()[v1alpha1.AnnotationWork] == w.Namespace+"/"+w.Name
 }
 
-// recordOrigin notes the Work's UID, its cluster and what has finished, where a backup keeps them. That takes
+// recordOrigin notes the Work's UID, its cluster and what must not run again, where a backup keeps them. That takes
 // the webhooks, and a Work must be looked after without them, so a failure is only tried again.
 func (p *pass) recordOrigin(ctx context.Context) error {
 	if p.awaiting != (finding{}) {
 		return nil
 	}
 	record := origin.New(p.work, p.here).Remembering(p.origin)
-	record.Finished = p.inventory.finished()
+	for _, it := range p.items {
+		if entry := p.inventory[keyOf(it.id)]; it.ends() && (entry.UID != "" || entry.Ending != nil) {
+			started := v1alpha1.InventoryEntry{MemberObject: entry.MemberObject, UID: entry.UID, Ending: entry.Ending}
+			if entry.Ending != nil {
+				started.ActiveSince = entry.ActiveSince
+			}
+			record.Started = append(record.Started, started)
+		}
+	}
 	if p.work.Spec.Cluster == "" {
 		record.Cluster = p.clusterName
 	}
@@ -87,7 +98,9 @@ func (p *pass) recordOrigin(ctx context.Context) error {
 // assumeInventory is for a restored Work that is deleted before it has seen the member. Any of its manifests
 // may have an object there.
 func (p *pass) assumeInventory() {
-	seen := slices.ContainsFunc(p.before.Inventory, func(entry v1alpha1.InventoryEntry) bool { return entry.Ending == nil || entry.UID != "" })
+	seen := slices.ContainsFunc(p.before.Inventory, func(entry v1alpha1.InventoryEntry) bool {
+		return entry.Hash != "" || !slices.ContainsFunc(p.origin.Started, func(started v1alpha1.InventoryEntry) bool { return started.MemberObject == entry.MemberObject })
+	})
 	if seen || !slices.ContainsFunc(p.origin.UIDs, func(uid types.UID) bool { return uid != p.work.UID }) {
 		return
 	}

@@ -55,3 +55,17 @@ func TestWhenARestoredWorkMayWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoredWorkIsNotPlacedAgain(t *testing.T) {
+	for record, want := range map[string]bool{
+		`{"name": "w", "uids": ["old"], "installation": "here@2"}`:                    false,
+		`{"name": "w", "uids": ["old"], "installation": "here@2", "cluster": "east"}`: true,
+		`{"name": "w", "uids": ["new"], "installation": "renamed@2"}`:                 true,
+	} {
+		w := restoredWork(record)
+		w.Spec.Placement = &v1alpha1.WorkPlacement{}
+		if o := ownershipOf(w, nil, "here@2"); (o.awaiting == finding{}) != want {
+			t.Errorf("%s: got %+v", record, o.awaiting)
+		}
+	}
+}

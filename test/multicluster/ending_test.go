@@ -3,6 +3,7 @@ package multicluster
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -176,26 +177,31 @@ func TestAJobIsMadeAgainOnlyIfItWasSeenUnfinished(t *testing.T) {
 	tn.expectData(job, "absent")
 }
 
-func TestARestoredWorkKnowsWhatHasFinished(t *testing.T) {
+func TestARestoredWorkRunsNoJobAgain(t *testing.T) {
 	tn := newTenant(t, east)
 	once := strings.Replace(job, "spec: {", "spec: {ttlSecondsAfterFinished: 0, ", 1)
 	w := tn.create("done", once)
+	backUp := func(having string) *v1alpha1.Work {
+		controlplane.Eventually(t, func() error {
+			if must(t, tn.refresh(w)); !strings.Contains(w.Annotations[v1alpha1.AnnotationOrigin], having) {
+				return fmt.Errorf("a backup would have %s", w.Annotations)
+			}
+			return nil
+		})
+		return &v1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, Annotations: w.Annotations}, Spec: w.Spec}
+	}
+	whileRunning := backUp("started")
 	tn.setPods("train", 1, succeeded)
-	tn.await(w, "Succeeded: Applied/Succeeded")
 	tn.awaitAbsent(once)
-	controlplane.Eventually(t, func() error {
-		if must(t, tn.refresh(w)); !strings.Contains(w.Annotations[v1alpha1.AnnotationOrigin], "Succeeded") {
-			return fmt.Errorf("a backup would have %s", w.Annotations)
-		}
-		return nil
-	})
-	restored := &v1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, Annotations: w.Annotations}, Spec: w.Spec}
-	tn.delete(w)
-	tn.awaitGone(w)
-	tn.takeWrites()
-	must(t, hub.Client.Create(t.Context(), restored))
-	tn.await(restored, "Succeeded: Applied/Succeeded")
-	tn.expectWrites()
+	// This Usher has seen the Job go, so it can tell how even the earlier backup's ended.
+	for _, restored := range []*v1alpha1.Work{backUp("Succeeded"), whileRunning} {
+		tn.delete(w)
+		tn.awaitGone(w)
+		tn.takeWrites()
+		must(t, hub.Client.Create(t.Context(), restored))
+		tn.await(restored, "Succeeded: Applied/Succeeded", `"type":"Finished"`)
+		tn.expectWrites()
+	}
 }
 
 func TestAnExpiredBookingHoldsNothing(t *testing.T) {
@@ -243,4 +249,21 @@ func TestWhatAControllerOwnsIsNotDrift(t *testing.T) {
 	tn.await(w, applied)
 	must(t, want())
 	harness.Lacks(t, tn.events(), v1alpha1.ReasonRepaired, v1alpha1.ReasonDrifted)
+
+	// The autoscaler's share lasts as long as it does, and the replicas come back when it leaves.
+	rolledOut := func() int64 {
+		return w.Status.Inventory[slices.IndexFunc(w.Status.Inventory, func(e v1alpha1.InventoryEntry) bool { return e.Kind == "Deployment" })].RolledOutGeneration
+	}
+	tn.edit(w, func(spec *v1alpha1.WorkSpec) {
+		spec.Suspend, spec.Manifests = true, tn.manifests(role, deployment("two"))
+	})
+	tn.await(w, "Suspended: Applied/Healthy Suspended/Unhealthy")
+	if rolledOut() == w.Generation {
+		t.Error("the share is back, and the member still has the autoscaler")
+	}
+	tn.edit(w, func(spec *v1alpha1.WorkSpec) { spec.Suspend = false })
+	tn.await(w, "Unhealthy: Applied/Healthy Applied/Unhealthy")
+	if replicas, _, _ := unstructured.NestedInt64(tn.find(deployment("")).Object, "spec", "replicas"); replicas != 1 {
+		t.Errorf("the member has %d replicas", replicas)
+	}
 }

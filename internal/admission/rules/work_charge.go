@@ -28,8 +28,12 @@ func workRecord(ctx context.Context, r *review.Review, object map[string]any) an
 	if err != nil {
 		return nil // The API server refuses an object that does not fit its schema.
 	}
-	if record := budget.NewWorkRecord(ctx, w, old, r.Workloads).String(); record != "" {
-		return record
+	record := budget.NewWorkRecord(ctx, w, old, r.Workloads)
+	if restoresWork(r) {
+		record.KeepEarlierOf(budget.WorkRecordOf(ctx, w))
+	}
+	if text := record.String(); text != "" {
+		return text
 	}
 	return nil
 }
@@ -45,7 +49,9 @@ func chargeWork(ctx context.Context, r *review.Review) error {
 			"and does not match them; leave it out, and check that no other webhook changes the manifests after Usher")
 		return nil
 	}
-	if r.Ledger == nil || r.Unchanged(manifestsField) && r.Unchanged(deletionPolicyField) {
+	// Usher itself deletes a Work whose time is up.
+	sameDeletion := r.Unchanged(deletionPolicyField) && r.Unchanged(ttlField)
+	if r.Ledger == nil || r.Unchanged(manifestsField) && sameDeletion {
 		return nil
 	}
 	w, old, err := decodeWorks(r, r.Object)
@@ -62,7 +68,7 @@ func chargeWork(ctx context.Context, r *review.Review) error {
 	write := newWrite(r, after.Held(inventory))
 	write.Before = before.Held(inventory)
 	grown := grownManifests(workpods.Of(w, r.Workloads), before.Shares(inventory), after.Shares(inventory))
-	if w.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan && (len(grown.manifests) > 0 || !r.Unchanged(deletionPolicyField)) {
+	if w.Spec.DeletionPolicy == v1alpha1.DeletionPolicyOrphan && (len(grown.manifests) > 0 || !sameDeletion) {
 		if err := r.GuardCharged(ctx, write.Charge, deletionPolicyField, "orphan what it charges; use Delete"); err != nil {
 			return err
 		}
@@ -124,7 +130,7 @@ func (g growth) describe(ctx context.Context, r *review.Review, write *budget.Wr
 func (g growth) surgeRemedy(ctx context.Context, before workpods.Manifests) string {
 	for _, m := range g.manifests {
 		if old := work.Find(before.All, m.Key()); old != nil {
-			if _, surge := g.all.Rollout(ctx, m, before, *old); surge.Remedy != "" {
+			if _, surge := g.all.Rollout(ctx, m, before, *old, false); surge.Remedy != "" {
 				return fmt.Sprintf("; the update of %s adds pods before it removes any, unless you %s", m.Path(), surge.Remedy)
 			}
 		}

@@ -80,6 +80,9 @@ func TestOnlyAnAdministratorLetsGoOfWhatIsCharged(t *testing.T) {
 			budgets: oneBudget, access: tenant, old: orphan(job),
 			want: list("Deny spec.deletionPolicy" + onlyAdministrator + "orphan what it charges; set Delete first (budget hard)"),
 		},
+		"or a time to live": {
+			budgets: oneBudget, access: tenant, old: orphan(job), object: strings.Replace(orphan(job), "Orphan", "Orphan, ttlSecondsAfterFinished: 0", 1), want: refused,
+		},
 		"an edit that adds nothing": {budgets: oneBudget, access: tenant, old: orphan(job), object: orphan(job, configMap)},
 		"an administrator's":        {budgets: oneBudget, access: administrator, old: workOf(job), object: orphan(job)},
 		"what is not charged":       {budgets: oneBudget, access: tenant, old: workOf(configMap), object: orphan(configMap)},

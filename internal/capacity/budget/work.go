@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/capacity/workpods"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
+	"github.com/usher-k8s/usher/internal/kube/origin"
 	"github.com/usher-k8s/usher/internal/kube/quantity"
 	"github.com/usher-k8s/usher/internal/multicluster/work"
 )
@@ -61,6 +63,16 @@ func NewWorkRecord(ctx context.Context, w, old *v1alpha1.Work, workloads *pod.Wo
 	return record
 }
 
+// KeepEarlierOf takes from the record of a Work's backup what its objects held beyond their manifests.
+func (r *WorkRecord) KeepEarlierOf(backup *WorkRecord) {
+	for key, share := range r.Listed {
+		if earlier := backup.Listed[key].Earlier; earlier != nil {
+			share.Earlier, share.Until = new(earlier.larger(share)), 1
+			r.Listed[key] = share
+		}
+	}
+}
+
 func (r *WorkRecord) addMissing(ctx context.Context, manifests workpods.Manifests) {
 	for _, m := range manifests.All {
 		if _, known := r.Listed[m.Key()]; known {
@@ -85,7 +97,7 @@ func (r *WorkRecord) keepEarlier(ctx context.Context, manifests workpods.Manifes
 			continue
 		}
 		if m, was := work.Find(manifests.All, key), work.Find(oldManifests.All, key); was != nil {
-			sizes, _ := manifests.Rollout(ctx, *m, oldManifests, *was)
+			sizes, _ := manifests.Rollout(ctx, *m, oldManifests, *was, entry.RolledOutGeneration < old.Generation)
 			for _, size := range sizes {
 				had = had.larger(shareOfSize(size, m.Namespace))
 			}
@@ -131,6 +143,13 @@ func WorkRecordOf(ctx context.Context, w *v1alpha1.Work) *WorkRecord {
 		record.Listed = map[string]WorkShare{}
 	}
 	record.addMissing(ctx, workpods.Of(w, nil))
+	// A restore starts the generations again.
+	for key, share := range record.Listed {
+		if share.Until > w.Generation && slices.ContainsFunc(origin.Of(w).UIDs, func(uid types.UID) bool { return uid != w.UID }) {
+			share.Until = 1
+			record.Listed[key] = share
+		}
+	}
 	return record
 }
 

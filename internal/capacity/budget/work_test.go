@@ -127,6 +127,33 @@ func TestAWorkHoldsARolloutUntilItIsOver(t *testing.T) {
 	)
 }
 
+func TestSurgeCountsWhenItIsAllowedLater(t *testing.T) {
+	surging := func(surge string) string { return "strategy: {rollingUpdate: {maxSurge: " + surge + "}}" }
+	runSteps(t,
+		workStep{"new", []string{carriedDeployment(2, podTemplate(2, ""), surging("0"))}, "d+", "4"},
+		workStep{"a rollout that sticks", []string{carriedDeployment(2, podTemplate(2, "hostname: a"), surging("0"))}, "d", "4"},
+		workStep{"and may then add pods", []string{carriedDeployment(2, podTemplate(2, "hostname: a"), surging("100%"))}, "d", "8"},
+		workStep{"rolled out", nil, "d+", "4"},
+		workStep{"after which the strategy adds none", []string{carriedDeployment(2, podTemplate(2, "hostname: a"), surging("200%"))}, "d", "4"},
+	)
+}
+
+func TestARestoredWorkHoldsWhatItsObjectsStillHave(t *testing.T) {
+	w := fixture.Typed[v1alpha1.Work](t, fmt.Sprintf(`{metadata: {namespace: team, name: w, uid: new, generation: 1, annotations: {usher.dev/origin: '{"name": "w", "uids": ["old"]}',
+  usher.dev/demand: '{"listed":{"Deployment.apps/team/d":{"resources":{"nvidia.com/gpu":"2"},"earlier":{"resources":{"nvidia.com/gpu":"8"}},"until":7}}}'}},
+  spec: {manifests: [%s]}}`, carriedDeployment(1, podTemplate(2, ""), "")))
+	admitted := budget.NewWorkRecord(t.Context(), w, nil, nil)
+	admitted.KeepEarlierOf(budget.WorkRecordOf(t.Context(), w))
+	for name, record := range map[string]*budget.WorkRecord{"through the webhook": admitted, "past it": budget.WorkRecordOf(t.Context(), w)} {
+		for rolledOut, want := range []int64{8, 2} {
+			entry := v1alpha1.InventoryEntry{MemberObject: v1alpha1.MemberObject{Group: "apps", Kind: "Deployment", Namespace: "team", Name: "d"}, RolledOutGeneration: int64(rolledOut)}
+			if got := record.Held([]v1alpha1.InventoryEntry{entry}).Resources["nvidia.com/gpu"]; got.Value() != want {
+				t.Errorf("%s, at generation %d: holds %s, want %d", name, rolledOut, &got, want)
+			}
+		}
+	}
+}
+
 func TestARecordWithoutWorkloadsIsCompleted(t *testing.T) {
 	w := fixture.Typed[v1alpha1.Work](t, fmt.Sprintf(`{metadata: {namespace: team, annotations: {usher.dev/demand:
   '{"listed":{"ProvisioningRequest/team/r":{"resources":{"nvidia.com/gpu":"8"}}}}'}}, spec: {manifests: [%s, %s]}}`, carriedRequest("r", 1), carriedJob("j", 3, "")))

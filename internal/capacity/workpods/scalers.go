@@ -29,7 +29,8 @@ var (
 	targetField = fieldpath.MustParse("spec.scaleTargetRef")
 )
 
-func isScaler(m work.Manifest) bool { return scalers[m.GroupKind()].maximum != nil }
+// IsScaler reports whether a kind sets other objects' replicas.
+func IsScaler(kind schema.GroupKind) bool { return scalers[kind].maximum != nil }
 
 func targetOf(m work.Manifest) (kind, name string) {
 	kind, _ = targetField.Child("kind").Get(m.Object).(string)
@@ -38,7 +39,7 @@ func targetOf(m work.Manifest) (kind, name string) {
 }
 
 func scales(m, target work.Manifest) bool {
-	if !isScaler(m) || m.Namespace != target.Namespace {
+	if !IsScaler(m.GroupKind()) || m.Namespace != target.Namespace {
 		return false
 	}
 	kind, name := targetOf(m)

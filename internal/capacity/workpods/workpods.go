@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,7 +68,13 @@ func (s Manifests) KindOf(m work.Manifest) *pod.WorkloadKind {
 	return s.Workloads.For(resourceOf(m), m.GetKind())
 }
 
-// RoleOf returns a manifest's role.
+// isUnknown reports whether a manifest is of a custom kind that may make pods. A training runtime has
+// pod templates, and runs nothing by itself.
+func (s Manifests) isUnknown(m work.Manifest) bool {
+	return pod.NeedsWorkloadKind(resourceOf(m)) && s.KindOf(m) == nil && !IsScaler(m.GroupKind()) && m.GroupKind().Group != kinds.TrainerGroup
+}
+
+// RoleOf takes an unknown kind that makes pods to be long-running, since nothing would tell its end.
 func (s Manifests) RoleOf(m work.Manifest) Role {
 	kind, restarts := s.KindOf(m), restartPolicyField.Get(m.Object)
 	switch {
@@ -75,7 +82,7 @@ func (s Manifests) RoleOf(m work.Manifest) Role {
 		return Request
 	case kind != nil && kind.RunsOnce(), m.GroupKind() == podKind && (restarts == "Never" || restarts == "OnFailure"):
 		return RunsOnce
-	case kind != nil, m.GroupKind() == podKind:
+	case kind != nil, m.GroupKind() == podKind, s.isUnknown(m) && sizeOfUnknown(m) != nil:
 		return LongRunning
 	}
 	return Other
@@ -92,6 +99,8 @@ func (s Manifests) Deciding() []work.Manifest {
 		return nil
 	} else if len(byRole[RunsOnce]) > 0 {
 		return byRole[RunsOnce]
+	} else if slices.ContainsFunc(s.All, s.isUnknown) {
+		return nil // It may be what the requests are for.
 	}
 	return byRole[Request]
 }
@@ -129,10 +138,9 @@ func (s Manifests) SizeOf(ctx context.Context, m work.Manifest) *Size {
 			return &Size{Sets: sets}
 		}
 		return nil
-	case isScaler(m):
+	case IsScaler(m.GroupKind()):
 		return s.sizeOfScaler(m)
-	// A training runtime has pod templates, and runs nothing by itself.
-	case pod.NeedsWorkloadKind(resourceOf(m)) && m.GroupKind().Group != kinds.TrainerGroup:
+	case s.isUnknown(m):
 		return sizeOfUnknown(m)
 	}
 	return nil
@@ -168,13 +176,17 @@ func (s *Size) add(set pod.Set, err error) {
 }
 
 // Rollout returns what a workload can run at once, of its old pods and of its new ones, while an update
-// replaces them. It returns nothing if that is no more than either version runs.
-func (s Manifests) Rollout(ctx context.Context, m work.Manifest, before Manifests, old work.Manifest) (sizes []*Size, _ pod.Surge) {
+// replaces them. It returns nothing if that is no more than either version runs. underWay says that an
+// earlier update is not over, so that any edit can change how that goes on.
+func (s Manifests) Rollout(ctx context.Context, m work.Manifest, before Manifests, old work.Manifest, underWay bool) (sizes []*Size, _ pod.Surge) {
 	kind, replicas := s.KindOf(m), s.MaxReplicas(m)
 	if kind == nil {
 		return nil, pod.Surge{}
 	}
 	surge := kind.SurgeOf(m.Object, old.Object, replicas)
+	if underWay && !reflect.DeepEqual(m.Object["spec"], old.Object["spec"]) {
+		surge = kind.SurgeOf(m.Object, nil, replicas)
+	}
 	if surge.Replicas == 0 && !surge.Doubles {
 		return nil, pod.Surge{}
 	}

@@ -4,7 +4,10 @@ package managed
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Label has the value ByUsher on the objects that Usher makes.
-const Label, ByUsher = "app.kubernetes.io/managed-by", "usher"
+const (
+	Label   = "app.kubernetes.io/managed-by"
+	ByUsher = "usher"
+)
 
 // Labels returns a new map with that label.
 func Labels() map[string]string { return map[string]string{Label: ByUsher} }

@@ -39,9 +39,9 @@ type Record struct {
 	Instance string `json:"instance,omitempty"`
 	SpecHash string `json:"specHash,omitempty"`
 
-	// Cluster is the member on which a Work was placed, and Finished has its objects that have ended.
-	Cluster  string                    `json:"cluster,omitempty"`
-	Finished []v1alpha1.InventoryEntry `json:"finished,omitempty"`
+	// Cluster is the member on which a Work was placed, and Started has its objects that run once and have been created.
+	Cluster string                    `json:"cluster,omitempty"`
+	Started []v1alpha1.InventoryEntry `json:"started,omitempty"`
 
 	// TakenOver are the installations that are gone, by an administrator's word to Installation.
 	TakenOver []Installation `json:"takenOver,omitempty"`

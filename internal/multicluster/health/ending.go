@@ -67,6 +67,10 @@ func podThatEnds(object *unstructured.Unstructured) (Verdict, bool) {
 	}
 	switch text(object, "status", "phase") {
 	case "Succeeded":
+		// A program may exit with 0 when it is told to stop.
+		if c := condition(object, "DisruptionTarget"); isTrue(c) {
+			return ended(v1alpha1.HealthFailed, describe(c)), true
+		}
 		return ended(v1alpha1.HealthSucceeded, "the Pod has succeeded"), true
 	case "Failed":
 		return ended(v1alpha1.HealthFailed, podFailure(object)), true

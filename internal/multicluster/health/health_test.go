@@ -50,6 +50,7 @@ func TestRules(t *testing.T) {
 		{"batch/v1", "Job", deleted, "Unhealthy: it is being deleted"},
 		{"v1", "Pod", once + "status: {phase: Failed, message: evicted}", "ended Failed: the Pod has failed: evicted"},
 		{"v1", "Pod", once + "status: {phase: Succeeded}", "ended Succeeded"},
+		{"v1", "Pod", once + "status: {phase: Succeeded, conditions: [{type: DisruptionTarget, status: 'True'}]}", "ended Failed: DisruptionTarget"},
 		{"v1", "Pod", once + "status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}", "Progressing: PodScheduled is False: Unschedulable"},
 		{"v1", "Pod", once + "status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}", "Healthy"},
 		{"v1", "Pod", "status: {phase: Failed, message: evicted}", "Unhealthy: the Pod has failed: evicted"},

@@ -16,10 +16,10 @@ func ClusterOf(w *v1alpha1.Work) string {
 	return origin.Of(w).Cluster
 }
 
-// InventoryOf is a Work's status.inventory. One that was restored still knows what had finished.
+// InventoryOf is a Work's status.inventory. One that was restored still knows what must not run again.
 func InventoryOf(w *v1alpha1.Work) []v1alpha1.InventoryEntry {
 	if w.Status.ObservedGeneration == 0 && len(w.Status.Inventory) == 0 {
-		return origin.Of(w).Finished
+		return origin.Of(w).Started
 	}
 	return w.Status.Inventory
 }
