@@ -136,6 +136,9 @@ func TestTheBudgetsOfTeamsShareTheirWebhooks(t *testing.T) {
 	if len(all) != len(one) {
 		t.Fatalf("200 budgets have %d webhooks, and one has %d", len(all), len(one))
 	}
+	if widened := configureBudgets(t, specs[0]).validating.widened; len(widened) > 0 {
+		t.Errorf("a budget's webhooks match more than it does: %v", widened)
+	}
 	teams := 0
 	for _, w := range all {
 		for _, in := range w.NamespaceSelector.MatchExpressions {

@@ -50,10 +50,6 @@ func (r *Review) RequesterIsAdministrator(ctx context.Context) (bool, error) {
 	return false, err
 }
 
-// NotAdministrator is CEL for a request to one of Usher's kinds. The API server asks its own authorizer, so an
-// administrator needs no answer from Usher.
-const NotAdministrator = "!authorizer.group('" + v1alpha1.GroupName + "').resource(request.resource.resource).subresource('status').check('update').allowed()"
-
 // GuardCharged lets only an administrator do what would end a charge, in a Deny budget, on something that goes on running.
 func (r *Review) GuardCharged(ctx context.Context, charge budget.Charge, at fieldpath.Path, what string) error {
 	if r.Ledger == nil {
@@ -74,7 +70,8 @@ func (r *Review) GuardCharged(ctx context.Context, charge budget.Charge, at fiel
 	return nil
 }
 
-// removesGuardedFinalizer is CEL that is true if someone other than an administrator removes one.
+// removesGuardedFinalizer is CEL that is true if someone other than an administrator removes one. The API
+// server asks its own authorizer, so an administrator can also do it while Usher is down.
 func removesGuardedFinalizer() string {
 	pairs := make([]string, len(guardedFinalizers))
 	for i, f := range guardedFinalizers {
@@ -83,7 +80,7 @@ func removesGuardedFinalizer() string {
 	// Every webhook repeats this, so it is kept short.
 	return fmt.Sprintf(`request.?resource.group.orValue('') == %[1]q
  && oldObject.?metadata.finalizers.orValue([]).exists(f, request.resource.resource + ' ' + f in %[2]s && !(f in object.?metadata.finalizers.orValue([])))
- && %[3]s`, v1alpha1.GroupName, CELList(pairs), NotAdministrator)
+ && !authorizer.group(%[1]q).resource(request.resource.resource).subresource('status').check('update').allowed()`, v1alpha1.GroupName, CELList(pairs))
 }
 
 // removedFinalizer names the guarded finalizer that a request removes, if there is one.

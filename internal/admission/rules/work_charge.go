@@ -138,12 +138,13 @@ func (g growth) surgeRemedy(ctx context.Context, before workpods.Manifests) stri
 	return ""
 }
 
-// orphanedWorks guards the deletion of a Work that was set to orphan before a budget charged it.
+// orphanedWorks guards the deletion of a Work that was set to orphan before a budget charged it. While Usher
+// is down that passes, or not even an administrator could delete one.
 var orphanedWorks = review.Kind{
 	Resource: kinds.Works,
 	Validating: []review.Match{{
-		Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Delete}, PerBudget: everyBudget,
-		Conditions: []string{"oldObject.?spec.deletionPolicy.orValue('') == 'Orphan' && " + review.NotAdministrator},
+		Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Delete}, PerBudget: everyBudget, Optional: true,
+		Conditions: []string{"oldObject.?spec.deletionPolicy.orValue('') == 'Orphan'"},
 	}},
 	Validate: func(ctx context.Context, r *review.Review) error {
 		w, err := decode[v1alpha1.Work](r.OldObject)
