@@ -177,3 +177,16 @@ b       pods            Pod b/other                   -        1     0        0 
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}
 }
+
+func TestAWorksPodsAreNotSaidToStandIdle(t *testing.T) {
+	work := `{apiVersion: usher.dev/v1alpha1, kind: Work, metadata: {namespace: b, name: far}, spec: {cluster: east, manifests: [` + podOf("name: p", 1, "") + `]}}`
+	var text strings.Builder
+	if err := statusOf(t, append(slices.Clone(teams), work), Options{Namespace: "b", Narrow: true}).WriteText(&text, false, time.Now()); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"Work far - 1 - - -", "Pod other - 1 0 0 0"} {
+		if !strings.Contains(strings.Join(strings.Fields(text.String()), " "), want) {
+			t.Errorf("want %q in:\n%s", want, &text)
+		}
+	}
+}

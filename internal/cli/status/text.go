@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/capacity/budget"
 	provreqv1 "github.com/usher-k8s/usher/internal/kube/provreq/v1"
 	"github.com/usher-k8s/usher/internal/text/terminal"
 )
@@ -83,22 +84,27 @@ const holdersShown = 10
 func (p *page) holders(limits []Budget, withNamespace bool) {
 	rows := [][]string{{"BUDGET", "RESOURCE", "HOLDER", "CLASS", "HELD", "RUNNING", "RESERVED-IDLE", "WAITING"}}
 	for _, b := range limits {
-		add := func(holder string, classes []string, a Amounts) {
-			rows = append(rows, []string{
+		add := func(holder string, classes []string, a Amounts, onMember bool) {
+			parts := []string{a.Running.String(), a.ReservedIdle.String(), a.Waiting.String()}
+			if onMember {
+				// The hub sees no pod there, and a 0 would say that the devices stand idle.
+				parts = []string{"-", "-", "-"}
+			}
+			rows = append(rows, append([]string{
 				terminal.Printable(b.Name), terminal.Printable(b.Resource), terminal.Printable(holder), terminal.Printable(cmp.Or(strings.Join(classes, ","), "-")),
-				a.Held.String(), a.Running.String(), a.ReservedIdle.String(), a.Waiting.String(),
-			})
+				a.Held.String(),
+			}, parts...))
 		}
 		for i, h := range b.Holders {
 			if rest := b.Holders[i:]; i == holdersShown && len(rest) > 1 {
-				add(fmt.Sprintf("and %d more", len(rest)), nil, sumOf(rest).inNotationOf(b.Limit))
+				add(fmt.Sprintf("and %d more", len(rest)), nil, sumOf(rest).inNotationOf(b.Limit), false)
 				break
 			}
 			name := h.Name
 			if withNamespace {
 				name = h.Namespace + "/" + name
 			}
-			add(h.Kind+" "+name, h.GPUClasses, h.Amounts)
+			add(h.Kind+" "+name, h.GPUClasses, h.Amounts, h.Kind == budget.WorkKind.Kind)
 		}
 	}
 	if len(rows) > 1 {
