@@ -53,22 +53,32 @@ func judgeManifests(ctx context.Context, r *review.Review, w, old *v1alpha1.Work
 		}
 		before, entry := predecessorOf(m, stored), entryOf(old, m)
 		isAnother := before != nil && isAnotherRequest(ctx, m, before)
-		switch {
-		case entry != nil && entry.Ending != nil && (before == nil || isAnother || !reflect.DeepEqual(before.Object, m.Object)):
-			r.Warn("%s: this %s has finished, and is neither changed nor run again; give it a new name", m.Path(), m.GetKind())
-		case isAnother && entry != nil && entry.UID != "":
-			r.Warn("%s: the member has this request, and keeps it and its templates as they are; give it a new name", m.Path())
-		}
+		ended := entry != nil && entry.Ending != nil
+		warnOfIgnoredEdit(r, m, before, entry, isAnother)
 		if isAnother || before != nil && hasOtherRuntime(ctx, r, m, before) {
 			before = nil
 		}
 		if before == nil || !reflect.DeepEqual(before.Object, m.Object) {
 			verdict := movedUnder(m.Path().String(), judgeManifest(ctx, r, m, before, mappings, governed))
+			if before != nil && !ended && !verdict.Denied() {
+				warnOfImmutableField(r, old, m, before, mappings)
+			}
 			verdict.Violations = slices.DeleteFunc(verdict.Violations, func(v review.Violation) bool { return repeatsWorkRule(r, v) })
 			r.Merge(verdict)
 		}
 	}
 	return nil
+}
+
+// warnOfIgnoredEdit is for an edit that Usher will not send to the member. before and entry may be nil.
+func warnOfIgnoredEdit(r *review.Review, m, before *carried, entry *v1alpha1.InventoryEntry, isAnother bool) {
+	switch {
+	case entry == nil:
+	case entry.Ending != nil && (before == nil || isAnother || !reflect.DeepEqual(before.Object, m.Object)):
+		r.Warn("%s: this %s has finished, and is neither changed nor run again; give it a new name", m.Path(), m.GetKind())
+	case isAnother && entry.UID != "":
+		r.Warn("%s: the member has this request, and keeps it and its templates as they are; give it a new name", m.Path())
+	}
 }
 
 // repeatsWorkRule reports whether a schema objects to a field that the Work's own rules have refused.
