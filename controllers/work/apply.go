@@ -3,11 +3,9 @@ package work
 import (
 	"cmp"
 	"context"
-	"errors"
 	"reflect"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -176,17 +174,3 @@ func (p *pass) unansweredSince(it *item) *metav1.Time {
 
 // now returns the time in whole seconds, as it will be stored.
 func now() *metav1.Time { return new(metav1.Now().Rfc3339Copy()) }
-
-// failureOf tells the member's refusal from a failure to get its answer. The status code cannot:
-// a field that does not exist is a 500.
-func failureOf(err error) finding {
-	var status apierrors.APIStatus
-	switch {
-	case apierrors.IsConflict(err):
-		return finding{v1alpha1.ReasonWaiting, "the object changed on the member meanwhile, so Usher will look again"}
-	case !errors.As(err, &status), apierrors.IsUnexpectedServerError(err), apierrors.IsTimeout(err), apierrors.IsServerTimeout(err),
-		apierrors.IsServiceUnavailable(err), apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err):
-		return finding{v1alpha1.ReasonMemberError, member.Describe(err)}
-	}
-	return finding{v1alpha1.ReasonRefused, err.Error()}
-}
