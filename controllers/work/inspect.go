@@ -18,7 +18,7 @@ func (p *pass) resolve(ctx context.Context, it *item) finding {
 	if errors.Is(err, member.ErrNotServed) {
 		p.inventory.deactivate(it.id)
 		outcome := findingf(v1alpha1.ReasonKindNotServed,
-			"the member does not serve %s in %s; correct them, or install the kind's CRD", it.id.Kind, it.GetAPIVersion())
+			"the member does not serve %s in %s; correct its kind and apiVersion, or install the kind's CRD", it.id.Kind, it.GetAPIVersion())
 		if i := slices.IndexFunc(p.items, func(other *item) bool { return other.Defines(it.GroupKind()) }); i >= 0 {
 			outcome = findingf(v1alpha1.ReasonWaiting, "waits until the member serves %s in %s, from %s", it.id.Kind, it.GetAPIVersion(), p.items[i].Path())
 		}

@@ -138,5 +138,5 @@ func (p *pass) chooseCluster(ctx context.Context, namespace *corev1.Namespace, n
 		}
 	}
 	chosen, shortages := p.placer.choose(p.work, need, usable, load)
-	return chosen, "waits for a member with room: " + strings.Join(append(shortages, obstacles...), "; "), nil
+	return chosen, strings.Join(append(shortages, obstacles...), "; "), nil
 }

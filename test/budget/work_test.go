@@ -40,7 +40,7 @@ func TestWorksShareABudgetWithRequests(t *testing.T) {
 	w := tm.work("far", 4, 2)
 	tm.create(w, request("near", 3))
 	b.settlesAt(9)
-	tm.refused(tm.try(tm.work("more", 2)), "spec.manifests: would take", "1 is free", "far holds 6, near holds 3")
+	tm.refused(tm.try(tm.work("more", 2)), "spec.manifests: would take", "1 is free", "Work far holds 6, near holds 3")
 
 	resize := func(sizes ...int) error {
 		manifests, err := json.Marshal(tm.work("", sizes...).Spec.Manifests)

@@ -105,7 +105,7 @@ func TestAGPUJobIsChargedLandsOnItsClassAndRunsOnce(t *testing.T) {
 	first, second := tn.gpuJob("first", 2, "ttlSecondsAfterFinished: 0,"), tn.gpuJob("second", 1, "")
 	w := tn.work("first")
 	tn.apply("first", first)
-	harness.Contains(t, hub.Refused(t, tn.file("second", second), "apply", "-f", "-"), "spec.manifests: would take "+tn.name+" to 24 of 16 nvidia.com/gpu", "first holds 16")
+	harness.Contains(t, hub.Refused(t, tn.file("second", second), "apply", "-f", "-"), "spec.manifests: would take "+tn.name+" to 24 of 16 nvidia.com/gpu", "Work first holds 16")
 	harness.Contains(t, tn.apply("first", first), "unchanged")
 
 	// The other model has room, and the pods wait for their own.

@@ -95,7 +95,7 @@ func describeShares(shares []Share, limit resource.Quantity) string {
 	var names []string
 	for _, s := range shares[:min(len(shares), sharesShown)] {
 		name := s.Name
-		if s.Kind != RequestKind.Kind && s.Kind != ProxyKind.Kind && s.Kind != WorkKind.Kind {
+		if s.Kind != RequestKind.Kind && s.Kind != ProxyKind.Kind {
 			name = s.Kind + " " + name
 		}
 		if isPositive(s.Held) {

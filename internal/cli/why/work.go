@@ -12,7 +12,10 @@ import (
 func (q *inquiry) explainWork(w *v1alpha1.Work) {
 	item := status.WorkItem(w)
 	message := strings.ReplaceAll(cmp.Or(item.Message, item.Reason), "\n", "; ")
-	q.answer.Summary = "it is " + item.State + " on " + cmp.Or(item.Source, "no member")
+	q.answer.Summary = "it has no member yet"
+	if item.Source != "" {
+		q.answer.Summary = "it is " + item.State + " on " + item.Source
+	}
 	wait := Wait{For: Member, Name: item.Source, Message: strings.TrimSuffix("waiting for "+item.WaitingFor+": "+message, ": ")}
 	switch {
 	case item.Reason == string(v1alpha1.HealthProgressing):

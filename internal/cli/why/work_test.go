@@ -11,8 +11,8 @@ import (
 
 func TestWhatAWorkWaitsFor(t *testing.T) {
 	for status, want := range map[string]string{
-		"": "it is Pending on no member [Usher ]",
-		"conditions: [{type: Ready, status: 'False', reason: NotPlaced}]":                                         "it is Pending on no member [Placement ]",
+		"": "it has no member yet [Usher ]",
+		"conditions: [{type: Ready, status: 'False', reason: NotPlaced}]":                                         "it has no member yet [Placement ]",
 		"cluster: east, health: Unhealthy, conditions: [{type: Ready, status: 'False', reason: Refused}]":         "it is Unhealthy on east [Member east]",
 		"cluster: east, health: Progressing, conditions: [{type: Ready, status: 'False', reason: Progressing}]":   "it is Progressing on east [Member east]",
 		"cluster: east, health: Failed, conditions: [{type: Ready, status: 'False', reason: Failed, message: m}]": "it is Failed on east: m []",
