@@ -130,7 +130,7 @@ func (g growth) describe(ctx context.Context, r *review.Review, write *budget.Wr
 func (g growth) surgeRemedy(ctx context.Context, before workpods.Manifests) string {
 	for _, m := range g.manifests {
 		if old := work.Find(before.All, m.Key()); old != nil {
-			if _, surge := g.all.Rollout(ctx, m, before, *old, false); surge.Remedy != "" {
+			if _, surge := g.all.Rollout(ctx, m, workpods.Update{Before: before, Old: *old}); surge.Remedy != "" {
 				return fmt.Sprintf("; the update of %s adds pods before it removes any, unless you %s", m.Path(), surge.Remedy)
 			}
 		}

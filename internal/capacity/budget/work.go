@@ -97,7 +97,9 @@ func (r *WorkRecord) keepEarlier(ctx context.Context, manifests workpods.Manifes
 			continue
 		}
 		if m, was := work.Find(manifests.All, key), work.Find(oldManifests.All, key); was != nil {
-			sizes, _ := manifests.Rollout(ctx, *m, oldManifests, *was, entry.RolledOutGeneration < old.Generation)
+			sizes, _ := manifests.Rollout(ctx, *m, workpods.Update{
+				Before: oldManifests, Old: *was, UnderWay: entry.RolledOutGeneration < old.Generation, Replicas: had.ScaledTo,
+			})
 			for _, size := range sizes {
 				had = had.larger(shareOfSize(size, m.Namespace))
 			}

@@ -29,6 +29,8 @@ type WorkShare struct {
 	Claims bool `json:"claims,omitempty"`
 	// NoMaximum means that it can run more than Resources.
 	NoMaximum bool `json:"noMaximum,omitempty"`
+	// ScaledTo is the most replicas that its autoscaler sets, if it has one.
+	ScaledTo int64 `json:"scaledTo,omitempty"`
 	// Earlier is held in its place until the object has rolled out the Work's generation Until.
 	Earlier *WorkShare `json:"earlier,omitempty"`
 	Until   int64      `json:"until,omitempty"`
@@ -51,7 +53,11 @@ func shareOf(ctx context.Context, all workpods.Manifests, m work.Manifest) WorkS
 		if size := all.SizeOf(ctx, m); size != nil && m.GroupKind() == work.RequestKind {
 			return shareOfSize(size, "")
 		} else if size != nil {
-			return shareOfSize(size, m.Namespace)
+			share := shareOfSize(size, m.Namespace)
+			if all.IsScaled(m) {
+				share.ScaledTo = all.MaxReplicas(m)
+			}
+			return share
 		}
 	}
 	return WorkShare{}
@@ -119,7 +125,10 @@ func (s WorkShare) Charge() *Charge { return &Charge{Resources: s.Resources, Pla
 
 // larger returns a share that is at least s and other, in each resource and each class.
 func (s WorkShare) larger(other WorkShare) WorkShare {
-	most := WorkShare{Resources: quota.Max(s.Resources, other.Resources), Placed: s.Placed, Claims: s.Claims || other.Claims, NoMaximum: other.NoMaximum}
+	most := WorkShare{
+		Resources: quota.Max(s.Resources, other.Resources), Placed: s.Placed,
+		Claims: s.Claims || other.Claims, NoMaximum: other.NoMaximum, ScaledTo: max(s.ScaledTo, other.ScaledTo),
+	}
 	for _, part := range other.Placed {
 		most.Placed = addPlaced(most.Placed, part, quota.Max)
 	}

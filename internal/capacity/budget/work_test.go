@@ -138,6 +138,19 @@ func TestSurgeCountsWhenItIsAllowedLater(t *testing.T) {
 	)
 }
 
+func TestTheReplicasThatAnAutoscalerLeavesStillSurge(t *testing.T) {
+	const autoscaler = "{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a}, spec: {maxReplicas: 4, scaleTargetRef: {kind: Deployment, name: d}}}"
+	unstated := func(spec string) string {
+		return strings.Replace(carriedDeployment(1, podTemplate(2, spec), ""), "replicas: 1, ", "", 1)
+	}
+	runSteps(t,
+		workStep{"scaled", []string{unstated(""), autoscaler}, "d+ a", "8"},
+		workStep{"left at that", []string{unstated("")}, "d", "8"},
+		workStep{"updated", []string{unstated("hostname: a")}, "d", "10"},
+		workStep{"and again", []string{unstated("hostname: b")}, "d", "10"},
+	)
+}
+
 func TestARestoredWorkHoldsWhatItsObjectsStillHave(t *testing.T) {
 	w := fixture.Typed[v1alpha1.Work](t, fmt.Sprintf(`{metadata: {namespace: team, name: w, uid: new, generation: 1, annotations: {usher.dev/origin: '{"name": "w", "uids": ["old"]}',
   usher.dev/demand: '{"listed":{"Deployment.apps/team/d":{"resources":{"nvidia.com/gpu":"2"},"earlier":{"resources":{"nvidia.com/gpu":"8"}},"until":7}}}'}},

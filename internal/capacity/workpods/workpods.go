@@ -175,22 +175,35 @@ func (s *Size) add(set pod.Set, err error) {
 	}
 }
 
+// Update is the change from one manifest of an object to the next.
+type Update struct {
+	// Old is among Before.
+	Before Manifests
+	Old    work.Manifest
+	// UnderWay says that an earlier update is not over, so that any edit can change how that goes on.
+	UnderWay bool
+	// Replicas are those that an autoscaler may have left, which hold if the manifest states none.
+	Replicas int64
+}
+
 // Rollout returns what a workload can run at once, of its old pods and of its new ones, while an update
-// replaces them. It returns nothing if that is no more than either version runs. underWay says that an
-// earlier update is not over, so that any edit can change how that goes on.
-func (s Manifests) Rollout(ctx context.Context, m work.Manifest, before Manifests, old work.Manifest, underWay bool) (sizes []*Size, _ pod.Surge) {
+// replaces them. It returns nothing if that is no more than either version runs.
+func (s Manifests) Rollout(ctx context.Context, m work.Manifest, u Update) (sizes []*Size, _ pod.Surge) {
 	kind, replicas := s.KindOf(m), s.MaxReplicas(m)
+	if specField.Child("replicas").Get(m.Object) == nil && !s.IsScaled(m) {
+		replicas = max(replicas, u.Replicas)
+	}
 	if kind == nil {
 		return nil, pod.Surge{}
 	}
-	surge := kind.SurgeOf(m.Object, old.Object, replicas)
-	if underWay && !reflect.DeepEqual(m.Object["spec"], old.Object["spec"]) {
+	surge := kind.SurgeOf(m.Object, u.Old.Object, replicas)
+	if u.UnderWay && !reflect.DeepEqual(m.Object["spec"], u.Old.Object["spec"]) {
 		surge = kind.SurgeOf(m.Object, nil, replicas)
 	}
 	if surge.Replicas == 0 && !surge.Doubles {
 		return nil, pod.Surge{}
 	}
-	sizes = []*Size{before.sizeOfWorkload(ctx, old, kind, replicas+surge.Replicas), s.sizeOfWorkload(ctx, m, kind, replicas+surge.Replicas)}
+	sizes = []*Size{u.Before.sizeOfWorkload(ctx, u.Old, kind, replicas+surge.Replicas), s.sizeOfWorkload(ctx, m, kind, replicas+surge.Replicas)}
 	for _, size := range sizes {
 		if surge.Doubles {
 			size.Sets = slices.Repeat(size.Sets, 2)

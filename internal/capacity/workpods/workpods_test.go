@@ -107,12 +107,12 @@ func TestWhatAnUpdateAdds(t *testing.T) {
 			return carrying(t, manifest(c.apiVersion, c.kind, strings.NewReplacer("workerTEMPLATE", "workerT"+template[1:], "TEMPLATE", template).Replace(c.spec)))
 		}
 		before, after := with(template), with(strings.Replace(template, "name: a", "name: b", 1))
-		sizes, _ := after.Rollout(t.Context(), after.All[0], before, before.All[0], false)
+		sizes, _ := after.Rollout(t.Context(), after.All[0], workpods.Update{Before: before, Old: before.All[0]})
 		var got []string
 		for _, size := range sizes {
 			got = append(got, show(size))
 		}
-		if unchanged, _ := before.Rollout(t.Context(), before.All[0], before, before.All[0], true); strings.Join(got, " ") != c.want || unchanged != nil {
+		if unchanged, _ := before.Rollout(t.Context(), before.All[0], workpods.Update{Before: before, Old: before.All[0], UnderWay: true}); strings.Join(got, " ") != c.want || unchanged != nil {
 			t.Errorf("%s with %s: got %q and %d sizes for no change, want %q", c.kind, c.spec, got, len(unchanged), c.want)
 		}
 	}

@@ -30,6 +30,7 @@ var rules = map[schema.GroupKind]func(*unstructured.Unstructured) Verdict{
 var healthyIfPresent = map[string][]string{
 	"":                          {"ConfigMap", "LimitRange", "Namespace", "PodTemplate", "ResourceQuota", "Secret", "ServiceAccount"},
 	"autoscaling":               {"HorizontalPodAutoscaler"},
+	"batch":                     {"CronJob"},
 	"networking.k8s.io":         {"IngressClass", "NetworkPolicy"},
 	"node.k8s.io":               {"RuntimeClass"},
 	"rbac.authorization.k8s.io": {"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"},
