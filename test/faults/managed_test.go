@@ -94,8 +94,9 @@ func TestRegistrationWithinTheClustersLimits(t *testing.T) {
 	harness.Contains(t, in.WaitForPolicy(t, "everything", v1alpha1.ReasonRuleRefused).Message, "wildcards are not allowed here", "name the API groups and resources")
 	in.awaitVerdict(in.addTeam(), true)
 	token := in.metricsToken()
-	if leader := in.controllers[in.leader()]; leader.metric(token, "usher_registration_refused") != 1 || leader.metric(token, "usher_registration_widened") != 60 {
-		t.Error("the leader's metrics do not count one refused and 60 widened policies")
+	leader := in.controllers[in.leader()]
+	if refused, widened := leader.metric(token, "usher_registration_refused"), leader.metric(token, "usher_registration_widened"); refused != 1 || widened != 60 {
+		t.Errorf("the leader's metrics count %v refused and %v widened, want 1 and 60", refused, widened)
 	}
 
 	for team := range 58 {
