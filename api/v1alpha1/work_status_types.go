@@ -188,7 +188,6 @@ const (
 	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
 	ReasonNotPlaced           = "NotPlaced"
 	ReasonHealthy             = "Healthy"
-	ReasonUnhealthy           = "Unhealthy"
 	ReasonHealthUnknown       = "HealthUnknown"
 )
 
