@@ -39,13 +39,13 @@ func (p *pass) collect(ctx context.Context) []v1alpha1.ManifestStatus {
 	ctx, cancel := context.WithTimeout(ctx, interpreterTimeout)
 	defer cancel()
 	var messageSizes, statusSizes []int
-	kept := map[types.UID]healthResult{}
+	kept, oldScaler := map[types.UID]healthResult{}, p.hasOldScaler()
 	for _, it := range p.items {
 		it.result = p.read(ctx, it)
 		if it.result.resourceVersion != "" {
 			kept[it.object.GetUID()] = it.result
 		}
-		p.observe(it)
+		p.observe(it, oldScaler)
 		// Nobody should let the hub watch Secrets, and they have no status to miss.
 		if it.unwatched != nil && !it.IsSecret() && !it.result.Ended {
 			it.result.Message = strings.TrimPrefix(fmt.Sprintf("%s; it is read once a minute, as Usher cannot watch %s on the member: %s",

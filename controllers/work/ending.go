@@ -83,8 +83,9 @@ func (p *pass) inspectEnded(ctx context.Context, it *item) finding {
 	return applied
 }
 
-// observe notes in the inventory what budgets need to know of an item's object.
-func (p *pass) observe(it *item) {
+// observe notes in the inventory what budgets need to know of an item's object. Nothing has rolled out while
+// the member may have an old autoscaler.
+func (p *pass) observe(it *item, oldScaler bool) {
 	entry, known := p.inventory[keyOf(it.id)]
 	if !known || it.object == nil {
 		return
@@ -103,7 +104,7 @@ func (p *pass) observe(it *item) {
 	} else if entry.ActiveSince == nil {
 		entry.ActiveSince = now()
 	}
-	if it.outcome == applied && it.role == workpods.LongRunning && !p.hasOldScaler() && health.IsRolledOut(it.object, p.manifests.MaxReplicas(it.Manifest)) {
+	if it.outcome == applied && it.role == workpods.LongRunning && !oldScaler && health.IsRolledOut(it.object, p.manifests.MaxReplicas(it.Manifest)) {
 		entry.RolledOutGeneration = p.work.Generation
 	}
 	p.inventory.put(entry)

@@ -91,19 +91,19 @@ func chargeWork(ctx context.Context, r *review.Review) error {
 
 // growth has the manifests to whose shares a write adds.
 type growth struct {
-	all           workpods.Manifests
-	manifests     []work.Manifest
-	before, after map[string]budget.WorkShare
+	all       workpods.Manifests
+	manifests []work.Manifest
+	shares    map[string]budget.WorkShare
 }
 
 func grownManifests(all workpods.Manifests, before, after map[string]budget.WorkShare) growth {
-	return growth{all, slices.DeleteFunc(slices.Clone(all.All), func(m work.Manifest) bool { return !after[m.Key()].Exceeds(before[m.Key()]) }), before, after}
+	return growth{all, slices.DeleteFunc(slices.Clone(all.All), func(m work.Manifest) bool { return !after[m.Key()].Exceeds(before[m.Key()]) }), after}
 }
 
 // describe refuses what has no maximum, and completes the write.
 func (g growth) describe(ctx context.Context, r *review.Review, write *budget.Write) error {
 	for i, m := range g.manifests {
-		share, size := g.after[m.Key()], g.all.SizeOf(ctx, m)
+		share, size := g.shares[m.Key()], g.all.SizeOf(ctx, m)
 		write.Uncountable = write.Uncountable || share.Claims
 		write.LongRunning = write.LongRunning || size == nil || g.all.RoleOf(m) == workpods.LongRunning
 		if size == nil {
