@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"time"
 
@@ -54,6 +56,7 @@ func connect(ctx context.Context, account provider.Account, region string) (api,
 	client := sdk.NewFromConfig(c, func(o *sdk.Options) {
 		// The SDK's own retries would hold a worker, and spend more of a limit that is used up.
 		o.Retryer, o.Logger = aws.NopRetryer{}, logging.Nop{}
+		o.HTTPClient = plainBodies{o.HTTPClient}
 		if account.Spec.Endpoint != "" {
 			o.BaseEndpoint = &account.Spec.Endpoint
 		}
@@ -63,6 +66,17 @@ func connect(ctx context.Context, account provider.Account, region string) (api,
 		client.CreateSecurityGroup, client.AuthorizeSecurityGroupIngress, client.DescribeSecurityGroups, client.DeleteSecurityGroup,
 		client.DescribeSubnets,
 	}, nil
+}
+
+// plainBodies hides the WriteTo of a request's body. The SDK closes the body when the reply's header arrives, and
+// WriteTo then fails. If net/http has yet to check that nothing is left to send, it drops the connection in mid-reply.
+type plainBodies struct{ sdk.HTTPClient }
+
+func (c plainBodies) Do(request *http.Request) (*http.Response, error) {
+	if request.Body != nil {
+		request.Body = struct{ io.ReadCloser }{request.Body}
+	}
+	return c.HTTPClient.Do(request)
 }
 
 // loadConfig never falls back from a Secret to the chain, which may be another account.
