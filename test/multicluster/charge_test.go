@@ -64,11 +64,11 @@ func TestAScaledDownWorkloadGivesBackItsShare(t *testing.T) {
 	}
 	harness.Contains(t, hub.Refused(t, tn.file("api", workload("DaemonSet", "")), "apply", "-f", "-"), "spec.manifests[0].kind: has no maximum to charge")
 	tn.apply("api", workload("Deployment", "replicas: 4, "))
-	tn.await(tn.work("api"), "Unhealthy: Applied/Unhealthy", `"replicas":4`)
+	tn.await(tn.work("api"), "Progressing: Applied/Progressing", `"replicas":4`)
 	tn.awaitUsed(8)
 	hub.Run(t, "", "patch", "work/api", "-n", tn.name, "--type", "merge", "-p", `{"spec": {"suspend": true}}`)
 	tn.apply("api", workload("Deployment", "replicas: 1, "))
-	tn.await(tn.work("api"), "Suspended: Suspended/Unhealthy")
+	tn.await(tn.work("api"), "Suspended: Suspended/Progressing")
 	tn.awaitUsed(8)
 	hub.Run(t, "", "patch", "work/api", "-n", tn.name, "--type", "merge", "-p", `{"spec": {"suspend": false}}`)
 	tn.awaitUsed(2)

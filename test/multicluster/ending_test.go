@@ -242,7 +242,7 @@ func TestWhatAControllerOwnsIsNotDrift(t *testing.T) {
 		}
 		return nil
 	}
-	const applied = "Unhealthy: Applied/Healthy Applied/Unhealthy Applied/Healthy"
+	const applied = "Progressing: Applied/Healthy Applied/Progressing Applied/Healthy"
 	tn.await(w, applied, `"replicas":3`)
 	controlplane.Eventually(t, want)
 	tn.relist(w, role, deployment("two"), autoscaler)
@@ -257,12 +257,12 @@ func TestWhatAControllerOwnsIsNotDrift(t *testing.T) {
 	tn.edit(w, func(spec *v1alpha1.WorkSpec) {
 		spec.Suspend, spec.Manifests = true, tn.manifests(role, deployment("two"))
 	})
-	tn.await(w, "Suspended: Applied/Healthy Suspended/Unhealthy")
+	tn.await(w, "Suspended: Applied/Healthy Suspended/Progressing")
 	if rolledOut() == w.Generation {
 		t.Error("the share is back, and the member still has the autoscaler")
 	}
 	tn.edit(w, func(spec *v1alpha1.WorkSpec) { spec.Suspend = false })
-	tn.await(w, "Unhealthy: Applied/Healthy Applied/Unhealthy")
+	tn.await(w, "Progressing: Applied/Healthy Applied/Progressing")
 	if replicas, _, _ := unstructured.NestedInt64(tn.find(deployment("")).Object, "spec", "replicas"); replicas != 1 {
 		t.Errorf("the member has %d replicas", replicas)
 	}

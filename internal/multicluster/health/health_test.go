@@ -38,6 +38,9 @@ func TestRules(t *testing.T) {
 	created := func(clock, class string) string {
 		return "metadata: {creationTimestamp: '2026-01-01T" + clock + "Z'}, spec: {provisioningClassName: " + class + "}"
 	}
+	rollout := func(status, reason string) string {
+		return "spec: {replicas: 2}, status: {replicas: 2, updatedReplicas: 1, conditions: [{type: Progressing, status: '" + status + "', reason: " + reason + "}]}"
+	}
 	for _, c := range []struct{ apiVersion, kind, rest, want string }{
 		{"batch/v1", "Job", "", "Progressing: the Job has no active pod; if this lasts"},
 		{"batch/v1", "Job", "status: {active: 2, ready: 0}", "Progressing: 0 of 2 pods run; the others wait for a node"},
@@ -63,7 +66,13 @@ func TestRules(t *testing.T) {
 		{"v1", "PersistentVolume", "status: {phase: Failed}", "Unhealthy"},
 		{"apps/v1", "StatefulSet", "spec: {replicas: 2, updateStrategy: {type: OnDelete}}, status: {readyReplicas: 1}", "Unhealthy: 1 of 2"},
 		{"apps/v1", "StatefulSet", "spec: {replicas: 2, updateStrategy: {type: OnDelete}}, status: {readyReplicas: 2}", "Healthy"},
+		{"apps/v1", "StatefulSet", "metadata: {generation: 2}, status: {observedGeneration: 1}", "Unhealthy"},
 		{"apps/v1", "Deployment", "spec: {replicas: 1}", "Unhealthy"},
+		{"apps/v1", "Deployment", "metadata: {generation: 2}, status: {observedGeneration: 1}", "Progressing"},
+		{"apps/v1", "Deployment", rollout("True", "ReplicaSetUpdated"), "Progressing: Updated: 1/2"},
+		{"apps/v1", "Deployment", rollout("True", "NewReplicaSetAvailable"), "Unhealthy"},
+		{"apps/v1", "Deployment", rollout("False", "ProgressDeadlineExceeded"), "Unhealthy: Progress deadline exceeded"},
+		{"apps/v1", "Deployment", rollout("Unknown", "DeploymentPaused"), "Unhealthy"},
 		{"batch/v1", "CronJob", "", "Healthy"},
 		{"v1", "PodTemplate", "", "Healthy"},
 		{"v1", "ConfigMap", "metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}", "Unhealthy: it is being deleted"},

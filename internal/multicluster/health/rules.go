@@ -63,7 +63,7 @@ func (r Rules) builtIn(ctx context.Context, object *unstructured.Unstructured) V
 	return readiness(object)
 }
 
-// readiness takes an object that is not ready yet to be Unhealthy.
+// readiness takes an object that is not ready yet to be Unhealthy, unless it will say so itself if that lasts.
 func readiness(object *unstructured.Unstructured) Verdict {
 	kind := object.GroupVersionKind().GroupKind()
 	if kind.Group == v1alpha1.GroupName && (kind.Kind == "Proxy" || kind.Kind == "ProxyPool") {
@@ -82,6 +82,8 @@ func readiness(object *unstructured.Unstructured) Verdict {
 	switch {
 	case err != nil:
 		return unknown("its status cannot be read: " + err.Error())
+	case result.Status == kstatus.InProgressStatus && isWithinProgressDeadline(object):
+		return progressing("%s", result.Message)
 	case result.Status != kstatus.CurrentStatus:
 		return unhealthy(cmp.Or(result.Message, result.Status.String()))
 	case rules[kind] != nil:
@@ -90,6 +92,16 @@ func readiness(object *unstructured.Unstructured) Verdict {
 		return ready(object)
 	}
 	return healthy(result.Message)
+}
+
+// isWithinProgressDeadline reports whether a Deployment is in a rollout that its controller has not given up. The
+// condition stays true once that is complete, whatever becomes of the pods.
+func isWithinProgressDeadline(object *unstructured.Unstructured) bool {
+	if object.GroupVersionKind().GroupKind() != (schema.GroupKind{Group: "apps", Kind: "Deployment"}) {
+		return false
+	}
+	c := condition(object, "Progressing")
+	return number(object, "status", "observedGeneration") < object.GetGeneration() || isTrue(c) && c.Reason != "NewReplicaSetAvailable"
 }
 
 func pod(object *unstructured.Unstructured) Verdict {
