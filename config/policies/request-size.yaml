@@ -1,6 +1,7 @@
 # Caps what one ProvisioningRequest may ask for, over all its pods. A MIG slice or a shared GPU counts as one GPU.
 # The devices of a DRA claim count under their DeviceClass's extendedResourceName, and as
-# deviceclass.resource.kubernetes.io/<class>, which you can add to gpuResources.
+# deviceclass.resource.kubernetes.io/<class>. Add the second to gpuResources only for a class that lacks the first, or
+# its devices count twice.
 #
 # Edit maxGPUs, maxPods, maxCPUs and maxMemoryGi.
 apiVersion: usher.dev/v1alpha1

@@ -169,3 +169,93 @@ tests:
       spec:
         containers: [{name: app, image: app, resources: {limits: {nvidia.com/gpu: 1}}}]
   expect: {verdict: Allow}
+
+- name: GPUs by a claim template
+  context: [dra.yaml]
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: gpu}]}}]
+      resourceClaims: [{name: gpu, resourceClaimTemplateName: nvidia}]
+  expect:
+    verdict: Deny
+    rules: [consume]
+    messages: ["the pod may have GPUs only from a ProvisioningRequest"]
+
+- name: a claim on a class that has a GPU's resource name
+  context: [dra.yaml]
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: gpu}]}}]
+      resourceClaims: [{name: gpu, resourceClaimName: mi300}]
+  expect:
+    verdict: Deny
+    rules: [consume]
+
+- name: that class's own name as a limit
+  context: [dra.yaml]
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, resources: {limits: {deviceclass.resource.kubernetes.io/mi300: 1}}}]
+  expect:
+    verdict: Deny
+    rules: [consume]
+
+- name: a claim on what is no GPU
+  context: [dra.yaml]
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: nic}]}}]
+      resourceClaims: [{name: nic, resourceClaimTemplateName: nic}]
+  expect: {verdict: Allow}
+
+- name: a claim that is not in the input
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: gpu}]}}]
+      resourceClaims: [{name: gpu, resourceClaimTemplateName: nvidia}]
+  expect: {verdict: Undecided}
+
+- name: with the annotation, no claim is read
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a, annotations: {autoscaling.x-k8s.io/consume-provisioning-request: train}}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: gpu}]}}]
+      resourceClaims: [{name: gpu, resourceClaimTemplateName: nvidia}]
+  expect: {verdict: Allow}
+
+- name: an older pod with a claim can still be labelled
+  context: [dra.yaml]
+  oldObject:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: gpu}]}}]
+      resourceClaims: [{name: gpu, resourceClaimTemplateName: nvidia}]
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a, labels: {edited: "yes"}}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: gpu}]}}]
+      resourceClaims: [{name: gpu, resourceClaimTemplateName: nvidia}]
+  expect:
+    verdict: Warn
+    rules: [consume]

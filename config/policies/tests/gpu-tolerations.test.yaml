@@ -143,3 +143,81 @@ tests:
     verdict: Allow
     fields:
       spec.tolerations: null
+
+- name: GPUs by claims
+  context: [dra.yaml]
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: a}, {name: b}]}}]
+      resourceClaims: [{name: a, resourceClaimTemplateName: nvidia}, {name: b, resourceClaimName: mi300}]
+  expect:
+    verdict: Allow
+    fields:
+      spec.tolerations:
+      - {key: amd.com/gpu, operator: Exists, effect: NoSchedule}
+      - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+
+- name: a DeviceClass's own name as a limit
+  context: [dra.yaml]
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, resources: {limits: {deviceclass.resource.kubernetes.io/mi300: 1}}}]
+  expect:
+    verdict: Allow
+    fields:
+      spec.tolerations: [{key: amd.com/gpu, operator: Exists, effect: NoSchedule}]
+
+- name: a claim on what is no GPU
+  context: [dra.yaml]
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: nic}]}}]
+      resourceClaims: [{name: nic, resourceClaimTemplateName: nic}]
+  expect:
+    verdict: Allow
+    fields:
+      spec.tolerations: null
+
+- name: a PodTemplate with a claim
+  context: [dra.yaml]
+  object:
+    apiVersion: v1
+    kind: PodTemplate
+    metadata: {name: a}
+    template:
+      spec:
+        containers: [{name: app, image: app, resources: {claims: [{name: gpu}]}}]
+        resourceClaims: [{name: gpu, resourceClaimTemplateName: nvidia}]
+  expect:
+    verdict: Allow
+    fields:
+      template.spec.tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
+
+- name: an update that leaves out no toleration reads no claim
+  oldObject:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: gpu}]}}]
+      resourceClaims: [{name: gpu, resourceClaimTemplateName: nvidia}]
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: a, labels: {edited: "yes"}}
+    spec:
+      containers: [{name: app, image: app, resources: {claims: [{name: gpu}]}}]
+      resourceClaims: [{name: gpu, resourceClaimTemplateName: nvidia}]
+  expect:
+    verdict: Allow
+    fields:
+      spec.tolerations: null
