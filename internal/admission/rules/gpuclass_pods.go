@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
+	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
 	"github.com/usher-k8s/usher/internal/capacity/device"
@@ -85,6 +86,11 @@ func memberOf(r *review.Review, object map[string]any) *classMember {
 	return nil
 }
 
+// isUnchangedBy reports whether a request is an update that leaves alone both the class and the pod spec.
+func (m *classMember) isUnchangedBy(r *policy.Request) bool {
+	return r.Unchanged(m.label) && r.Unchanged(m.template.Child("spec"))
+}
+
 // findGPUClass returns nil and the names of the classes if there is none of this name.
 func findGPUClass(ctx context.Context, r *review.Review, name string) (_ *v1alpha1.GPUClass, names []string, _ error) {
 	// A list can wait 100 ms for the API server's cache, so it is only for saying what is wrong.
@@ -108,7 +114,8 @@ func findGPUClass(ctx context.Context, r *review.Review, name string) (_ *v1alph
 // is missing, or a selector that contradicts it.
 func applyGPUClass(ctx context.Context, r *review.Review, object map[string]any) (map[string]any, error) {
 	member := memberOf(r, object)
-	if member == nil {
+	// The class may have changed since a request was charged for this pod spec, which a budget then holds fixed.
+	if member == nil || member.isUnchangedBy(&r.With(object).Request) {
 		return object, nil
 	}
 	class, _, err := findGPUClass(ctx, r, member.class)
@@ -151,7 +158,7 @@ func hasToleration(spec *corev1.PodSpec, wanted corev1.Toleration) bool {
 // checkClassMember holds a pod or a PodTemplate to its class.
 func checkClassMember(ctx context.Context, r *review.Review) (err error) {
 	member := memberOf(r, r.Object)
-	if member == nil || r.Unchanged(member.label) && r.Unchanged(member.template.Child("spec")) {
+	if member == nil || member.isUnchangedBy(&r.Request) {
 		return nil
 	}
 	var p *pod.Pod

@@ -60,6 +60,9 @@ func TestTemplatesAreFrozen(t *testing.T) {
 		"nor where it is exempt": {exempt: list("team"), budgets: oneBudget, stored: list(recorded), old: old, object: larger},
 		"nor without the CRD":    {budgets: oneBudget, failing: notInstalled, old: old, object: larger, charges: committed},
 
+		"metadata may change after an edit of the GPUClass": {
+			budgets: oneBudget, stored: append(list(recorded), h100...), old: template(inH100, gpus(4)), object: template(inH100+", "+annotations("a: b"), gpus(4)),
+		},
 		"nor once it is deleted": {
 			budgets: oneBudget, failing: map[string]error{"ProvisioningRequest": apierrors.NewNotFound(schema.GroupResource{}, "")}, old: old, object: larger, charges: committed,
 		},
