@@ -187,7 +187,8 @@ func (c *compiler) rule(at *field.Path, v *v1alpha1.Validation) rule {
 	}
 	if len(v.ForEach) > 0 {
 		r.forEach, subject = c.forEach(at.Child("forEach"), v.ForEach)
-		if c.item = cel.DynType; c.spelling != nil {
+		c.item = cel.DynType
+		if c.spelling != nil {
 			c.item = c.spelling.typeOf(subject)
 		}
 		defer func() { c.item = nil }()

@@ -92,7 +92,8 @@ func (h *history) storedRun() *storedRun {
 			before.applied, before.err = before.applies()
 			before.conditions = before.reads
 		}
-		if h.before = before; h.rule != nil {
+		h.before = before
+		if h.rule != nil {
 			before.reads, before.variables = reads{}, nil
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/usher-k8s/usher/internal/admission/policy"
 	"github.com/usher-k8s/usher/internal/admission/review"
 	"github.com/usher-k8s/usher/internal/admission/view"
+	"github.com/usher-k8s/usher/internal/capacity/pod"
 	"github.com/usher-k8s/usher/internal/kube/kinds"
 )
 
@@ -34,7 +35,7 @@ func validatePolicy(ctx context.Context, r *review.Review, source *v1alpha1.Poli
 		return slices.ContainsFunc(p.Errors, func(shown *field.Error) bool { return shown.Field == err.Field })
 	}))
 	r.Warnings = append(r.Warnings, warnings...)
-	warnOfGaps(r, p)
+	warnOfExemptResources(r, p)
 	warnOfUnknownDemand(r, p)
 	if p.UsesParams() && p.Spec.ParamRef == nil {
 		r.Warn("params is always null, because spec.paramRef is not set; in a native policy, the binding has it")
@@ -45,8 +46,8 @@ func validatePolicy(ctx context.Context, r *review.Review, source *v1alpha1.Poli
 	return errors.Join(checkParamAccess(ctx, r, p), checkLookupAccess(ctx, r, p))
 }
 
-// warnOfGaps points out what a policy names, but will not see.
-func warnOfGaps(r *review.Review, p *policy.Policy) {
+// warnOfExemptResources points out what a policy names, but will not see.
+func warnOfExemptResources(r *review.Review, p *policy.Policy) {
 	for _, rule := range p.Spec.MatchConstraints.ResourceRules {
 		for _, group := range rule.APIGroups {
 			for _, name := range rule.Resources {
@@ -57,6 +58,35 @@ func warnOfGaps(r *review.Review, p *policy.Policy) {
 			}
 		}
 	}
+}
+
+// warnOfUnknownDemand points out the resources on which a policy cannot be evaluated.
+func warnOfUnknownDemand(r *review.Review, p *policy.Policy) {
+	if !p.UsesDemand() {
+		return
+	}
+	for _, rule := range p.Spec.MatchConstraints.ResourceRules {
+		for _, group := range rule.APIGroups {
+			for _, name := range rule.Resources {
+				resource := schema.GroupResource{Group: group}
+				resource.Resource, _, _ = strings.Cut(name, "/")
+				switch {
+				case !pod.NeedsWorkloadKind(resource) || r.Workloads.Has(resource):
+				case resource.Resource == "*":
+					r.Warn("a wildcard matches custom kinds, on which demand fails without a WorkloadKind; list the resources instead")
+				case group != "*":
+					r.Warn("demand fails on %s until a WorkloadKind of that name describes its pods", resource)
+				case !isKnownInSomeGroup(r, resource.Resource):
+					r.Warn("demand fails on %s until a WorkloadKind describes its pods", resource.Resource)
+				}
+			}
+		}
+	}
+}
+
+func isKnownInSomeGroup(r *review.Review, name string) bool {
+	known := append(r.Workloads.Resources(), kinds.Pods, kinds.ProvisioningRequests, kinds.Proxies, kinds.ProxyPools)
+	return slices.ContainsFunc(known, func(resource schema.GroupResource) bool { return resource.Resource == name })
 }
 
 // checkParamAccess keeps a policy's messages from showing its author what they may not read.

@@ -152,7 +152,7 @@ func validatePool(ctx context.Context, r *review.Review) error {
 	if asks := w.asksForExternal(); asks || w.relabelsMembers() && w.pool.Spec.ExternalSecretRef != nil {
 		r.Merge(judgeExternalMember(ctx, r, w, asks))
 	}
-	if _, remote := r.View.(memberView); !remote && w.changesUseOfList() && !refuses(r, listNameField) {
+	if !r.IsRemote() && w.changesUseOfList() && !refuses(r, listNameField) {
 		return requireSecret(ctx, r, pool.ListField, r.Namespace, w.pool.Spec.ExternalSecretRef.Name)
 	}
 	return nil
@@ -160,7 +160,7 @@ func validatePool(ctx context.Context, r *review.Review) error {
 
 // limitPools refuses a new pool in a full namespace. Of several that come at once, the controller stops those too many.
 func limitPools(ctx context.Context, r *review.Review, w poolWrite) error {
-	if _, remote := r.View.(memberView); remote || w.old != nil {
+	if r.IsRemote() || w.old != nil {
 		return nil
 	}
 	var pools v1alpha1.ProxyPoolList
@@ -240,7 +240,7 @@ func judgeExternalMember(ctx context.Context, r *review.Review, w poolWrite, ask
 		v := &verdict.Violations[i]
 		v.FieldPath, v.Message = listNameField[:2].String(), "each External member: "+v.Message
 	}
-	if _, remote := r.View.(memberView); !remote {
+	if !r.IsRemote() {
 		verdict.Undecided = slices.DeleteFunc(verdict.Undecided, func(why string) bool {
 			rule, _, _ := strings.Cut(why, ": ")
 			later := strings.Contains(why, errUnread.Error())

@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/admission/policy"
@@ -71,33 +68,4 @@ func findPath(shape kinds.Shape, path fieldpath.Path) error {
 		}
 	}
 	return nil
-}
-
-// warnOfUnknownDemand points out the resources on which a policy cannot be evaluated.
-func warnOfUnknownDemand(r *review.Review, p *policy.Policy) {
-	if !p.UsesDemand() {
-		return
-	}
-	for _, rule := range p.Spec.MatchConstraints.ResourceRules {
-		for _, group := range rule.APIGroups {
-			for _, name := range rule.Resources {
-				resource := schema.GroupResource{Group: group}
-				resource.Resource, _, _ = strings.Cut(name, "/")
-				switch {
-				case !pod.NeedsWorkloadKind(resource) || r.Workloads.Has(resource):
-				case resource.Resource == "*":
-					r.Warn("a wildcard matches custom kinds, on which demand fails without a WorkloadKind; list the resources instead")
-				case group != "*":
-					r.Warn("demand fails on %s until a WorkloadKind of that name describes its pods", resource)
-				case !isKnownInSomeGroup(r, resource.Resource):
-					r.Warn("demand fails on %s until a WorkloadKind describes its pods", resource.Resource)
-				}
-			}
-		}
-	}
-}
-
-func isKnownInSomeGroup(r *review.Review, name string) bool {
-	known := append(r.Workloads.Resources(), kinds.Pods, kinds.ProvisioningRequests, kinds.Proxies, kinds.ProxyPools)
-	return slices.ContainsFunc(known, func(resource schema.GroupResource) bool { return resource.Resource == name })
 }
