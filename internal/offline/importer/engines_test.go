@@ -19,6 +19,10 @@ func matching(blocks string) []string {
 func TestKyvernoMatches(t *testing.T) {
 	t.Parallel()
 	secret, labelled := object("v1", "Secret", "", ""), configMap("labels: {skip: 'true'}")
+	overridden := func(own string) []string {
+		return list(clusterPolicy("validationFailureActionOverrides: [{action: Audit, namespaces: [a]}]",
+			"{name: r, match: {resources: {kinds: [ConfigMap]}}, validate: {message: 'in {{request.namespace}}', deny: {}, "+own+"}}"))
+	}
 	checkMeanings(t, map[string]meaning{
 		"any": {
 			source: matching("match: {any: [{resources: {kinds: [ConfigMap], names: [a*]}}, {resources: {kinds: [v1/Secret], operations: [DELETE]}}]}"),
@@ -61,6 +65,13 @@ func TestKyvernoMatches(t *testing.T) {
 		"overrides": {
 			source: list(clusterPolicy("validationFailureActionOverrides: [{action: Enforce, namespaces: [dev-1]}, {action: Audit, namespaces: [dev-*]}]", "{name: r, match: {resources: {kinds: [ConfigMap]}}, validate: {message: 'in {{request.namespace}}', deny: {}}}")),
 			breaks: list(configMap("namespace: dev-1"), configMap("namespace: dev-2"), configMap("")), says: list("Deny: in dev-1", "Audit: in dev-2", "Deny: in default"),
+		},
+		"a rule's action comes before the policy's overrides": {
+			source: overridden("failureAction: Enforce"), breaks: list(configMap("namespace: a")), says: list("Deny: in a"),
+		},
+		"a rule's overrides add to the policy's": {
+			source: overridden("failureActionOverrides: [{action: Audit, namespaces: [b]}]"),
+			breaks: list(configMap("namespace: a"), configMap("namespace: b"), configMap("")), says: list("Audit: in a", "Audit: in b", "Deny: in default"),
 		},
 	})
 }

@@ -150,8 +150,8 @@ func (k *policyConverter) withActions(v validation, parts []part) (result []part
 		return nil, err
 	}
 	overrides := v.FailureActionOverrides
-	if len(overrides) == 0 {
-		overrides = k.spec.ValidationFailureActionOverrides
+	if v.FailureAction == "" {
+		overrides = slices.Concat(overrides, k.spec.ValidationFailureActionOverrides)
 	}
 	// The first override that matches counts.
 	other, isOverridden, suffix := usual, expr.False, ""
