@@ -101,6 +101,9 @@ func TestKyvernoWorkloadsAndExceptions(t *testing.T) {
 				"name: p", "name: p, annotations: {pod-policies.kyverno.io/autogen-controllers: Job}", 1)),
 			passes: list(cronJob("", "")), breaks: list(deployment("", "")),
 		},
+		"a rule that is only named as a generated one": {
+			source: list(strings.Replace(ruleOn("Pod", noHostPID)[0], "name: r", "name: autogen-r", 1)), passes: list(deployment("", bad)), breaks: list(pod("", bad)),
+		},
 		"celPreconditions are only for CEL": {source: ruleOn("Pod", "celPreconditions: [{name: c, expression: 'false'}], "+noHostPID), breaks: list(pod("", bad))},
 		"a workload's author": {
 			source: list(clusterPolicy("", "{name: r, match: {resources: {kinds: [Pod]}, subjects: [{kind: User, name: al}]}, "+noHostPID+"}")),

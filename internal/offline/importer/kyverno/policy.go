@@ -108,18 +108,23 @@ func (k *policyConverter) failurePolicy() admissionregistrationv1.FailurePolicyT
 	return cmp.Or(k.spec.WebhookConfiguration.FailurePolicy, k.spec.FailurePolicy)
 }
 
-// controllers is empty if any rule selects by name or label, or matches Pods together with other kinds.
+// controllers is empty if any rule selects by name or label, or matches Pods together with other kinds, or if there is no rule to generate from.
 func (s *policySpec) controllers(annotations map[string]string) []source.Resource {
 	isPod := func(selector string) bool {
 		_, _, kind, _ := parseKind(selector)
 		return kind == "Pod"
 	}
+	generates := false
 	for _, rule := range s.Rules {
 		for _, f := range slices.Concat(rule.Match.Any, rule.Match.All, rule.Exclude.Any, rule.Exclude.All, []filter{rule.Match.filter, rule.Exclude.filter}) {
 			if r := f.Resources; r.Name != "" || len(r.Names) > 0 || r.Selector != nil || r.Annotations != nil || len(r.Kinds) > 1 && slices.ContainsFunc(r.Kinds, isPod) {
 				return nil
 			}
+			generates = generates || slices.ContainsFunc(f.Resources.Kinds, isPod) && !strings.HasPrefix(rule.Name, generatedPrefix)
 		}
+	}
+	if !generates {
+		return nil
 	}
 	if names := annotations[autogenAnnotation]; names != "" {
 		return controllersNamed(strings.Split(names, ","))
