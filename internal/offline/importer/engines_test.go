@@ -41,6 +41,11 @@ func TestKyvernoMatches(t *testing.T) {
 			context: list(namespace("name: a, labels: {a: b, c: d}"), namespace("name: b, labels: {a: b}")),
 			passes:  list(configMap("namespace: a"), configMap("namespace: c")), breaks: list(configMap("namespace: b")),
 		},
+		"a namespaceSelector selects no Namespace": {
+			source:  matching("match: {resources: {kinds: [ConfigMap, Namespace], namespaceSelector: {matchExpressions: [{key: a, operator: DoesNotExist}]}}}"),
+			context: list(namespace("name: b")),
+			passes:  list(namespace("")), breaks: list(configMap("namespace: b")), says: list("selects no Namespace"),
+		},
 		"subjects and roles": {
 			source: matching("match: {resources: {kinds: [ConfigMap]}}, exclude: {any: [{subjects: [{kind: ServiceAccount, namespace: a, name: '*'}]}, {clusterRoles: [admin]}]}"),
 			context: list(object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", "roleRef: {kind: ClusterRole, name: admin}, subjects: [{kind: Group, name: ops}]"),

@@ -181,7 +181,7 @@ func (m *matcher) moveToSelectors(f filter) filter {
 	if !hasWildcards(r.Selector) {
 		constraints.ObjectSelector, r.Selector = source.Both(constraints.ObjectSelector, r.Selector), nil
 	}
-	if !hasWildcards(r.NamespaceSelector) && source.AreNamespaced(m.resources) {
+	if !hasWildcards(r.NamespaceSelector) && source.AreNamespaced(m.resources) && !m.matchesNamespaces() {
 		constraints.NamespaceSelector, r.NamespaceSelector = source.Both(constraints.NamespaceSelector, r.NamespaceSelector), nil
 	}
 	if len(r.Namespaces) > 0 && !slices.ContainsFunc(r.Namespaces, expr.HasWildcard) {
@@ -277,10 +277,11 @@ func (m *matcher) test(f filter, object expr.Field) expr.Expr {
 	if len(r.Namespaces) > 0 {
 		tests = append(tests, expr.Matches(source.Namespace(m.resources), r.Namespaces...))
 	}
-	if r.NamespaceSelector != nil {
-		tests = append(tests, selects(r.NamespaceSelector, namespaceLabels))
+	if r.NamespaceSelector != nil && m.matchesNamespaces() {
+		m.conversion.Note("a namespaceSelector of Kyverno's selects no Namespace, only what is in one")
+		tests = append(tests, expr.Not(expr.OneOf(expr.Name("request.kind.kind"), "Namespace")))
 	}
-	return expr.And(tests...)
+	return expr.And(append(tests, selects(r.NamespaceSelector, namespaceLabels))...)
 }
 
 // namespaceLabels is absent for a cluster-scoped object.
