@@ -178,6 +178,13 @@ func TestGatekeeper(t *testing.T) {
 		"a scope":   {source: needs("match: {scope: Cluster}"), passes: list(configMap("")), breaks: list(namespace(""))},
 		"scoped":    {source: needs("enforcementAction: scoped, scopedEnforcementActions: [{action: deny, enforcementPoints: [{name: audit.gatekeeper.sh}]}, {action: warn, enforcementPoints: [{name: '*'}]}]"), breaks: list(configMap("")), says: list("Warn: ")},
 		"expansion": {source: needs(pods, object("expansion.gatekeeper.sh/v1beta1", "ExpansionTemplate", "", "")), breaks: list(deployment("", ""))},
+		"an expansion that warns": {
+			source: needs(pods, object("expansion.gatekeeper.sh/v1beta1", "ExpansionTemplate", "", "spec: {enforcementAction: warn}")), says: list("podTemplates: Warn"),
+		},
+		"a subresource's kind": {source: needs("match: {kinds: [{apiGroups: [autoscaling], kinds: [Scale]}]}"), says: list("deployments/scale")},
+		"a custom kind of such a name": {
+			source: needs("match: {kinds: [{apiGroups: [rabbitmq.com], kinds: [Binding]}]}"), breaks: list(object("rabbitmq.com/v1beta1", "Binding", "", "")),
+		},
 		"the Config": {
 			source: needs(pods, object("config.gatekeeper.sh/v1alpha1", "Config", "", "spec: {match: [{excludedNamespaces: [a], processes: [webhook]}, {excludedNamespaces: [b], processes: [audit]}]}")),
 			passes: list(pod("namespace: a", "")), breaks: list(pod("namespace: b", "")),

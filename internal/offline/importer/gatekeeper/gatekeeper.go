@@ -22,13 +22,13 @@ type converter struct {
 	templates map[string][]*manifest.Object
 	// excludedNamespaces are those that Gatekeeper's Config keeps from its webhook.
 	excludedNamespaces []string
-	// expandsWorkloads is set if an ExpansionTemplate has Gatekeeper judge the pods that workloads will make.
-	expandsWorkloads bool
+	// podTemplates is the strongest action with which an ExpansionTemplate has Gatekeeper judge the pods that workloads will make.
+	podTemplates v1alpha1.PodTemplates
 }
 
 // Convert makes a Policy of each constraint.
 func Convert(objects []*manifest.Object, catalog *source.Catalog) (conversions []*source.Conversion) {
-	g := &converter{catalog: catalog, templates: map[string][]*manifest.Object{}}
+	g := &converter{catalog: catalog, templates: map[string][]*manifest.Object{}, podTemplates: v1alpha1.PodTemplatesIgnore}
 	var constraints, templates []*manifest.Object
 	for _, o := range objects {
 		switch kind := o.GroupKind(); kind.Group {
@@ -40,7 +40,7 @@ func Convert(objects []*manifest.Object, catalog *source.Catalog) (conversions [
 		case "config.gatekeeper.sh":
 			g.readConfig(o)
 		case "expansion.gatekeeper.sh":
-			g.expandsWorkloads = true
+			g.readExpansion(o)
 		case "mutations.gatekeeper.sh":
 			conversions = append(conversions, source.LeftOut(o, "Gatekeeper's mutators are not converted; write it as a Policy with defaults or mutations"))
 		}
@@ -69,6 +69,17 @@ func (g *converter) readConfig(o *manifest.Object) {
 		if o.Kind == "Config" && source.Lists(m.Processes, "webhook") {
 			g.excludedNamespaces = append(g.excludedNamespaces, m.ExcludedNamespaces...)
 		}
+	}
+}
+
+func (g *converter) readExpansion(o *manifest.Object) {
+	expansion, _ := source.Read[expansionSpec](o) // Its other fields say where a kind has its template.
+	switch action := expansion.Spec.EnforcementAction; {
+	case action == "dryrun":
+	case action != "warn":
+		g.podTemplates = v1alpha1.PodTemplatesEnforce
+	case g.podTemplates == v1alpha1.PodTemplatesIgnore:
+		g.podTemplates = v1alpha1.PodTemplatesWarn
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/offline/importer/expr"
@@ -14,19 +15,19 @@ import (
 )
 
 // subresources maps a kind to the subresources whose requests have an object of that kind, among those that Gatekeeper sees.
-var subresources = map[string][]source.Resource{
-	"Scale": {
+var subresources = map[schema.GroupKind][]source.Resource{
+	{Group: "autoscaling", Kind: "Scale"}: {
 		{Group: "apps", Version: "*", Name: "deployments/scale"}, {Group: "apps", Version: "*", Name: "replicasets/scale"},
 		{Group: "apps", Version: "*", Name: "statefulsets/scale"}, {Version: "v1", Name: "replicationcontrollers/scale"},
 	},
-	"Eviction":              {{Version: "v1", Name: "pods/eviction"}},
-	"Binding":               {{Version: "v1", Name: "pods/binding"}, {Version: "v1", Name: "bindings"}},
-	"PodExecOptions":        {{Version: "v1", Name: "pods/exec"}},
-	"PodAttachOptions":      {{Version: "v1", Name: "pods/attach"}},
-	"PodPortForwardOptions": {{Version: "v1", Name: "pods/portforward"}},
-	"PodProxyOptions":       {{Version: "v1", Name: "pods/proxy"}},
-	"ServiceProxyOptions":   {{Version: "v1", Name: "services/proxy"}},
-	"NodeProxyOptions":      {{Version: "v1", Name: "nodes/proxy"}},
+	{Group: "policy", Kind: "Eviction"}: {{Version: "v1", Name: "pods/eviction"}},
+	{Kind: "Binding"}:                   {{Version: "v1", Name: "pods/binding"}, {Version: "v1", Name: "bindings"}},
+	{Kind: "PodExecOptions"}:            {{Version: "v1", Name: "pods/exec"}},
+	{Kind: "PodAttachOptions"}:          {{Version: "v1", Name: "pods/attach"}},
+	{Kind: "PodPortForwardOptions"}:     {{Version: "v1", Name: "pods/portforward"}},
+	{Kind: "PodProxyOptions"}:           {{Version: "v1", Name: "pods/proxy"}},
+	{Kind: "ServiceProxyOptions"}:       {{Version: "v1", Name: "services/proxy"}},
+	{Kind: "NodeProxyOptions"}:          {{Version: "v1", Name: "nodes/proxy"}},
 }
 
 func orAll(values []string) []string {
@@ -36,18 +37,23 @@ func orAll(values []string) []string {
 	return values
 }
 
+func (g *converter) resourcesOf(c *source.Conversion, group, kind string) []source.Resource {
+	for known, resources := range subresources {
+		if known.Kind == kind && (known.Group == group || group == "*") {
+			return resources
+		}
+	}
+	return g.catalog.Resources(c, group, "*", kind)
+}
+
 func (g *converter) resources(c *source.Conversion, m match) (resources []source.Resource) {
 	if len(m.Kinds) == 0 {
 		return g.catalog.Resources(c, "*", "*", "*")
 	}
 	for _, entry := range m.Kinds {
 		for _, kind := range orAll(entry.Kinds) {
-			if subresources[kind] != nil {
-				resources = append(resources, subresources[kind]...)
-				continue
-			}
 			for _, group := range orAll(entry.APIGroups) {
-				resources = append(resources, g.catalog.Resources(c, group, "*", kind)...)
+				resources = append(resources, g.resourcesOf(c, group, kind)...)
 			}
 		}
 	}
@@ -89,8 +95,8 @@ func (g *converter) applyMatch(c *source.Conversion, spec *v1alpha1.PolicySpec, 
 	switch m.Source {
 	case "Original":
 	case "", "All":
-		if g.expandsWorkloads {
-			spec.PodTemplates = v1alpha1.PodTemplatesEnforce
+		spec.PodTemplates = g.podTemplates
+		if g.podTemplates != v1alpha1.PodTemplatesIgnore {
 			c.Note("the input has an ExpansionTemplate, so the pods of every kind of workload are judged ahead; a custom kind may need a WorkloadKind")
 		}
 	case "Generated":

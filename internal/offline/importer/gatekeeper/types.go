@@ -79,3 +79,7 @@ type configSpec struct {
 		Processes          []string `json:"processes"`
 	} `json:"match"`
 }
+
+type expansionSpec struct {
+	EnforcementAction string `json:"enforcementAction"`
+}
