@@ -233,6 +233,8 @@ func TestWhatIsLeftOut(t *testing.T) {
 		`"time_now()"`:                        denies("Pod", "time_now(@.request.name)", "Equals", "a"),
 		`"roles"`:                             denies("Pod", "request.roles", "AnyIn", "[a]"),
 		`operator "Near"`:                     denies("Pod", "request.name", "Near", "a"),
+		"takes no wildcards":                  denies("Pod", "request.object.spec.containers[].image", "NotIn", "[a/*]"),
+		"never holds":                         denies("Pod", "request.name", "NotIn", "a"),
 		"first rule that applies":             list(clusterPolicy("applyRules: One", fine, fine)),
 		"it matches nodes":                    ruleOn("Pod, Node", noHostPID),
 		"the namespace kube-system":           matching("match: {resources: {kinds: [Pod], namespaces: [a, kube-system]}}"),

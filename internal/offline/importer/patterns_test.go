@@ -50,6 +50,8 @@ func TestPatternValues(t *testing.T) {
 		"quantities":            {source: pattern("v: 1Gi-2Gi"), passes: things("v: 2048Mi"), breaks: things("", "v: 1G")},
 		"durations":             {source: pattern("v: '>30m'"), passes: things("v: 1h", "v: 1"), breaks: things("v: 60s")},
 		"outside a range":       {source: pattern("v: 1!-2"), passes: things("v: 3"), breaks: things("v: 1.5")},
+		"what looks like one":   {source: pattern("v: 100-200"), passes: things("v: 150", "v: 100-200"), breaks: things("v: 100-300")},
+		"a URL":                 {source: pattern("v: 'a.io?b=1&c=2'"), passes: things("v: 'a.io?b=1&c=2'"), breaks: things("v: c=2")},
 		"each of a list":        {source: pattern("ids: '>0'"), passes: things("ids: [1, 2]", "ids: 1"), breaks: things("ids: [1, 0]")},
 		"a bool as text":        {source: pattern("v: 'true'"), passes: things("v: true", "v: 'true'"), breaks: things("v: false")},
 		"quotes stay text":      {source: pattern(`v: "a' || true || '\\"`), passes: things(`v: "a'"`), breaks: things("v: b")},
@@ -68,9 +70,21 @@ func TestConditions(t *testing.T) {
 	role := func(verb string) string {
 		return object("rbac.authorization.k8s.io/v1", "Role", "", "rules: [{apiGroups: [a], resources: [b], verbs: ['"+verb+"']}]")
 	}
+	pinned := func(image string) string {
+		return pod("", "containers: [{name: a, image: '"+image+"@sha256:"+strings.Repeat("a", 64)+"'}]")
+	}
 	two := pod("", "containers: [{name: a, image: a}, {name: b, image: ghcr.io/b, securityContext: {privileged: true}}]")
 	checkMeanings(t, map[string]meaning{
-		"a default":           {source: denies("Thing", spec+"v || 'd'", "Equals", "d"), passes: things("v: 0"), breaks: things("", "v: ''", "v: false")},
+		"a default":        {source: denies("Thing", spec+"v || 'd'", "Equals", "d"), passes: things("v: 0"), breaks: things("", "v: ''", "v: false")},
+		"an empty default": {source: denies("Thing", spec+"v || ''", "NotEquals", "''"), passes: things("", "v: false", "v: []", "v: {}"), breaks: things("v: true")},
+		"two quantities": {
+			source: denies("Pod", spec+"containers[0].resources.requests.memory", "NotEquals", "'{{ "+spec+"containers[0].resources.limits.memory }}'"),
+			passes: list(podWith("resources: {requests: {memory: 1024}, limits: {memory: 1Ki}}")), breaks: list(podWith("resources: {requests: {memory: 1k}, limits: {memory: 1Ki}}")),
+		},
+		"a tag before a digest": {
+			source: denies("Pod", "images.containers.*.tag", "AnyIn", "[latest]"),
+			passes: list(pinned("a"), pinned("a.io:5000/a"), pinned("a:1")), breaks: list(pinned("a:latest"), two),
+		},
 		"a quantity":          {source: denies("Thing", spec+"v", "Equals", "1024Mi"), passes: things("v: 1G"), breaks: things("v: 1Gi")},
 		"all of a list":       {source: denies("Thing", spec+"v", "AllIn", "[a, 1]"), passes: things("v: [a, b]"), breaks: things("v: [a, 1]", "v: a")},
 		"none of a null":      {source: denies("Thing", spec+"l[].v", "AllNotIn", "[a]"), passes: things("", "l: [{v: a}]"), breaks: things("l: [{v: b}]")},

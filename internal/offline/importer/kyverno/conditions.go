@@ -31,8 +31,10 @@ func (t *translator) conditions(c conditions) expr.Expr {
 // condition fails with an error where Kyverno does, on a variable that names an absent field.
 func (t *translator) condition(c condition) expr.Expr {
 	key, operand := t.substitute(c.Key), t.substitute(c.Value)
+	operator := strings.ToLower(c.Operator)
+	t.checkOldOperator(operator, key, operand)
 	var result expr.Expr
-	switch operator := strings.ToLower(c.Operator); operator {
+	switch operator {
 	case "equal", "equals":
 		result = equals(key, operand, !t.exempts)
 	case "notequal", "notequals":
@@ -52,10 +54,21 @@ func (t *translator) condition(c condition) expr.Expr {
 		result = t.order(key, orderings[operator], operand)
 	}
 	// No operator holds for null. An empty list gives the same wherever one element is enough.
-	if operator := strings.ToLower(c.Operator); !strings.HasPrefix(operator, "any") {
+	if !strings.HasPrefix(operator, "any") {
 		result = expr.And(key.isSet(), result)
 	}
 	return expr.And(operand.isSet(), result)
+}
+
+// checkOldOperator refuses In and NotIn where they differ from AllIn and AnyNotIn, which have replaced them.
+func (t *translator) checkOldOperator(operator string, key, operand value) {
+	switch text, isText := operand.literal.(string); {
+	case operator != "in" && operator != "notin":
+	case key.sort == listSort && expr.HasWildcard(fmt.Sprint(key.literal, operand.literal)):
+		t.fail("its operator In or NotIn takes no wildcards where the key is a list; use AllIn or AnyNotIn, which do")
+	case operator == "notin" && isText && !strings.HasPrefix(text, "["):
+		t.fail("its operator NotIn never holds for the value %q, which is no list; use AnyNotIn", text)
+	}
 }
 
 // forSome tests a scalar, or the elements of a list until one passes.
@@ -112,6 +125,9 @@ func equals(key, operand value, isGenerous bool) expr.Expr {
 		return matchesValue(key.Value(), operand)
 	case key.sort == numberSort && operand.sort == textSort:
 		return expr.Binary(key.text(), "==", operand.Value())
+	case key.sort == quantitySort && operand.sort == quantitySort:
+		areQuantities := expr.And(expr.Call("isQuantity", key.text()), expr.Call("isQuantity", operand.text()))
+		return expr.If(areQuantities, compareQuantities(key.text(), "==", operand.text()), expr.Binary(key.text(), "==", operand.text()))
 	case key.sort != operand.sort && isKnown(key) && isKnown(operand):
 		return expr.False
 	}
@@ -203,7 +219,7 @@ func (t *translator) order(key value, operator string, operand value) expr.Expr 
 		return term{operator, text}.test(key)
 	}
 	// Anything but two quantities fails with an error.
-	return expr.Binary(expr.Call("quantity", key.text()).Method("compareTo", expr.Call("quantity", operand.text())), operator, expr.Name("0"))
+	return compareQuantities(key.text(), operator, operand.text())
 }
 
 func isSeconds(text string) bool {

@@ -142,7 +142,10 @@ func (q *query) member(v value, name string) value {
 		registry := expr.Call("image", v.Child("image").Value()).Method("registry")
 		return plainText(expr.If(expr.OneOf(registry, "index.docker.io"), expr.String("docker.io"), registry))
 	case v.sort == imageSort && name == "tag":
-		return plainText(expr.Call("image", v.Child("image").Value()).Method("tag"))
+		// CEL's tag() is empty for an image with a digest, even if it has a tag too.
+		image := v.Child("image").Value()
+		tagged := expr.If(image.Method("matches", expr.String(":[^/]*@")), expr.At(image.Method("split", expr.String("@"))).Element(0).Value(), image)
+		return plainText(expr.Call("image", tagged).Method("tag"))
 	case !isMember && (v.Value().Size() == 0 || v.sort != mapSort && v.sort != anySort || v.element != nil && v.element.sort == imageSort):
 		return q.unsupported(name)
 	}
@@ -260,7 +263,8 @@ func either(left, right value) value {
 		result.valueType = left.valueType
 	}
 	result.isPlain = left.isPlain && right.isPlain
-	sameSort := left.sort == right.sort || left.sort == anySort || left.sort == quantitySort
+	// A default tells the sort of a field with no schema, but for the empty string, which people write after any field.
+	sameSort := left.sort == right.sort || left.sort == anySort && right.sort != textSort
 	switch {
 	case left.isLiteral && left.isTruthy().IsTrue(), left.Value().Line() == "request.operation":
 		return left

@@ -103,8 +103,7 @@ func (t term) test(v value) expr.Expr {
 	}
 	result, text := expr.False, v.text()
 	if q != nil {
-		comparison := expr.Call("quantity", text).Method("compareTo", expr.Call("quantity", expr.String(t.operand)))
-		result = expr.And(expr.Call("isQuantity", text), expr.Binary(comparison, t.operator, expr.Name("0")))
+		result = expr.And(expr.Call("isQuantity", text), compareQuantities(text, t.operator, expr.String(t.operand)))
 	}
 	if d == nil || v.sort == quantitySort {
 		return result
@@ -115,6 +114,11 @@ func (t term) test(v value) expr.Expr {
 		return expr.And(expr.Or(isDuration, expr.OneOf(text, "0")), comparison)
 	}
 	return expr.If(isDuration, comparison, result)
+}
+
+// compareQuantities compares two strings as quantities.
+func compareQuantities(left expr.Expr, operator string, right expr.Expr) expr.Expr {
+	return expr.Binary(expr.Call("quantity", left).Method("compareTo", expr.Call("quantity", right)), operator, expr.Name("0"))
 }
 
 // isWord reports whether a term only compares text, so that several can be tested at once.
@@ -136,6 +140,9 @@ func matchText(v value, pattern string) expr.Expr {
 		return expr.True
 	case onlyWords:
 		return expr.Matches(v.text(), words...)
+	case (v.sort == textSort || v.sort == anySort) && (termRange.MatchString(pattern) || strings.Contains(pattern, "&") && !strings.ContainsAny(pattern, "!<>")):
+		// Kyverno first compares the whole text, which matters where the operators may not be meant as such.
+		return expr.Or(expr.OneOf(v.text(), pattern), result)
 	}
 	return result
 }
