@@ -225,6 +225,8 @@ func TestWhatIsLeftOut(t *testing.T) {
 		"only rules that validate":            beside("mutate: {patchesJson6902: a}"),
 		"nothing to validate":                 beside("validate: {message: a}"),
 		"outside the request":                 beside("context: [{name: a, apiCall: {}}], " + noHostPID),
+		"a variable inside":                   beside(`context: [{name: a, variable: {jmesPath: "request.object.spec.containers[?name == '{{request.name}}']"}}], ` + noHostPID),
+		"other values than booleans":          beside("validate: {foreach: [{list: request.object.spec.containers, deny: {conditions: [{key: '{{element.name && element.image}}', operator: Equals, value: a}]}}]}"),
 		"only for mutations":                  beside("validate: {pattern: {+(a): b}}"),
 		"another part of the rule":            beside("validate: {pattern: {a: $(./../b)}}"),
 		"nests deeper":                        beside("validate: {pattern: " + strings.Repeat("{a: ", 50) + "b" + strings.Repeat("}", 51)),

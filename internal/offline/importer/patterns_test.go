@@ -108,6 +108,51 @@ deny: {conditions: [{key: "{{element.resources.limits.memory || '0'}}", operator
 	})
 }
 
+func TestNullsAndAbsentFields(t *testing.T) {
+	t.Parallel()
+	const spec, annotations = "request.object.spec.", "request.object.metadata.annotations"
+	deniesIf := func(kind, variable, condition string) []string {
+		return ruleOn(kind, "context: [{name: v, variable: {"+variable+"}}], validate: {deny: {conditions: [{key: '{{v}}', "+condition+"}]}}")
+	}
+	forbidsEach := func(kind, context, list string) []string {
+		return ruleOn(kind, "context: ["+context+"], validate: {foreach: [{list: \""+list+"\", deny: {conditions: [{key: '{{element}}', operator: Equals, value: a}]}}]}")
+	}
+	changed := func(old, spec string) string { return update(things(old)[0], things(spec)[0]) }
+	checkMeanings(t, map[string]meaning{
+		"the old object of a create": {
+			source: denies("Thing", "request.oldObject.spec.v", "NotEquals", "'{{"+spec+"v}}'"), passes: things("v: 1"), breaks: list(changed("v: 1", "v: 2")),
+		},
+		"nothing equals null": {
+			source: denies("Thing", spec+"l[].v", "NotEquals", "'{{request.oldObject.spec.l[].v}}'"),
+			passes: list(changed("l: [{v: 1}]", "l: [{v: 1, w: 1}]")), breaks: list(changed("", "l: [{v: 1}]")),
+		},
+		"past the end of a list": {source: denies("Thing", "split("+spec+"v, ':')[1]", "AnyNotIn", "[b]"), passes: things("v: a", "v: 'a:b'"), breaks: things("v: 'a:c'")},
+		"a default for a function": {
+			source: deniesIf("ConfigMap", "jmesPath: 'length("+annotations+")', default: 0", "operator: GreaterThan, value: 0"),
+			passes: list(configMap("")), breaks: list(configMap("annotations: {a: b}")),
+		},
+		"a loop over a function": {source: forbidsEach("ConfigMap", "", "keys("+annotations+")"), passes: list(configMap("")), breaks: list(configMap("annotations: {a: b}"))},
+		"a loop over a variable": {
+			source: forbidsEach("ConfigMap", "{name: v, variable: {jmesPath: 'keys("+annotations+")'}}", "v"),
+			passes: list(configMap(""), deletion(configMap("annotations: {a: b}"))), breaks: list(configMap("annotations: {a: b}")), says: list("operations: [CREATE, UPDATE]"),
+		},
+		"a variable of a deletion": {
+			source: deniesIf("Pod", "jmesPath: "+spec+"hostPID, default: false", "operator: Equals, value: true"),
+			passes: list(by("username: al", deployment("", "")), "{user: {username: al}, oldObject: "+pod("", "hostPID: true")+"}", deletion(deployment("", "hostPID: true"))),
+			breaks: list(pod("", "hostPID: true"), deployment("", "hostPID: true")),
+		},
+		"an exception that fails does not apply": {
+			source: append(ruleOn("Pod", noHostPID), exception("[r]", `match: {resources: {kinds: [Pod]}}, conditions: {any: [
+{key: "{{request.object.metadata.labels.old}}", operator: Equals, value: a}, {key: "{{to_lower(request.object.metadata.labels.team)}}-x", operator: Equals, value: a-x}]}`)),
+			passes: list(pod("", ""), pod("labels: {old: a}", "hostPID: true"), pod("labels: {old: b, team: A}", "hostPID: true")), breaks: list(pod("", "hostPID: true")),
+		},
+		"a filter of two fields in a loop": {
+			source: ruleOn("Pod", "validate: {foreach: [{list: "+spec+"containers, deny: {conditions: [{key: '{{ element.ports[?name && hostPort] | length(@) }}', operator: GreaterThan, value: 0}]}}]}"),
+			passes: list(podWith("ports: [{containerPort: 1, name: a}]")), breaks: list(podWith("ports: [{containerPort: 1, name: a, hostPort: 1}]")),
+		},
+	})
+}
+
 func TestPodSecurityExclusions(t *testing.T) {
 	t.Parallel()
 	baseline := func(exclude string) []string {

@@ -40,8 +40,9 @@ func convertCELPolicy(c *source.Conversion, exceptionObjects []*manifest.Object,
 		p.Spec.PodTemplates = v1alpha1.PodTemplatesIgnore
 		workloads := p.DeepCopy()
 		workloads.Name += "-" + workloadsSuffix
-		workloads.Spec.MatchConstraints.ResourceRules = source.Rules(covered, p.Spec.MatchConstraints.ResourceRules[0].Operations)
-		readTemplates(&workloads.Spec, covered)
+		operations := p.Spec.MatchConstraints.ResourceRules[0].Operations
+		workloads.Spec.MatchConstraints.ResourceRules = source.Rules(covered, operations)
+		readTemplates(&workloads.Spec, covered, operations)
 		if len(exceptions) > 0 {
 			skipOwnedReplicaSets(&workloads.Spec)
 		}

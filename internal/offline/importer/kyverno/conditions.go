@@ -28,7 +28,7 @@ func (t *translator) conditions(c conditions) expr.Expr {
 	return t.bounded(expr.And(all...))
 }
 
-// condition fails with an error where Kyverno does, on a variable that names an absent field.
+// condition fails with an error where Kyverno does, on a variable that names an absent field. In an exception it is false then.
 func (t *translator) condition(c condition) expr.Expr {
 	key, operand := t.substitute(c.Key), t.substitute(c.Value)
 	operator := strings.ToLower(c.Operator)
@@ -53,11 +53,19 @@ func (t *translator) condition(c condition) expr.Expr {
 		}
 		result = t.order(key, orderings[operator], operand)
 	}
-	// No operator holds for null. An empty list gives the same wherever one element is enough.
-	if !strings.HasPrefix(operator, "any") {
+	if strings.HasPrefix(operator, "notequal") {
+		result = expr.Or(expr.Not(operand.isSet()), result)
+	} else {
+		result = expr.And(operand.isSet(), result)
+	}
+	// No operator holds for a key that is null. An empty list gives the same wherever one element is enough.
+	if !strings.HasPrefix(operator, "any") || key.projected == nil {
 		result = expr.And(key.isSet(), result)
 	}
-	return expr.And(operand.isSet(), result)
+	if t.exempts {
+		return expr.And(expr.And(key.needs...), expr.And(operand.needs...), result)
+	}
+	return result
 }
 
 // checkOldOperator refuses In and NotIn where they differ from AllIn and AnyNotIn, which have replaced them.

@@ -122,14 +122,15 @@ func (t *translator) forEachEntry(entries []forEach, text string) translated {
 }
 
 func (t *translator) forEach(entry forEach, text string) translated {
-	list := t.query(entry.query())
+	list := t.bareQuery(entry.query())
 	if list.sort != listSort {
 		list.Field = expr.At(expr.If(list.Has(), asList(list).Value(), expr.List()))
 		list.valueType = listOf(list.valueType)
 	}
 	var each translated
 	variable := t.eachOf(list, func(element value) { each = t.checkElement(entry, element, text) })
-	elements := list.OrValue(expr.List())
+	// Kyverno skips an entry whose list it cannot compute.
+	elements := expr.If(expr.And(list.needs...), list.OrValue(expr.List()), expr.List())
 	if expr.Mentions(each.message.Line(), variable) {
 		each.message = expr.Name(elements.Macro("filter", variable, expr.Not(each.holds)).Macro("map", variable, each.message).String() + "[0]")
 	}

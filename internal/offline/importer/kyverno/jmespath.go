@@ -23,17 +23,35 @@ type query struct {
 	*translator
 	text   string
 	tokens []string
+	// outerLoops counts the CEL loops around the query. With more than those, it is in a projection.
+	outerLoops int
+	// needs become those of the result.
+	needs []expr.Expr
 }
 
 // query translates a JMESPath expression over Kyverno's variables.
 func (t *translator) query(text string) value {
-	q := &query{t, strings.TrimSpace(text), queryToken.FindAllString(text, -1)}
+	q := &query{translator: t, text: strings.TrimSpace(text), tokens: queryToken.FindAllString(text, -1), outerLoops: len(t.bound)}
 	v := q.expression(value{members: t.names}, 0)
 	if len(q.tokens) > 0 {
 		q.unsupported(q.tokens[0])
 	}
+	v.needs = q.needs
 	return q.real(v)
 }
+
+// bareQuery is for JMESPath that stands outside braces, where request.object is null on a deletion.
+func (t *translator) bareQuery(text string) value {
+	if strings.Contains(text, "{{") {
+		t.fail("the JMESPath %q has a variable inside; write the rule in CEL", text)
+	}
+	request, subject := t.names["request"].members, t.object()
+	defer func() { request["object"] = subject }()
+	request["object"] = t.newObject
+	return t.query(text)
+}
+
+func (q *query) isInProjection() bool { return len(q.bound) > q.outerLoops }
 
 func (q *query) unsupported(what string) value {
 	return computed(q.fail("the JMESPath %q has %s, which is not converted; write the rule in CEL", q.text, strconv.Quote(what)), anySort)
@@ -149,7 +167,9 @@ func (q *query) member(v value, name string) value {
 	case !isMember && (v.Value().Size() == 0 || v.sort != mapSort && v.sort != anySort || v.element != nil && v.element.sort == imageSort):
 		return q.unsupported(name)
 	}
-	return v.field(name)
+	member := v.field(name)
+	q.needs = append(q.needs, member.needs...)
+	return member
 }
 
 // apply continues an expression whose left side is translated.
@@ -159,10 +179,10 @@ func (q *query) apply(current, left value, token string) value {
 	case ".", "|":
 		return q.expression(left, power)
 	case "||":
-		return either(q.real(left), q.real(q.expression(current, power)))
+		return either(q.real(left), q.rightSide(current, power, left.isTruthy()))
 	case "&&":
-		right := q.real(q.expression(current, power))
-		if left.sort != boolSort && len(q.bound) == q.loops || right.sort != boolSort && len(q.bound) == q.loops {
+		right := q.rightSide(current, power, expr.Not(left.isTruthy()))
+		if !q.isInProjection() && (left.sort != boolSort || right.sort != boolSort) {
 			return q.unsupported("&& between other values than booleans")
 		}
 		return computed(expr.And(left.isTruthy(), right.isTruthy()), boolSort)
@@ -178,6 +198,16 @@ func (q *query) apply(current, left value, token string) value {
 	return compareValues(q.real(left), token, q.real(q.expression(current, power)))
 }
 
+// rightSide translates the second operand of || or &&, which needs nothing where it is skipped.
+func (q *query) rightSide(current value, power int, isSkipped expr.Expr) value {
+	before := len(q.needs)
+	right := q.real(q.expression(current, power))
+	if len(q.needs) > before {
+		q.needs = append(q.needs[:before], expr.Or(isSkipped, expr.And(q.needs[before:]...)))
+	}
+	return right
+}
+
 func (q *query) index(list value) value {
 	token := q.next()
 	q.expect("]")
@@ -187,7 +217,8 @@ func (q *query) index(list value) value {
 	case err != nil || n < 0:
 		return q.unsupported(token)
 	default:
-		return value{Field: list.Element(n), valueType: list.child("")}
+		isWithin := expr.Or(expr.Not(list.Has()), list.Element(n).Has())
+		return value{Field: list.Element(n), valueType: list.child(""), nullUnless: append(slices.Clip(list.nullUnless), isWithin)}
 	}
 }
 
@@ -313,6 +344,11 @@ var methods = map[string]struct {
 }
 
 func (q *query) call(name string, args []value) value {
+	for _, arg := range args {
+		if !q.isInProjection() {
+			q.needs = append(q.needs, arg.Has())
+		}
+	}
 	first, last := args[0], args[len(args)-1]
 	if method, ok := methods[name]; ok && method.args == len(args) {
 		var rest []expr.Expr

@@ -100,7 +100,7 @@ func (r *ruleConverter) findOperations() {
 }
 
 // judgesDeletions is false for patterns and Pod Security, which Kyverno skips on a deletion, and for
-// loops, which find no elements then.
+// loops over the object, which find no elements then.
 func (r *ruleConverter) judgesDeletions(isNamed bool) bool {
 	v := r.Validate
 	switch {
@@ -117,7 +117,9 @@ func (r *ruleConverter) judgesDeletions(isNamed bool) bool {
 		}
 		return true
 	}
-	return slices.ContainsFunc(v.ForEach, func(entry forEach) bool { return !strings.Contains(entry.List, "request.object") })
+	t := r.newTranslator(r.operations)
+	t.withContext(r.Context)
+	return slices.ContainsFunc(v.ForEach, func(entry forEach) bool { return !expr.Mentions(t.bareQuery(entry.query()).Value().Line(), "object") })
 }
 
 // convert makes the spec for the rule as it is written, or for workloads if those are given.
@@ -141,7 +143,7 @@ func (r *ruleConverter) convert(workloads []source.Resource) (v1alpha1.PolicySpe
 	r.addValidations(t, &spec)
 	addSubject(&spec)
 	if workloads != nil {
-		readTemplates(&spec, workloads)
+		readTemplates(&spec, workloads, r.operations)
 	}
 
 	body := spec.MatchConditions

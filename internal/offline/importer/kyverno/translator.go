@@ -28,6 +28,8 @@ type translator struct {
 	conversion *source.Conversion
 	// names are Kyverno's variables.
 	names map[string]value
+	// newObject is request.object for where it does not stand for the old object on a deletion.
+	newObject value
 	// bound are the CEL variables of the loops around what is being translated.
 	bound []string
 	depth int
@@ -47,7 +49,8 @@ func newTranslator(c *source.Conversion, catalog *source.Catalog, resources []so
 	} else if slices.Contains(operations, source.Delete) {
 		root = subjectVariable
 	}
-	object := objectValue(root, catalog, resources)
+	object := objectValue(root, false, catalog, resources)
+	oldObject := objectValue("oldObject", slices.Contains(operations, source.Create) || slices.Contains(operations, source.Connect), catalog, resources)
 	text := func(field string) value { return plainText(expr.Name("request.?" + field + ".orValue('')")) }
 	texts := func(field string) value {
 		return value{Field: expr.At(expr.Name(field + ".orValue([])")), valueType: listOf(valueType{sort: textSort})}
@@ -56,9 +59,9 @@ func newTranslator(c *source.Conversion, catalog *source.Catalog, resources []so
 	account := func(part int) value {
 		return plainText(expr.If(expr.Matches(user.Value(), "system:serviceaccount:*"), expr.Name(fmt.Sprintf("%s.split(':')[%d]", user.Value().Line(), part)), expr.String("")))
 	}
-	t := &translator{conversion: c, names: map[string]value{
+	t := &translator{conversion: c, newObject: objectValue("object", root != "object", catalog, resources), names: map[string]value{
 		"request": {members: map[string]value{
-			"object": object, "oldObject": objectValue("oldObject", catalog, resources),
+			"object": object, "oldObject": oldObject,
 			"operation": plainText(expr.Name("request.operation")), "namespace": text("namespace"), "name": text("name"), "subResource": text("subResource"),
 			"kind":     {members: map[string]value{"kind": plainText(expr.Name("request.kind.kind")), "group": text("kind.?group"), "version": text("kind.?version")}},
 			"userInfo": {members: map[string]value{"username": user, "groups": texts("request.userInfo.?groups")}},
@@ -75,9 +78,9 @@ func newTranslator(c *source.Conversion, catalog *source.Catalog, resources []so
 }
 
 // objectValue is the request's object, whose metadata is known even if its kind is not.
-func objectValue(root string, catalog *source.Catalog, resources []source.Resource) value {
+func objectValue(root string, mayBeNull bool, catalog *source.Catalog, resources []source.Resource) value {
 	var shapes []kinds.Shape
-	hasMetadata, hasSpec := root != "oldObject", root != "oldObject"
+	hasMetadata, hasSpec := !mayBeNull, !mayBeNull
 	for _, r := range resources {
 		shapes = append(shapes, r.Shape)
 		_, known := r.Shape.Field("spec")
@@ -85,6 +88,9 @@ func objectValue(root string, catalog *source.Catalog, resources []source.Resour
 	}
 	object := value{Field: expr.At(expr.Name(root)), valueType: typeOfShapes(shapes)}
 	object.sort = mapSort
+	if mayBeNull {
+		object.nullUnless = []expr.Expr{expr.Binary(object.Value(), "!=", expr.Name("null"))}
+	}
 	metadata, spec := object.field("metadata"), object.field("spec")
 	metadata.valueType = typeOfShapes([]kinds.Shape{catalog.MetadataShape()})
 	if hasMetadata {
@@ -175,16 +181,16 @@ func (t *translator) withContext(entries []contextEntry) (restore func()) {
 		case v.Value != nil:
 			t.fail("its context %s has both a value and a jmesPath; give it one", entry.Name)
 		case v.Default != nil:
-			t.names[entry.Name] = orDefault(t.query(v.JMESPath), t.substitute(v.Default))
+			t.names[entry.Name] = orDefault(t.bareQuery(v.JMESPath), t.substitute(v.Default))
 		default:
-			t.names[entry.Name] = t.query(v.JMESPath)
+			t.names[entry.Name] = t.bareQuery(v.JMESPath)
 		}
 	}
 	return func() { t.names = outer }
 }
 
 func orDefault(v, fallback value) value {
-	result := value{Field: expr.At(expr.If(expr.And(v.Has(), v.isSet()), expr.Call("dyn", v.Value()), fallback.Value())), name: v.name}
+	result := value{Field: expr.At(expr.If(expr.And(expr.And(v.needs...), v.Has(), v.isSet()), expr.Call("dyn", v.Value()), fallback.Value())), name: v.name}
 	if v.sort == fallback.sort {
 		result.valueType = v.valueType
 	}
@@ -210,7 +216,9 @@ func (t *translator) pieces(text string) (pieces []value) {
 		if rest = at[1]; at[2] < 0 {
 			add("{{")
 		} else {
-			pieces = append(pieces, t.query(text[at[2]:at[3]]))
+			piece := t.query(text[at[2]:at[3]])
+			piece.needs = append(piece.needs, piece.Has())
+			pieces = append(pieces, piece)
 		}
 	}
 	add(text[rest:])
@@ -232,8 +240,8 @@ func (t *translator) substitute(literal any) value {
 	case []any:
 		list := literalValue(literal)
 		for _, element := range literal {
-			list.parts = append(list.parts, t.substitute(element))
-			list.isLiteral = list.isLiteral && list.parts[len(list.parts)-1].isLiteral
+			part := t.substitute(element)
+			list.parts, list.needs, list.isLiteral = append(list.parts, part), append(list.needs, part.needs...), list.isLiteral && part.isLiteral
 		}
 		if !list.isLiteral {
 			list.Field = spellOut(list.parts).Field
@@ -252,13 +260,14 @@ var reference = regexp.MustCompile(`(^|[^\\])\$\([./][^ ]*\)`)
 // join is the text of pieces.
 func join(pieces []value) value {
 	texts, isPlain := make([]expr.Expr, len(pieces)), true
+	var needs []expr.Expr
 	for i, piece := range pieces {
 		if texts[i] = piece.text(); piece.sort == listSort || piece.sort == mapSort {
 			texts[i] = expr.String("%s").Method("format", expr.List(piece.Value()))
 		}
-		isPlain = isPlain && piece.isPlain
+		isPlain, needs = isPlain && piece.isPlain, append(needs, piece.needs...)
 	}
-	return value{Field: expr.At(expr.Sum(texts[0], texts[1:]...)), valueType: valueType{sort: textSort, isPlain: isPlain}}
+	return value{Field: expr.At(expr.Sum(texts[0], texts[1:]...)), valueType: valueType{sort: textSort, isPlain: isPlain}, needs: needs}
 }
 
 // message returns the CEL for a message, or false if it is plain text. A variable that cannot

@@ -84,6 +84,10 @@ type value struct {
 	isLiteral bool
 	// projected, if set, is the list from which this one was made. If that is absent, this one is null, and reads as empty.
 	projected *expr.Field
+	// nullUnless are true unless the value lies in the old object of a create, or past the end of a list. It is then null, and no error.
+	nullUnless []expr.Expr
+	// needs are true unless Kyverno fails to compute the value, as it does for a function of an absent field.
+	needs []expr.Expr
 	// members, if set, are the only fields that can be read of a value that does not exist in CEL.
 	members map[string]value
 	// parts, if set, are the elements of a list that an expression spells out.
@@ -119,7 +123,7 @@ func (v value) field(name string) value {
 	if member, ok := v.members[name]; ok {
 		return member
 	}
-	return value{Field: v.Child(name), valueType: v.child(name), name: name}
+	return value{Field: v.Child(name), valueType: v.child(name), name: name, nullUnless: v.nullUnless}
 }
 
 // text is a scalar as a string.
@@ -133,12 +137,12 @@ func (v value) text() expr.Expr {
 	return expr.Call("string", v.Value())
 }
 
-// isSet is false for a list that was projected from an absent one.
+// isSet is false for a value that is null, such as a list that was projected from an absent one.
 func (v value) isSet() expr.Expr {
 	if v.projected != nil {
 		return v.projected.Has()
 	}
-	return expr.True
+	return expr.And(v.nullUnless...)
 }
 
 // isTruthy follows JMESPath, in which 0 is true and what is empty is false.

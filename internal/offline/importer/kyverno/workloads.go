@@ -55,7 +55,7 @@ func isAboutTheWrite(spec *v1alpha1.PolicySpec) bool {
 }
 
 // readTemplates rewrites the expressions of a Policy on Pods, so that they read the pod template of a workload.
-func readTemplates(spec *v1alpha1.PolicySpec, workloads []source.Resource) {
+func readTemplates(spec *v1alpha1.PolicySpec, workloads []source.Resource, operations []source.Operation) {
 	movePaths(spec, workloads)
 	templates := map[string]string{"object": "podTemplate", "oldObject": "oldPodTemplate", subjectVariable: "subjectPodTemplate"}
 	used := map[string]bool{}
@@ -76,7 +76,7 @@ func readTemplates(spec *v1alpha1.PolicySpec, workloads []source.Resource) {
 		workload := expr.At(expr.Name(root))
 		template := expr.If(expr.OneOf(expr.Name("request.kind.kind"), "CronJob"),
 			workload.Child("spec", "jobTemplate", "spec", "template").Value(), workload.Child("spec", "template").Value())
-		if root == "oldObject" {
+		if root == "oldObject" || root == "object" && source.Lists(operations, source.Delete) {
 			template = expr.If(expr.Binary(workload.Value(), "==", expr.Name("null")), expr.Name("dyn(null)"), template)
 		}
 		// A variable may use only those before it.
