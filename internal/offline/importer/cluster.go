@@ -69,7 +69,7 @@ func bearsOnPolicies(group, kind string) bool {
 	if engine, isGatekeeper := strings.CutSuffix(group, ".gatekeeper.sh"); isGatekeeper {
 		return slices.Contains([]string{"config", "constraints", "expansion", "mutations", "templates"}, engine)
 	}
-	return (group == "kyverno.io" || group == "policies.kyverno.io") && (strings.HasSuffix(kind, "Policy") || kind == "PolicyException")
+	return kyverno.IsOwn(group) && (strings.HasSuffix(kind, "Policy") || kind == "PolicyException")
 }
 
 func (in *Input) addAll(ctx context.Context, cluster Cluster, kind schema.GroupKind, visit func(map[string]any)) error {

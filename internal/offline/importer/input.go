@@ -134,12 +134,13 @@ func candidates(paths []string, findsNearby bool) (files []string) {
 			})
 		case info.Mode().IsRegular():
 			files = append(files, root)
+			if !findsNearby {
+				continue
+			}
 			for _, folder := range []string{filepath.Dir(root), filepath.Join(filepath.Dir(root), kyvernoTestFolder)} {
 				entries, _ := os.ReadDir(folder)
 				for _, entry := range entries {
-					if findsNearby {
-						files = append(files, filepath.Join(folder, entry.Name()))
-					}
+					files = append(files, filepath.Join(folder, entry.Name()))
 				}
 			}
 		}

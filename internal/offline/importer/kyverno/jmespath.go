@@ -37,7 +37,7 @@ func (t *translator) query(text string) value {
 		q.unsupported(q.tokens[0])
 	}
 	v.needs = q.needs
-	return q.real(v)
+	return q.inCEL(v)
 }
 
 // bareQuery is for JMESPath that stands outside braces, where request.object is null on a deletion.
@@ -57,8 +57,8 @@ func (q *query) unsupported(what string) value {
 	return computed(q.fail("the JMESPath %q has %s, which is not converted; write the rule in CEL", q.text, strconv.Quote(what)), anySort)
 }
 
-// real refuses a value that CEL has no counterpart for.
-func (q *query) real(v value) value {
+// inCEL refuses a value that CEL has no counterpart for.
+func (q *query) inCEL(v value) value {
 	if v.Value().Size() == 0 || v.sort == imageSort || v.element != nil && v.element.sort == imageSort {
 		return q.unsupported("a variable as a whole")
 	}
@@ -106,7 +106,7 @@ func (q *query) operand(current value) value {
 	case token == "@":
 		return current
 	case token == "!":
-		return computed(expr.Not(q.real(q.expression(current, bindingPowers[token])).isTruthy()), boolSort)
+		return computed(expr.Not(q.inCEL(q.expression(current, bindingPowers[token])).isTruthy()), boolSort)
 	case token == "(":
 		defer q.expect(")")
 		return q.expression(current, 0)
@@ -147,7 +147,7 @@ func (q *query) literal(token string) value {
 
 func (q *query) arguments(current value, end string) (args []value) {
 	for len(args) == 0 || q.accept(",") {
-		args = append(args, q.real(q.expression(current, 0)))
+		args = append(args, q.inCEL(q.expression(current, 0)))
 	}
 	q.expect(end)
 	return args
@@ -179,7 +179,7 @@ func (q *query) apply(current, left value, token string) value {
 	case ".", "|":
 		return q.expression(left, power)
 	case "||":
-		return either(q.real(left), q.rightSide(current, power, left.isTruthy()))
+		return either(q.inCEL(left), q.rightSide(current, power, left.isTruthy()))
 	case "&&":
 		right := q.rightSide(current, power, expr.Not(left.isTruthy()))
 		if !q.isInProjection() && (left.sort != boolSort || right.sort != boolSort) {
@@ -187,21 +187,21 @@ func (q *query) apply(current, left value, token string) value {
 		}
 		return computed(expr.And(left.isTruthy(), right.isTruthy()), boolSort)
 	case "[]":
-		return q.project(flatten(q.real(left)), power, false)
+		return q.project(flatten(q.inCEL(left)), power, false)
 	case "[?":
-		return q.project(q.real(left), power, true)
+		return q.project(q.inCEL(left), power, true)
 	case "[":
-		return q.index(q.real(left))
+		return q.index(q.inCEL(left))
 	case "*", "!":
 		return q.unsupported(token)
 	}
-	return compareValues(q.real(left), token, q.real(q.expression(current, power)))
+	return compareValues(q.inCEL(left), token, q.inCEL(q.expression(current, power)))
 }
 
 // rightSide translates the second operand of || or &&, which needs nothing where it is skipped.
 func (q *query) rightSide(current value, power int, isSkipped expr.Expr) value {
 	before := len(q.needs)
-	right := q.real(q.expression(current, power))
+	right := q.inCEL(q.expression(current, power))
 	if len(q.needs) > before {
 		q.needs = append(q.needs[:before], expr.Or(isSkipped, expr.And(q.needs[before:]...)))
 	}
@@ -227,12 +227,12 @@ func (q *query) project(list value, power int, isFiltered bool) value {
 	keep, result := expr.True, value{}
 	variable := q.eachOf(list, func(element value) {
 		if isFiltered {
-			keep = q.real(q.expression(element, 0)).isTruthy()
+			keep = q.inCEL(q.expression(element, 0)).isTruthy()
 			q.expect("]")
 		}
 		switch result = element; {
 		case q.accept("."), q.peek() == "[", q.peek() == "[?":
-			result = q.real(q.expression(element, power))
+			result = q.inCEL(q.expression(element, power))
 		}
 	})
 	elements := list.OrValue(expr.List())
@@ -254,7 +254,7 @@ func (q *query) valuesOf(v value) value {
 	if v.element != nil && v.element.sort == imageSort {
 		return value{Field: v.Field, valueType: listOf(*v.element), name: "containers"}
 	}
-	entries := q.real(v).OrValue(expr.Name("{}"))
+	entries := q.inCEL(v).OrValue(expr.Name("{}"))
 	return value{Field: expr.At(entries.Macro("transformList", "key, value", expr.Name("value"))), valueType: listOf(v.child("")), projected: &v.Field}
 }
 

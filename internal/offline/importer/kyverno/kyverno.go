@@ -30,13 +30,16 @@ var (
 	}
 )
 
+// IsOwn reports whether an API group is Kyverno's.
+func IsOwn(apiGroup string) bool { return apiGroup == group || apiGroup == celGroup }
+
 // Convert makes Policies of each policy. An exception becomes a part of the policies that it names.
 func Convert(objects []*manifest.Object, catalog *source.Catalog, config Config) (conversions []*source.Conversion) {
 	var policies, exceptions []*manifest.Object
 	for _, o := range objects {
 		switch kind := o.GroupKind(); {
 		case !strings.Contains(strings.ToLower(kind.Group), "kyverno"), slices.Contains(recordKinds, kind.Kind):
-		case kind.Group != group && kind.Group != celGroup:
+		case !IsOwn(kind.Group):
 			conversions = append(conversions, source.LeftOut(o, "its API group is neither %s nor %s", group, celGroup))
 		case kind.Kind == "PolicyException":
 			exceptions = append(exceptions, o)

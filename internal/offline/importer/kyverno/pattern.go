@@ -105,7 +105,7 @@ func (t *translator) match(v value, pattern any) outcome {
 
 func (t *translator) matchList(list value, patterns []any) outcome {
 	switch {
-	case len(patterns) == 0, len(patterns) > 0 && literalValue(patterns[0]).sort == listSort:
+	case len(patterns) == 0, literalValue(patterns[0]).sort == listSort:
 		return plainOutcome(t.fail("its pattern for %s is an empty list, or a list of lists; write the rule in CEL", list.name))
 	case list.sort != listSort && list.sort != anySort:
 		return plainOutcome(expr.False)

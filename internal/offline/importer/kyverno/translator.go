@@ -52,19 +52,15 @@ func newTranslator(c *source.Conversion, catalog *source.Catalog, resources []so
 	object := objectValue(root, false, catalog, resources)
 	oldObject := objectValue("oldObject", slices.Contains(operations, source.Create) || slices.Contains(operations, source.Connect), catalog, resources)
 	text := func(field string) value { return plainText(expr.Name("request.?" + field + ".orValue('')")) }
-	texts := func(field string) value {
-		return value{Field: expr.At(expr.Name(field + ".orValue([])")), valueType: listOf(valueType{sort: textSort})}
-	}
-	user := computed(expr.Name("request.userInfo.username"), textSort)
 	account := func(part int) value {
-		return plainText(expr.If(expr.Matches(user.Value(), "system:serviceaccount:*"), expr.Name(fmt.Sprintf("%s.split(':')[%d]", user.Value().Line(), part)), expr.String("")))
+		return plainText(expr.If(expr.Matches(username, "system:serviceaccount:*"), expr.Name(fmt.Sprintf("%s.split(':')[%d]", username.Line(), part)), expr.String("")))
 	}
 	t := &translator{conversion: c, newObject: objectValue("object", root != "object", catalog, resources), names: map[string]value{
 		"request": {members: map[string]value{
 			"object": object, "oldObject": oldObject,
 			"operation": plainText(expr.Name("request.operation")), "namespace": text("namespace"), "name": text("name"), "subResource": text("subResource"),
 			"kind":     {members: map[string]value{"kind": plainText(expr.Name("request.kind.kind")), "group": text("kind.?group"), "version": text("kind.?version")}},
-			"userInfo": {members: map[string]value{"username": user, "groups": texts("request.userInfo.?groups")}},
+			"userInfo": {members: map[string]value{"username": computed(username, textSort), "groups": {Field: expr.At(groups), valueType: listOf(valueType{sort: textSort})}}},
 		}},
 		"serviceAccountNamespace": account(2), "serviceAccountName": account(3),
 	}}

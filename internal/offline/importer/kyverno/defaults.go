@@ -12,9 +12,6 @@ import (
 
 // This file keeps those defaults of Kyverno's Config without which workloads would be stuck.
 
-// IsOwn reports whether an API group is Kyverno's.
-func IsOwn(apiGroup string) bool { return apiGroup == group || apiGroup == celGroup }
-
 // skipOwnedReplicaSets lets an excepted Deployment have its ReplicaSets. Exceptions do not name
 // those, since Kyverno is not shown them. Their pods are still judged.
 func skipOwnedReplicaSets(spec *v1alpha1.PolicySpec) {
