@@ -71,7 +71,7 @@ func RunChange(ctx context.Context, input *manifest.Input, o Options, base *Base
 	r.noteUnreadBase()
 	r.noteUndeployed(input)
 	r.secrets.hide(r.report)
-	hideSubstituted(r.report, slices.Concat(input.Secrets, base.Input.Secrets))
+	r.hideSubstituted(r.report, input, base.Input)
 	return r.report, ctx.Err()
 }
 

@@ -118,7 +118,7 @@ func Run(ctx context.Context, input *manifest.Input, o Options) (*report.Report,
 	r := newRun(ctx, input, o)
 	r.judgeInput(ctx, input)
 	r.secrets.hide(r.report)
-	hideSubstituted(r.report, input.Secrets)
+	r.hideSubstituted(r.report, input)
 	return r.report, ctx.Err()
 }
 

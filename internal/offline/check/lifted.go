@@ -116,7 +116,7 @@ func (r *run) findLifted(ctx context.Context, input *manifest.Input, before Opti
 	// Only now are secrets hidden, since the names above had to be compared as they are.
 	shown := &report.Report{Results: lifted}
 	former.secrets.hide(shown)
-	hideSubstituted(shown, input.Secrets)
+	former.hideSubstituted(shown, input)
 	return lifted
 }
 
