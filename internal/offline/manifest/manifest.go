@@ -68,6 +68,8 @@ type Object struct {
 	JSON []byte
 	// Encrypted marks an object that SOPS encrypted. JSON then lacks the top-level sops key.
 	Encrypted bool
+	// InCRDsFolder marks an object of a chart's crds/, which is applied apart from what the templates make.
+	InCRDsFolder bool
 	// Target is that of the object's Entry.
 	Target Target
 	// Unresolved names the variables that stay in it as ${NAME}, since only its cluster knows their values.

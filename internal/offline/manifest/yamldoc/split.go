@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
 	"regexp"
 	"slices"
 	"unicode/utf8"
@@ -53,14 +54,23 @@ func Split(file string, data []byte) []*Document {
 	return s.documents
 }
 
-// First returns the first document of a file for a tool that, unlike kubectl, leaves the splitting
-// to a YAML parser. It returns nil if there is none.
-func First(file string, data []byte) *Document {
-	for _, d := range Split(file, data) {
-		d.problem = nil
-		if root, _, problem := d.Parse(); !directives.Match(d.Text) && (root.Exists() || problem != nil) {
-			return d
+// All yields the documents of a file for a tool that, unlike kubectl, leaves the splitting to a YAML parser.
+// It passes over those that have only comments or directives.
+func All(file string, data []byte) iter.Seq[*Document] {
+	return func(yield func(*Document) bool) {
+		for _, d := range Split(file, data) {
+			d.problem = nil
+			if root, _, problem := d.Parse(); !directives.Match(d.Text) && (root.Exists() || problem != nil) && !yield(d) {
+				return
+			}
 		}
+	}
+}
+
+// First returns the first of All, or nil if there is none.
+func First(file string, data []byte) *Document {
+	for d := range All(file, data) {
+		return d
 	}
 	return nil
 }

@@ -115,7 +115,7 @@ func (r *rendering) addValues(o *helmOptions, chart *helm.Chart, release *helm.R
 		return nil
 	}
 	values, problem := render.TextValues(r.object, r.field.Child("helm").Child("values"), o.Values)
-	release.Values = append(release.Values, values)
+	release.Values = append(release.Values, values...)
 	return problem
 }
 
@@ -125,10 +125,8 @@ func (r *rendering) readValues(name string, chart *helm.Chart, at yamldoc.Locati
 		return nil, problem
 	}
 	if root.Real == "" {
-		if values, problem, found := chart.Values(pattern); found {
-			return []helm.Values{{Node: values}}, problem
-		}
-		return nil, nil
+		values, problem, _ := chart.Values(pattern)
+		return values, problem
 	}
 	names, _ := doublestar.Glob(os.DirFS(root.Real), pattern, doublestar.WithNoFollow()) // A bad pattern matches nothing.
 	for _, name := range names {
@@ -137,7 +135,7 @@ func (r *rendering) readValues(name string, chart *helm.Chart, at yamldoc.Locati
 			if problem != nil {
 				return nil, problem
 			}
-			all = append(all, values)
+			all = append(all, values...)
 		}
 	}
 	return all, nil

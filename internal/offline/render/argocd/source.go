@@ -86,7 +86,7 @@ func (r *rendering) mergeOverrides() *yamldoc.Problem {
 		if !ok {
 			continue
 		}
-		values, problem := render.FileValues(file)
+		values, problem := render.FirstValues(render.FileValues(file))
 		if problem != nil || !values.Exists() {
 			return problem
 		}

@@ -106,11 +106,12 @@ func (l *chartLoader) fromRepository(ctx context.Context, c *helmChart, ref helm
 		return l.fail(yamldoc.Problemf(at, "%v", err))
 	}
 	for _, name := range c.valuesFiles() {
-		switch values, problem, found := chart.Values(name); {
+		documents, problem, found := chart.Values(name)
+		switch values, problem := render.FirstValues(documents, problem); {
 		case problem != nil:
 			return l.fail(problem)
 		case found:
-			l.addDefaults(helm.Values{Node: values})
+			l.addDefaults(values)
 		case !c.Spec.IgnoreMissingValuesFiles:
 			return l.fail(yamldoc.Denialf(at, "the chart has no file %q; correct valuesFiles", name))
 		}
@@ -140,7 +141,7 @@ func (l *chartLoader) fromFiles(ctx context.Context, c *helmChart, ref render.Re
 		} else if problem != nil {
 			return l.fail(problem)
 		}
-		values, problem := render.FileValues(file)
+		values, problem := render.FirstValues(render.FileValues(file))
 		if l.out.Used = append(l.out.Used, source.origins(file)...); problem != nil {
 			return l.fail(problem)
 		}

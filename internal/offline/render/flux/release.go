@@ -104,7 +104,7 @@ func (d *Deployer) deployRelease(ctx context.Context, o *manifest.Object, env *r
 
 func isHook(o *manifest.Object) bool { return render.MetadataOf(o).Annotations["helm.sh/hook"] != "" }
 
-// postRender patches all but the files of crds/, which Flux applies by themselves. No template made those, so they have no Trace.
+// postRender patches all but the files of crds/, which Flux applies by themselves.
 func (r *helmRelease) postRender(ctx context.Context, o *manifest.Object, out *render.Deployment) {
 	for i, renderer := range r.Spec.PostRenderers {
 		if slices.ContainsFunc(out.Entries, func(e manifest.Entry) bool { return e.Problem != nil }) {
@@ -112,7 +112,7 @@ func (r *helmRelease) postRender(ctx context.Context, o *manifest.Object, out *r
 		}
 		var objects []*manifest.Object
 		out.Entries = slices.DeleteFunc(out.Entries, func(e manifest.Entry) bool {
-			if e.Object.Kind == "CustomResourceDefinition" && e.Object.Trace == nil || r.Spec.PostRenderStrategy == "nohooks" && isHook(e.Object) {
+			if e.Object.InCRDsFolder || r.Spec.PostRenderStrategy == "nohooks" && isHook(e.Object) {
 				return false
 			}
 			objects = append(objects, e.Object)

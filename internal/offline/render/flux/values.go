@@ -71,7 +71,7 @@ func (v valuesReference) add(d *data, key string, at yamldoc.Location, out *rend
 		}
 		return nil
 	}
-	values, problem := render.TextValues(d.object, d.field(key), text)
+	values, problem := render.FirstValues(render.TextValues(d.object, d.field(key), text))
 	release.Values = append(release.Values, values)
 	if d.isSecret() && values.Exists() {
 		var decoded any

@@ -61,6 +61,9 @@ func (c *Cache) Load(ctx context.Context, folder manifest.Path) (*Chart, *yamldo
 		if problem := r.addChart(folder, ""); problem != nil {
 			return nil, problem
 		}
+		if r.chart.isLibrary() { // It is never rendered by itself.
+			return r.chart, nil
+		}
 		return r.chart, c.addDependencies(ctx, r, folder)
 	})
 	if problem != nil {

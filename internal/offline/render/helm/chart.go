@@ -41,20 +41,18 @@ func newChart(folder string) *Chart {
 	return c
 }
 
-// Values returns a file of values in the chart, and whether there is one. A file with no content gives an empty mapping.
-func (c *Chart) Values(name string) (yamldoc.Node, *yamldoc.Problem, bool) {
+// Values returns a file of values in the chart as ParseValues does, and whether there is one.
+func (c *Chart) Values(name string) ([]Values, *yamldoc.Problem, bool) {
 	name = path.Clean("/" + name)[1:]
 	if !slices.ContainsFunc(c.files, func(f *archive.BufferedFile) bool { return f.Name == name }) {
-		return yamldoc.Node{}, nil, false
+		return nil, nil, false
 	}
 	shown, data := path.Join(c.folder, name), c.file(name)
 	if problem := checkSettings(shown, data); problem != nil {
-		return yamldoc.Node{}, problem, true
+		return nil, problem, true
 	}
-	if root := c.parse(data); root.Exists() && !root.IsNull() {
-		return root, nil, true
-	}
-	return yamldoc.First(shown, []byte("{}")).Root(), nil, true
+	values, problem := ParseValues(shown, data)
+	return values, problem, true
 }
 
 // file returns the content of the file that Helm calls name, or nil.

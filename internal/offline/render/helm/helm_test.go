@@ -31,7 +31,7 @@ func TestWhatAWalkAndANameRender(t *testing.T) {
 		"c/charts/sub/templates/a.yaml":  manifesttest.Object("Pod", "{{ .Chart.Name }}-{{ .Chart.IsRoot }}"),
 		"c/values.yaml":                  "a: b\n",
 		"c/examples/pod.yaml":            manifesttest.Object("Pod", "example"),
-		"library/Chart.yaml":             metadata("library") + "type: library\n",
+		"library/Chart.yaml":             metadata("library") + "type: library\ndependencies: [{name: absent}]\n",
 	}).Enter(t)
 	whole := []string{
 		"c/templates/a.yaml:1:1 ConfigMap/release-name.team",

@@ -28,6 +28,7 @@ func (r *rendering) definitions(root *chartv2.Chart) (entries []manifest.Entry) 
 	}
 	for _, entry := range entries {
 		if object := entry.Object; object != nil {
+			object.InCRDsFolder = true
 			object.Trace = func(path fieldpath.Path) (yamldoc.Location, string) {
 				return r.show(object.Source.Node().Follow(path).Show())
 			}

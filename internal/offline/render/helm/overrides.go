@@ -13,6 +13,33 @@ import (
 	"github.com/usher-k8s/usher/internal/offline/manifest/yamldoc"
 )
 
+// maxValuesDocuments bounds the merging, which copies what came before for each.
+const maxValuesDocuments = 100
+
+// ParseValues returns the values of each document in a text, which Helm lays over each other. With a problem come
+// those before it. Without one there is at least one, which has no Node if it is empty.
+func ParseValues(name string, data []byte) (all []Values, _ *yamldoc.Problem) {
+	if len(data) > maxSettingsBytes {
+		return nil, problemIn(name, "the values are larger than %d MiB; split them", maxSettingsBytes>>20)
+	}
+	for d := range yamldoc.All(name, data) {
+		switch root, _, problem := d.Parse(); {
+		case problem != nil:
+			return all, problem
+		case len(all) == maxValuesDocuments:
+			return all, yamldoc.Problemf(d.Start, "the values are in more than %d documents; join them", maxValuesDocuments)
+		case root.IsNull():
+			all = append(all, Values{})
+		default:
+			all = append(all, Values{Node: root})
+		}
+	}
+	if len(all) == 0 {
+		return []Values{{}}, nil
+	}
+	return all, nil
+}
+
 // overrides returns the values that are laid over the chart's. With ReplaceDefaults it changes the chart's too.
 func (r *rendering) overrides(root *chartv2.Chart) (map[string]any, *yamldoc.Problem) {
 	merged := map[string]any{}

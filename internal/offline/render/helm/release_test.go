@@ -71,7 +71,7 @@ func TestValuesFilesReplaceTheDefaults(t *testing.T) {
 		if problem != nil || !found {
 			t.Fatalf("%s: %v, %v", name, problem, found)
 		}
-		release.Values = append(release.Values, Values{Node: values})
+		release.Values = append(release.Values, values...)
 	}
 	release.Values = append(release.Values, valuesIn("own.yaml", "{c: {e: null}, db: {f: null}}"))
 	if diff := cmp.Diff(map[string]string{"all": `{"b":3,"c":{"d":4},"db":{"g":7,"global":{}}}`, "api": "true"}, dataOf(t, release)); diff != "" {
