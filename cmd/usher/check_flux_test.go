@@ -272,6 +272,8 @@ func TestFluxHelmReleases(t *testing.T) {
 			status: 1, want: []string{"shop/web: Deny replicas/few@" + release + ":11"}},
 		"a Secret's values stay hidden": {edits: []edit{{release, "ConfigMap, name: values", "Secret, name: more"}, add(object("v1", "Secret", "name: more", `stringData: {values.yaml: "securityContext: {procMount: hunter2}"}`))},
 			status: 1, want: []string{"shop/web: Deny spec.template.spec.containers[0].securityContext.procMount@" + release + ":15"}},
+		"so do its numbers": {edits: []edit{{release, "ConfigMap, name: values", "Secret, name: more"}, add(object("v1", "Secret", "name: more", `stringData: {values.yaml: "securityContext: {runAsUser: -4711}"}`))},
+			status: 1, want: []string{"shop/web: Deny spec.template.spec.containers[0].securityContext.runAsUser@" + release + ":15"}, says: []string{"(hidden)"}},
 		"values that are not in the input": {edits: []edit{{release, "name: values}", "name: more}"}}, status: 2, want: []string{"shop/web: undecided"}},
 		"optional ones":                    {edits: []edit{{release, "name: values}", "name: more, optional: true}"}}},
 		"a missing key":                    {edits: []edit{{release, "name: values}", "name: values, valuesKey: other}"}}, status: 1, want: []string{"shop/web: Deny @" + release + ":11"}},

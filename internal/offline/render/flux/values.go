@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
@@ -77,22 +78,25 @@ func (v valuesReference) add(d *data, key string, at yamldoc.Location, out *rend
 		var decoded any
 		encoded, _ := values.JSON() // The rendering reports it.
 		_ = json.Unmarshal(encoded, &decoded)
-		out.Secrets = appendStrings(out.Secrets, decoded)
+		out.Secrets = appendTexts(out.Secrets, decoded)
 	}
 	return problem
 }
 
-func appendStrings(all []string, value any) []string {
+// appendTexts adds the strings and numbers in a value. A template prints a large number with an exponent.
+func appendTexts(all []string, value any) []string {
 	switch value := value.(type) {
 	case string:
 		return append(all, value)
+	case float64:
+		return append(all, strconv.FormatFloat(value, 'f', -1, 64), fmt.Sprint(value))
 	case []any:
 		for _, element := range value {
-			all = appendStrings(all, element)
+			all = appendTexts(all, element)
 		}
 	case map[string]any:
 		for _, field := range value {
-			all = appendStrings(all, field)
+			all = appendTexts(all, field)
 		}
 	}
 	return all
