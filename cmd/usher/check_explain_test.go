@@ -71,3 +71,8 @@ func TestExplainSaysWhetherAPolicyIsScreened(t *testing.T) {
 		t.Errorf("got %+v", listed)
 	}
 }
+
+func TestExplainNamesThePoliciesThatJudgeAPolicy(t *testing.T) {
+	all := files{"a.yaml": replicasPolicy, "p.yaml": atMost(3)}
+	usher(t, all, "check -p p.yaml a.yaml --explain").expect(t, 0, "CREATE of Policy replicas\n  not met  Policy most: ")
+}

@@ -141,7 +141,7 @@ func (r *run) judgeInput(ctx context.Context, input *manifest.Input) {
 
 	sources := items.take(func(it *item) bool { return isPolicySource(it.gvk.GroupKind()) })
 	for _, c := range r.scopes {
-		c.reviewer.Policies, c.nativeMutators = r.base.reviewer.Policies, r.base.nativeMutators
+		c.reviewer.Policies, c.nativeMutators, c.origins = r.base.reviewer.Policies, r.base.nativeMutators, r.base.origins
 	}
 	r.judgeAll(ctx, sources, true)
 	r.compileJudged(sources)
