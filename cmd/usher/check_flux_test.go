@@ -217,7 +217,7 @@ func TestFluxKustomizations(t *testing.T) {
 		"what is made of a Secret's value": {edits: []edit{secret("stringData: {DOMAIN: hunter2.example.com}"), fromSecret, {api, "{name: api}", "{name: '${DOMAIN:0:7}-${DOMAIN//./-}'}"}, {api, "${REPLICAS}", "9"}},
 			status: 1, want: []string{"shop/(hidden)-(hidden): Deny replicas/few@" + api + ":5"}},
 		"a Policy that is named by one": {edits: []edit{secret("stringData: {TEAM: hunter2}"), fromSecret, {api, "", policyFor("'${TEAM}'", "deployments", rule("object.metadata.name != 'api'"))}},
-			args: "--explain .", status: 1, want: []string{"shop/api: Deny (hidden)/rule@" + api + ":2"}},
+			args: "--explain .", status: 1, want: []string{"shop/api: Deny (hidden)/rule@" + api + ":1"}},
 		"a source in the wrong namespace": {edits: []edit{{ks, "flux-system, namespace: flux-system", "flux-system, namespace: media"}}, args: "clusters", status: 2, want: []string{"flux-system/api: undecided"}},
 		"one of the wrong kind":           {edits: []edit{{ks, "GitRepository", "OCIRepository"}}, args: "clusters", status: 2, want: []string{"flux-system/api: undecided"}},
 		"a dependency":                    {edits: []edit{{ks, "", "  dependsOn: [{name: web}]\n"}}},

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/usher-k8s/usher/internal/admission/review"
+	"github.com/usher-k8s/usher/internal/admission/rules"
 	"github.com/usher-k8s/usher/internal/offline/manifest"
 	"github.com/usher-k8s/usher/internal/offline/report"
 )
@@ -80,7 +82,7 @@ func TestASubstitutedSecretIsInTheNameOfNoRule(t *testing.T) {
 {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a, resources: {limits: {"${NAME}.com/gpu": 2}}}]}}
 ---
 {apiVersion: "${NAME}.com/v1", kind: Thing, metadata: {name: a}}
-`, secretValue), Options{Explain: true, KeepObjects: true})
+`, secretValue), Options{Settings: review.Settings{Kinds: rules.List(rules.Options{Features: rules.AllFeatures})}, Explain: true, KeepObjects: true})
 	if err != nil {
 		t.Fatal(err)
 	}
