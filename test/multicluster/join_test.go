@@ -98,6 +98,17 @@ func TestJoin(t *testing.T) {
 	harness.Contains(t, string(stored.Data["kubeconfig"]), address, string(token.Data["token"]))
 	join(0, "--dry-run")
 	harness.Lacks(t, printed, string(token.Data["token"]), "\ndata:")
+
+	// With an RSA key, a member signs the same token again for the same account and Secret.
+	revoked := token.Annotations[corev1.ServiceAccountUIDKey]
+	must(t, east.Client.Delete(t.Context(), &token))
+	rightCA := filepath.Join(t.TempDir(), "ca.crt")
+	must(t, os.WriteFile(rightCA, east.Config.CAData, 0o600))
+	harness.Contains(t, join(0, "--certificate-authority", rightCA), "replaced ServiceAccount", "is Ready")
+	must(t, east.Client.Get(t.Context(), client.ObjectKeyFromObject(&token), &token))
+	if token.Annotations[corev1.ServiceAccountUIDKey] == revoked {
+		t.Error("the new token is for the same account as the revoked one")
+	}
 }
 
 // The account has the rights of a MemberCluster that was made by hand, so it may not list nodes.

@@ -34,6 +34,9 @@ func (p *Plan) Apply(ctx context.Context, out io.Writer, timeout time.Duration) 
 			return fmt.Errorf("the hub refuses %s: %w", describe(p.memberCluster), err)
 		}
 	}
+	if err := p.renewAccount(ctx, out); err != nil {
+		return err
+	}
 	for _, object := range p.onMember {
 		if _, err := p.member.write(ctx, out, object); err != nil {
 			return err
@@ -47,6 +50,32 @@ func (p *Plan) Apply(ctx context.Context, out io.Writer, timeout time.Duration) 
 		return err
 	}
 	return p.awaitReady(ctx, out, timeout, changedSecret)
+}
+
+// renewAccount replaces an account that has lost its Secret. A token is made of the account's UID and the Secret's
+// name, so a new Secret alone can bring a revoked token back.
+func (p *Plan) renewAccount(ctx context.Context, out io.Writer) error {
+	secret, account := p.options.tokenSecret(), p.options.account()
+	if stored, err := p.member.find(ctx, secret); err != nil || stored != nil {
+		return err
+	}
+	old, err := p.member.find(ctx, account)
+	if err != nil || old == nil {
+		return err
+	}
+	if err := p.member.Delete(ctx, old, client.Preconditions{UID: new(old.GetUID())}); err != nil {
+		return p.member.wrap("deleting", old, err)
+	}
+	if err := p.member.Create(ctx, account); err != nil {
+		return p.member.wrap("replacing", account, err)
+	}
+	if _, err := fmt.Fprintf(out, "member: replaced %s, so that its last token stays revoked\n", describe(account)); err != nil {
+		return err
+	}
+	// Without this, the member could take the Secret for one of the old account's, and delete it.
+	secret.Annotations[corev1.ServiceAccountUIDKey] = string(account.UID)
+	_, err = p.member.write(ctx, out, secret)
+	return err
 }
 
 // ApplySecret makes only the hub's Secret, for those who apply the rest from a dry run.

@@ -23,7 +23,11 @@ func (o *Options) namespace(name string) *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{ownerKey: o.Name}}}
 }
 
-// tokenSecret is filled in by the member, with a token that is good until the Secret or its account is deleted.
+func (o *Options) account() *corev1.ServiceAccount {
+	return &corev1.ServiceAccount{ObjectMeta: o.metadata(accountNamespace, o.Name), AutomountServiceAccountToken: new(false)}
+}
+
+// tokenSecret is filled in by the member, with a token that is good while the Secret and its account exist.
 func (o *Options) tokenSecret() *corev1.Secret {
 	secret := &corev1.Secret{ObjectMeta: o.metadata(accountNamespace, o.Name+"-token"), Type: corev1.SecretTypeServiceAccountToken}
 	secret.Annotations = map[string]string{corev1.ServiceAccountNameKey: o.Name}
@@ -36,7 +40,7 @@ func (o *Options) memberObjects(tenants []string) []client.Object {
 	accountRole, tenantRole := "usher-hub:"+o.Name, "usher-tenant:"+o.Name
 	objects := []client.Object{
 		o.namespace(accountNamespace),
-		&corev1.ServiceAccount{ObjectMeta: o.metadata(accountNamespace, o.Name), AutomountServiceAccountToken: new(false)},
+		o.account(),
 		o.tokenSecret(),
 		&rbacv1.ClusterRole{ObjectMeta: o.metadata("", accountRole), Rules: accountRules(tenants, resources)},
 		&rbacv1.ClusterRoleBinding{
