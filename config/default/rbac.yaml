@@ -283,6 +283,13 @@ rules:
   - create
   - patch
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - usher.dev
   resources:
   - gpuclasses

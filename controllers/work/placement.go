@@ -10,6 +10,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,6 +25,7 @@ import (
 )
 
 // +kubebuilder:rbac:roleName=usher-member-clusters,groups=usher.dev,resources=gpuclasses,verbs=list;watch
+// +kubebuilder:rbac:roleName=usher-member-clusters,groups=resource.k8s.io,resources=deviceclasses,verbs=list;watch
 
 // promiseTime is how long a Work's pods may take to show in its member's free devices.
 const promiseTime = time.Minute
@@ -98,7 +101,12 @@ func (p *pass) place(ctx context.Context, namespace *corev1.Namespace) (finding,
 	if err := p.client.List(ctx, &classes); err != nil {
 		return finding{}, fmt.Errorf("listing GPUClasses: %w", err)
 	}
-	chosen, obstacle, err := p.chooseCluster(ctx, namespace, room.NeedOf(ctx, budget.WorkCharge(ctx, p.work), p.manifests, classes.Items))
+	var deviceClasses resourcev1.DeviceClassList
+	if err := p.client.List(ctx, &deviceClasses); err != nil && !meta.IsNoMatchError(err) {
+		return finding{}, fmt.Errorf("listing DeviceClasses: %w", err)
+	}
+	need := room.NeedOf(ctx, budget.WorkCharge(ctx, p.work), p.manifests, classes.Items, deviceClasses.Items...)
+	chosen, obstacle, err := p.chooseCluster(ctx, namespace, need)
 	if err != nil || chosen == "" {
 		p.retry(promiseTime / 4)
 		return finding{v1alpha1.ReasonNotPlaced, obstacle}, err

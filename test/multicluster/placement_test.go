@@ -48,12 +48,22 @@ func TestWorksGoWhereThereIsRoomAndStay(t *testing.T) {
 	tn.addNodes(east, "another", 4)
 	tn.awaitFree(tn.name, 8)
 	tn.awaitFree(tn.name+"-west", 16)
-	placed := func(name string, pods int) *v1alpha1.Work {
-		w := tn.work(name, tn.gpuJob(name, pods, ""))
+	place := func(name string, documents ...string) *v1alpha1.Work {
+		w := tn.work(name, documents...)
 		w.Spec.Cluster, w.Spec.Placement = "", &v1alpha1.WorkPlacement{ClusterSelector: metav1.LabelSelector{MatchLabels: map[string]string{"of": tn.name}}}
 		must(t, hub.Client.Create(t.Context(), w))
 		return w
 	}
+	placed := func(name string, pods int) *v1alpha1.Work { return place(name, tn.gpuJob(name, pods, "")) }
+
+	// A claim's devices are weighed under the name that the hub's DeviceClass gives them.
+	hub.Create(t, "", fmt.Sprintf("{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: %[1]s}, spec: {extendedResourceName: example.com/%[1]s}}", tn.name))
+	hub.Create(t, "", fmt.Sprintf("{apiVersion: usher.dev/v1alpha1, kind: GPUClass, metadata: {name: %[1]s-dra}, spec: {resourceName: example.com/%[1]s}}", tn.name))
+	claiming := place("claiming",
+		"{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: a}], resourceClaims: [{name: a, resourceClaimTemplateName: c}]}}",
+		"{apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, metadata: {name: c}, spec: {spec: {devices: {requests: [{name: a, exactly: {deviceClassName: "+tn.name+", count: 3}}]}}}}")
+	tn.await(claiming, "NotPlaced: NotPlaced/Unknown NotPlaced/Unknown", "has 0 "+tn.name+"-dra in all, and the Work needs 3")
+	tn.delete(claiming)
 
 	// They come faster than any member's count could follow.
 	works, on := []*v1alpha1.Work{placed("a", 1), placed("b", 1), placed("c", 1)}, map[string][]*v1alpha1.Work{}

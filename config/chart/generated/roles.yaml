@@ -274,6 +274,13 @@ rules:
   - create
   - patch
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - usher.dev
   resources:
   - gpuclasses

@@ -10,6 +10,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,6 +49,7 @@ func memberKinds(caps reserve.Caps, gpuClasses bool) (list []review.Kind) {
 // memberView finds what shapes a pod among the manifests. The rest is the hub's: its namespaces,
 // exceptions, parameters and authorizer are part of its policy.
 type memberView struct {
+	// View is nil where only the manifests count.
 	view.View
 	references work.References
 }
@@ -55,8 +57,10 @@ type memberView struct {
 // Get takes a ServiceAccount or a RuntimeClass that is not among the manifests to add nothing to a pod.
 func (m memberView) Get(ctx context.Context, key client.ObjectKey, into client.Object, opts ...client.GetOption) error {
 	switch into.(type) {
-	case *corev1.PodTemplate, *resourcev1.ResourceClaim, *resourcev1.ResourceClaimTemplate, *resourcev1.DeviceClass:
+	case *corev1.PodTemplate, *resourcev1.ResourceClaim, *resourcev1.ResourceClaimTemplate:
 		return m.references.Get(ctx, key, into)
+	case *resourcev1.DeviceClass:
+		return m.getDeviceClass(ctx, key, into)
 	case *corev1.ServiceAccount, *nodev1.RuntimeClass:
 		into.SetName(key.Name)
 		return client.IgnoreNotFound(m.references.Get(ctx, key, into))
@@ -73,6 +77,18 @@ func (m memberView) Get(ctx context.Context, key client.ObjectKey, into client.O
 		return nil
 	}
 	return m.View.Get(ctx, key, into, opts...)
+}
+
+// getDeviceClass prefers the hub's, by whose names its budgets and GPU classes go. A manifest must not rename those devices.
+func (m memberView) getDeviceClass(ctx context.Context, key client.ObjectKey, into client.Object) error {
+	if m.View == nil {
+		return m.references.Get(ctx, key, into)
+	}
+	err := m.View.Get(ctx, key, into)
+	if apierrors.IsNotFound(err) && m.references.Get(ctx, key, into) == nil {
+		return nil
+	}
+	return err
 }
 
 func (m memberView) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
@@ -56,10 +57,13 @@ type devices struct {
 }
 
 // NeedOf takes a Work's charge and its manifests, and the hub's classes.
-func NeedOf(ctx context.Context, charge budget.Charge, manifests workpods.Manifests, classes []v1alpha1.GPUClass) (need Need) {
+func NeedOf(ctx context.Context, charge budget.Charge, manifests workpods.Manifests, classes []v1alpha1.GPUClass, deviceClasses ...resourcev1.DeviceClass) (need Need) {
 	catalog := &device.Catalog{}
 	for i := range classes {
 		device.SetGPUClass(&classes[i])(catalog)
+	}
+	for i := range deviceClasses {
+		device.SetDeviceClass(&deviceClasses[i])(catalog)
 	}
 	add := func(resources corev1.ResourceList, placement *device.Placement, isOnePod bool) {
 		for _, name := range slices.Sorted(maps.Keys(resources)) {
