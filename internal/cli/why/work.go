@@ -20,7 +20,7 @@ func (q *inquiry) explainWork(w *v1alpha1.Work) {
 	switch {
 	case item.Reason == string(v1alpha1.HealthProgressing):
 		// From the hub, a Job that runs looks like one whose pods find no node.
-		wait.Message = "its objects have not finished: " + message
+		wait.Message = "its objects are still progressing: " + message
 	case item.WaitingFor == "":
 		q.answer.Summary += ": " + message
 		return
