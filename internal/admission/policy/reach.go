@@ -48,7 +48,12 @@ func (p *Policy) JudgesPods() bool { return p.Validates() && p.CoversPodWrites()
 
 // JudgesTemplates reports whether the policy also validates the pod templates of workloads.
 func (p *Policy) JudgesTemplates() bool {
-	return p.Validates() && p.Spec.PodTemplates != v1alpha1.PodTemplatesIgnore && p.coversOperation(pods, admissionv1.Create)
+	return p.JudgesNewPods() && p.Spec.PodTemplates != v1alpha1.PodTemplatesIgnore
+}
+
+// JudgesNewPods reports whether the policy validates the creation of Pods.
+func (p *Policy) JudgesNewPods() bool {
+	return p.Validates() && p.coversOperation(pods, admissionv1.Create)
 }
 
 // NamesGroup reports whether a rule of the policy has an API group.

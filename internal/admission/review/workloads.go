@@ -57,7 +57,7 @@ type warnFunc func(format string, args ...any)
 // judgeTemplates judges each new or changed template of a workload as the pod that it would become.
 func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, warnOfPods warnFunc) {
 	policies := slices.DeleteFunc(slices.Clone(r.validating.For(kinds.Pods.Resource)), func(p *policy.Policy) bool {
-		return !p.JudgesTemplates() || !p.ReachesInto(ctx, r.Input)
+		return !p.JudgesTemplates() && !r.standsInForPods(p) || !p.ReachesInto(ctx, r.Input)
 	})
 	if len(policies) == 0 {
 		return
@@ -82,7 +82,7 @@ func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, war
 		case isGap(err):
 			for _, p := range policies {
 				r.Matched = appendNew(r.Matched, p)
-				r.Record(p, templateAction(p), policy.Finding{Err: err, FieldPath: t.Path})
+				r.Record(p, r.templateAction(p), policy.Finding{Err: err, FieldPath: t.Path})
 			}
 		default:
 			r.leaveUndecided("%s: %v", t.Path, err)
@@ -93,9 +93,15 @@ func (r *Review) judgeTemplates(ctx context.Context, kind *pod.WorkloadKind, war
 	}
 }
 
+// standsInForPods reports whether a Policy must judge a workload's templates whatever its podTemplates, because it
+// will never see the pods. A PodTemplate makes none, and a native policy does not look inside what is sent elsewhere.
+func (r *Review) standsInForPods(p *policy.Policy) bool {
+	return r.remote && !r.Is(kinds.PodTemplates) && p.JudgesNewPods() && p.HasExceptions()
+}
+
 // templateAction is what a template that breaks a policy leads to.
-func templateAction(p *policy.Policy) Action {
-	if p.Spec.PodTemplates == v1alpha1.PodTemplatesWarn && p.Action() == Deny {
+func (r *Review) templateAction(p *policy.Policy) Action {
+	if p.Spec.PodTemplates == v1alpha1.PodTemplatesWarn && p.Action() == Deny && !r.standsInForPods(p) {
 		return Warn
 	}
 	return p.Action()
@@ -104,7 +110,7 @@ func templateAction(p *policy.Policy) Action {
 // judgePod reports what policies find in a template's pod, at the template's path.
 func (r *Review) judgePod(ctx context.Context, policies []*policy.Policy, created *policy.Input, t TemplatePod, warnOfPods warnFunc) {
 	for p := range blockingFirst(policies) {
-		action := templateAction(p)
+		action := r.templateAction(p)
 		findings, _ := r.evaluate(ctx, p, created)
 		for _, finding := range findings {
 			// A rule that knows about workloads has said the same of the whole object.

@@ -44,6 +44,9 @@ func TestManifestsUnderPolicies(t *testing.T) {
 	}
 	tooLarge := list("Deny spec.manifests[0].spec.size: m (policy a, rule r)")
 	untrusted := list("Deny spec.manifests[0].spec.template.spec.containers: m (policy a, rule r)")
+	trustedWith := func(podTemplates string) []string {
+		return list(fixture.PolicyOn("pods", "CREATE", trustedRule+", podTemplates: "+podTemplates))
+	}
 	runOnEast(t, map[string]admission{
 		"each is judged": {
 			policies: small, object: workOf(sized(3, ""), sized(1, "namespace: b"), sized(4, "namespace: c")),
@@ -53,6 +56,9 @@ func TestManifestsUnderPolicies(t *testing.T) {
 		"nor is kube-system":              {policies: list(trusted), object: workOf(deployment("namespace: kube-system", bad)), want: untrusted},
 		"nor is an exempt namespace":      {exempt: list("team"), policies: list(trusted), object: workOf(deployment("", bad)), want: untrusted},
 		"nor is an owner":                 {policies: list(trusted), object: workOf(deployment(ownedBy, bad)), want: untrusted},
+		"nor is podTemplates: Ignore":     {policies: trustedWith("Ignore"), object: workOf(deployment("", bad)), want: untrusted},
+		"nor is podTemplates: Warn":       {policies: trustedWith("Warn"), object: workOf(deployment("", bad)), want: untrusted},
+		"a PodTemplate makes no pods":     {policies: trustedWith("Ignore"), object: workOf(template("", bad))},
 		"a default is judged with the rest": {
 			policies: list(trusted, fixture.PolicyOn("pods", "CREATE", fixture.JSONPatch("JSONPatch{op: 'replace', path: '/spec/containers/0/image', value: 'good'}"))),
 			object:   workOf(deployment("", bad)),
@@ -102,6 +108,22 @@ func TestManifestsUnderPolicies(t *testing.T) {
 			policies: list(fixture.PolicyOn("widgets", "UPDATE", "existingViolations: Deny, "+smallRule)),
 			old:      workOf(sized(3, "")), object: workOf(sized(3, "finalizers: [example.com/a]")), want: tooLarge,
 		},
+	})
+}
+
+func TestClaimsAmongManifests(t *testing.T) {
+	deviceClass := func(spec string) string {
+		return "{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {" + spec + "}}"
+	}
+	named := deviceClass("extendedResourceName: nvidia.com/gpu")
+	claims := list(deployment("", good+", resourceClaims: [{name: a, resourceClaimTemplateName: c}]"),
+		object("resource.k8s.io/v1", "ResourceClaimTemplate", "c", "", "spec: {devices: {requests: [{name: a, exactly: {deviceClassName: gpu}}]}}"))
+	noGPUs := list(fixture.PolicyOn("pods", "CREATE", `validations: [{name: r, expression: "!('nvidia.com/gpu' in demand.resources)", message: m}]`))
+	denied := list("Deny spec.manifests[0].spec.template: m (policy a, rule r)")
+	runOnEast(t, map[string]admission{
+		"the hub's DeviceClass names the devices": {policies: noGPUs, stored: list(named), object: workOf(claims...), want: denied},
+		"a manifest does not rename them":         {policies: noGPUs, stored: list(named), object: workOf(append(claims, deviceClass(""))...), want: denied},
+		"but stands in for one that it lacks":     {policies: noGPUs, object: workOf(append(claims, named)...), want: denied},
 	})
 }
 
