@@ -136,7 +136,8 @@ type PolicySpec struct {
 
 	// podTemplates says how a policy that matches Pods treats the pod templates of workloads
 	// such as Deployments and Jobs. Enforce judges each as the Pod that it would become, Warn
-	// does so but never denies, and Ignore leaves them alone.
+	// does so but never denies, and Ignore leaves them alone. A workload in a Work always gets
+	// Enforce, because its pods are never judged.
 	// +optional
 	// +kubebuilder:default=Enforce
 	PodTemplates PodTemplates `json:"podTemplates,omitempty"`
