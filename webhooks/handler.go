@@ -64,7 +64,7 @@ func badRequest(format string, args ...any) error {
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	deadline := start.Add(timeLimit(r))
-	// A request in flight is finished even when the server is told to stop.
+	// A review is finished even if its caller hangs up.
 	ctx, cancel := context.WithDeadline(context.WithoutCancel(r.Context()), deadline)
 	defer cancel()
 	_ = http.NewResponseController(w).SetReadDeadline(deadline)

@@ -25,7 +25,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/certs"
@@ -128,10 +127,6 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 	if err != nil {
 		return nil, err
 	}
-	host, port, err := f.listenAddress()
-	if err != nil {
-		return nil, err
-	}
 	address, hosts, err := f.clientConfig()
 	if err != nil {
 		return nil, err
@@ -143,6 +138,8 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 	}
 
 	var certificates *certs.Source
+	tlsConfig := &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return certificates.GetCertificate(hello) }}
+	verifyCallers(tlsConfig)
 	mgr, err := manager.New(config, manager.Options{
 		Scheme:                        kinds.Scheme(),
 		Cache:                         workcontroller.CacheOptions(),
@@ -155,9 +152,7 @@ func newManager(ctx context.Context, stopping <-chan struct{}, f *serveFlags) (m
 		LeaseDuration:                 &f.lease,
 		RenewDeadline:                 new(f.lease * 5 / 6),
 		RetryPeriod:                   new(f.lease / 30),
-		WebhookServer: webhook.NewServer(webhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){
-			func(c *tls.Config) { c.GetCertificate = certificates.GetCertificate }, verifyCallers,
-		}}),
+		WebhookServer:                 webhooks.NewServer(f.webhookAddress, tlsConfig),
 	})
 	if err != nil {
 		return nil, err

@@ -93,6 +93,10 @@ func (f *serveFlags) validate() error {
 	if len(f.run) == 0 || slices.ContainsFunc(f.run, func(part string) bool { return part != "webhooks" && part != "controllers" }) {
 		return fmt.Errorf("--run is %q; use webhooks, controllers, or both with a comma", f.run)
 	}
+	_, port, _ := net.SplitHostPort(f.webhookAddress)
+	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
+		return fmt.Errorf("--webhook-address is %q; write it as 127.0.0.1:9443 or :9443", f.webhookAddress)
+	}
 	if f.caps.MaxPods <= 0 || f.caps.MaxValidUntil < time.Second || f.caps.MaxBooking < time.Second {
 		return errors.New("--reservation-max-pods must be 1 or more, and --reservation-max-wait and --reservation-max-booking 1s or more")
 	}
@@ -114,15 +118,6 @@ func (f *serveFlags) metricsOptions() metricsserver.Options {
 		options.SecureServing, options.FilterProvider = true, filters.WithAuthenticationAndAuthorization
 	}
 	return options
-}
-
-func (f *serveFlags) listenAddress() (host string, port int, err error) {
-	host, portText, _ := net.SplitHostPort(f.webhookAddress)
-	number, err := strconv.ParseUint(portText, 10, 16)
-	if err != nil || number == 0 {
-		return "", 0, fmt.Errorf("--webhook-address is %q; write it as 127.0.0.1:9443 or :9443", f.webhookAddress)
-	}
-	return host, int(number), nil
 }
 
 // clientConfig says how the API server reaches the webhooks, and which names it then verifies.

@@ -59,7 +59,9 @@ func TestRollingUpgrade(t *testing.T) {
 	in := newCluster(t, harness.Namespace)
 	release, err := releaseDir()
 	in.must(err)
-	in.helm("install", "usher", filepath.Join(release, "config", "chart"), "--create-namespace", "--set", "image.tag="+lastRelease)
+	// As it stops, that release drops a request on a spare connection that is under six seconds old. This delay leaves it none.
+	in.helm("install", "usher", filepath.Join(release, "config", "chart"), "--create-namespace",
+		"--set", "image.tag="+lastRelease, "--set", "webhooks.shutdownDelaySeconds=10")
 	in.startPods()
 	tr, oldControllers := in.startTraffic(), in.controllers[0].spec
 

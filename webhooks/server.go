@@ -1,0 +1,104 @@
+package webhooks
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+)
+
+const (
+	headerTimeout = 30 * time.Second
+	// idleTimeout is above the API server's 90 seconds, so that it is the one to close a connection.
+	idleTimeout = 2 * time.Minute
+)
+
+// server is controller-runtime's webhook server, but for how it listens and stops.
+//
+// The API server keeps spare connections on which it has sent nothing. http.Server.Shutdown leaves
+// those open for up to six seconds and drops a request that then comes, which fails the user's write.
+type server struct {
+	webhook.Server
+	address   string
+	config    *tls.Config
+	listening atomic.Bool
+}
+
+// NewServer returns a webhook server for a manager. The configuration must provide a certificate.
+func NewServer(address string, config *tls.Config) webhook.Server {
+	return &server{Server: webhook.NewServer(webhook.Options{}), address: address, config: config}
+}
+
+// Start serves until ctx ends, and then finishes the requests in flight.
+func (s *server) Start(ctx context.Context) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.address)
+	if err != nil {
+		return fmt.Errorf("serving the webhooks: %w", err)
+	}
+	defer listener.Close()
+	log.FromContext(ctx).Info("Serving the webhooks", "address", listener.Addr().String())
+	s.listening.Store(true)
+
+	spares := &spareConnections{open: map[net.Conn]struct{}{}}
+	httpServer := &http.Server{
+		Handler: s.WebhookMux(), TLSConfig: s.config, ConnState: spares.observe, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
+	}
+	served := make(chan error, 1)
+	go func() { served <- httpServer.ServeTLS(listener, "", "") }()
+	select {
+	case err := <-served:
+		return fmt.Errorf("serving the webhooks: %w", err)
+	case <-ctx.Done():
+		spares.close()
+		return httpServer.Shutdown(context.WithoutCancel(ctx)) // The manager limits how long it waits.
+	}
+}
+
+// StartedChecker passes once the server listens.
+func (s *server) StartedChecker() healthz.Checker {
+	return func(*http.Request) error {
+		if !s.listening.Load() {
+			return errors.New("the webhook server is not listening yet")
+		}
+		return nil
+	}
+}
+
+// spareConnections are those that have not yet carried a request.
+type spareConnections struct {
+	mu     sync.Mutex
+	open   map[net.Conn]struct{}
+	closed bool
+}
+
+func (s *spareConnections) observe(connection net.Conn, state http.ConnState) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case state != http.StateNew:
+		delete(s.open, connection)
+	case s.closed:
+		_ = connection.Close()
+	default:
+		s.open[connection] = struct{}{}
+	}
+}
+
+// close closes them, and any that is accepted later.
+func (s *spareConnections) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	for connection := range s.open {
+		_ = connection.Close()
+	}
+}
