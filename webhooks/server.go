@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/usher-k8s/usher/internal/kube/spare"
 )
 
 const (
@@ -22,10 +23,8 @@ const (
 	idleTimeout = 2 * time.Minute
 )
 
-// server is controller-runtime's webhook server, but for how it listens and stops.
-//
-// The API server keeps spare connections on which it has sent nothing. http.Server.Shutdown leaves
-// those open for up to six seconds and drops a request that then comes, which fails the user's write.
+// server is controller-runtime's webhook server, but for how it listens and stops. That one drops
+// the reviews which come on the API server's spare connections while it stops.
 type server struct {
 	webhook.Server
 	address   string
@@ -48,17 +47,14 @@ func (s *server) Start(ctx context.Context) error {
 	log.FromContext(ctx).Info("Serving the webhooks", "address", listener.Addr().String())
 	s.listening.Store(true)
 
-	spares := &spareConnections{open: map[net.Conn]struct{}{}}
-	httpServer := &http.Server{
-		Handler: s.WebhookMux(), TLSConfig: s.config, ConnState: spares.observe, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
-	}
+	httpServer := &http.Server{Handler: s.WebhookMux(), TLSConfig: s.config, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout}
+	spare.CloseOnShutdown(httpServer)
 	served := make(chan error, 1)
 	go func() { served <- httpServer.ServeTLS(listener, "", "") }()
 	select {
 	case err := <-served:
 		return fmt.Errorf("serving the webhooks: %w", err)
 	case <-ctx.Done():
-		spares.close()
 		return httpServer.Shutdown(context.WithoutCancel(ctx)) // The manager limits how long it waits.
 	}
 }
@@ -70,35 +66,5 @@ func (s *server) StartedChecker() healthz.Checker {
 			return errors.New("the webhook server is not listening yet")
 		}
 		return nil
-	}
-}
-
-// spareConnections are those that have not yet carried a request.
-type spareConnections struct {
-	mu     sync.Mutex
-	open   map[net.Conn]struct{}
-	closed bool
-}
-
-func (s *spareConnections) observe(connection net.Conn, state http.ConnState) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case state != http.StateNew:
-		delete(s.open, connection)
-	case s.closed:
-		_ = connection.Close()
-	default:
-		s.open[connection] = struct{}{}
-	}
-}
-
-// close closes them, and any that is accepted later.
-func (s *spareConnections) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-	for connection := range s.open {
-		_ = connection.Close()
 	}
 }

@@ -362,13 +362,17 @@ func TestDrainsWhenToldToStop(t *testing.T) {
 	a, g := newExit(t, "a", "http"), newRunning(t)
 	g.options.DrainTimeout = time.Minute
 	g.start(a.Member)
-	idle, open := g.dial(""), g.dial("")
+	// net/http would close a spare connection itself, but only after five seconds.
+	tooLate := time.Now().Add(5 * time.Second)
+	spare, idle, open := g.dial(""), g.dial(""), g.dial("")
 	want(t, idle.get(), "200 a")
 	want(t, open.tunnel(), "200 a")
 	if status, _ := g.status("/readyz"); status != http.StatusOK {
 		t.Errorf("/readyz gives %d", status)
 	}
 	g.stop()
+	_ = spare.SetReadDeadline(tooLate)
+	spare.awaitClose()
 	idle.awaitClose()
 	if status, _ := g.status("/readyz"); status != http.StatusServiceUnavailable {
 		t.Errorf("/readyz gives %d in the drain", status)

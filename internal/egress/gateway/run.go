@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/usher-k8s/usher/internal/egress/proxy/forward"
+	"github.com/usher-k8s/usher/internal/kube/spare"
 )
 
 // The ports on which a gateway listens, where it can choose.
@@ -56,6 +57,7 @@ func (g *gateway) run(stopping context.Context, o Options) error {
 	go listener.closeIdle(ctx, cmp.Or(o.IdleTimeout, defaultIdleTimeout))
 	server, status := forward.NewHTTPServer(g), forward.NewHTTPServer(g.statusHandler())
 	server.ConnContext = withClient
+	spare.CloseOnShutdown(server)
 	defer status.Close()
 	failed := make(chan error, 2)
 	go func() { failed <- server.Serve(listener) }()
