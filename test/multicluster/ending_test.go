@@ -101,7 +101,7 @@ func TestAGPUJobIsChargedLandsOnItsClassAndRunsOnce(t *testing.T) {
 	tn.addNodes(east, "another", 2)
 	hub.Run(t, fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: Budget, metadata: {name: %[1]s}, spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
   limits: {nvidia.com/gpu: 16}, hours: {limits: {gpuclass.usher.dev/%[1]s: 1000}}}}`, tn.name), "apply", "-f", "-")
-	tn.awaitUsed(0)
+	hub.Run(t, "", "wait", "--for=condition=Ready", "--timeout=1m", "budget/"+tn.name)
 	first, second := tn.gpuJob("first", 2, "ttlSecondsAfterFinished: 0,"), tn.gpuJob("second", 1, "")
 	w := tn.work("first")
 	tn.apply("first", first)

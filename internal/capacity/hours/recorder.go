@@ -42,9 +42,16 @@ type Recorder struct {
 // labels takes effect from the first step that sees it.
 func (r *Recorder) Step(ctx context.Context, budgets []v1alpha1.Budget) error {
 	now := r.Meter.clock.Now()
-	if !r.observe(budgets, now) {
-		return nil
+	var err error
+	if r.observe(budgets, now) {
+		err = r.takeDueTurns(ctx, now)
 	}
+	// Writes wait for a new budget's hours, so this comes last. It needs no budget, and an API server
+	// takes seconds over its first list of the records, which is thus done before there is one.
+	return errors.Join(err, r.expire(ctx, now))
+}
+
+func (r *Recorder) takeDueTurns(ctx context.Context, now time.Time) error {
 	var due []*account
 	for _, a := range r.accounts {
 		// An edit is answered at once, since the webhooks wait for the hours of a new period or limit.
@@ -55,7 +62,7 @@ func (r *Recorder) Step(ctx context.Context, budgets []v1alpha1.Budget) error {
 	if now.Sub(r.tidied) >= r.Interval {
 		r.tidy(now)
 	}
-	errs := []error{r.expire(ctx, now)}
+	var errs []error
 	for _, a := range due {
 		a.next, a.generation = now.Add(r.Interval), a.budget.Generation
 		if err := r.takeTurn(ctx, a, now); err != nil {
