@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/room"
 	"github.com/usher-k8s/usher/internal/kube/commit"
 	"github.com/usher-k8s/usher/internal/kube/fieldpath"
@@ -105,7 +104,7 @@ func (p *pass) place(ctx context.Context, namespace *corev1.Namespace) (finding,
 	if err := p.client.List(ctx, &deviceClasses); err != nil && !meta.IsNoMatchError(err) {
 		return finding{}, fmt.Errorf("listing DeviceClasses: %w", err)
 	}
-	need := room.NeedOf(ctx, budget.WorkCharge(ctx, p.work), p.manifests, classes.Items, deviceClasses.Items...)
+	need := room.NeedOf(ctx, p.manifests, classes.Items, deviceClasses.Items...)
 	chosen, obstacle, err := p.chooseCluster(ctx, namespace, need)
 	if err != nil || chosen == "" {
 		p.retry(promiseTime / 4)

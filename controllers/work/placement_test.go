@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
-	"github.com/usher-k8s/usher/internal/capacity/budget"
 	"github.com/usher-k8s/usher/internal/capacity/room"
 	"github.com/usher-k8s/usher/internal/capacity/workpods"
 	"github.com/usher-k8s/usher/test/fixture"
@@ -17,7 +16,7 @@ func TestRoomIsPromisedOnce(t *testing.T) {
 	w := fixture.Typed[v1alpha1.Work](t, `{metadata: {namespace: team}, spec: {manifests: [
   {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, resources: {limits: {nvidia.com/gpu: 8}}}]}}]}}`)
 	classes := fixture.Typed[v1alpha1.GPUClassList](t, "{items: [{metadata: {name: h100}, spec: {resourceName: nvidia.com/gpu}}]}").Items
-	need := room.NeedOf(t.Context(), budget.WorkCharge(t.Context(), w), workpods.Of(w, nil), classes)
+	need := room.NeedOf(t.Context(), workpods.Of(w, nil), classes)
 	east := fixture.Typed[v1alpha1.MemberCluster](t, "{metadata: {name: east}, status: {gpuClasses: [{name: h100, total: 8, free: 8, maxFreePerNode: 8}]}}")
 	west := fixture.Typed[v1alpha1.MemberCluster](t, "{metadata: {name: west}, status: {gpuClasses: [{name: h100, total: 16, free: 16, maxFreePerNode: 8}]}}")
 	pl := &placer{promises: map[string][]promise{}}

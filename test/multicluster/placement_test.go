@@ -38,6 +38,15 @@ func (tn *tenant) awaitFree(cluster string, want int64) {
 	})
 }
 
+// place creates a Work that may go to any MemberCluster with the label "of" and the tenant's name.
+func (tn *tenant) place(name string, documents ...string) *v1alpha1.Work {
+	tn.Helper()
+	w := tn.work(name, documents...)
+	w.Spec.Cluster, w.Spec.Placement = "", &v1alpha1.WorkPlacement{ClusterSelector: metav1.LabelSelector{MatchLabels: map[string]string{"of": tn.name}}}
+	must(tn, hub.Client.Create(tn.Context(), w))
+	return w
+}
+
 func TestWorksGoWhereThereIsRoomAndStay(t *testing.T) {
 	tn := newTenant(t, east)
 	members := map[string]*tenant{tn.name: tn, tn.name + "-west": tn.onWest(t)}
@@ -48,22 +57,7 @@ func TestWorksGoWhereThereIsRoomAndStay(t *testing.T) {
 	tn.addNodes(east, "another", 4)
 	tn.awaitFree(tn.name, 8)
 	tn.awaitFree(tn.name+"-west", 16)
-	place := func(name string, documents ...string) *v1alpha1.Work {
-		w := tn.work(name, documents...)
-		w.Spec.Cluster, w.Spec.Placement = "", &v1alpha1.WorkPlacement{ClusterSelector: metav1.LabelSelector{MatchLabels: map[string]string{"of": tn.name}}}
-		must(t, hub.Client.Create(t.Context(), w))
-		return w
-	}
-	placed := func(name string, pods int) *v1alpha1.Work { return place(name, tn.gpuJob(name, pods, "")) }
-
-	// A claim's devices are weighed under the name that the hub's DeviceClass gives them.
-	hub.Create(t, "", fmt.Sprintf("{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: %[1]s}, spec: {extendedResourceName: example.com/%[1]s}}", tn.name))
-	hub.Create(t, "", fmt.Sprintf("{apiVersion: usher.dev/v1alpha1, kind: GPUClass, metadata: {name: %[1]s-dra}, spec: {resourceName: example.com/%[1]s}}", tn.name))
-	claiming := place("claiming",
-		"{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, image: a}], resourceClaims: [{name: a, resourceClaimTemplateName: c}]}}",
-		"{apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, metadata: {name: c}, spec: {spec: {devices: {requests: [{name: a, exactly: {deviceClassName: "+tn.name+", count: 3}}]}}}}")
-	tn.await(claiming, "NotPlaced: NotPlaced/Unknown NotPlaced/Unknown", "has 0 "+tn.name+"-dra in all, and the Work needs 3")
-	tn.delete(claiming)
+	placed := func(name string, pods int) *v1alpha1.Work { return tn.place(name, tn.gpuJob(name, pods, "")) }
 
 	// They come faster than any member's count could follow.
 	works, on := []*v1alpha1.Work{placed("a", 1), placed("b", 1), placed("c", 1)}, map[string][]*v1alpha1.Work{}
@@ -72,6 +66,9 @@ func TestWorksGoWhereThereIsRoomAndStay(t *testing.T) {
 		members[w.Status.Cluster].podsOf(w.Name, 1, tn.onItsClass)
 		on[w.Status.Cluster] = append(on[w.Status.Cluster], w)
 	}
+	// Room is held for a minute for a pod that no count has shown.
+	tn.awaitFree(tn.name, 0)
+	tn.awaitFree(tn.name+"-west", 0)
 	waiting, huge := placed("waiting", 1), placed("huge", 3)
 	tn.await(waiting, "NotPlaced: NotPlaced/Unknown", tn.name+"-west has no node with 8")
 	tn.await(huge, "NotPlaced: NotPlaced/Unknown", "has 16 "+tn.name+" in all, and the Work needs 24")
@@ -88,4 +85,43 @@ func TestWorksGoWhereThereIsRoomAndStay(t *testing.T) {
 	hub.Run(t, "", "delete", "membercluster", tn.name, "--wait=false")
 	tn.awaitCluster(v1alpha1.ReasonInUse)
 	harness.Contains(t, hub.Run(t, "", "get", "works", "-n", tn.name, "--field-selector", "status.cluster="+tn.name, "-o", "name"), "/waiting")
+}
+
+func TestClaimsGoWhereTheSchedulerFindsTheirDevices(t *testing.T) {
+	tn := newTenant(t, east)
+	onWest := tn.onWest(t)
+	hub.Run(t, "", "label", "membercluster", tn.name, "of="+tn.name)
+	for _, cluster := range []*harness.Cluster{hub, east, west} {
+		cluster.Create(t, "", fmt.Sprintf(`{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: %[1]s},
+  spec: {extendedResourceName: example.com/%[1]s, selectors: [{cel: {expression: "device.driver == '%[1]s'"}}]}}`, tn.name))
+	}
+	hub.Create(t, "", fmt.Sprintf(`{apiVersion: usher.dev/v1alpha1, kind: GPUClass, metadata: {name: %[1]s},
+  spec: {resourceName: example.com/%[1]s, tolerations: [{key: tenant, value: %[1]s}]}}`, tn.name))
+	publish := func(member *harness.Cluster, nodes int, devices string) {
+		tn.addNodes(member, "dra", nodes)
+		for i := range nodes {
+			member.Create(t, "", fmt.Sprintf(`{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: %[1]s-%[2]d},
+  spec: {driver: %[1]s, nodeName: %[1]s-dra-%[2]d, pool: {name: p%[2]d, generation: 1, resourceSliceCount: 1}, devices: [%[3]s]}}`, tn.name, i, devices))
+		}
+	}
+	// East has more in all, and too few on any node.
+	publish(east, 3, "{name: a}, {name: b}")
+	publish(west, 1, "{name: a}, {name: b}, {name: c}, {name: d}")
+	tn.awaitFree(tn.name, 6)
+	tn.awaitFree(tn.name+"-west", 4)
+	claiming := func(name, request string) *v1alpha1.Work {
+		return tn.place(name, fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %[1]s}, spec: {template: {spec: {restartPolicy: Never,
+  tolerations: [{key: tenant, value: %[2]s}], containers: [{name: a, image: a}], resourceClaims: [{name: a, resourceClaimName: %[1]s}]}}}}`, name, tn.name),
+			fmt.Sprintf("{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: %s}, spec: {devices: {requests: [{name: a, exactly: {deviceClassName: %s, %s}}]}}}",
+				name, tn.name, request))
+	}
+	isBound := func(p *corev1.Pod) bool { return p.Spec.NodeName != "" }
+
+	claiming("three", "count: 3")
+	onWest.podsOf("three", 1, isBound)
+	tn.awaitFree(tn.name+"-west", 1)
+	tn.await(claiming("waiting", "count: 3"), "NotPlaced: NotPlaced/Unknown NotPlaced/Unknown", "has no node with 3 "+tn.name+" free")
+	claiming("all", "allocationMode: All")
+	tn.podsOf("all", 1, isBound)
+	tn.awaitFree(tn.name, 4)
 }

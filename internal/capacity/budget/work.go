@@ -32,6 +32,13 @@ func WorkCharge(ctx context.Context, w *v1alpha1.Work) Charge {
 	return WorkRecordOf(ctx, w).Held(work.InventoryOf(w))
 }
 
+// ChargeOfManifests is the charge of a new Work that has these manifests.
+func ChargeOfManifests(ctx context.Context, manifests workpods.Manifests) Charge {
+	record := &WorkRecord{Listed: map[string]WorkShare{}}
+	record.addMissing(ctx, manifests)
+	return record.Held(nil)
+}
+
 // maxWorkRecordSize keeps the record within an annotation. Past it, devices count as if they could land anywhere.
 const maxWorkRecordSize = 96 << 10
 

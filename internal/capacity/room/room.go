@@ -11,6 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/usher-k8s/usher/api/v1alpha1"
 	"github.com/usher-k8s/usher/internal/capacity/budget"
@@ -56,8 +58,8 @@ type devices struct {
 	count, perPod int64
 }
 
-// NeedOf takes a Work's charge and its manifests, and the hub's classes.
-func NeedOf(ctx context.Context, charge budget.Charge, manifests workpods.Manifests, classes []v1alpha1.GPUClass, deviceClasses ...resourcev1.DeviceClass) (need Need) {
+// NeedOf takes a Work's manifests, and the hub's classes.
+func NeedOf(ctx context.Context, manifests workpods.Manifests, classes []v1alpha1.GPUClass, deviceClasses ...resourcev1.DeviceClass) (need Need) {
 	catalog := &device.Catalog{}
 	for i := range classes {
 		device.SetGPUClass(&classes[i])(catalog)
@@ -65,42 +67,63 @@ func NeedOf(ctx context.Context, charge budget.Charge, manifests workpods.Manife
 	for i := range deviceClasses {
 		device.SetDeviceClass(&deviceClasses[i])(catalog)
 	}
-	add := func(resources corev1.ResourceList, placement *device.Placement, isOnePod bool) {
-		for _, name := range slices.Sorted(maps.Keys(resources)) {
-			asked, d := resources[name], devices{}
-			for resolved := range catalog.Resolve(corev1.ResourceList{name: asked}, placement) {
-				if class, ok := device.GPUClassOf(resolved); ok {
-					d.classes = append(d.classes, class)
-				}
-			}
-			slices.Sort(d.classes)
-			i := slices.IndexFunc(need, func(known devices) bool { return slices.Equal(known.classes, d.classes) })
-			if len(d.classes) == 0 {
-				continue
-			} else if i < 0 {
-				need, i = append(need, d), len(need)
-			}
-			if count := int64(min(asked.AsApproximateFloat64(), 1<<40)); isOnePod {
-				need[i].perPod = max(need[i].perPod, count)
-			} else {
-				need[i].count += count
-			}
-		}
-	}
-	add(charge.Unplaced(), nil, false)
+	manifests = withLeastClaims(manifests)
+	charge := budget.ChargeOfManifests(ctx, manifests)
+	need.add(catalog, charge.Unplaced(), nil)
 	for _, part := range charge.Placed {
-		add(part.Resources, part.Placement, false)
+		need.add(catalog, part.Resources, part.Placement)
 	}
+	// A charge lacks the ResourceClaims that pods share.
+	counted := sets.New[types.NamespacedName]()
 	for _, m := range manifests.All {
 		for _, set := range cmp.Or(manifests.SizeOf(ctx, m), &workpods.Size{}).Sets {
-			if set.Pod != nil {
-				add(device.In(pod.Requests(&set.Pod.Typed.Spec)), budget.PlacementOnMember(set), true)
+			if set.Pod == nil {
+				continue
+			}
+			var onePod Need
+			placement, shared := budget.PlacementOnMember(set), set.Pod.Claims.Shared
+			onePod.add(catalog, pod.Set{Pod: set.Pod, Count: 1}.Requests(), placement)
+			for _, name := range slices.Sorted(maps.Keys(shared)) {
+				onePod.add(catalog, shared[name], placement)
+				if claim := (types.NamespacedName{Namespace: m.Namespace, Name: name}); !counted.Has(claim) {
+					counted.Insert(claim)
+					need.add(catalog, shared[name], placement)
+				}
+			}
+			for _, d := range onePod {
+				all := need.of(d.classes)
+				all.perPod = max(all.perPod, d.count)
 			}
 		}
 	}
 	// What has least choice goes first.
 	slices.SortStableFunc(need, func(a, b devices) int { return cmp.Compare(len(a.classes), len(b.classes)) })
 	return need
+}
+
+// add counts the devices among some resources, for pods with a placement.
+func (n *Need) add(catalog *device.Catalog, resources corev1.ResourceList, placement *device.Placement) {
+	for _, name := range slices.Sorted(maps.Keys(device.In(resources))) {
+		asked := resources[name]
+		var classes []string
+		for resolved := range catalog.Resolve(corev1.ResourceList{name: asked}, placement) {
+			if class, ok := device.GPUClassOf(resolved); ok {
+				classes = append(classes, class)
+			}
+		}
+		if slices.Sort(classes); len(classes) > 0 {
+			n.of(classes).count += int64(min(asked.AsApproximateFloat64(), 1<<40))
+		}
+	}
+}
+
+// of returns the entry for some classes, which it adds if there is none.
+func (n *Need) of(classes []string) *devices {
+	i := slices.IndexFunc(*n, func(d devices) bool { return slices.Equal(d.classes, classes) })
+	if i < 0 {
+		*n, i = append(*n, devices{classes: classes}), len(*n)
+	}
+	return &(*n)[i]
 }
 
 // Take returns what is left of some room, or else an error that says, after a member's name, what it lacks.
