@@ -104,7 +104,9 @@ func grownManifests(all workpods.Manifests, before, after map[string]budget.Work
 func (g growth) describe(ctx context.Context, r *review.Review, write *budget.Write) error {
 	for i, m := range g.manifests {
 		share, size := g.shares[m.Key()], g.all.SizeOf(ctx, m)
-		write.Uncountable = write.Uncountable || share.Claims
+		if share.Claims {
+			write.Uncountable = append(write.Uncountable, manifestsField.At(m.Ordinal).String())
+		}
 		write.LongRunning = write.LongRunning || size == nil || g.all.RoleOf(m) == workpods.LongRunning
 		if size == nil {
 			size = &workpods.Size{}

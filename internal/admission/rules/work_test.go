@@ -99,7 +99,7 @@ func TestWorkRecordAndCharge(t *testing.T) {
 		},
 		"new DRA claims cannot be counted": {
 			budgets: oneBudget, stored: east, object: work(requestRecord(8, `,"claims":true`), list(job, template("", gpus(4), "resourceClaims: [{name: c, resourceClaimTemplateName: c}]"))),
-			charges: list("commit write works team/w; resources nvidia.com/gpu=8 pods=2; uncountable"),
+			charges: list("commit write works team/w; resources nvidia.com/gpu=8 pods=2; uncountable spec.manifests[0]"),
 		},
 		"what the member still has keeps its share": {
 			budgets: oneBudget, stored: east, old: work(listed, oneProxy, onMember), object: workOf(configMap), mutated: work(leaving, list(configMap)),

@@ -84,7 +84,7 @@ func (u *Usage) answer(t *ticket, j *judge, exact bool) {
 	b, a := j.budget, u.additionOf(&t.Write)
 	entry := t.entryFor(b, a)
 	resolvable := u.canResolve(&t.Write, b)
-	if resolvable && !mustBeKept(&entry, b) && !t.Uncountable {
+	if resolvable && !mustBeKept(&entry, b) && len(t.Uncountable) == 0 {
 		t.restsOnLedger = false
 		return
 	}

@@ -177,9 +177,9 @@ func TestAViewThatIsBehindAdmitsWhatFitsAndCountsNothing(t *testing.T) {
 }
 
 func TestAWorksClaimsAreRefused(t *testing.T) {
-	got := messagesOf(decideLast(listedUsage(), budgetOf("a", 8), Write{Key: Key{"works", "a", "w"}, Uncountable: true}).objections)
-	if got != "has a DRA resource claim, whose devices cannot be counted; ask for them as a resource such as nvidia.com/gpu" {
-		t.Errorf("got %q", got)
+	got := decideLast(listedUsage(), budgetOf("a", 8), Write{Key: Key{"works", "a", "w"}, Uncountable: []string{"spec.manifests[2]"}}).objections
+	if messagesOf(got) != "has a DRA resource claim, whose devices cannot be counted; ask for them as a resource such as nvidia.com/gpu" || got[0].Field != "spec.manifests[2]" {
+		t.Errorf("got %+v", got)
 	}
 }
 

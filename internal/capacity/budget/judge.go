@@ -44,7 +44,7 @@ type Outcome struct {
 type Objection struct {
 	Budget  *v1alpha1.Budget
 	Message string
-	// Field is set if the reason is one template of a workload.
+	// Field is set if the reason is one template of a workload, or one manifest of a Work.
 	Field string
 	// Advisory means that it is a warning under any budget.
 	Advisory bool
@@ -74,8 +74,11 @@ type judge struct {
 func (j *judge) objectionsTo(w *Write, a addition, s step, doubtful ...corev1.ResourceName) (objections []Objection) {
 	object := func(message string) { objections = append(objections, Objection{Budget: j.budget, Message: message}) }
 	limited := Counted(j.budget)
-	if i := slices.IndexFunc(limited, device.Is); w.Uncountable && i >= 0 {
-		object(fmt.Sprintf("has a DRA resource claim, whose devices cannot be counted; ask for them as a resource such as %s", limited[i]))
+	if i := slices.IndexFunc(limited, device.Is); i >= 0 {
+		for _, field := range w.Uncountable {
+			objections = append(objections, Objection{Budget: j.budget, Field: field,
+				Message: fmt.Sprintf("has a DRA resource claim, whose devices cannot be counted; ask for them as a resource such as %s", limited[i])})
+		}
 	}
 	if len(w.Claims) > v1alpha1.MaxPendingClaims && LimitsDevices(j.budget) {
 		object(fmt.Sprintf("has %d DRA resource claims, and a budget can count %d; ask for more devices in each", len(w.Claims), v1alpha1.MaxPendingClaims))

@@ -32,13 +32,13 @@ type Write struct {
 	Commit bool
 	// LongRunning means that what it adds runs until it is changed.
 	LongRunning bool
-	// Uncountable means that the write asks for devices which its Charge does not have.
-	Uncountable bool
+	// Uncountable has the fields that ask for devices which its Charge does not have.
+	Uncountable []string
 }
 
 // Concerns reports whether a budget that selects the write's namespace may have to know of it.
 func (w *Write) Concerns(b *v1alpha1.Budget) bool {
-	return len(w.Templates) > 0 || w.Uncountable && LimitsDevices(b) || !w.Gated && w.MayCountIn(b)
+	return len(w.Templates) > 0 || len(w.Uncountable) > 0 && LimitsDevices(b) || !w.Gated && w.MayCountIn(b)
 }
 
 // addition is what a write adds to what its object holds already.
