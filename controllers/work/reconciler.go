@@ -3,6 +3,7 @@ package work
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -165,8 +166,11 @@ func (p *pass) finalize(ctx context.Context) error {
 		if err != nil {
 			return err
 		} else if obstacle != (finding{}) {
-			return p.reportBlocked(ctx, findingf(v1alpha1.ReasonDeleting,
-				"%s; to let the Work go and leave its objects, set spec.deletionPolicy: Orphan", clip.Middle(condition.MaxMessage-128, p.mask.Text(obstacle.message))))
+			message := clip.Middle(condition.MaxMessage-128, p.mask.Text(obstacle.message))
+			if !strings.HasSuffix(obstacle.message, podsTerminating) {
+				message += "; to let the Work go and leave its objects, set spec.deletionPolicy: Orphan"
+			}
+			return p.reportBlocked(ctx, finding{v1alpha1.ReasonDeleting, message})
 		}
 	}
 	return commit.Finalizer(ctx, p.client, p.work, controllerutil.RemoveFinalizer, v1alpha1.WorkFinalizer)

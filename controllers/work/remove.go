@@ -20,6 +20,9 @@ import (
 // server gives it, and a margin.
 const createLandingTime = time.Minute
 
+// podsTerminating is why any workload takes a moment to go.
+const podsTerminating = "its pods are terminating"
+
 // unlisted returns the entries to prune. A namespace or CRD stays while a manifest is inside it.
 func (p *pass) unlisted() []v1alpha1.InventoryEntry {
 	return slices.DeleteFunc(p.inventory.entries(), func(entry v1alpha1.InventoryEntry) bool {
@@ -103,7 +106,7 @@ func (p *pass) removeOne(ctx context.Context, entry v1alpha1.InventoryEntry) (fi
 	case object == nil || !p.owns(p.work, entry, object):
 		return finding{}, nil
 	case slices.Equal(object.GetFinalizers(), []string{metav1.FinalizerDeleteDependents}):
-		waiting = "its pods are terminating"
+		waiting = podsTerminating
 	default:
 		waiting = fmt.Sprintf("it is terminating, with the finalizers %q", object.GetFinalizers())
 	}

@@ -47,7 +47,8 @@ func TestATenantCannotLeaveGPUsRunningUncharged(t *testing.T) {
 	// With no kubelet the pod stays terminating, as one that ignores its signal would.
 	tn.podsOf("train", 1, func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil })
 	harness.Contains(t, hub.Refused(t, "", as(patch(`{"metadata": {"finalizers": null}}`)...)...), "only an administrator may remove usher.dev/work-objects")
-	hub.Run(t, "", "wait", "-n", tn.name, "--for", `jsonpath={.status.conditions[?(@.type=="Ready")].reason}=Deleting`, "work/train")
+	hub.Run(t, "", "wait", "-n", tn.name, "work/train", "--for",
+		`jsonpath={.status.conditions[?(@.type=="Ready")].message}=Job `+tn.name+"/train is not deleted yet: its pods are terminating")
 	tn.awaitUsed(8)
 	must(t, west.Client.Delete(t.Context(), &pod, client.GracePeriodSeconds(0)))
 	tn.awaitGone(w)

@@ -16,6 +16,8 @@ import (
 	"github.com/usher-k8s/usher/api/v1alpha1"
 )
 
+const notObserved = "its controller has not seen the latest change"
+
 // rules judge an object that kstatus calls Current, which is its word for anything that it has
 // no objection to: a failed Pod, or a kind that it does not know.
 var rules = map[schema.GroupKind]func(*unstructured.Unstructured) Verdict{
@@ -79,9 +81,12 @@ func readiness(object *unstructured.Unstructured) Verdict {
 		return ready(object)
 	}
 	result, err := kstatus.Compute(object)
-	switch {
-	case err != nil:
+	if err != nil {
 		return unknown("its status cannot be read: " + err.Error())
+	} else if len(result.Conditions) > 0 && result.Conditions[0].Reason == "LatestGenerationNotObserved" {
+		result.Message = notObserved
+	}
+	switch {
 	case result.Status == kstatus.InProgressStatus && isWithinProgressDeadline(object):
 		return progressing("%s", result.Message)
 	case result.Status != kstatus.CurrentStatus:
@@ -161,7 +166,7 @@ func proxy(object *unstructured.Unstructured) Verdict {
 func ready(object *unstructured.Unstructured) Verdict {
 	switch c := condition(object, v1alpha1.ConditionReady); {
 	case c.ObservedGeneration != 0 && c.ObservedGeneration < object.GetGeneration():
-		return unhealthy("its controller has not seen the latest change")
+		return unhealthy(notObserved)
 	case isTrue(c):
 		return healthy(describe(c))
 	case c.Status == metav1.ConditionFalse:
@@ -190,6 +195,9 @@ func isTrue(c *metav1.Condition) bool { return c != nil && c.Status == metav1.Co
 
 func describe(c *metav1.Condition) string {
 	parts := []string{fmt.Sprintf("%s is %s", c.Type, c.Status), c.Reason, c.Message}
+	if c.Type == "Failed" && isTrue(c) {
+		parts[0] = "it has failed"
+	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
