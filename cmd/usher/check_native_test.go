@@ -50,6 +50,15 @@ func TestCheckRunsNativePolicies(t *testing.T) {
 			files: files{"p.yaml": native("Validating", "'*'", refuse, deny), "-": native("Validating", "'*'", refuse, deny)},
 		},
 		{
+			name: "only a Policy looks inside a Work", status: 1, want: []string{"default/w: Deny a/rule@3"},
+			files: files{
+				"p.yaml": native("Validating", "pods", refuse, deny) + policyFor("a", "pods", "podTemplates: Ignore", rule("false")) +
+					object("usher.dev/v1alpha1", "MemberCluster", "name: east", "spec: {kubeconfigSecretRef: {name: east}, namespaceSelector: {}}"),
+				"-": object("usher.dev/v1alpha1", "Work", "name: w", `spec: {cluster: east, manifests: [
+  {apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}]}`),
+			},
+		},
+		{
 			name: "a native mutation comes before a Policy's default", want: []string{"default/a: ok"},
 			files: with(native("Mutating", "configmaps", `reinvocationPolicy: Never,
   mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{data: {'by': 'native'}}"}}]`, "matchResources: {}") +

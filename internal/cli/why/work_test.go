@@ -32,3 +32,14 @@ func TestWhatAWorkWaitsFor(t *testing.T) {
 		}
 	}
 }
+
+func TestAProgressingWorkIsNotSaidToWaitForItsMember(t *testing.T) {
+	var w v1alpha1.Work
+	if err := yaml.UnmarshalStrict([]byte("status: {cluster: east, conditions: [{type: Ready, status: 'False', reason: Progressing, message: 2 of 2 pods run}]}"), &w); err != nil {
+		t.Fatal(err)
+	}
+	q := &inquiry{answer: &Answer{}}
+	if q.explainWork(&w); len(q.answer.Waits) != 1 || q.answer.Waits[0].Message != "its objects are still progressing: 2 of 2 pods run" {
+		t.Errorf("got %+v", q.answer.Waits)
+	}
+}
