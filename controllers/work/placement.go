@@ -3,6 +3,7 @@ package work
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,6 +56,15 @@ func (pl *placer) observe(cluster *v1alpha1.MemberCluster) {
 	}
 }
 
+// release drops the promise to a Work that is being deleted.
+func (pl *placer) release(w *v1alpha1.Work, cluster string) {
+	pl.mu.Lock()
+	defer pl.mu.Unlock()
+	if promises := pl.promises[cluster]; len(promises) > 0 {
+		pl.promises[cluster] = slices.DeleteFunc(promises, func(p promise) bool { return p.work == w.UID })
+	}
+}
+
 // choose returns the cluster that has most room left after a Work, or else why each has too little. The
 // caller holds the lock from before it read the clusters, or a promise could go that they do not show yet.
 func (pl *placer) choose(w *v1alpha1.Work, need room.Need, clusters []*v1alpha1.MemberCluster, load map[string]int) (chosen string, obstacles []string) {
@@ -79,14 +89,17 @@ func (pl *placer) choose(w *v1alpha1.Work, need room.Need, clusters []*v1alpha1.
 		left, err := need.Take(free)
 		switch {
 		case err != nil:
+			if _, without := need.Take(room.Of(cluster)); without == nil {
+				err = errors.New("holds its room for Works that were placed in the last minute")
+			}
 			obstacles = append(obstacles, fmt.Sprintf("%s %v", cluster.Name, err))
-		case chosen == "" || cmp.Or(cmp.Compare(need.Usable(left), need.Usable(best)),
+		case chosen == "" || cmp.Or(cmp.Compare(left.Free(), best.Free()),
 			cmp.Compare(load[chosen]+len(pl.promises[chosen]), load[cluster.Name]+len(pl.promises[cluster.Name]))) > 0:
 			chosen, best = cluster.Name, left
 		}
 	}
 	if chosen != "" {
-		pl.promises[chosen] = append(pl.promises[chosen], promise{w.UID, w.Generation, need.Only(best), time.Now().Add(promiseTime)})
+		pl.promises[chosen] = append(pl.promises[chosen], promise{w.UID, w.Generation, best, time.Now().Add(promiseTime)})
 	}
 	return chosen, obstacles
 }

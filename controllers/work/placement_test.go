@@ -43,4 +43,11 @@ func TestRoomIsPromisedOnce(t *testing.T) {
 	count(0)
 	count(8)
 	expect("both were, and one has finished", "d e", "d:west e:")
+	const held = "east holds its room for Works that were placed in the last minute"
+	if _, obstacles := pl.choose(w, need, []*v1alpha1.MemberCluster{east}, nil); strings.Join(obstacles, "; ") != held {
+		t.Errorf("got the obstacles %q", obstacles)
+	}
+	w.UID = "b"
+	pl.release(w, "east")
+	expect("one is deleted before its pods come", "e f", "e:east f:")
 }

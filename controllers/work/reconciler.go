@@ -149,6 +149,7 @@ func (p *pass) applyAndReport(ctx context.Context, invalid field.ErrorList) erro
 
 // finalize does not ask whether the namespace is still allowed: it may always take back its objects.
 func (p *pass) finalize(ctx context.Context) error {
+	p.placer.release(p.work, p.clusterName)
 	if !controllerutil.ContainsFinalizer(p.work, v1alpha1.WorkFinalizer) {
 		return nil
 	}

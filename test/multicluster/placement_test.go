@@ -3,6 +3,7 @@ package multicluster
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,6 +59,12 @@ func TestWorksGoWhereThereIsRoomAndStay(t *testing.T) {
 	tn.awaitFree(tn.name, 8)
 	tn.awaitFree(tn.name+"-west", 16)
 	placed := func(name string, pods int) *v1alpha1.Work { return tn.place(name, tn.gpuJob(name, pods, "")) }
+
+	// A Work whose pod never binds gives its room back when it is deleted.
+	stuck := tn.place("stuck", strings.Replace(tn.gpuJob("stuck", 2, ""), "restartPolicy:", "schedulerName: none, restartPolicy:", 1))
+	tn.await(stuck, "Progressing: Applied/Progressing")
+	tn.delete(stuck)
+	tn.awaitGone(stuck)
 
 	// They come faster than any member's count could follow.
 	works, on := []*v1alpha1.Work{placed("a", 1), placed("b", 1), placed("c", 1)}, map[string][]*v1alpha1.Work{}

@@ -14,9 +14,10 @@ import (
 // claimFields has, for each kind of the resource API that asks for devices, where it does.
 var claimFields = map[string][]string{"ResourceClaim": {"spec", "devices"}, "ResourceClaimTemplate": {"spec", "spec", "devices"}}
 
-// withLeastClaims returns the manifests with each DRA claim cut to what it cannot do without. A charge
+// withExactClaims returns the manifests with each request of a DRA claim for a count of one class: the
+// alternative at an index, or its last if it has fewer. It reports whether any has more. A charge
 // takes the most that a claim can get, for which a Work would wait in vain.
-func withLeastClaims(manifests workpods.Manifests) workpods.Manifests {
+func withExactClaims(manifests workpods.Manifests, alternative int) (_ workpods.Manifests, more bool) {
 	manifests.All = slices.Clone(manifests.All)
 	for i, m := range manifests.All {
 		fields := claimFields[m.GetKind()]
@@ -27,31 +28,25 @@ func withLeastClaims(manifests workpods.Manifests) workpods.Manifests {
 		if content, found, _ := unstructured.NestedMap(m.Object, fields...); !found || quantity.FromUnstructured(content, &claim) != nil {
 			continue // Admission refuses what does not fit its type.
 		}
-		least := resourcev1.DeviceClaim{}
-		for _, request := range claim.Requests {
-			if exact := leastOf(request); exact != nil {
-				least.Requests = append(least.Requests, resourcev1.DeviceRequest{Name: request.Name, Exactly: exact})
-			}
+		for j, request := range claim.Requests {
+			more = more || len(request.FirstAvailable) > alternative+1
+			claim.Requests[j] = resourcev1.DeviceRequest{Name: request.Name, Exactly: exactOf(request, alternative)}
 		}
 		object := m.DeepCopy()
-		if content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&least); err == nil && unstructured.SetNestedMap(object.Object, content, fields...) == nil {
+		if content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&claim); err == nil && unstructured.SetNestedMap(object.Object, content, fields...) == nil {
 			manifests.All[i].Unstructured = object
 		}
 	}
-	return manifests
+	return manifests, more
 }
 
-// leastOf is nil for a request that has a choice of classes. One for all the devices of a class needs one.
-func leastOf(request resourcev1.DeviceRequest) (least *resourcev1.ExactDeviceRequest) {
+// exactOf takes a request for all the devices of a class, which has no count, to need one.
+func exactOf(request resourcev1.DeviceRequest, alternative int) *resourcev1.ExactDeviceRequest {
 	if exact := request.Exactly; exact != nil {
 		return &resourcev1.ExactDeviceRequest{DeviceClassName: exact.DeviceClassName, Count: max(exact.Count, 1), AdminAccess: exact.AdminAccess}
+	} else if len(request.FirstAvailable) == 0 {
+		return nil
 	}
-	for _, option := range request.FirstAvailable {
-		if least != nil && least.DeviceClassName != option.DeviceClassName {
-			return nil
-		} else if count := max(option.Count, 1); least == nil || count < least.Count {
-			least = &resourcev1.ExactDeviceRequest{DeviceClassName: option.DeviceClassName, Count: count}
-		}
-	}
-	return least
+	option := request.FirstAvailable[min(alternative, len(request.FirstAvailable)-1)]
+	return &resourcev1.ExactDeviceRequest{DeviceClassName: option.DeviceClassName, Count: max(option.Count, 1)}
 }

@@ -2,6 +2,8 @@ package room_test
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +14,17 @@ import (
 	"github.com/usher-k8s/usher/internal/capacity/workpods"
 	"github.com/usher-k8s/usher/test/fixture"
 )
+
+func describe(left room.Room, err error) string {
+	if err != nil {
+		return err.Error()
+	}
+	var parts []string
+	for _, class := range slices.Sorted(maps.Keys(left)) {
+		parts = append(parts, fmt.Sprintf("%d left of %s", left[class].Free, class))
+	}
+	return strings.Join(parts, ", ")
+}
 
 func TestWhatFitsInAMember(t *testing.T) {
 	job := func(pods, gpus int, class string) string {
@@ -27,25 +40,20 @@ func TestWhatFitsInAMember(t *testing.T) {
 		room      room.Room
 		want      string
 	}{
-		{[]string{job(1, 8, "h100")}, free, "6 and 4 left"},
+		{[]string{job(1, 8, "h100")}, free, "4 left of h100"},
 		{[]string{job(2, 8, "h100")}, free, "has too few h100 free for the Work's 16"},
 		{[]string{job(3, 8, "h100")}, free, "has 16 h100 in all, and the Work needs 24"},
 		{[]string{job(1, 4, "a100")}, free, "has no node with 4 a100 free"},
-		{[]string{job(9, 2, "")}, free, "0 and 0 left"},
-		{[]string{job(2, 4, "")}, free, "6 and 4 left"},
+		{[]string{job(9, 2, "")}, free, "0 left of a100, 0 left of h100"},
+		{[]string{job(2, 4, "")}, free, "6 left of a100, 4 left of h100"},
 		{[]string{job(4, 4, "")}, free, "has too few a100 or h100 free for the Work's 16"},
-		{[]string{job(4, 1, ""), job(3, 2, "a100")}, free, "0 and 8 left"},
+		{[]string{job(4, 1, ""), job(3, 2, "a100")}, free, "0 left of a100, 8 left of h100"},
 		{[]string{job(1, 8, "h100")}, free.AtMost(room.Room{"h100": {Free: 4}}), "has too few h100 free for the Work's 8"},
 		{[]string{job(1, 8, "h100")}, nil, "has no count of its h100; see its status"},
-		{[]string{job(1, 0, "h100")}, nil, "0 and 0 left"},
+		{[]string{job(1, 0, "h100")}, nil, ""},
 	} {
 		w := fixture.Typed[v1alpha1.Work](t, "{metadata: {namespace: team}, spec: {manifests: ["+strings.Join(c.manifests, ", ")+"]}}")
-		left, err := room.NeedOf(t.Context(), workpods.Of(w, nil), classes).Take(c.room)
-		got := fmt.Sprintf("%d and %d left", left["a100"].Free, left["h100"].Free)
-		if err != nil {
-			got = err.Error()
-		}
-		if got != c.want {
+		if got := describe(room.NeedOf(t.Context(), workpods.Of(w, nil), classes).Take(c.room)); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.manifests, got, c.want)
 		}
 	}
@@ -65,28 +73,30 @@ func TestClaimsThatFitInAMember(t *testing.T) {
 			", {apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: c}, spec: {devices: {requests: [{name: a, " + request + "}]}}}"
 	}
 	exactly := func(count int) string { return fmt.Sprintf("exactly: {deviceClassName: gpu, count: %d}", count) }
-	classes := fixture.Typed[v1alpha1.GPUClassList](t, "{items: [{metadata: {name: h100}, spec: {resourceName: nvidia.com/gpu}}]}").Items
+	classes := fixture.Typed[v1alpha1.GPUClassList](t, `{items: [{metadata: {name: h100}, spec: {resourceName: nvidia.com/gpu}},
+  {metadata: {name: mi300}, spec: {resourceName: deviceclass.resource.kubernetes.io/amd}}]}`).Items
+	free := room.Room{"h100": {Total: 16, Free: 12, MaxFreePerNode: 4}, "mi300": {Total: 8, Free: 2, MaxFreePerNode: 2}}
+	either := func(count int, class string, otherwise int) string {
+		return fmt.Sprintf("firstAvailable: [{name: a, deviceClassName: gpu, count: %d}, {name: b, deviceClassName: %s, count: %d}]", count, class, otherwise)
+	}
 	deviceClass := fixture.Typed[resourcev1.DeviceClass](t, "{metadata: {name: gpu}, spec: {extendedResourceName: nvidia.com/gpu}}")
 	for name, c := range map[string]struct{ manifests, want string }{
-		"each pod has its own":         {own(3, 0, exactly(4)), "0 left"},
+		"each pod has its own":         {own(3, 0, exactly(4)), "0 left of h100"},
 		"too many pods":                {own(4, 0, exactly(4)), "has too few h100 free for the Work's 16"},
 		"too large for a node":         {own(1, 0, exactly(5)), "has no node with 5 h100 free"},
 		"beside a container's devices": {own(1, 2, exactly(3)), "has no node with 5 h100 free"},
-		"a shared claim counts once":   {shared(exactly(4)), "8 left"},
+		"a shared claim counts once":   {shared(exactly(4)), "8 left of h100"},
 		"and must fit a node":          {shared(exactly(5)), "has no node with 5 h100 free"},
-		"all devices are at least one": {own(2, 0, "exactly: {deviceClassName: gpu, allocationMode: All}"), "10 left"},
-		"monitoring takes none":        {own(1, 0, "exactly: {deviceClassName: gpu, count: 8, adminAccess: true}"), "12 left"},
-		"the smallest alternative":     {own(1, 0, "firstAvailable: [{name: a, deviceClassName: gpu, count: 8}, {name: b, deviceClassName: gpu, count: 2}]"), "10 left"},
-		"a choice of classes":          {own(1, 0, "firstAvailable: [{name: a, deviceClassName: gpu, count: 8}, {name: b, deviceClassName: other}]"), "12 left"},
+		"all devices are at least one": {own(2, 0, "exactly: {deviceClassName: gpu, allocationMode: All}"), "10 left of h100"},
+		"monitoring takes none":        {own(1, 0, "exactly: {deviceClassName: gpu, count: 8, adminAccess: true}"), ""},
+		"the first alternative":        {own(1, 0, either(4, "gpu", 2)), "8 left of h100"},
+		"a smaller one":                {own(1, 0, either(8, "gpu", 2)), "10 left of h100"},
+		"one of another class":         {own(1, 0, either(8, "amd", 2)), "0 left of mi300"},
+		"none of them":                 {own(1, 0, either(8, "amd", 4)), "has no node with 8 h100 free; it also has no node with 4 mi300 free"},
 	} {
 		manifests := workpods.Of(fixture.Typed[v1alpha1.Work](t, "{metadata: {namespace: team}, spec: {manifests: ["+c.manifests+"]}}"), nil)
 		before := fmt.Sprint(manifests.All[len(manifests.All)-1].Object)
-		left, err := room.NeedOf(t.Context(), manifests, classes, *deviceClass).Take(room.Room{"h100": {Total: 16, Free: 12, MaxFreePerNode: 4}})
-		got := fmt.Sprintf("%d left", left["h100"].Free)
-		if err != nil {
-			got = err.Error()
-		}
-		if got != c.want {
+		if got := describe(room.NeedOf(t.Context(), manifests, classes, *deviceClass).Take(free)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 		if after := fmt.Sprint(manifests.All[len(manifests.All)-1].Object); after != before {
