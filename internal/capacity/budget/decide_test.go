@@ -177,9 +177,17 @@ func TestAViewThatIsBehindAdmitsWhatFitsAndCountsNothing(t *testing.T) {
 }
 
 func TestAWorksClaimsAreRefused(t *testing.T) {
-	got := decideLast(listedUsage(), budgetOf("a", 8), Write{Key: Key{"works", "a", "w"}, Uncountable: []string{"spec.manifests[2]"}}).objections
-	if messagesOf(got) != "has a DRA resource claim, whose devices cannot be counted; ask for them as a resource such as nvidia.com/gpu" || got[0].Field != "spec.manifests[2]" {
-		t.Errorf("got %+v", got)
+	const refusal = "has a DRA resource claim, whose devices cannot be counted; ask for them as a resource"
+	for limit, want := range map[string]string{
+		"nvidia.com/gpu":           refusal + " such as nvidia.com/gpu",
+		"gpuclass.usher.dev/mi300": refusal + " such as amd.com/gpu",
+		"gpuclass.usher.dev/none":  refusal,
+	} {
+		u := listedUsage(holderFrom(GPUClassKind, "mi300", "spec: {resourceName: amd.com/gpu}"))
+		got := decideLast(u, budgetWith(t, limit+": 8"), Write{Key: Key{"works", "a", "w"}, Uncountable: []string{"spec.manifests[2]"}}).objections
+		if messagesOf(got) != want || got[0].Field != "spec.manifests[2]" {
+			t.Errorf("%s: got %+v", limit, got)
+		}
 	}
 }
 

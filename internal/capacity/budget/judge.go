@@ -74,10 +74,13 @@ type judge struct {
 func (j *judge) objectionsTo(w *Write, a addition, s step, doubtful ...corev1.ResourceName) (objections []Objection) {
 	object := func(message string) { objections = append(objections, Objection{Budget: j.budget, Message: message}) }
 	limited := Counted(j.budget)
-	if i := slices.IndexFunc(limited, device.Is); i >= 0 {
+	if i := slices.IndexFunc(limited, device.Is); i >= 0 && len(w.Uncountable) > 0 {
+		message := "has a DRA resource claim, whose devices cannot be counted; ask for them as a resource"
+		if name, known := j.usage.catalog.Requestable(limited[i]); known {
+			message += " such as " + string(name)
+		}
 		for _, field := range w.Uncountable {
-			objections = append(objections, Objection{Budget: j.budget, Field: field,
-				Message: fmt.Sprintf("has a DRA resource claim, whose devices cannot be counted; ask for them as a resource such as %s", limited[i])})
+			objections = append(objections, Objection{Budget: j.budget, Field: field, Message: message})
 		}
 	}
 	if len(w.Claims) > v1alpha1.MaxPendingClaims && LimitsDevices(j.budget) {

@@ -132,6 +132,17 @@ func (c *Catalog) servesItsResource(name string) bool {
 	return true
 }
 
+// Requestable returns the name under which a container asks for a resource. That of a GPUClass is only for limits.
+func (c *Catalog) Requestable(name corev1.ResourceName) (_ corev1.ResourceName, known bool) {
+	className, isClass := GPUClassOf(name)
+	if !isClass {
+		return name, true
+	} else if class := c.gpuClasses[className]; class != nil {
+		return class.resource, true
+	}
+	return "", false
+}
+
 // Has reports whether the GPUClass or the DeviceClass exists that a resource is named after.
 func (c *Catalog) Has(name corev1.ResourceName) bool {
 	if class, ok := GPUClassOf(name); ok {
