@@ -153,7 +153,7 @@ func (r *clusterReconciler) probe(ctx context.Context, c *member.Connection) (ve
 		}
 	}
 	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
-		return "", finding{v1alpha1.ReasonCredentialsRefused, "the member refuses the kubeconfig's credentials; put new ones in the Secret"}
+		return "", finding{v1alpha1.ReasonCredentialsRefused, "the member refuses the kubeconfig's credentials; run usher join again, or put new ones in the Secret"}
 	}
 	return "", finding{v1alpha1.ReasonUnreachable, member.Describe(err)}
 }

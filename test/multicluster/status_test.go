@@ -91,10 +91,10 @@ func TestAStaleWatchGivesNoStatusForANewSpec(t *testing.T) {
 	tn.api.HoldWatches(t, "widgets")
 	tn.takeWrites()
 	tn.relist(w, widget("gauge", "size: 2"))
-	tn.await(w, "Unhealthy: Applied/Unhealthy", "generation is 2")
+	tn.await(w, "Unhealthy: Applied/Unhealthy", "its controller has not seen the latest change")
 	// Another pass, with the watch still showing the old, healthy object.
 	tn.relist(w, widget("gauge", "size: 2"), configMap("more", ""))
-	tn.await(w, "Unhealthy: Applied/Unhealthy Applied/Healthy", "generation is 2")
+	tn.await(w, "Unhealthy: Applied/Unhealthy Applied/Healthy", "its controller has not seen the latest change")
 	tn.expectWrites("PATCH gauge", "PATCH more")
 }
 

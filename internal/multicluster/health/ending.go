@@ -52,6 +52,8 @@ func job(object *unstructured.Unstructured) Verdict {
 	switch {
 	case isTrue(condition(object, "Suspended")):
 		return progressing("the Job is suspended")
+	case active == 0 && text(object, "status", "startTime") == "":
+		return progressing("the Job has not started yet")
 	case active == 0:
 		return progressing("the Job has no active pod%s; if this lasts, its Events on the member say why", failures)
 	case ready < active:

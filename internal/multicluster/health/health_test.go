@@ -42,7 +42,8 @@ func TestRules(t *testing.T) {
 		return "spec: {replicas: 2}, status: {replicas: 2, updatedReplicas: 1, conditions: [{type: Progressing, status: '" + status + "', reason: " + reason + "}]}"
 	}
 	for _, c := range []struct{ apiVersion, kind, rest, want string }{
-		{"batch/v1", "Job", "", "Progressing: the Job has no active pod; if this lasts"},
+		{"batch/v1", "Job", "", "Progressing: the Job has not started yet"},
+		{"batch/v1", "Job", "status: {startTime: '2027-01-01T00:00:00Z'}", "Progressing: the Job has no active pod; if this lasts"},
 		{"batch/v1", "Job", "status: {active: 2, ready: 0}", "Progressing: 0 of 2 pods run; the others wait for a node"},
 		{"batch/v1", "Job", "status: {active: 2, ready: 2, failed: 1}", "Progressing: 2 of 2 pods run; pods that have failed: 1"},
 		{"batch/v1", "Job", conditions("Suspended=True"), "Progressing: the Job is suspended"},
