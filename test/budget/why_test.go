@@ -15,11 +15,12 @@ import (
 	"github.com/usher-k8s/usher/test/harness"
 )
 
-// applyJob applies a Job of two pods with 2 GPUs each, for the node that has the namespace's name.
+// applyJob applies a Job of two pods with 2 GPUs each, for the team's nodes.
 func (tm *team) applyJob(name, podMetadata string) {
 	tm.Helper()
 	tm.fleet.Run(tm, fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: %s}, spec: {parallelism: 2, completions: 2, template: {metadata: {%s},
-  spec: {restartPolicy: Never, nodeSelector: {kubernetes.io/hostname: %s}, containers: [{name: train, image: trainer, resources: {limits: {nvidia.com/gpu: 2}}}]}}}}`,
+  spec: {restartPolicy: Never, nodeSelector: {team: %[3]s}, tolerations: [{key: %[3]s, operator: Exists}],
+    containers: [{name: train, image: trainer, resources: {limits: {nvidia.com/gpu: 2}}}]}}}}`,
 		name, podMetadata, tm.namespace), "apply", "-n", tm.namespace, "-f", "-")
 }
 
@@ -45,9 +46,8 @@ func TestWhy(t *testing.T) {
 	f := sharedFleet(t)
 	tm, b := alone(t, f, 6)
 	ns, other := tm.namespace, newTeam(t, f)
-	tm.must(f.AddNode(t.Context(), ns, corev1.ResourceList{gpu: resource.MustParse("4")}, nil))
 	secret := gpuPod("secret", 3)
-	secret.Spec.NodeName = ns
+	secret.Spec.NodeName = tm.addNode("a", corev1.ResourceList{gpu: resource.MustParse("4")}, map[string]string{"team": ns})
 	other.create(secret)
 	_, tenant, err := f.User(ns)
 	tm.must(err)
