@@ -135,7 +135,11 @@ func TestAPodWaitsForAPreemptedPlaceholder(t *testing.T) {
 	pr := f.addRequest("train", "worker", 1)
 	f.await(pr, "Provisioned=True")
 	f.Create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: f.name + "-urgent"}, Value: 1000})
-	f.awaitPod(f.addPod("urgent", "priorityClassName: "+f.name+"-urgent\n"+wholeNode), bound)
+	urgent, trial := "priorityClassName: "+f.name+"-urgent\n"+wholeNode, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: "trial"}}
+	f.parse(urgent, &trial.Spec)
+	// The API server's admission reads the class from a cache.
+	controlplane.Eventually(t, func() error { return plane.Client.Create(t.Context(), trial, client.DryRunAll) })
+	f.awaitPod(f.addPod("urgent", urgent), bound)
 	f.await(pr, "Provisioned=True PlaceholderLost: 0 of 1", "Insufficient nvidia.com/gpu")
 	f.awaitEvent(pr, "Warning", "PlaceholderLost")
 
